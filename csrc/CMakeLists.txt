@@ -1,0 +1,17 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv>=1.44)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+add_library(wakeful_objects OBJECT ${sources})
+target_compile_definitions(wakeful_objects PRIVATE _GNU_SOURCE)
+target_include_directories(wakeful_objects PRIVATE . PUBLIC include)
+target_link_libraries(wakeful_objects PUBLIC PkgConfig::LIBUV Threads::Threads)
+
+add_library(wakeful SHARED)
+add_library(wakeful_static STATIC)
+target_link_libraries(wakeful PUBLIC wakeful_objects)
+target_link_libraries(wakeful_static PUBLIC wakeful_objects)
+set_target_properties(wakeful PROPERTIES SOVERSION 1)
+add_library(wakeful::wakeful ALIAS wakeful)
+add_library(wakeful::static ALIAS wakeful_static)

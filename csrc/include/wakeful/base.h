@@ -1,0 +1,154 @@
+/* Version, status codes and the allocator.
+ *
+ * Conventions of every Wakeful header:
+ * - "Takes" means that ownership passes to the callee, also when the call fails.
+ * - A struct that starts with `size` may grow at its end. Set `size` to its sizeof and leave the
+ *   fields you do not need zero. Every other public struct is frozen.
+ * - Times are nanoseconds in a uint64_t.
+ * - Functions that free or release accept NULL. */
+#ifndef WAKEFUL_BASE_H
+#define WAKEFUL_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define WK_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+#define WK_BEGIN_DECLS extern "C" {
+#define WK_END_DECLS }
+#else
+#define WK_BEGIN_DECLS
+#define WK_END_DECLS
+#endif
+
+WK_BEGIN_DECLS
+
+#define WK_VERSION_MAJOR 1
+#define WK_VERSION_MINOR 0
+#define WK_VERSION_PATCH 0
+#define WK_VERSION (WK_VERSION_MAJOR << 16 | WK_VERSION_MINOR << 8 | WK_VERSION_PATCH)
+
+#define WK_MICROSECOND UINT64_C(1000)
+#define WK_MILLISECOND UINT64_C(1000000)
+#define WK_SECOND UINT64_C(1000000000)
+#define WK_FOREVER UINT64_MAX
+
+/* WK_OK, or one of the negative codes below. The numbers are the same on every platform. */
+typedef int32_t wk_status;
+
+enum {
+    WK_OK = 0,
+
+    WK_E_FAILED = -1, /* a task's own error: see its message and cause */
+    WK_E_CANCELLED = -2,
+    WK_E_TIMEOUT = -3,
+    WK_E_CLOSED = -4,
+    WK_E_NO_MEMORY = -5,
+    WK_E_INVALID = -6,
+    WK_E_UNSUPPORTED = -7,
+    WK_E_LIMIT = -8,
+    WK_E_NOT_SEND = -9,
+    WK_E_WRONG_THREAD = -10,
+    WK_E_THREAD_ENDED = -11,
+    WK_E_NESTED = -12,
+    WK_E_CORE_HELD = -13,
+    WK_E_NO_RUNTIME = -14,
+    WK_E_NO_LOCAL_SET = -15,
+    WK_E_NO_IO_DRIVER = -16,
+    WK_E_NO_TIME_DRIVER = -17,
+    WK_E_FORKED = -18,
+    WK_E_FULL = -19,
+    WK_E_EMPTY = -20,
+    WK_E_LAGGED = -21,
+    WK_E_EOF = -22,
+    WK_E_DNS = -23,
+    WK_E_TLS = -24,
+
+    /* Errors of the operating system, named after errno. */
+    WK_E_SYSTEM = -100, /* one that is not listed here */
+    WK_E_2BIG = -101,
+    WK_E_ACCES = -102,
+    WK_E_ADDRINUSE = -103,
+    WK_E_ADDRNOTAVAIL = -104,
+    WK_E_AFNOSUPPORT = -105,
+    WK_E_AGAIN = -106,
+    WK_E_ALREADY = -107,
+    WK_E_BADF = -108,
+    WK_E_BUSY = -109,
+    WK_E_CHILD = -110,
+    WK_E_CONNABORTED = -111,
+    WK_E_CONNREFUSED = -112,
+    WK_E_CONNRESET = -113,
+    WK_E_DESTADDRREQ = -114,
+    WK_E_DQUOT = -115,
+    WK_E_EXIST = -116,
+    WK_E_FBIG = -117,
+    WK_E_HOSTUNREACH = -118,
+    WK_E_INTR = -119,
+    WK_E_IO = -120,
+    WK_E_ISCONN = -121,
+    WK_E_ISDIR = -122,
+    WK_E_LOOP = -123,
+    WK_E_MFILE = -124,
+    WK_E_MSGSIZE = -125,
+    WK_E_NAMETOOLONG = -126,
+    WK_E_NETDOWN = -127,
+    WK_E_NETUNREACH = -128,
+    WK_E_NFILE = -129,
+    WK_E_NOBUFS = -130,
+    WK_E_NODEV = -131,
+    WK_E_NOENT = -132,
+    WK_E_NOEXEC = -133,
+    WK_E_NOPROTOOPT = -134,
+    WK_E_NOSPC = -135,
+    WK_E_NOTCONN = -136,
+    WK_E_NOTDIR = -137,
+    WK_E_NOTEMPTY = -138,
+    WK_E_NOTSOCK = -139,
+    WK_E_NXIO = -140,
+    WK_E_PERM = -141,
+    WK_E_PIPE = -142,
+    WK_E_PROTOTYPE = -143,
+    WK_E_ROFS = -144,
+    WK_E_SPIPE = -145,
+    WK_E_SRCH = -146,
+    WK_E_TIMEDOUT = -147,
+    WK_E_TXTBSY = -148,
+    WK_E_XDEV = -149
+};
+
+/* The WK_VERSION of the library that is loaded. The first copy in a process serves everyone, so a
+ * binding checks that the major is its own and the whole is no older. Any thread. */
+WK_API uint32_t wk_version(void);
+
+/* A short static name, such as "ECONNREFUSED" or "ENOTSEND". Any thread. */
+WK_API const char *wk_status_name(wk_status status);
+
+/* A static sentence that gives the cause and, where there is one, the way out. Any thread. */
+WK_API const char *wk_status_message(wk_status status);
+
+/* Converts from and to this platform's errno. A status with no errno gives 0. Any thread. */
+WK_API wk_status wk_status_from_errno(int32_t number);
+WK_API int32_t wk_status_to_errno(wk_status status);
+
+/* Both functions are called from any thread. Memory is aligned as malloc's is. */
+typedef struct wk_allocator {
+    uint32_t size;
+    void *(*allocate)(size_t bytes);
+    void (*release)(void *memory);
+} wk_allocator;
+
+/* Replaces malloc and free for the whole process; NULL restores them. libuv and OpenSSL keep their
+ * own. Call it while nothing that Wakeful allocated is alive and no other thread uses Wakeful. */
+WK_API wk_status wk_set_allocator(const wk_allocator *allocator);
+
+/* Memory for a future's state: small blocks are recycled per thread, which is cheaper than malloc.
+ * wk_alloc gives NULL if there is none. Give wk_free the same `bytes`. Any thread. */
+WK_API void *wk_alloc(size_t bytes);
+WK_API void wk_free(void *memory, size_t bytes);
+
+WK_END_DECLS
+
+#endif

@@ -1,0 +1,118 @@
+/* Tasks: futures that a runtime or a LocalSet polls. Start them with wk_spawn or wk_spawn_local.
+ *
+ * A task lives until it ends, whoever refers to it. Its join handle has one owner and gives the
+ * result. Any number of task references can cancel or observe it. Everything here runs on any
+ * thread, also after the runtime is gone. */
+#ifndef WAKEFUL_TASK_H
+#define WAKEFUL_TASK_H
+
+#include <wakeful/future.h>
+
+WK_BEGIN_DECLS
+
+typedef struct wk_task wk_task;
+typedef struct wk_join wk_join;
+
+enum {
+    /* The first poll waits for a wake: see wk_task_waker. */
+    WK_SPAWN_IDLE = 1,
+    /* Plumbing, not the user's work. No hook, metric or dump sees it. A graceful close neither
+     * cancels it nor waits for it, and drops it after all other tasks, newest first. */
+    WK_SPAWN_DAEMON = 2
+};
+
+#define WK_STRINGIFY_(x) #x
+#define WK_STRINGIFY(x) WK_STRINGIFY_(x)
+#define WK_HERE __FILE__ ":" WK_STRINGIFY(__LINE__)
+
+typedef struct wk_spawn_options {
+    uint32_t size;
+    uint32_t flags;
+    const char *name; /* copied */
+    const char *site; /* static, such as WK_HERE */
+
+    /* If not 0, this many bytes at the future's `state` are moved into the task, which saves an
+     * allocation. The vtable then gets the new address, aligned to 16, and `drop` does not free it.
+     * If the spawn fails, `drop` gets the old one. */
+    size_t inline_size;
+} wk_spawn_options;
+
+/* What becomes of a failure that nobody joins. WK_E_CANCELLED is no failure. */
+enum {
+    WK_UNJOINED_REPORT,  /* call on_failure */
+    WK_UNJOINED_SHUTDOWN /* call on_failure; then block_on, tick and run_until give WK_E_CLOSED */
+};
+
+/* All optional. The task and the error are borrowed. `data` must last while tasks run, and while
+ * any join handle of a failed task is alive. */
+typedef struct wk_task_hooks {
+    uint32_t size;
+    void *data;
+    void (*on_spawn)(void *data, wk_task *task);                 /* on the spawning thread */
+    void (*on_end)(void *data, wk_task *task, wk_status status); /* on the polling thread */
+
+    /* On the polling thread, or the one that detaches. The default writes to standard error. */
+    void (*on_failure)(void *data, wk_task *task, const wk_value *error);
+} wk_task_hooks;
+
+/* Polls for the result, which is given once. A task that was dropped unfinished fails with
+ * WK_E_CANCELLED. A result that is not Send is given only on its set's thread (elsewhere:
+ * WK_E_NOT_SEND), and only until that set is closed (then: WK_E_CLOSED). */
+WK_API wk_poll wk_join_poll(wk_join *join, wk_context *cx, wk_value *out);
+
+/* Frees the handle. The task runs on; a failure that was not taken is reported. */
+WK_API void wk_join_detach(wk_join *join);
+
+/* Take the handle and give the task's result. Send. Dropping wk_join_future detaches the task.
+ * wk_join_owned ties the task to the future: a cancel is passed on, and a drop aborts it. */
+WK_API wk_future wk_join_future(wk_join *join);
+WK_API wk_future wk_join_owned(wk_join *join);
+
+/* The handle's task, borrowed from it. */
+WK_API wk_task *wk_join_task(wk_join *join);
+
+/* The task that this thread is polling, borrowed; or NULL. */
+WK_API wk_task *wk_task_current(void);
+
+WK_API wk_task *wk_task_retain(wk_task *task);
+WK_API void wk_task_release(wk_task *task);
+
+/* Both only queue the request: the task's own thread carries it out between polls. Cancel calls
+ * the future's `cancel` if it has one, and otherwise drops it. Abort always drops it. */
+WK_API void wk_task_cancel(wk_task *task);
+WK_API void wk_task_abort(wk_task *task);
+
+WK_API bool wk_task_is_done(const wk_task *task);
+
+/* Never 0, and never reused in the process. */
+WK_API uint64_t wk_task_id(const wk_task *task);
+
+/* What the spawn options gave, borrowed from the task; or NULL. */
+WK_API const char *wk_task_name(const wk_task *task);
+WK_API const char *wk_task_site(const wk_task *task);
+
+/* The task's waker, borrowed from the reference. */
+WK_API wk_waker wk_task_waker(wk_task *task);
+
+/* One live task, as a visitor sees it. A visitor must not run, spawn or close anything. */
+typedef struct wk_task_info {
+    uint32_t size;
+    bool is_ready; /* queued or running */
+    wk_task *task;
+    wk_future future;       /* borrowed; a binding knows its own by the vtable */
+    const char *waiting_on; /* from the last poll's context, or NULL */
+} wk_task_info;
+
+typedef void (*wk_task_visitor)(void *data, const wk_task_info *info);
+
+/* A callback in the ready queue: lighter than a task, with no waker, result or allocation. Embed it
+ * in your own object. `run` is called once each time the job is queued: with WK_OK by the Core's
+ * holder, or with WK_E_CLOSED if the runtime shuts down first. It may free or queue the job. */
+typedef struct wk_job {
+    struct wk_job *next; /* private */
+    void (*run)(struct wk_job *job, wk_status status);
+} wk_job;
+
+WK_END_DECLS
+
+#endif
