@@ -1,0 +1,107 @@
+/* Wakeful for Python extension modules: futures, values and errors, both ways.
+ *
+ *     const wk_python_api *api = wk_python_import();            // once, in the module's init
+ *     return api->awaitable(wk_sleep(api->running_handle(), WK_SECOND));
+ *
+ * Every function needs the GIL unless it says otherwise, and fails in Python's way: NULL or -1 with
+ * an exception set. All of it works on Wakeful's loop and on any other asyncio loop, which gets a
+ * hidden runtime as its guest. Either runtime polls its tasks with the GIL held. */
+#ifndef WAKEFUL_PYTHON_H
+#define WAKEFUL_PYTHON_H
+
+#include <Python.h>
+#include <wakeful/wakeful.h>
+
+WK_BEGIN_DECLS
+
+#define WK_PYTHON_CAPSULE "wakeful._native._C_API"
+
+/* How a Python object becomes a value. */
+enum {
+    /* None, bool, int, float, str, bytes, bytearray, list, tuple and dict are copied, to any depth.
+     * Anything else is wrapped. Fails with OverflowError for an int past 64 bits, with
+     * UnicodeEncodeError for a lone surrogate, and with ValueError for a cycle or for nesting past
+     * WK_MAX_DEPTH. */
+    WK_PYTHON_COPY,
+    /* The object itself, as a host value: Send, and cloned or dropped on any thread without the
+     * GIL, also after the interpreter is gone. */
+    WK_PYTHON_WRAP
+};
+
+/* Turns a future's outcome, which it borrows, into the result of an `await`, or raises. */
+typedef PyObject *(*wk_python_finish)(PyObject *owner, const wk_value *outcome, bool failed);
+
+typedef struct wk_python_api {
+    uint32_t size;
+
+    /* The runtime of this thread's running loop, borrowed until you return to that loop. A guest
+     * stays open while it has a task, an open LocalSet, or an awaitable or a future from below. */
+    wk_handle *(*running_handle)(void);
+
+    /* The set of an open wakeful.LocalSet, attached to its loop's runtime and borrowed from it. */
+    wk_local_set *(*local_set)(PyObject *local_set);
+
+    /* Takes `future` and gives a coroutine that polls it, with the runtime's handle current, and
+     * ends as from_value or raise_error would. If its task is cancelled, a future with `cancel` is
+     * cancelled and polled to its end, and CancelledError follows unless the future failed in some
+     * other way; any other future is dropped. A future that is not Send needs a running loop, and
+     * becomes a local task of this thread when it is first awaited. */
+    PyObject *(*awaitable)(wk_future future);
+
+    /* The same, with `finish` in place of the usual conversion. Keeps `owner`, or NULL, alive. */
+    PyObject *(*awaitable_with)(wk_future future, wk_python_finish finish, PyObject *owner);
+
+    /* A future that, at its first poll, runs `awaitable` as a task of the loop that is running now,
+     * in a copy of `context` (NULL: of the current one). Its result is converted as `conversion`
+     * says, and its exception as by take_error. `cancel` cancels the task once, and the future ends
+     * when the task has; `drop` cancels it and does not wait. The future is Send and needs no GIL.
+     * This never raises: it gives a future that fails. */
+    wk_future (*future)(PyObject *awaitable, PyObject *context, uint32_t conversion);
+
+    int (*to_value)(PyObject *object, uint32_t conversion, wk_value *out);
+
+    /* Copies data, unwraps Python objects, and gives an error as an exception object. Other host
+     * objects go through register_host_type, or else are opaque if they are Send and can be cloned,
+     * and a TypeError if not. Borrows `value`. */
+    PyObject *(*from_value)(const wk_value *value);
+
+    /* The object in a wrapped value, borrowed from it; or NULL, with no exception. Needs no GIL. */
+    PyObject *(*unwrap)(const wk_value *value);
+
+    /* Clears the current exception and gives it as an error, whose message is "Type: text" and
+     * whose cause is the wrapped exception. The status is WK_E_CANCELLED for CancelledError,
+     * WK_E_TIMEOUT for TimeoutError, an OSError's own, and otherwise WK_E_FAILED. */
+    wk_value (*take_error)(void);
+
+    /* Raises `error`, which it borrows, and gives NULL. A cause that converts to an exception is
+     * raised as itself. Otherwise the status picks the type: CancelledError, TimeoutError, OSError,
+     * wakeful.WrongThreadError and so on, and wakeful.TaskError for WK_E_FAILED. */
+    PyObject *(*raise_error)(const wk_value *error);
+
+    /* Has from_value call `convert`, which borrows the value, for host objects of `type`. */
+    int (*register_host_type)(const wk_host_type *type,
+                              PyObject *(*convert)(const wk_value *value));
+
+    /* The C channel of a wakeful.Channel, borrowed from it; or NULL, with no exception, for any
+     * other object. What Python sends on it is wrapped; what it receives goes through from_value.
+     */
+    struct wk_channel *(*channel)(PyObject *object);
+
+    /* A wakeful.Channel with a new reference to `channel`. */
+    PyObject *(*from_channel)(struct wk_channel *channel);
+} wk_python_api;
+
+/* Imports wakeful and gives its table, which lasts as long as the process. */
+static inline const wk_python_api *wk_python_import(void) {
+    const wk_python_api *api = (const wk_python_api *)PyCapsule_Import(WK_PYTHON_CAPSULE, 0);
+    if (api && api->size < sizeof *api) {
+        PyErr_SetString(PyExc_ImportError,
+                        "this module was built for a newer wakeful; upgrade wakeful");
+        return NULL;
+    }
+    return api;
+}
+
+WK_END_DECLS
+
+#endif
