@@ -19,9 +19,9 @@ WK_BEGIN_DECLS
 /* How a Python object becomes a value. */
 enum {
     /* None, bool, int, float, str, bytes, bytearray, list, tuple and dict are copied, to any depth.
-     * Anything else is wrapped. Fails with OverflowError for an int past 64 bits, with
-     * UnicodeEncodeError for a lone surrogate, and with ValueError for a cycle or for nesting past
-     * WK_MAX_DEPTH. */
+     * A Channel becomes its C channel, and anything else is wrapped. Fails with OverflowError for
+     * an int past 64 bits, with UnicodeEncodeError for a lone surrogate, and with ValueError for a
+     * cycle or for nesting past WK_MAX_DEPTH. */
     WK_PYTHON_COPY,
     /* The object itself, as a host value: Send, and cloned or dropped on any thread without the
      * GIL, also after the interpreter is gone. */
@@ -57,6 +57,15 @@ typedef struct wk_python_api {
      * when the task has; `drop` cancels it and does not wait. The future is Send and needs no GIL.
      * This never raises: it gives a future that fails. */
     wk_future (*future)(PyObject *awaitable, PyObject *context, uint32_t conversion);
+
+    /* As `future`, but starts the task at once: on Wakeful's loop it runs up to its first wait.
+     * Gives 1 with a new reference in `result` if that was its end, 0 with the future in `pending`
+     * if not, and -1 with the task's exception, or the reason why it could not start. */
+    int (*start)(PyObject *awaitable, PyObject *context, uint32_t conversion, PyObject **result,
+                 wk_future *pending);
+
+    /* The type of wrapped objects. What its values point to is private: use unwrap. */
+    const wk_host_type *object_type;
 
     int (*to_value)(PyObject *object, uint32_t conversion, wk_value *out);
 
