@@ -7,8 +7,11 @@
 #include <wakeful/future.h>
 #include <wakeful/local.h>
 #include <wakeful/metrics.h>
+#include <wakeful/net.h>
 #include <wakeful/readiness.h>
 #include <wakeful/runtime.h>
+#include <wakeful/signals.h>
+#include <wakeful/stream.h>
 #include <wakeful/task.h>
 #include <wakeful/timer.h>
 #include <wakeful/value.h>

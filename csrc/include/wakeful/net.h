@@ -1,0 +1,80 @@
+/* Connections over TCP and Unix sockets, and host names.
+ *
+ * Every function here runs on any thread, and every future is Send and copies its arguments. */
+#ifndef WAKEFUL_NET_H
+#define WAKEFUL_NET_H
+
+#include <wakeful/stream.h>
+
+WK_BEGIN_DECLS
+
+enum { WK_FAMILY_ANY, WK_FAMILY_IPV4, WK_FAMILY_IPV6, WK_FAMILY_UNIX };
+
+typedef struct wk_address {
+    uint16_t family;
+    uint16_t port;  /* 0 for a Unix socket */
+    char host[124]; /* a numeric address, or a path, which is empty for an unnamed socket */
+} wk_address;
+
+enum {
+    WK_SOCKET_REUSE_PORT = 1, /* several sockets bind one port, and share its traffic */
+    WK_SOCKET_IPV6_ONLY = 2,  /* an IPv6 socket takes no IPv4 traffic */
+    WK_SOCKET_NAGLE = 4,      /* TCP delays small writes: TCP_NODELAY is otherwise set */
+    WK_SOCKET_BROADCAST = 8   /* UDP may send to a broadcast address */
+};
+
+/* Zero is the default of every field. Accepted connections inherit their listener's options. */
+typedef struct wk_socket_options {
+    uint32_t size;
+    uint32_t flags;
+    uint32_t backlog;        /* the system's maximum */
+    uint32_t keep_alive;     /* idle seconds before TCP probes the peer: never */
+    uint32_t send_buffer;    /* bytes: the system's choice */
+    uint32_t receive_buffer; /* likewise */
+    const char *local_host;  /* the numeric address that wk_tcp_connect connects from */
+} wk_socket_options;
+
+/* Gives a list of the numeric addresses of `host`, as text, best first. Looks a name up on the
+ * blocking pool, and fails with WK_E_DNS if it has no address of that WK_FAMILY_. */
+WK_API wk_future wk_dns_resolve(wk_handle *handle, const char *host, uint32_t family);
+
+/* Gives the name of a numeric address, as text. */
+WK_API wk_future wk_dns_reverse(wk_handle *handle, const char *address);
+
+/* Give a stream: see wk_stream_take. `host` is a name or a numeric address. Each address of a name
+ * is tried in turn, and the error is that of the last. `options` may be NULL. */
+WK_API wk_future wk_tcp_connect(wk_handle *handle, const char *host, uint16_t port,
+                                const wk_socket_options *options);
+WK_API wk_future wk_unix_connect(wk_handle *handle, const char *path);
+
+/* Two streams that are connected to each other. */
+WK_API wk_status wk_unix_pair(wk_handle *handle, wk_stream **first, wk_stream **second);
+
+/* The two ends of a connection. Fail with WK_E_NOTSOCK for a pipe or a file. */
+WK_API wk_status wk_stream_local_address(wk_stream *stream, wk_address *out);
+WK_API wk_status wk_stream_peer_address(wk_stream *stream, wk_address *out);
+
+/* Counted, closed and shared between tasks as a stream is. */
+typedef struct wk_listener wk_listener;
+
+/* `host` is a numeric address, "localhost" for 127.0.0.1, or NULL for every address of both
+ * families. Any other name fails with WK_E_DNS: resolve it first. Port 0 picks a free one. */
+WK_API wk_status wk_tcp_listen(wk_handle *handle, const char *host, uint16_t port,
+                               const wk_socket_options *options, wk_listener **out);
+
+/* Fails with WK_E_ADDRINUSE if `path` exists. Closing the listener removes the file. */
+WK_API wk_status wk_unix_listen(wk_handle *handle, const char *path,
+                                const wk_socket_options *options, wk_listener **out);
+
+/* Gives the next connection's stream: see wk_stream_take. Dropping it loses no connection. While
+ * the process is out of fds it tries again, at growing intervals of up to a second. */
+WK_API wk_future wk_listener_accept(wk_listener *listener);
+
+WK_API wk_status wk_listener_address(wk_listener *listener, wk_address *out);
+WK_API wk_listener *wk_listener_retain(wk_listener *listener);
+WK_API void wk_listener_release(wk_listener *listener);
+WK_API void wk_listener_close(wk_listener *listener);
+
+WK_END_DECLS
+
+#endif

@@ -1,0 +1,46 @@
+/* Signals as futures.
+ *
+ * A handler is installed only while a signal is watched: when its last watch is closed, the host's
+ * own handler is back. Every watch of a signal, on any runtime, sees each delivery, but deliveries
+ * that come before it is polled count as one. In a forked child, the parent's watches see nothing
+ * and the host's handler runs. Every function here runs on any thread. */
+#ifndef WAKEFUL_SIGNALS_H
+#define WAKEFUL_SIGNALS_H
+
+#include <wakeful/runtime.h>
+
+WK_BEGIN_DECLS
+
+typedef struct wk_signal wk_signal;
+
+enum {
+    /* Waiting on it does not hold off on_stall. */
+    WK_SIGNAL_BACKGROUND = 1,
+    /* Sees only the first delivery. A later one that no other watch sees goes to the host's handler
+     * or takes its default action, so a second Ctrl-C stops even a task that never yields. */
+    WK_SIGNAL_ONCE = 2
+};
+
+/* Watches from now on. Fails with WK_E_INVALID for a signal that cannot be caught, and for one that
+ * reports a fault, such as SIGSEGV. */
+WK_API wk_status wk_signal_watch(wk_handle *handle, int32_t number, uint32_t flags,
+                                 wk_signal **out);
+
+/* Gives the signal's number once it has come since the last such future ended. Send. It holds a
+ * reference to the watch, and dropping it loses no delivery. */
+WK_API wk_future wk_signal_next(wk_signal *watch);
+
+/* Stops watching: waiting and later futures fail with WK_E_CLOSED. Release it still. */
+WK_API void wk_signal_close(wk_signal *watch);
+
+/* The last release closes the watch. */
+WK_API void wk_signal_release(wk_signal *watch);
+
+/* Convert between this platform's numbers and names such as "SIGTERM", in which "SIG" may be left
+ * out. They give 0 and NULL for what they do not know. */
+WK_API int32_t wk_signal_number(const char *name);
+WK_API const char *wk_signal_name(int32_t number);
+
+WK_END_DECLS
+
+#endif

@@ -1,0 +1,90 @@
+/* Byte streams: TCP and Unix connections, pipes, files, standard I/O, and TLS over any of them.
+ *
+ * A stream is counted, and each of its futures holds a reference. Any number of tasks may use it:
+ * reads take turns in the order of their first poll, and so do writes, so no two interleave. A read
+ * that is dropped or fails loses no byte. No write raises SIGPIPE. Every function here runs on any
+ * thread, and every future is Send. */
+#ifndef WAKEFUL_STREAM_H
+#define WAKEFUL_STREAM_H
+
+#include <wakeful/runtime.h>
+
+WK_BEGIN_DECLS
+
+typedef struct wk_stream wk_stream;
+
+/* How many bytes one buffered read may gather, until wk_stream_set_limit says otherwise. */
+#define WK_STREAM_DEFAULT_LIMIT 67108864
+
+/* A stream on a socket or pipe. Takes `fd`, and makes it non-blocking. */
+WK_API wk_status wk_stream_from_fd(wk_handle *handle, int32_t fd, wk_stream **out);
+
+/* A stream on a duplicate of `fd`, whose mode is left alone because others use it too: this is how
+ * to open standard input (0), output (1) and error (2). It may be a terminal or a regular file. */
+WK_API wk_status wk_stream_share_fd(wk_handle *handle, int32_t fd, wk_stream **out);
+
+/* Gives the caller the stream in a future's result and leaves nil; or gives NULL if it is none. */
+WK_API wk_stream *wk_stream_take(wk_value *value);
+
+/* The last release closes the stream. */
+WK_API wk_stream *wk_stream_retain(wk_stream *stream);
+WK_API void wk_stream_release(wk_stream *stream);
+
+/* Closes the stream now: its waiting and later futures fail with WK_E_CLOSED. Release it still. */
+WK_API void wk_stream_close(wk_stream *stream);
+
+/* The stream's fd, which stays its own; or -1 once it is closed. */
+WK_API int32_t wk_stream_fd(wk_stream *stream);
+
+WK_API void wk_stream_set_limit(wk_stream *stream, size_t limit);
+
+/* Waits for data, puts up to `capacity` bytes in `buffer` and gives their count: 0 at the end of
+ * the stream. Only the poll that ends the future writes to `buffer`. */
+WK_API wk_future wk_stream_read(wk_stream *stream, void *buffer, size_t capacity);
+
+/* Buffered reads give bytes, as Lua's io.read does. If the stream ends first they give what is
+ * left, or nil if nothing is. One that would give more than the limit fails with WK_E_LIMIT. */
+
+/* `count` bytes. With a count of 0, waits to see whether the stream has ended. */
+WK_API wk_future wk_stream_read_exact(wk_stream *stream, size_t count);
+
+/* The bytes before the next `delimiter`, which is copied, and is consumed; with `keep`, it too. */
+WK_API wk_future wk_stream_read_until(wk_stream *stream, const void *delimiter, size_t length,
+                                      bool keep);
+
+/* The bytes before the next "\n". A "\r" before it stays. */
+WK_API wk_future wk_stream_read_line(wk_stream *stream);
+
+/* All bytes up to the end of the stream. Never nil. */
+WK_API wk_future wk_stream_read_all(wk_stream *stream);
+
+/* Gives nil once the system has accepted all of `data`, so a slow peer slows the writer. `data`
+ * must last until the future's last poll. If it is dropped early, a first part may have gone. */
+WK_API wk_future wk_stream_write(wk_stream *stream, const void *data, size_t length);
+
+/* The same for text or bytes in a value. Takes `data`. */
+WK_API wk_future wk_stream_write_value(wk_stream *stream, wk_value data);
+
+/* After the writes before it, tells the peer that no more will come, and gives nil. A connection
+ * can still be read; any other stream is closed. */
+WK_API wk_future wk_stream_shutdown(wk_stream *stream);
+
+/* For a hand-written future that has a direction of the stream to itself, and which nobody closes
+ * under it: these take no turn, lock or memory, and a close does not wake them. Each gives WK_OK,
+ * an error, or WK_E_AGAIN with the wake arranged, and honours the coop budget.
+ *
+ * A read gives a `count` of 0 at the end of the stream. A write may accept only a part, and a file
+ * or TLS stream holds on to what it accepted until the next write or flush. */
+WK_API wk_status wk_stream_poll_read(wk_stream *stream, wk_context *cx, void *buffer,
+                                     size_t capacity, size_t *count);
+WK_API wk_status wk_stream_poll_write(wk_stream *stream, wk_context *cx, const void *data,
+                                      size_t length, size_t *count);
+WK_API wk_status wk_stream_poll_flush(wk_stream *stream, wk_context *cx);
+
+/* Gives nil once `fd`, which stays the caller's, is WK_READABLE or WK_WRITABLE. Any number of these
+ * may wait on one fd, and closing it meanwhile is harmless. A regular file is always ready. */
+WK_API wk_future wk_fd_ready(wk_handle *handle, int32_t fd, uint32_t direction);
+
+WK_END_DECLS
+
+#endif
