@@ -1,17 +1,51 @@
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv>=1.44)
-
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
-add_library(wakeful_objects OBJECT ${sources})
-target_compile_definitions(wakeful_objects PRIVATE _GNU_SOURCE)
-target_include_directories(wakeful_objects PRIVATE . PUBLIC include)
-target_link_libraries(wakeful_objects PUBLIC PkgConfig::LIBUV Threads::Threads)
 
-add_library(wakeful SHARED)
-add_library(wakeful_static STATIC)
-target_link_libraries(wakeful PUBLIC wakeful_objects)
-target_link_libraries(wakeful_static PUBLIC wakeful_objects)
-set_target_properties(wakeful PROPERTIES SOVERSION 1)
+set(libraries PkgConfig::LIBUV Threads::Threads m)
+set(definitions _GNU_SOURCE)
+if(WAKEFUL_WITH_TLS)
+  list(APPEND libraries OpenSSL::SSL OpenSSL::Crypto)
+  list(APPEND definitions WK_WITH_TLS)
+endif()
+
+# What it takes to compile the sources, or a test that looks inside them.
+add_library(wakeful_private INTERFACE)
+target_compile_definitions(wakeful_private INTERFACE ${definitions})
+target_include_directories(wakeful_private INTERFACE . include)
+target_link_libraries(wakeful_private INTERFACE ${libraries})
+
+add_library(wakeful_objects OBJECT ${sources})
+target_link_libraries(wakeful_objects PRIVATE wakeful_private)
+add_library(wakeful SHARED $<TARGET_OBJECTS:wakeful_objects>)
+
+# The archive holds machine code, so that any compiler can link it.
+if(CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  add_library(wakeful_static STATIC ${sources})
+  target_compile_definitions(wakeful_static PRIVATE ${definitions})
+  target_include_directories(wakeful_static PRIVATE .)
+  set_target_properties(wakeful_static PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+else()
+  add_library(wakeful_static STATIC $<TARGET_OBJECTS:wakeful_objects>)
+endif()
+
+foreach(library IN ITEMS wakeful wakeful_static)
+  target_link_libraries(${library} PRIVATE ${libraries})
+  target_include_directories(${library} PUBLIC
+                             $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endforeach()
+
+set_target_properties(wakeful PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(wakeful_static PROPERTIES OUTPUT_NAME wakeful EXPORT_NAME static)
 add_library(wakeful::wakeful ALIAS wakeful)
 add_library(wakeful::static ALIAS wakeful_static)
+
+if(NOT APPLE)
+  # nodelete: Lua unloads its modules when a state closes, while our threads and wakers live on.
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(wakeful PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete
+                      LINKER:-Bsymbolic-functions)
+  set_target_properties(wakeful PROPERTIES LINK_DEPENDS ${exports})
+endif()
+
+add_library(wakeful_internal INTERFACE)
+target_link_libraries(wakeful_internal INTERFACE wakeful_static wakeful_private)

@@ -1,0 +1,30 @@
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+  message(STATUS "wakeful: no C tests, because cmocka is missing (libcmocka-dev)")
+  return()
+endif()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(wakeful_test_support STATIC ${support_sources})
+target_include_directories(wakeful_test_support PUBLIC .)
+target_link_libraries(wakeful_test_support PUBLIC wakeful_internal PkgConfig::CMOCKA m)
+
+# Linking the whole library anew for each test would take longer than running the tests.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+add_custom_target(c_tests)
+file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS test_sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE wakeful_test_support)
+  add_dependencies(c_tests ${name})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 180 LABELS c)
+endforeach()
+
+foreach(part IN ITEMS explore stress)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()

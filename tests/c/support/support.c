@@ -1,0 +1,94 @@
+#include "support.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <uv.h>
+
+enum { TIME_LIMIT_SECONDS = 60, LEAK_PATIENCE_MILLISECONDS = 10000 };
+
+typedef struct resources {
+    long blocks;
+    long descriptors;
+} resources;
+
+static resources before_test;
+
+static resources resources_in_use(void) {
+    resources used = {.blocks = live_blocks()};
+    DIR *listing = opendir("/dev/fd");
+    assert_non_null(listing);
+    while (listing && readdir(listing)) {
+        used.descriptors++;
+    }
+    if (listing) {
+        closedir(listing);
+    }
+    return used;
+}
+
+/* A detached thread, such as one of the blocking pool, lets go of its memory after the test's last
+ * event. Nothing signals that, so only what stays for a long time counts as a leak. */
+static bool leaked_since(resources before) {
+    resources now = resources_in_use();
+    for (int waited = 0; now.blocks > before.blocks || now.descriptors > before.descriptors;
+         waited++) {
+        if (waited == LEAK_PATIENCE_MILLISECONDS) {
+            print_error("leaked %ld blocks and %ld descriptors\n", now.blocks - before.blocks,
+                        now.descriptors - before.descriptors);
+            return true;
+        }
+        usleep(1000);
+        now = resources_in_use();
+    }
+    return false;
+}
+
+static void on_time_limit(int signal_number) {
+    (void)signal_number;
+    static const char message[] = "the test ran past its time limit\n";
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    abort();
+}
+
+/* libuv's first loop opens a pipe that stays for the life of the process. */
+static void open_libuv_globals(void) {
+    uv_loop_t loop;
+    assert_int_equal(uv_loop_init(&loop), 0);
+    assert_int_equal(uv_loop_close(&loop), 0);
+}
+
+int checked_setup(void **state) {
+    (void)state;
+    open_libuv_globals();
+    assert_ok(wk_set_allocator(&counting_allocator));
+    before_test = resources_in_use();
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_time_limit}, NULL);
+    alarm(TIME_LIMIT_SECONDS);
+    return 0;
+}
+
+int checked_teardown(void **state) {
+    (void)state;
+    alarm(0);
+    fail_no_allocation();
+    return leaked_since(before_test) ? -1 : 0;
+}
+
+void fail_each_allocation(void (*scenario)(void *data), void *data) {
+    resources before = resources_in_use();
+    for (long spared = 0;; spared++) {
+        fail_allocation_after(spared);
+        scenario(data);
+        bool failed = allocation_failed();
+        fail_no_allocation();
+        if (leaked_since(before)) {
+            fail_msg("the leak came with allocation %ld failed", spared + 1);
+        }
+        if (!failed) {
+            assert_true(spared > 0); /* a scenario that allocates nothing tests nothing */
+            return;
+        }
+    }
+}
