@@ -16,4 +16,7 @@ static inline void *wk__alloc_zeroed(size_t bytes) {
 /* As realloc: on failure it gives NULL and leaves `memory` as it was. */
 void *wk__resize(void *memory, size_t old_bytes, size_t new_bytes);
 
+/* Gives the blocks that this thread has cached back to malloc. */
+void wk__blocks_flush(void);
+
 #endif

@@ -1,0 +1,17 @@
+/* Chooses between the Linux-only files and their POSIX fallbacks. */
+#ifndef WK_BASE_PLATFORM_H
+#define WK_BASE_PLATFORM_H
+
+#if defined(__linux__) && !defined(WK_PORTABLE)
+#define WK__LINUX 1
+#else
+#define WK__LINUX 0
+#endif
+
+#define wk__likely(condition) __builtin_expect(!!(condition), 1)
+#define wk__unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* Keeps a rare path out of its hot caller. */
+#define WK__COLD __attribute__((noinline, cold))
+
+#endif

@@ -1,0 +1,49 @@
+#include "base/thread.h"
+
+#include "base/alloc.h"
+#include "base/atomic.h"
+
+_Thread_local wk__thread wk__this_thread;
+uint32_t wk__fork_generation;
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+static bool has_exit_key;
+static WK__ATOMIC(uint64_t) last_id;
+
+static void on_thread_exit(void *data) {
+    wk__thread *thread = data;
+    if (thread->on_exit) {
+        thread->on_exit(thread);
+    }
+    thread->can_cache = false;
+    wk__blocks_flush();
+}
+
+static void assign_id(wk__thread *thread) {
+    thread->id = wk__fetch_add(&last_id, 1) + 1;
+    wk__list_init(&thread->sets);
+}
+
+/* The child's one thread becomes a stranger to all that the parent's was in the middle of. */
+static void on_fork_in_child(void) {
+    wk__thread *thread = &wk__this_thread;
+    wk__fork_generation++;
+    thread->scope = (wk__scope){0};
+    if (thread->id) {
+        assign_id(thread);
+    }
+}
+
+static void set_up_process(void) {
+    has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+    pthread_atfork(NULL, NULL, on_fork_in_child);
+}
+
+uint64_t wk__thread_register(void) {
+    wk__thread *thread = &wk__this_thread;
+    pthread_once(&once, set_up_process);
+    assign_id(thread);
+    thread->can_cache = has_exit_key && pthread_setspecific(exit_key, thread) == 0;
+    return thread->id;
+}

@@ -1,0 +1,46 @@
+/* What the library keeps for each thread, in its only thread-local variable. */
+#ifndef WK_BASE_THREAD_H
+#define WK_BASE_THREAD_H
+
+#include "base/list.h"
+#include "base/platform.h"
+
+#include <wakeful/base.h>
+
+/* Equals no thread's id, even before that id is assigned. */
+#define WK__NO_THREAD UINT64_MAX
+
+enum { WK__BLOCK_CLASSES = 32 };
+
+/* Where a thread is. Whoever changes this saves it first and puts it back afterwards. */
+typedef struct wk__scope {
+    bool is_polling;
+    struct wk_task *task;
+    struct wk_handle *handle;
+    struct wk_local_set *set;
+    struct wk__deferred *deferred; /* NULL where a yield need not wait for a driver poll */
+} wk__scope;
+
+typedef struct wk__thread {
+    uint64_t id; /* 0 until wk__thread_id assigns it; never reused */
+    wk__scope scope;
+    uint64_t next_task_id;
+    wk__link sets; /* the open LocalSets that it owns; valid once it has an id */
+    void (*on_exit)(struct wk__thread *thread);
+    bool can_cache; /* its exit is watched, and has not come */
+    struct wk__block *blocks[WK__BLOCK_CLASSES];
+} wk__thread;
+
+extern _Thread_local wk__thread wk__this_thread;
+
+/* Grows by one in each forked child. Whatever holds fds or threads remembers it. */
+extern uint32_t wk__fork_generation;
+
+uint64_t wk__thread_register(void);
+
+static inline uint64_t wk__thread_id(void) {
+    uint64_t id = wk__this_thread.id;
+    return wk__likely(id) ? id : wk__thread_register();
+}
+
+#endif
