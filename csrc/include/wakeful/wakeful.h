@@ -3,18 +3,30 @@
 #define WAKEFUL_H
 
 #include <wakeful/base.h>
+#include <wakeful/blocking.h>
+#include <wakeful/bound.h>
+#include <wakeful/broadcast.h>
+#include <wakeful/channel.h>
+#include <wakeful/combine.h>
 #include <wakeful/embed.h>
 #include <wakeful/future.h>
+#include <wakeful/interval.h>
+#include <wakeful/join_set.h>
 #include <wakeful/local.h>
+#include <wakeful/local_pool.h>
 #include <wakeful/metrics.h>
 #include <wakeful/net.h>
+#include <wakeful/notify.h>
+#include <wakeful/oneshot.h>
 #include <wakeful/readiness.h>
 #include <wakeful/runtime.h>
+#include <wakeful/semaphore.h>
 #include <wakeful/signals.h>
 #include <wakeful/stream.h>
 #include <wakeful/task.h>
 #include <wakeful/timer.h>
 #include <wakeful/value.h>
+#include <wakeful/waiter.h>
 #include <wakeful/waker.h>
 
 #endif

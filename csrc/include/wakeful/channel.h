@@ -1,0 +1,71 @@
+/* Channels: queues of values with any number of senders and receivers. See waiter.h for the rules.
+ *
+ * Each value goes to one receiver. A cancelled receive loses no value, and a cancelled send sends
+ * none. A closed channel refuses values with WK_E_CLOSED, and gives those that it holds first. */
+#ifndef WAKEFUL_CHANNEL_H
+#define WAKEFUL_CHANNEL_H
+
+#include <wakeful/waiter.h>
+
+WK_BEGIN_DECLS
+
+typedef struct wk_channel wk_channel;
+
+#define WK_UNBOUNDED SIZE_MAX
+
+enum {
+    /* Bound to the thread that makes it, so that it can carry values that are not Send. Sending
+     * and receiving elsewhere fail with WK_E_WRONG_THREAD, and its futures are not Send. Make its
+     * last release on that thread: elsewhere, the values that it still holds are leaked. */
+    WK_CHANNEL_LOCAL = 1
+};
+
+/* `capacity` is 1 or more, or WK_UNBOUNDED. Memory follows the length, not the capacity. */
+WK_API wk_status wk_channel_new(size_t capacity, uint32_t flags, wk_channel **out);
+WK_API wk_channel *wk_channel_retain(wk_channel *channel);
+WK_API void wk_channel_release(wk_channel *channel);
+
+/* Waiting senders fail, and so do receivers once no value is left. May be repeated. */
+WK_API void wk_channel_close(wk_channel *channel);
+
+/* References that count as senders: releasing the last of them closes the channel. Optional. */
+WK_API wk_channel *wk_channel_retain_sender(wk_channel *channel);
+WK_API void wk_channel_release_sender(wk_channel *channel);
+
+WK_API size_t wk_channel_length(wk_channel *channel);
+WK_API size_t wk_channel_capacity(const wk_channel *channel);
+WK_API bool wk_channel_is_closed(wk_channel *channel);
+WK_API bool wk_channel_is_local(const wk_channel *channel);
+
+/* Takes `value`, and gives nil once it is in the channel. A value that is refused or cancelled is
+ * dropped: the other forms leave it with you. All fail with WK_E_NOT_SEND for a value that is not
+ * Send, unless the channel is local. */
+WK_API wk_future wk_channel_send(wk_channel *channel, wk_value value);
+
+/* Gives the oldest value. */
+WK_API wk_future wk_channel_recv(wk_channel *channel);
+
+/* Fail with WK_E_FULL and WK_E_EMPTY where the futures would wait. */
+WK_API wk_status wk_channel_try_send(wk_channel *channel, wk_value *value);
+WK_API wk_status wk_channel_try_recv(wk_channel *channel, wk_value *out);
+
+WK_API wk_status wk_channel_poll_send(wk_channel *channel, wk_waiter *waiter, wk_context *cx,
+                                      wk_value *value);
+WK_API wk_status wk_channel_poll_recv(wk_channel *channel, wk_waiter *waiter, wk_context *cx,
+                                      wk_value *out);
+WK_API void wk_channel_leave(wk_channel *channel, wk_waiter *waiter);
+
+/* For plain threads: sleep for up to `limit` of real time, then fail with WK_E_TIMEOUT. Fail with
+ * WK_E_NESTED where wk_is_polling() is true. */
+WK_API wk_status wk_channel_blocking_send(wk_channel *channel, wk_value *value, uint64_t limit);
+WK_API wk_status wk_channel_blocking_recv(wk_channel *channel, wk_value *out, uint64_t limit);
+
+/* A value with a new reference to the channel. It is Send unless the channel is local. */
+WK_API wk_value wk_channel_to_value(wk_channel *channel);
+
+/* The channel in `value`, borrowed from it; or NULL if it holds none. */
+WK_API wk_channel *wk_channel_from_value(const wk_value *value);
+
+WK_END_DECLS
+
+#endif

@@ -1,0 +1,33 @@
+/* Futures made of other futures: timeout, select and join-all.
+ *
+ * Each takes its children; an array stays the caller's, with its futures left empty. It is Send if
+ * they all are, and has a `cancel` if any has. To stop a child that has a `cancel`, it calls that
+ * and polls the child to its end before it ends itself. Any other child is dropped. */
+#ifndef WAKEFUL_COMBINE_H
+#define WAKEFUL_COMBINE_H
+
+#include <wakeful/runtime.h>
+
+WK_BEGIN_DECLS
+
+/* Give the outcome of `future`, or stop it when the time has come and fail with WK_E_TIMEOUT. The
+ * future is polled first, so one that is ready always wins. If a cancelled future ends in anything
+ * but WK_E_CANCELLED, that outcome is given. The delay counts from this call. */
+WK_API wk_future wk_timeout(wk_handle *handle, uint64_t delay, wk_future future);
+WK_API wk_future wk_timeout_at(wk_handle *handle, uint64_t deadline, wk_future future);
+
+/* Gives the outcome of the first future to end, stops the others and discards their outcomes.
+ * Stores its index in `winner`, which is NULL or lasts as long as the select. Polling starts at a
+ * child drawn from wk_handle_random. Fails with WK_E_INVALID if `count` is 0. */
+WK_API wk_future wk_select(wk_handle *handle, wk_future *futures, size_t count, size_t *winner);
+
+/* A select in which the lowest index wins a tie. It needs no runtime. */
+WK_API wk_future wk_select_biased(wk_future *futures, size_t count, size_t *winner);
+
+/* Gives a list of the results, in the order of `futures`. The first failure stops the others and is
+ * given instead. A wake polls only the child that it was for. */
+WK_API wk_future wk_join_all(wk_future *futures, size_t count);
+
+WK_END_DECLS
+
+#endif
