@@ -1,0 +1,55 @@
+# Builds the package in <build>/python, with links to its Python sources: put that on PYTHONPATH.
+# setup.py installs the component "python" into a wheel. -DPython_EXECUTABLE chooses the Python.
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  message(STATUS "No headers of Python 3.11 or newer: leaving out the Python binding")
+  return()
+endif()
+
+add_custom_target(python_package)
+set(package_source ${CMAKE_CURRENT_SOURCE_DIR}/wakeful)
+set(package_build ${PROJECT_BINARY_DIR}/python/wakeful)
+
+function(wakeful_python_link source name)
+  get_filename_component(folder ${package_build}/${name} DIRECTORY)
+  file(MAKE_DIRECTORY ${folder})
+  file(CREATE_LINK ${source} ${package_build}/${name} SYMBOLIC)
+endfunction()
+
+# An extension module such as lua/_state, as the target python_state. Once it is installed, it finds
+# libwakeful at the top of the package.
+function(wakeful_python_module path)
+  get_filename_component(name ${path} NAME)
+  get_filename_component(folder ${path} DIRECTORY)
+  file(RELATIVE_PATH to_top ${package_build}/${folder} ${package_build})
+  Python_add_library(python${name} MODULE WITH_SOABI ${ARGN})
+  target_link_libraries(python${name} PRIVATE wakeful::wakeful)
+  add_dependencies(python_package python${name})
+  set_target_properties(python${name} PROPERTIES OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY ${package_build}/${folder} INSTALL_RPATH $ORIGIN/${to_top})
+  install(TARGETS python${name} LIBRARY DESTINATION wakeful/${folder}
+    COMPONENT python EXCLUDE_FROM_ALL)
+endfunction()
+
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${package_source}
+  wakeful/*.py wakeful/*.pyi wakeful/*.lua wakeful/py.typed)
+foreach(name IN LISTS package_files)
+  wakeful_python_link(${package_source}/${name} ${name})
+endforeach()
+wakeful_python_link(${PROJECT_SOURCE_DIR}/csrc/include/wakeful include/wakeful)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.c)
+wakeful_python_module(_native ${sources})
+target_include_directories(python_native PRIVATE native)
+target_link_libraries(python_native PRIVATE m)
+
+install(PROGRAMS $<TARGET_FILE:wakeful> DESTINATION wakeful
+  RENAME $<TARGET_SONAME_FILE_NAME:wakeful> COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/csrc/include DESTINATION wakeful
+  COMPONENT python EXCLUDE_FROM_ALL)
+
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part IN LISTS parts)
+  get_filename_component(folder ${part} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

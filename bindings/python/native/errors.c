@@ -1,0 +1,146 @@
+#include "errors.h"
+
+PyObject *wkpy_cancelled_error;
+PyObject *wkpy_wrong_thread_error;
+
+/* Once the interpreter finalizes, another thread that asks for the GIL never comes back. */
+static bool may_take_gil(void) {
+    return !Py_IsFinalizing() || (PyGILState_GetThisThreadState() != NULL && PyGILState_Check());
+}
+
+static void retain_object(void *object) {
+    if (may_take_gil()) {
+        PyGILState_STATE state = PyGILState_Ensure();
+        Py_INCREF(object);
+        PyGILState_Release(state);
+    }
+}
+
+static void release_object(void *object) {
+    if (may_take_gil()) {
+        PyGILState_STATE state = PyGILState_Ensure();
+        Py_DECREF(object);
+        PyGILState_Release(state);
+    }
+}
+
+const wk_host_type wkpy_object_type = {
+    .size = sizeof(wk_host_type),
+    .flags = WK_SEND,
+    .name = "Python object",
+    .release = release_object,
+    .retain = retain_object,
+};
+
+static PyObject *class_of(wk_status status) {
+    switch (status) {
+    case WK_E_CANCELLED:
+        return wkpy_cancelled_error;
+    case WK_E_TIMEOUT:
+        return PyExc_TimeoutError;
+    case WK_E_NO_MEMORY:
+        return PyExc_MemoryError;
+    case WK_E_INVALID:
+    case WK_E_LIMIT:
+        return PyExc_ValueError;
+    case WK_E_UNSUPPORTED:
+        return PyExc_NotImplementedError;
+    case WK_E_NOT_SEND:
+    case WK_E_WRONG_THREAD:
+    case WK_E_THREAD_ENDED:
+        return wkpy_wrong_thread_error;
+    case WK_E_EOF:
+        return PyExc_EOFError;
+    case WK_E_DNS:
+    case WK_E_TLS:
+        return PyExc_OSError;
+    default:
+        return status <= WK_E_SYSTEM ? PyExc_OSError : PyExc_RuntimeError;
+    }
+}
+
+static PyObject *raise_with_message(wk_status status, const char *message) {
+    PyObject *text = PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
+    if (text == NULL) {
+        return NULL;
+    }
+    PyObject *class = class_of(status);
+    int32_t number = class == PyExc_OSError ? wk_status_to_errno(status) : 0;
+    PyObject *exception = number != 0 ? PyObject_CallFunction(class, "iO", number, text)
+                                      : PyObject_CallOneArg(class, text);
+    Py_DECREF(text);
+    if (exception != NULL) {
+        PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+        Py_DECREF(exception);
+    }
+    return NULL;
+}
+
+PyObject *wkpy_raise_status(wk_status status) {
+    return raise_with_message(status, wk_status_message(status));
+}
+
+PyObject *wkpy_raise_error(wk_value *error) {
+    const wk_value *cause = error;
+    while (cause->kind == WK_ERROR) {
+        cause = wk_error_cause(cause);
+    }
+    if (cause->kind == WK_HOST && cause->as.host.type == &wkpy_object_type &&
+        PyExceptionInstance_Check(cause->as.host.object)) {
+        PyErr_SetRaisedException(Py_NewRef(cause->as.host.object));
+    } else {
+        raise_with_message(wk_error_status(error), wk_error_message(error));
+    }
+    PyObject *raised = PyErr_GetRaisedException();
+    wk_value_drop(error);
+    PyErr_SetRaisedException(raised);
+    return NULL;
+}
+
+static wk_status status_of(PyObject *exception) {
+    if (PyErr_GivenExceptionMatches(exception, wkpy_cancelled_error)) {
+        return WK_E_CANCELLED;
+    }
+    if (PyErr_GivenExceptionMatches(exception, PyExc_OSError)) {
+        PyObject *number = ((PyOSErrorObject *)exception)->myerrno;
+        int overflow = 0;
+        long code =
+            number && PyLong_Check(number) ? PyLong_AsLongAndOverflow(number, &overflow) : 0;
+        if (code > 0 && code <= INT32_MAX) {
+            return wk_status_from_errno((int32_t)code);
+        }
+    }
+    return PyErr_GivenExceptionMatches(exception, PyExc_TimeoutError) ? WK_E_TIMEOUT : WK_E_FAILED;
+}
+
+wk_value wkpy_error_from_exception(PyObject *exception) {
+    const char *name = Py_TYPE(exception)->tp_name;
+    PyObject *text = PyObject_Str(exception);
+    PyObject *line = NULL;
+    if (text != NULL && PyUnicode_GET_LENGTH(text) > 0) {
+        Py_SETREF(text, PyUnicode_FromFormat("%s: %U", name, text));
+        line = text ? PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace") : NULL;
+    }
+    PyErr_Clear(); /* a failing __str__ leaves the type's name as the message */
+    wk_value error = wk_error_new(status_of(exception), line ? PyBytes_AS_STRING(line) : name,
+                                  wk_host(&wkpy_object_type, exception));
+    Py_XDECREF(text);
+    Py_XDECREF(line);
+    return error;
+}
+
+bool wkpy_is_fatal(PyObject *exception) {
+    return PyErr_GivenExceptionMatches(exception, PyExc_KeyboardInterrupt) ||
+           PyErr_GivenExceptionMatches(exception, PyExc_SystemExit);
+}
+
+int wkpy_init_errors(PyObject *module) {
+    wkpy_cancelled_error = wkpy_import("asyncio", "CancelledError");
+    if (wkpy_cancelled_error == NULL) {
+        return -1;
+    }
+    wkpy_wrong_thread_error = PyErr_NewExceptionWithDoc(
+        "wakeful.WrongThreadError", "Something that is bound to a thread was used on another.",
+        PyExc_RuntimeError, NULL);
+    return PyModule_AddObjectRef(module, "WrongThreadError", wkpy_wrong_thread_error);
+}

@@ -1,0 +1,28 @@
+/* Statuses and error values as exceptions, and back. */
+#ifndef WKPY_ERRORS_H
+#define WKPY_ERRORS_H
+
+#include "module.h"
+
+/* Any Python object as a value: wk_host(&wkpy_object_type, Py_NewRef(object)). It is Send: retain
+ * and release take the GIL if they have to. */
+extern const wk_host_type wkpy_object_type;
+
+extern PyObject *wkpy_cancelled_error;    /* asyncio.CancelledError */
+extern PyObject *wkpy_wrong_thread_error; /* wakeful.WrongThreadError, a RuntimeError */
+
+/* Raises the exception that fits `status`, and gives NULL. */
+PyObject *wkpy_raise_status(wk_status status);
+
+/* Takes `error`, raises it and gives NULL. One made by wkpy_error_from_exception comes back as the
+ * exception that it was, also as the cause of other errors. */
+PyObject *wkpy_raise_error(wk_value *error);
+
+/* Takes `exception`. CancelledError is WK_E_CANCELLED, TimeoutError is WK_E_TIMEOUT, an OSError has
+ * its errno's status, and the rest is WK_E_FAILED. The message is "Type: text". */
+wk_value wkpy_error_from_exception(PyObject *exception);
+
+/* True if `exception` is a KeyboardInterrupt or a SystemExit, which end the loop's run. */
+bool wkpy_is_fatal(PyObject *exception);
+
+#endif

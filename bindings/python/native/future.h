@@ -1,0 +1,26 @@
+/* wakeful.Future, a subclass of asyncio's. */
+#ifndef WKPY_FUTURE_H
+#define WKPY_FUTURE_H
+
+#include "loop.h"
+
+/* loop.create_future(). */
+PyObject *wkpy_future_new(wkpy_loop *loop);
+
+/* The rest take any kind of asyncio future, and are quick for ours. */
+
+/* 1 or 0, or -1 on failure. */
+int wkpy_future_done(PyObject *future);
+
+/* Set the outcome, which they borrow, unless the future is done already. */
+int wkpy_future_resolve(PyObject *future, PyObject *result);
+int wkpy_future_reject(PyObject *future, PyObject *exception);
+
+/* future.result() and future.cancel(). */
+PyObject *wkpy_future_result(PyObject *future);
+int wkpy_future_cancel(PyObject *future);
+
+/* Wakes a clone of `waker` once the future is done. */
+int wkpy_future_add_waker(PyObject *future, wk_waker waker);
+
+#endif

@@ -1,0 +1,26 @@
+/* Handle and TimerHandle: subclasses of asyncio's that are jobs of the runtime. */
+#ifndef WKPY_HANDLE_H
+#define WKPY_HANDLE_H
+
+#include "loop.h"
+
+/* loop.call_soon(callback, *args, context=context) from any thread. Gives the handle. `context`
+ * may be NULL or None for a copy of the current one. */
+PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
+                         Py_ssize_t count, PyObject *context);
+
+/* The same at `deadline` of the runtime's clock, which is `when` in seconds. */
+PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObject *callback,
+                       PyObject *const *args, Py_ssize_t count, PyObject *context);
+
+/* A handle that is not queued, for a callback that runs many times, such as a reader's. `args` is a
+ * tuple. */
+PyObject *wkpy_handle_new(wkpy_loop *loop, PyObject *callback, PyObject *args, PyObject *context);
+
+/* Runs such a handle now, unless it is cancelled, and reports what it raises to its loop. */
+void wkpy_handle_run(PyObject *handle);
+
+/* Visits the loop's queued handles. */
+int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg);
+
+#endif

@@ -1,0 +1,80 @@
+/* The native half of the event loop: a runtime in turn order, and the hot methods.
+ *
+ * The runtime releases the GIL only while it is parked. A queued handle and an unfinished task each
+ * have one reference that belongs to the loop. The loop lists them for the collector, so that an
+ * abandoned loop is found and closed. */
+#ifndef WKPY_LOOP_H
+#define WKPY_LOOP_H
+
+#include "errors.h"
+
+typedef struct wkpy_link {
+    struct wkpy_link *next;
+    struct wkpy_link *previous;
+} wkpy_link;
+
+typedef struct wkpy_loop {
+    PyObject_HEAD
+    wk_runtime *runtime; /* NULL once closed */
+    wk_handle *handle;   /* lasts as long as the object */
+    char closed;
+    char debug;
+    char stopping;
+    unsigned long thread;     /* that runs the loop, or 0 */
+    PyObject *task_factory;   /* or None */
+    PyObject *fatal;          /* the exception that is ending this run, or NULL */
+    wk_waker root;            /* of run_forever, or empty */
+    PyObject *after_callback; /* if set, wkpy_after_callback is due once the callback returns */
+    wkpy_link handles;
+    wkpy_link tasks;
+} wkpy_loop;
+
+/* wakeful._native.LoopBase. A loop is made in Python: wakeful.Loop(clock=WK_CLOCK_...). */
+extern PyTypeObject wkpy_loop_type;
+
+static inline bool wkpy_is_loop(PyObject *object) {
+    return PyObject_TypeCheck(object, &wkpy_loop_type);
+}
+
+/* asyncio.get_running_loop(), which may be any kind of loop. A new reference. */
+PyObject *wkpy_running_loop(void);
+
+/* Gives the runtime that serves the running loop in `handle`, and a new reference to an object that
+ * keeps it alive: the loop if it is ours, or else what wkpy_guest_runtime gives for it. */
+PyObject *wkpy_running_runtime(wk_handle **handle);
+extern PyObject *(*wkpy_guest_runtime)(PyObject *foreign_loop, wk_handle **handle);
+
+/* Fails with asyncio's RuntimeError if the loop is closed. */
+int wkpy_loop_check_open(wkpy_loop *loop);
+
+/* Deals with the raised exception of a callback that the runtime called, and clears it. A
+ * KeyboardInterrupt or SystemExit ends the run. Anything else goes to the loop's exception handler
+ * with `message`, and with `object` under `key` if that is not NULL. */
+void wkpy_loop_report(wkpy_loop *loop, const char *message, const char *key, PyObject *object);
+
+/* Ends the run once the current callback returns, with the raised exception, which it clears. */
+void wkpy_loop_interrupt(wkpy_loop *loop);
+
+/* Raises what interrupted the run, if anything did. Call it after a tick. */
+int wkpy_loop_raise_fatal(wkpy_loop *loop);
+
+/* Called, with no exception set, after each handle and task step while `after_callback` is set. */
+extern void (*wkpy_after_callback)(wkpy_loop *loop);
+
+/* Park hooks that release the GIL, for any runtime that is driven with the GIL held. */
+extern const wk_park_hooks wkpy_park_hooks;
+
+static inline void wkpy_link_add(wkpy_link *head, wkpy_link *link) {
+    link->next = head;
+    link->previous = head->previous;
+    head->previous->next = link;
+    head->previous = link;
+}
+
+static inline void wkpy_link_remove(wkpy_link *link) {
+    link->previous->next = link->next;
+    link->next->previous = link->previous;
+    link->next = NULL;
+}
+
+#endif

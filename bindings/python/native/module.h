@@ -1,0 +1,43 @@
+/* What all parts of the extension share.
+ *
+ * The extension needs the GIL and keeps its state in globals, so it loads in the main interpreter
+ * only. Every `wkpy_` function wants the GIL unless it says otherwise, and fails as CPython's do:
+ * with NULL or -1, and an exception set. The runtime polls futures and runs jobs with the GIL held.
+ */
+#ifndef WKPY_MODULE_H
+#define WKPY_MODULE_H
+
+#include "compat.h"
+
+#include <wakeful/wakeful.h>
+
+#define wkpy_container_of(pointer, type, field) ((type *)((char *)(pointer)-offsetof(type, field)))
+
+/* Each part adds its types and functions to the module. They run in this order. */
+#define WKPY_PARTS(PART)                                                                           \
+    PART(errors)                                                                                   \
+    /* end of the parts */
+
+#define WKPY_DECLARE_PART(name) int wkpy_init_##name(PyObject *module);
+WKPY_PARTS(WKPY_DECLARE_PART)
+
+/* `from module import name`. */
+PyObject *wkpy_import(const char *module, const char *name);
+
+/* The parameters of a METH_FASTCALL | METH_KEYWORDS function. */
+typedef struct wkpy_signature {
+    const char *function;
+    int required;         /* how many of the first names must be given */
+    int positional;       /* how many of them may be given by position */
+    const char *names[6]; /* ends with NULL */
+} wkpy_signature;
+
+/* Stores each argument, borrowed, at its name's index in `out`. Leaves the others as they are,
+ * which for a required one must be NULL. */
+int wkpy_parse(const wkpy_signature *signature, PyObject *const *args, Py_ssize_t count,
+               PyObject *keywords, PyObject **out);
+
+/* Seconds as nanoseconds: see wk_duration_from_seconds. TypeError, or ValueError for NaN. */
+int wkpy_duration(PyObject *seconds, uint64_t *out);
+
+#endif

@@ -1,0 +1,31 @@
+/* wakeful.Task, a subclass of asyncio's whose coroutine is stepped by a task of the runtime. */
+#ifndef WKPY_TASK_H
+#define WKPY_TASK_H
+
+#include "loop.h"
+
+/* loop.create_task(coroutine, name=name, context=context), which honours the task factory. `name`
+ * and `context` may be NULL. */
+PyObject *wkpy_create_task(wkpy_loop *loop, PyObject *coroutine, PyObject *name, PyObject *context);
+
+/* A native task whose first step runs inside this call, on every Python. The loop must be running
+ * on this thread. If that step ends it, the runtime never sees it. `context` may be NULL. */
+PyObject *wkpy_task_start_eagerly(wkpy_loop *loop, PyObject *coroutine, PyObject *context);
+
+/* The native task whose coroutine is running on this thread, borrowed; or NULL, with no error. */
+PyObject *wkpy_current_task(void);
+
+/* The context of that task's poll, which has its waker and its budget; or NULL. */
+wk_context *wkpy_current_context(void);
+
+/* What an awaitable yields to that task once it has stored the context's waker. A wake resumes the
+ * coroutine with None, and a cancel throws CancelledError into it. */
+extern PyObject *wkpy_pending;
+
+/* The native task that a wk_task_info's future belongs to, borrowed; or NULL. */
+PyObject *wkpy_task_of(wk_future future);
+
+/* Visits the loop's unfinished tasks. */
+int wkpy_tasks_traverse(wkpy_loop *loop, visitproc visit, void *arg);
+
+#endif
