@@ -31,3 +31,21 @@ elseif(WAKEFUL_LTO AND CMAKE_BUILD_TYPE MATCHES "Rel")
   endif()
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ${WAKEFUL_HAS_LTO})
 endif()
+
+# The library reads its one thread-local variable on every wake, so the default call into the
+# dynamic linker is too dear. A TLS descriptor is nearly free and always loads, but before 2.40
+# glibc's slow path for it spoils vector registers. There the variable goes in the static space that
+# glibc sets aside for dlopen, of which it needs under a third.
+include(CheckCSourceCompiles)
+check_c_source_compiles([[
+#include <limits.h>
+#if !defined(__GLIBC__) || __GLIBC_MINOR__ >= 40
+#error
+#endif
+int main(void) { return 0; }]] WAKEFUL_HAS_OLD_GLIBC)
+check_c_compiler_flag("-Werror -mtls-dialect=gnu2" WAKEFUL_HAS_TLS_DESCRIPTORS)
+if(WAKEFUL_FAST_THREAD_LOCALS AND WAKEFUL_HAS_OLD_GLIBC)
+  add_compile_options(-ftls-model=initial-exec)
+elseif(WAKEFUL_FAST_THREAD_LOCALS AND WAKEFUL_HAS_TLS_DESCRIPTORS)
+  add_compile_options(-mtls-dialect=gnu2)
+endif()

@@ -1,0 +1,58 @@
+# Each target installs the system packages that it lacks, builds what it needs and runs it.
+#
+#   make demo     a Python service with Lua handlers, under 200 clients
+#   make test     the C, Lua and Python suites; or test-native, test-python
+#   make lint     formatters, linters and type checks
+#   make stress   the C stress test
+#   make bench    the benchmarks, beside their peers
+#
+# ARGS goes to the demo, the stress test or the benchmarks, and CMAKE_ARGS to every CMake build.
+
+PYTHON ?= python3
+export CMAKE_ARGS
+
+sources := CMakeLists.txt setup.py pyproject.toml \
+    $(shell find cmake csrc bindings -type f ! -name '*.pyc' ! -path '*.egg-info/*')
+
+.PHONY: demo test test-native test-python lint stress bench clean
+.DELETE_ON_ERROR:
+
+demo: .venv/demo.stamp
+	@.venv/bin/python examples/service/demo.py $(ARGS)
+
+test: test-native test-python
+
+test-native: | packages-test
+	tools/build.sh build/test -DWAKEFUL_LTO=OFF -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON
+	ctest --test-dir build/test --parallel 2 --output-on-failure --no-tests=error
+
+test-python: .venv/test.stamp
+	.venv/bin/python -m pytest tests/python tests/interop
+
+lint: .venv/lint.stamp
+	tools/lint.sh .venv
+
+stress: | packages-test
+	tools/build.sh build/stress stress -DWAKEFUL_LTO=OFF -DWAKEFUL_BINDINGS=OFF
+	build/stress/tests/c/stress/stress $(ARGS)
+
+bench: | packages-bench
+	$(PYTHON) bench/run.py $(ARGS)
+
+clean:
+	rm -rf build .venv
+
+.venv/demo.stamp: $(sources) | packages-demo
+	tools/venv.sh .venv $(PYTHON) .
+	@touch $@
+
+.venv/test.stamp: $(sources) | packages-test
+	tools/venv.sh .venv $(PYTHON) '.[test]'
+	@touch $@ .venv/demo.stamp
+
+.venv/lint.stamp: .venv/test.stamp tools/lint-requirements.txt | packages-lint
+	tools/venv.sh .venv $(PYTHON) -r tools/lint-requirements.txt
+	@touch $@
+
+packages-%:
+	@PYTHON=$(PYTHON) tools/packages.sh $*

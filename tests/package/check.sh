@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# Usage: check.sh TEST BUILD_DIRECTORY
+# Uses the C library from outside, in each way that a user would.
+set -euxo pipefail
+
+here=$(dirname "$(realpath "$0")")
+project=$here/../..
+build=$2
+library=$build/csrc/libwakeful.so.1
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+install_library() {
+    for component in runtime development; do
+        cmake --install "$build" --prefix "$scratch/prefix" --component $component
+    done
+}
+
+run_consumer() {
+    cmake -S "$here/consumer" -B consumer -G Ninja "$@"
+    cmake --build consumer
+    consumer/with_shared
+    consumer/with_static
+}
+
+exported_names() {
+    nm --dynamic --defined-only "$1" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort
+}
+
+an_installed_copy_is_found_by_cmake() {
+    install_library
+    run_consumer -DCMAKE_PREFIX_PATH="$scratch/prefix"
+}
+
+an_installed_copy_is_found_by_pkg_config() {
+    install_library
+    PKG_CONFIG_PATH=$(dirname "$(find "$scratch" -name wakeful.pc)")
+    export PKG_CONFIG_PATH
+    libdir=$(pkg-config --variable=libdir wakeful)
+    cc "$here/consumer/main.c" $(pkg-config --cflags --libs wakeful) -o with_shared
+    LD_LIBRARY_PATH=$libdir ./with_shared
+    rm "$libdir"/libwakeful.so*
+    cc "$here/consumer/main.c" $(pkg-config --static --cflags --libs wakeful) -o with_static
+    ./with_static
+}
+
+a_subdirectory_without_tls_exports_the_same_names() {
+    run_consumer -DWAKEFUL_SOURCE="$project" -DWAKEFUL_TLS=OFF
+    plain=consumer/wakeful/csrc/libwakeful.so.1
+    test "$(readelf --dynamic $plain | grep -c libssl)" = 0
+    diff <(exported_names "$library") <(exported_names $plain)
+}
+
+the_library_exports_exactly_its_public_functions() {
+    grep -ohP '^WK_API .*?\b\Kwk_\w+(?=\()' "$project"/csrc/include/wakeful/*.h | sort >declared
+    test -s declared
+    diff declared <(exported_names "$library")
+}
+
+the_library_can_be_loaded_late_and_is_never_unloaded() {
+    readelf --dynamic --program-headers --wide "$library" >headers
+    grep 'SONAME.*\[libwakeful\.so\.1\]' headers
+    grep NODELETE headers
+    # glibc sets about 1,600 bytes aside for all the libraries that a process loads with dlopen.
+    thread_local_bytes=$(awk '$1 == "TLS" { print $6 }' headers)
+    ((thread_local_bytes <= 512))
+}
+
+each_header_compiles_alone_as_c_and_cxx() {
+    strict=(-fsyntax-only -Wall -Wextra -Wpedantic -Werror -I "$project/csrc/include")
+    cc -x c -std=c11 "${strict[@]}" "$project"/csrc/include/wakeful/*.h
+    c++ -x c++ -std=c++11 "${strict[@]}" "$project"/csrc/include/wakeful/*.h
+}
+
+a_missing_libuv_names_its_package() {
+    PKG_CONFIG_LIBDIR=$scratch PKG_CONFIG_PATH='' cmake -S "$project" -B build -G Ninja 2>errors &&
+        exit 1
+    test "$(grep -c 'CMake Error' errors)" = 1
+    grep libuv1-dev errors
+}
+
+"$1"

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Usage: lint.sh VIRTUAL_ENVIRONMENT
+# Runs every check, also after one has failed. clang-tidy reports the compiler's warnings as errors.
+set -uo pipefail
+
+bin=$(realpath "$1")/bin
+cd "$(dirname "$0")/.." || exit
+failed=()
+
+check() {
+    echo "== $1"
+    "${@:2}" || failed+=("$1")
+}
+
+files() {
+    git ls-files -z --cached --others --exclude-standard "$@"
+}
+
+format_c() {
+    files '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
+}
+
+tidy_c() {
+    cmake -S . -B build/lint -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
+        -DCMAKE_BUILD_TYPE=Debug -DWAKEFUL_BENCH=ON -DPython_EXECUTABLE="$bin/python" &&
+        files '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy --quiet -p build/lint 2>&1 |
+        sed '/^[0-9]* warnings\? generated\.$/d'
+}
+
+check clang-format format_c
+check "ruff format" "$bin/ruff" format --check --quiet
+check "ruff check" "$bin/ruff" check --quiet
+check mypy "$bin/mypy"
+check luacheck luacheck --quiet --no-color .
+check clang-tidy tidy_c
+
+if ((${#failed[@]})); then
+    printf 'failed: %s\n' "${failed[@]}" >&2
+    exit 1
+fi

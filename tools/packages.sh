@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Usage: packages.sh demo|test|lint|bench|ci
+# Installs the system packages that the job needs and this machine lacks. Without apt, names them.
+set -euo pipefail
+
+python=${PYTHON:-python3}
+missing=()
+
+# need PACKAGE PROBE...: a probe, unlike dpkg, also sees what was installed in another way.
+need() {
+    "${@:2}" >/dev/null 2>&1 || missing+=("$1")
+}
+program() { command -v "$1"; }
+library() { pkg-config --exists "$1"; }
+lua_module() { lua5.4 -e "require '$1'"; }
+python_headers() {
+    test -f "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h"
+}
+
+for_demo() {
+    need build-essential program cc
+    need cmake program cmake
+    need ninja-build program ninja
+    need pkg-config program pkg-config
+    need libuv1-dev library libuv
+    need libssl-dev library openssl
+    need liblua5.4-dev library lua5.4
+    need python3-dev python_headers
+    need python3-venv "$python" -c 'import ensurepip'
+}
+
+for_test() {
+    for_demo
+    need libcmocka-dev library cmocka
+    need lua5.4 program lua5.4
+    need lua-busted program busted
+    need openssl program openssl
+}
+
+for_lint() {
+    for_test
+    need git program git
+    need clang program clang
+    need clang-format program clang-format
+    need clang-tidy program clang-tidy
+    need lua-check program luacheck
+}
+
+for_luajit() {
+    need luajit program luajit
+    need libluajit-5.1-dev library luajit
+}
+
+for_bench() {
+    for_demo
+    for_luajit
+    need lua5.4 program lua5.4
+    need lua-cqueues lua_module cqueues
+    need lua-luv lua_module luv
+    need cargo program cargo
+    need openssl program openssl
+    need wrk program wrk
+}
+
+for_ci() {
+    for_lint
+    for_luajit
+    for version in 5.1 5.2 5.3; do
+        need "lua$version" program "lua$version"
+        need "liblua$version-dev" library "lua$version"
+    done
+}
+
+"for_$1"
+
+if ((${#missing[@]})); then
+    as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    if ! program apt-get >/dev/null || ! program "${as_root[0]:-true}" >/dev/null; then
+        echo "Install these packages, or your system's equivalents, and try again:" >&2
+        echo "    ${missing[*]}" >&2
+        exit 1
+    fi
+    echo "Installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
+fi

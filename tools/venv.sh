@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Usage: venv.sh DIRECTORY PYTHON PIP_ARGUMENT...
+# Makes a virtual environment, unless it is there, and installs into it.
+set -euo pipefail
+
+directory=$1 python=$2
+if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+    echo "Wakeful needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.13" >&2
+    exit 1
+fi
+[[ -x $directory/bin/pip ]] || "$python" -m venv "$directory"
+
+# setuptools writes into the checkout, so installs from it take turns.
+flock "$0" "$directory/bin/python" -m pip install --quiet --disable-pip-version-check "${@:3}"
