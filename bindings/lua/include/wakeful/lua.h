@@ -1,0 +1,190 @@
+/* Wakeful for programs that embed Lua, and for Lua C modules that have futures to offer.
+ *
+ * A host links the binding (the CMake target wakeful::lua) and may call everything here. A module
+ * that `require` loads links only libwakeful and uses wk_lua_import, at the end of this file.
+ *
+ * Everything runs on the thread that owns the state's LocalSet, and `L` may be any coroutine of the
+ * state. A function that says "May raise" is for use inside a lua_CFunction. No other function
+ * raises a Lua error, even when memory runs out, and none is ever raised through the runtime. */
+#ifndef WAKEFUL_LUA_H
+#define WAKEFUL_LUA_H
+
+#include <wakeful/local.h>
+
+WK_BEGIN_DECLS
+
+#include <lauxlib.h>
+#include <lua.h>
+
+enum {
+    /* Leaves out everything that reaches files, processes, signals or the network. */
+    WK_LUA_NO_IO = 1,
+    /* Applies wk.install(): waits pass through coroutines that scripts create. */
+    WK_LUA_INSTALL = 2
+};
+
+/* Zero is the default of every field. */
+typedef struct wk_lua_config {
+    uint32_t size;
+    uint32_t flags;
+
+    /* Runs the state's tasks. It is attached to a runtime that the host drives, so wk.run, wk.tick
+     * and wk.clock raise. It may serve several states. NULL gives the state a private runtime. */
+    wk_local_set *set;
+
+    /* If not 0, a task that runs this long without a wait is suspended so that the runtime goes on,
+     * and a cancellation stops it. No other task of the state runs until it waits or ends. Needs
+     * Lua 5.3 or newer: elsewhere wk_lua_open fails with WK_E_UNSUPPORTED. */
+    uint64_t time_slice;
+    /* With a time slice: how long a task may run where it cannot be suspended, as in a sort
+     * comparator, before a timeout is raised in it: 1 s. */
+    uint64_t stuck_limit;
+    /* With a time slice: how long wk.shield and cleanup may hold off a cancellation: 2 s. */
+    uint64_t grace;
+
+    void *data;
+
+    /* Offered every host object on its way into Lua. Pushes one value and gives true, or gives
+     * false to leave the object opaque. May raise. */
+    bool (*push_host)(void *data, lua_State *L, const wk_value *object);
+
+    /* Gets each failure that nobody joined, unless a script has set wk.on_error. The error is
+     * borrowed, and made as wk_lua_call makes it. The default writes to standard error. */
+    void (*on_failure)(void *data, const wk_value *error);
+} wk_lua_config;
+
+/* Opens the module, makes it what `require "wakeful"` gives, and pushes it. Open the base,
+ * coroutine and table libraries first. `config` may be NULL. On failure it pushes nothing; it fails
+ * with WK_E_ALREADY if the module is open in this state. */
+WK_API wk_status wk_lua_open(lua_State *L, const wk_lua_config *config);
+
+/* The graceful close: a future that cancels the state's tasks and gives nil once their cleanup has
+ * run. After `grace` it drops those that are left and fails with WK_E_TIMEOUT. Call lua_close next,
+ * from outside the state's tasks. A bare lua_close is safe too, but runs no cleanup. Not Send. */
+WK_API wk_future wk_lua_close(lua_State *L, uint64_t grace);
+
+/* The state's set, borrowed; or NULL if the module is not open. */
+WK_API wk_local_set *wk_lua_local_set(lua_State *L);
+
+/* True while the running task is being stopped by force. A host that replaces xpcall skips the
+ * script's message handler then, since no hook can interrupt one. */
+WK_API bool wk_lua_is_stopping(lua_State *L);
+
+/* Values.
+ *
+ * Data is copied. A string is text if it is UTF-8, and else bytes. A table whose keys are 1 to n,
+ * or that is empty, is a list, and any other a map. A channel is shared. Any other host object is
+ * opaque in Lua and comes back as itself. Functions, coroutines and other userdata leave Lua as
+ * references: host objects that are not Send, come back as themselves, and may outlive the state.
+ */
+
+/* Pushes a copy of `value`. May raise. */
+WK_API void wk_lua_push(lua_State *L, const wk_value *value);
+
+/* Copies the value at `index`. On failure `out` is an error that names the cause, such as a table
+ * that contains itself or nests deeper than WK_MAX_DEPTH. */
+WK_API wk_status wk_lua_to_value(lua_State *L, int index, wk_value *out);
+
+/* Makes a reference to the value at `index`, whatever its type. */
+WK_API wk_status wk_lua_reference(lua_State *L, int index, wk_value *out);
+
+/* What a reference refers to, such as LUA_TFUNCTION; LUA_TNONE for a value that is no reference. */
+WK_API int wk_lua_reference_type(const wk_value *value);
+
+/* Pushes a host object as an opaque value, without asking `push_host`. Takes `*object` and leaves
+ * nil there, unless it raises. It is released when Lua collects it, at the latest in lua_close. May
+ * raise. */
+WK_API void wk_lua_push_object(lua_State *L, wk_value *object);
+
+/* The host object in the opaque value at `index`, borrowed from it; or NULL. */
+WK_API const wk_value *wk_lua_to_object(lua_State *L, int index);
+
+/* Lua awaits C. */
+
+/* The upvalues given to wk_lua_push_function, from 1, as `start` sees them. */
+#define WK_LUA_UPVALUE(number) lua_upvalueindex((number) + 2)
+
+/* Lasts as long as the state. */
+typedef struct wk_lua_function {
+    uint32_t size;
+    const char *name;
+
+    /* Makes the future from the arguments on the stack, which stay there until it is dropped. May
+     * raise, so make the future last. It is not called if the caller is cancelled already. */
+    wk_future (*start)(lua_State *L);
+
+    /* Optional. Pushes the results and gives their number. By default there is one, pushed by
+     * wk_lua_push. May raise. */
+    int (*finish)(lua_State *L, const wk_value *result);
+} wk_lua_function;
+
+/* Pops `upvalues` values and pushes a Lua function that waits for a future. May raise.
+ *
+ * A failure is raised as a table with `kind` ("cancelled", "timeout" or "error"), `code` and
+ * `message`, unless it began as an error in this state: then as the value first raised. If the
+ * caller is cancelled, a future with a `cancel` slot is cancelled once and awaited to its end; any
+ * other is dropped. */
+WK_API void wk_lua_push_function(lua_State *L, const wk_lua_function *function, int upvalues);
+
+/* C awaits Lua. */
+
+typedef struct wk_lua_call_options {
+    uint32_t size;
+    const char *name; /* copied; shown in dumps and tick reports */
+
+    /* Optional. Makes the future's result from the function's, which are the whole stack. Gives
+     * WK_READY, or WK_FAILED with an error in `out`. By default the result is a list of them, each
+     * copied by wk_lua_to_value. May raise. Not called once the future is dropped. */
+    wk_poll (*collect)(void *data, lua_State *L, wk_value *out);
+    void *data;
+} wk_lua_call_options;
+
+/* Pops a function and its `arguments`, and gives a future that runs it as a task of the state from
+ * its first poll. `options` may be NULL. Not Send. It has a `cancel` slot; dropping it cancels the
+ * task too, whose cleanup then runs unobserved.
+ *
+ * The message of a failure is the error as text, then "\nstack traceback:" and Lua's frames. An
+ * error that came from a future keeps its status and cause. Otherwise the status is WK_E_CANCELLED,
+ * WK_E_TIMEOUT, WK_E_NO_MEMORY or WK_E_FAILED, and the cause is the raised value: the host object
+ * if it was an opaque one, and else a reference. Once the state is closed it is WK_E_CLOSED. */
+WK_API wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *options);
+
+/* For a module that does not link the binding: the same functions, found through the state. */
+typedef struct wk_lua_api {
+    uint32_t size;
+    void (*push_function)(lua_State *L, const wk_lua_function *function, int upvalues);
+    wk_future (*call)(lua_State *L, int arguments, const wk_lua_call_options *options);
+    void (*push)(lua_State *L, const wk_value *value);
+    wk_status (*to_value)(lua_State *L, int index, wk_value *out);
+    void (*push_object)(lua_State *L, wk_value *object);
+    const wk_value *(*to_object)(lua_State *L, int index);
+    wk_local_set *(*local_set)(lua_State *L);
+} wk_lua_api;
+
+#define WK_LUA_API_KEY "wakeful.api.1"
+
+/* Requires "wakeful" unless it is open. The table lasts as long as the process. May raise. */
+static inline const wk_lua_api *wk_lua_import(lua_State *L) {
+    const wk_lua_api *api = NULL;
+    lua_getfield(L, LUA_REGISTRYINDEX, WK_LUA_API_KEY);
+    if (lua_isnil(L, -1)) {
+        lua_getglobal(L, "require");
+        lua_pushliteral(L, "wakeful");
+        lua_call(L, 1, 0);
+        lua_pop(L, 1);
+        lua_getfield(L, LUA_REGISTRYINDEX, WK_LUA_API_KEY);
+    }
+    api = (const wk_lua_api *)lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    if (api == NULL) {
+        luaL_error(L, "this module needs version 1 of wakeful");
+    }
+    return api;
+}
+
+/* What `require` calls. Opens the module with a private runtime, unless it is open. */
+WK_API int luaopen_wakeful(lua_State *L);
+
+WK_END_DECLS
+
+#endif
