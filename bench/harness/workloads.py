@@ -1,0 +1,106 @@
+"""What is measured. Every program takes a workload's name, a count and a width, checks that the
+work was done, and prints the cost per operation. A server prints its port instead."""
+
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+
+class Method(Enum):
+    SELF = auto()  # the program measures itself
+    ECHO = auto()  # the client measures the server's CPU time
+    LATENCY = auto()  # the client measures the 99th percentile
+    HTTP = auto()
+    HTTPS = auto()
+    STARTUP = auto()  # CPU time of the whole process
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    entries: dict[str, str]  # what each language's programs call it
+    counts: dict[str, int] = field(default_factory=dict)  # operations, for each language
+    width: int = 1
+    method: Method = Method.SELF
+    unit: str = "ns"
+    message_size: int = 1024
+    native: str | None = None  # the same in Python with Wakeful's own calls
+    extra: bool = False
+
+    def count(self, language: str) -> int:
+        return self.counts.get(language, 1)
+
+    def scaled(self, factor: float) -> "Workload":
+        """Shrinks or grows the work. A count stays a multiple of the width, and of 100 tasks."""
+        width = self.width if self.width <= 100 else max(round(self.width * factor / 100), 1) * 100
+        step = 100 if self.name == "timeout" else width
+        counts = {
+            language: max(round(count * factor / step), 1) * step
+            for language, count in self.counts.items()
+        }
+        return replace(self, width=width, counts=counts)
+
+
+C, PYTHON, LUA, BRIDGE = "C", "Python", "Lua", "Python and Lua"
+
+
+def named(entry: str, python: str) -> dict[str, str]:
+    return {C: entry, LUA: entry, PYTHON: python}
+
+
+def counted(count: int, c: int | None = None) -> dict[str, int]:
+    return {C: c or count, LUA: count, PYTHON: count, BRIDGE: count}
+
+
+SPAWN = Workload("spawn", named("spawn", "plain.spawn"), counted(100_000), width=1000)
+TIMERS = Workload("timers", named("timers", "plain.timers"))
+ECHO = Workload("echo", named("echo", "servers.echo"), counted(32_000), 64, Method.ECHO)
+
+STANDARD = [
+    SPAWN,
+    Workload(
+        "yield",
+        named("yield", "plain.yields"),
+        counted(1_000_000),
+        width=100,
+        native="native.yields",
+    ),
+    Workload(
+        "pingpong",
+        named("pingpong", "plain.pingpong"),
+        counted(100_000, c=1_000_000),
+        native="native.pingpong",
+    ),
+    Workload(
+        "timeout",
+        named("timeout", "plain.timeout"),
+        counted(200_000, c=1_000_000),
+        width=100_000,
+        native="native.timeout",
+    ),
+    Workload("remote", {C: "remote", PYTHON: "plain.remote"}, counted(200_000)),
+    Workload("memory", named("memory", "plain.memory"), counted(200_000), unit="B"),
+    ECHO,
+    replace(ECHO, name="echo-streams", entries={PYTHON: "servers.streams"}),
+    *(
+        Workload(f"http-{server}{suffix}", {PYTHON: f"servers.{server}"}, width=64, method=method)
+        for server in ("aiohttp", "uvicorn")
+        for suffix, method in (("", Method.HTTP), ("-tls", Method.HTTPS))
+    ),
+    Workload("lua-awaits-python", {BRIDGE: "bridge"}, counted(500_000)),
+]
+
+EXTRAS = [
+    replace(SPAWN, name="spawn-10k", counts=counted(200_000), width=10_000),
+    replace(SPAWN, name="spawn-1m", counts=counted(1_000_000), width=1_000_000),
+    replace(TIMERS, name="timers-10k", counts=counted(100_000), width=10_000),
+    replace(TIMERS, name="timers-1m", counts=counted(1_000_000), width=1_000_000),
+    replace(ECHO, name="echo-10k", counts=counted(50_000), width=10_000),
+    replace(ECHO, name="bulk", counts=counted(300), width=1, message_size=1 << 20),
+    Workload(
+        "latency", named("greedy_echo", "servers.greedy_echo"), counted(5000), method=Method.LATENCY
+    ),
+    Workload("startup", named("startup", "plain.spawn"), method=Method.STARTUP),
+    *(Workload(f"pool-{n}", {C: "pool"}, counted(10_000_000), width=n) for n in (1, 2)),
+]
+
+WORKLOADS = STANDARD + [replace(workload, extra=True) for workload in EXTRAS]

@@ -1,0 +1,94 @@
+local wk = require "wakeful"
+
+local workloads = { run = wk.run, start = wk.spawn, pause = wk.yield }
+
+local function batches(count, width, body)
+    local done = 0
+    while done < count do
+        local tasks = {}
+        for index = 1, width do
+            tasks[index] = wk.spawn(body, index)
+        end
+        for index = 1, width do
+            done = done + tasks[index]:join()
+        end
+    end
+    return done
+end
+
+function workloads.spawn(count, width)
+    return batches(count, width, function()
+        return 1
+    end)
+end
+
+function workloads.yield(count, width)
+    return batches(count, width, function()
+        for _ = 1, count / width do
+            wk.yield()
+        end
+        return count / width
+    end)
+end
+
+function workloads.timeout(count, width)
+    return batches(count, width, function()
+        for _ = 1, count / width do
+            wk.timeout(10, wk.yield)
+        end
+        return count / width
+    end)
+end
+
+function workloads.timers(count, width)
+    return batches(count, width, function(index)
+        wk.sleep((1 + index % 50) / 1000)
+        return 1
+    end)
+end
+
+function workloads.pingpong(count)
+    local ping, pong = wk.channel(1), wk.channel(1)
+    wk.spawn(function()
+        for _ = 1, count do
+            pong:send(ping:recv())
+        end
+    end)
+    for ball = 1, count do
+        ping:send(ball)
+        assert(pong:recv() == ball)
+    end
+    return count
+end
+
+function workloads.put_to_sleep(count)
+    local asleep = 0
+    local function sleeper()
+        asleep = asleep + 1
+        wk.sleep(3600)
+    end
+    for _ = 1, count do
+        wk.spawn(sleeper)
+    end
+    while asleep < count do
+        wk.yield()
+    end
+    return asleep
+end
+
+local function serve(connection)
+    repeat
+        local data = connection:read_some(65536)
+    until not (data and connection:write(data))
+    connection:close()
+end
+
+function workloads.echo(announce_port)
+    local server = assert(wk.tcp.listen("127.0.0.1", 0))
+    announce_port((select(2, server:address())))
+    while true do
+        wk.spawn(serve, (assert(server:accept())))
+    end
+end
+
+return workloads

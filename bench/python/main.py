@@ -1,0 +1,19 @@
+"""Usage: main.py LOOP_MODULE FILE.WORKLOAD COUNT WIDTH
+
+Runs a workload from a file beside this one: see harness/workloads.py.
+"""
+
+import asyncio
+import os
+import sys
+from importlib import import_module
+
+
+async def main(name: str, count: str, width: str) -> None:
+    module, function = name.split(".")
+    cost = await getattr(import_module(module), function)(int(count), int(width))
+    print(cost, flush=True)
+    os._exit(0)  # rather than cancel the sleepers one by one
+
+
+asyncio.Runner(loop_factory=import_module(sys.argv[1]).new_event_loop).run(main(*sys.argv[2:]))
