@@ -1,4 +1,5 @@
-/* What the library keeps for each thread, in its only thread-local variable. */
+/* What the library keeps for each thread, in its only thread-local variable. It stays under 256
+ * bytes, so that it fits the static space that the loader keeps for libraries opened late. */
 #ifndef WK_BASE_THREAD_H
 #define WK_BASE_THREAD_H
 
@@ -10,7 +11,7 @@
 /* Equals no thread's id, even before that id is assigned. */
 #define WK__NO_THREAD UINT64_MAX
 
-enum { WK__BLOCK_CLASSES = 32 };
+enum { WK__BLOCK_CLASSES = 18 };
 
 /* Where a thread is. Whoever changes this saves it first and puts it back afterwards. */
 typedef struct wk__scope {

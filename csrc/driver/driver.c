@@ -1,0 +1,196 @@
+#include "driver/driver.h"
+
+#include "driver/source.h"
+#include "driver/timer.h"
+#include "driver/watch.h"
+
+#include <unistd.h>
+
+enum { RUNNING, PARKED, NOTIFIED };
+
+/* libuv aborts if its first loop finds no fd for a pipe, and when it closes fd 0, 1 or 2 as its
+ * own. So we check that there is room, and hold any of those three while it opens its fds. */
+enum { PROBE_PIPES = 4 };
+
+static int open_loop(wk__driver *driver) {
+    uv_file probes[PROBE_PIPES * 2];
+    int opened = 0;
+    int result = 0;
+    while (opened < PROBE_PIPES * 2 && (result = uv_pipe(&probes[opened], 0, 0)) == 0) {
+        opened += 2;
+    }
+    while (opened > 0 && probes[opened - 1] > STDERR_FILENO) {
+        close(probes[--opened]);
+    }
+    if (result == 0 && (result = uv_loop_init(&driver->loop)) == 0) {
+        result = uv_async_init(&driver->loop, &driver->async, NULL);
+        if (result != 0) {
+            uv_loop_close(&driver->loop);
+        }
+    }
+    while (opened > 0) {
+        close(probes[--opened]);
+    }
+    return result;
+}
+
+wk_status wk__driver_init(wk__driver *driver, wk__scheduler *scheduler) {
+    int result = open_loop(driver);
+    if (result != 0) {
+        return wk_status_from_errno(-result);
+    }
+    driver->scheduler = scheduler;
+    driver->fork_generation = wk__fork_generation;
+    driver->watch.fd = -1;
+    driver->loop_has_news = true;
+    wk__list_init(&driver->sources);
+    wk__list_init(&driver->fired);
+    wk__wheel_init(&driver->wheel);
+    uv_timer_init(&driver->loop, &driver->alarm);
+    return WK_OK;
+}
+
+bool wk__driver_submit(wk__driver *driver, wk_job *change) {
+    if (wk__driver_is_forked(driver)) {
+        return false;
+    }
+    wk__mutex_lock(&driver->lock);
+    bool is_open = !driver->is_stopped;
+    bool is_first = is_open && wk__queue_is_empty(&driver->changes);
+    if (is_open) {
+        wk__queue_push(&driver->changes, change);
+    }
+    if (is_first) {
+        wk__store(&driver->has_changes, true);
+        /* The change may drop the caller's reference before we have unparked. */
+        wk__scheduler_retain(driver->scheduler);
+    }
+    wk__mutex_unlock(&driver->lock);
+    if (is_first) {
+        wk__driver_unpark(driver);
+        wk__scheduler_release(driver->scheduler);
+    }
+    return is_open;
+}
+
+/* False if there were none; with `is_last`, no more are accepted then. */
+static bool apply_batch(wk__driver *driver, bool is_last) {
+    wk__queue changes = {0};
+    wk__mutex_lock(&driver->lock);
+    wk__queue_splice(&changes, &driver->changes);
+    wk__store(&driver->has_changes, false);
+    bool has_any = !wk__queue_is_empty(&changes);
+    driver->is_stopped |= is_last && !has_any;
+    wk__mutex_unlock(&driver->lock);
+    for (wk_job *change; (change = wk__queue_pop(&changes));) {
+        change->run(change, WK_OK);
+    }
+    return has_any;
+}
+
+void wk__driver_apply_changes(wk__driver *driver) {
+    if (wk__unlikely(wk__load(&driver->has_changes))) {
+        apply_batch(driver, false);
+    }
+}
+
+/* Both sides swap the park state. So either the holder sees NOTIFIED, and with it the new work, or
+ * the notifier sees PARKED and signals. */
+void wk__driver_unpark(wk__driver *driver) {
+    if (wk__swap(&driver->park_state, NOTIFIED) != PARKED || wk__driver_is_forked(driver)) {
+        return;
+    }
+    wk__mutex_lock(&driver->lock);
+    void (*wake)(void *) = driver->is_stopped ? NULL : driver->wake;
+    void *data = driver->wake_data;
+    if (!driver->is_stopped) {
+        uv_async_send(&driver->async);
+    }
+    if (wake) {
+        wk__fetch_add(&driver->wakes_running, 1);
+    }
+    wk__mutex_unlock(&driver->lock);
+    if (wake) {
+        wake(data);
+        wk__fetch_sub(&driver->wakes_running, 1);
+        wk__word_wake(&driver->wakes_running);
+    }
+}
+
+void wk__driver_set_wake(wk__driver *driver, void (*wake)(void *data), void *data) {
+    wk__mutex_lock(&driver->lock);
+    driver->wake = wake;
+    driver->wake_data = data;
+    wk__mutex_unlock(&driver->lock);
+    for (uint32_t running; (running = wk__load(&driver->wakes_running)) != 0;) {
+        wk__word_wait(&driver->wakes_running, running, WK_FOREVER);
+    }
+}
+
+bool wk__driver_begin_park(wk__driver *driver) {
+    return wk__swap(&driver->park_state, PARKED) != NOTIFIED;
+}
+
+void wk__driver_end_park(wk__driver *driver) {
+    wk__swap(&driver->park_state, RUNNING);
+}
+
+int wk__driver_fd(wk__driver *driver) {
+    return wk__load(&driver->is_stopping) ? -1 : wk__watch_outer_fd(driver);
+}
+
+/* libuv 1.44 runs a timer that is due already, and then blocks all the same. */
+static void on_alarm(uv_timer_t *alarm) {
+    uv_stop(alarm->loop);
+}
+
+static void run_loop(wk__driver *driver, int milliseconds) {
+    driver->loop_has_news = false;
+    if (milliseconds > 0) {
+        uv_update_time(&driver->loop);
+        uv_timer_start(&driver->alarm, on_alarm, (uint64_t)milliseconds, 0);
+    }
+    uv_run(&driver->loop, milliseconds == 0 ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+    if (milliseconds > 0) {
+        uv_timer_stop(&driver->alarm);
+    }
+}
+
+static int to_milliseconds(uint64_t timeout) {
+    if (timeout == WK_FOREVER) {
+        return -1;
+    }
+    return (int)wk__min(timeout / WK_MILLISECOND + (timeout % WK_MILLISECOND != 0), INT32_MAX);
+}
+
+void wk__driver_wait(wk__driver *driver, uint64_t timeout) {
+    driver->is_idle = timeout != 0;
+    if (wk__load(&driver->watch.fd) < 0) {
+        run_loop(driver, to_milliseconds(timeout));
+        return;
+    }
+    /* The loop's own fd is among the watched ones, so that a wait is still one system call. */
+    if (driver->loop_has_news) {
+        run_loop(driver, 0);
+        timeout = 0;
+    }
+    if (wk__watch_wait(driver, to_milliseconds(timeout))) {
+        run_loop(driver, 0);
+    }
+}
+
+void wk__driver_stop(wk__driver *driver) {
+    wk__store(&driver->is_stopping, true);
+    wk__timers_stop(driver);
+    wk__sources_stop(driver);
+    /* Only now may another thread free a timer or a source for itself. */
+    while (apply_batch(driver, true)) {
+    }
+    wk__driver_set_wake(driver, NULL, NULL);
+
+    wk__watch_stop(driver);
+    uv_close((uv_handle_t *)&driver->async, NULL);
+    uv_close((uv_handle_t *)&driver->alarm, NULL);
+    uv_run(&driver->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&driver->loop);
+}

@@ -1,0 +1,97 @@
+/* The driver: the libuv loop, the timer wheel and the I/O sources of one runtime.
+ *
+ * Only the Core's holder touches them. Any other thread submits a change, which the holder applies
+ * at its next poll, and unparks it. A poll has two steps. Waiting only records what is ready, and
+ * is safe without the host's locks. Dispatch then runs the wakers.
+ *
+ * The driver lives in its scheduler's memory, and each timer and source retains that. */
+#ifndef WK_DRIVER_DRIVER_H
+#define WK_DRIVER_DRIVER_H
+
+#include "task/scheduler.h"
+#include "time/clock.h"
+#include "time/wheel.h"
+
+#include <uv.h>
+
+/* The fds that stay their users', by number. */
+typedef struct wk__watch {
+    WK__ATOMIC(int) fd; /* -1 until it is needed */
+    wk__mutex lock;
+    struct wk_io **sources;
+    size_t capacity;
+    uint32_t last_serial;
+} wk__watch;
+
+typedef struct wk__driver {
+    wk__scheduler *scheduler;
+    uint32_t fork_generation;
+    WK__ATOMIC(bool) has_changes;
+    WK__ATOMIC(bool) is_stopping; /* timers and sources give WK_E_CLOSED */
+    WK__ATOMIC(uint64_t) elapsed; /* the clock when timers last fired */
+    wk__clock clock;
+    wk__watch watch;
+
+    /* The holder's. */
+    bool loop_has_news; /* libuv has a change that only uv_run carries out */
+    bool is_idle;       /* this wait may sleep, so no task is about to use what is ready */
+    wk__link sources;
+    wk__link fired; /* sources with news to dispatch */
+    WK__ATOMIC(uint64_t) timer_count;
+    WK__ATOMIC(uint64_t) source_count;
+    uv_loop_t loop;
+    uv_async_t async;
+    uv_timer_t alarm;
+    wk__wheel wheel;
+
+    WK__ATOMIC(uint32_t) park_state;
+
+    /* Under the lock. */
+    wk__mutex lock;
+    bool is_stopped;
+    wk__queue changes;
+    void (*wake)(void *data);
+    void *wake_data;
+    WK__ATOMIC(uint32_t) wakes_running;
+} wk__driver;
+
+/* `driver` is zeroed. On failure it holds nothing. */
+wk_status wk__driver_init(wk__driver *driver, wk__scheduler *scheduler);
+
+/* The child shares the parent's kernel objects, so it must not touch them, even to close them. */
+static inline bool wk__driver_is_forked(const wk__driver *driver) {
+    return driver->fork_generation != wk__fork_generation;
+}
+
+/* Any thread. */
+
+/* Has the holder run `change`. False once the driver has stopped: it touches nothing after that. */
+bool wk__driver_submit(wk__driver *driver, wk_job *change);
+
+/* Ends the current wait, or else the next one, and tells a host that sleeps between ticks. */
+void wk__driver_unpark(wk__driver *driver);
+void wk__driver_set_wake(wk__driver *driver, void (*wake)(void *data), void *data);
+
+/* The fd for a host to poll, or -1. */
+int wk__driver_fd(wk__driver *driver);
+
+/* The holder. */
+
+void wk__driver_apply_changes(wk__driver *driver);
+
+/* From here to wk__driver_end_park, an unpark signals the loop's fd. False if one has come. */
+bool wk__driver_begin_park(wk__driver *driver);
+void wk__driver_end_park(wk__driver *driver);
+
+/* Records the sources that are ready, sleeping up to `timeout` until one is. */
+void wk__driver_wait(wk__driver *driver, uint64_t timeout);
+
+/* False if a wait that does not sleep would find nothing to do. */
+static inline bool wk__driver_has_io(const wk__driver *driver) {
+    return driver->loop_has_news || !wk__list_is_empty(&driver->sources);
+}
+
+/* Fails all timers and sources, and closes the loop. The scheduler is closed already. */
+void wk__driver_stop(wk__driver *driver);
+
+#endif

@@ -1,0 +1,334 @@
+#include "driver/source.h"
+
+#include "base/alloc.h"
+#include "driver/watch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* The state has three masks of directions, and two flags. */
+enum {
+    BOTH = WK_READABLE | WK_WRITABLE,
+    READY_SHIFT = 0,
+    WAITING_SHIFT = 2, /* a waker is stored */
+    WANTED_SHIFT = 4,  /* armed, or about to be */
+    QUEUED = 1 << 6,   /* `change` is with the driver */
+    FREED = 1 << 7
+};
+
+/* On a busy runtime a ready source may be seen again before its task has run. */
+enum { MOST_STALE_EVENTS = 8 };
+
+static uint32_t mask(uint32_t state, uint32_t shift) {
+    return state >> shift & BOTH;
+}
+
+static void each_waker(wk_io *io, uint32_t directions, void (*action)(wk_atomic_waker *)) {
+    if (directions & WK_READABLE) {
+        action(&io->wakers[0]);
+    }
+    if (directions & WK_WRITABLE) {
+        action(&io->wakers[1]);
+    }
+}
+
+static void destroy(wk_io *io) {
+    wk__scheduler *scheduler = io->driver->scheduler;
+    if (io->polled_fd >= 0) {
+        close(io->polled_fd);
+    }
+    wk__delete(io);
+    wk__scheduler_release(scheduler);
+}
+
+static void fail(wk_io *io, wk_status status) {
+    wk__store(&io->failure, status);
+    each_waker(io, BOTH, wk_atomic_waker_wake);
+}
+
+static void on_closed(uv_handle_t *handle) {
+    wk_free(handle, sizeof(uv_poll_t));
+}
+
+static void on_event(uv_poll_t *handle, int status, int events) {
+    wk_io *io = handle->data;
+    if (status < 0) {
+        /* libuv has stopped the handle. The user's next call on the fd gives the error. */
+        io->armed = 0;
+        wk__fetch_and(&io->state, ~(uint32_t)(BOTH << WANTED_SHIFT));
+        wk__source_record(io, BOTH);
+        return;
+    }
+    wk__source_record(io, (events & UV_READABLE ? WK_READABLE : 0) |
+                              (events & UV_WRITABLE ? WK_WRITABLE : 0));
+}
+
+/* Brings the kernel in line with the wanted directions. */
+static void rearm(wk_io *io) {
+    uint32_t wanted = mask(wk__load(&io->state), WANTED_SHIFT);
+    if (wanted == io->armed || !wk__is_linked(&io->link)) {
+        return;
+    }
+    io->armed = wanted;
+    wk_status status = WK_OK;
+    if (io->handle) {
+        int events =
+            (wanted & WK_READABLE ? UV_READABLE : 0) | (wanted & WK_WRITABLE ? UV_WRITABLE : 0);
+        status = wk_status_from_errno(-uv_poll_start(io->handle, events, on_event));
+        io->driver->loop_has_news = true;
+    } else {
+        status = wk__watch_arm(io, wanted);
+    }
+    if (status != WK_OK) {
+        fail(io, status);
+    }
+}
+
+static wk_status open_handle(wk_io *io) {
+    uv_poll_t *handle = wk_alloc(sizeof *handle);
+    if (!handle) {
+        return WK_E_NO_MEMORY;
+    }
+    /* libuv makes the fd non-blocking, which a user's fd would see through our duplicate. */
+    int user_flags = io->flags & WK_IO_OWNED ? -1 : fcntl(io->polled_fd, F_GETFL);
+    int result = uv_poll_init(&io->driver->loop, handle, io->polled_fd);
+    if (result != 0) {
+        wk__delete(handle);
+        return wk_status_from_errno(-result);
+    }
+    if (user_flags >= 0) {
+        fcntl(io->polled_fd, F_SETFL, user_flags);
+    }
+    handle->data = io;
+    io->handle = handle;
+    return WK_OK;
+}
+
+static wk_status start(wk_io *io) {
+    wk__driver *driver = io->driver;
+    io->is_started = true;
+    if (driver->is_stopping) {
+        return WK_E_CLOSED;
+    }
+    wk_status status = io->polled_fd >= 0 ? open_handle(io) : WK_OK;
+    if (status == WK_OK) {
+        wk__list_push(&driver->sources, &io->link);
+        wk__stat_add(&driver->source_count, 1);
+    }
+    return status;
+}
+
+static void stop(wk_io *io) {
+    if (wk__is_linked(&io->link)) {
+        wk__list_remove(&io->link);
+        wk__stat_sub(&io->driver->source_count, 1);
+    }
+    if (wk__is_linked(&io->fired_link)) {
+        wk__list_remove(&io->fired_link);
+    }
+    if (io->handle) {
+        /* This takes the fd out of the kernel's set at once, so it may be closed. */
+        uv_close((uv_handle_t *)io->handle, on_closed);
+        io->handle = NULL;
+        io->driver->loop_has_news = true;
+    }
+}
+
+static void update(wk_io *io) {
+    wk_status status = io->is_started ? WK_OK : start(io);
+    if (status != WK_OK) {
+        fail(io, status);
+    }
+    rearm(io);
+}
+
+static void apply_change(wk_job *change, wk_status status) {
+    (void)status;
+    wk_io *io = wk__container_of(change, wk_io, change);
+    if (wk__fetch_and(&io->state, ~(uint32_t)QUEUED) & FREED) {
+        stop(io);
+        destroy(io);
+    } else {
+        update(io);
+    }
+}
+
+/* False if the driver has stopped. */
+static bool submit(wk_io *io, uint32_t request) {
+    if ((wk__fetch_or(&io->state, QUEUED | request) & QUEUED) ||
+        wk__driver_submit(io->driver, &io->change)) {
+        return true;
+    }
+    wk__fetch_and(&io->state, ~(uint32_t)QUEUED);
+    return false;
+}
+
+wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t ready, wk_io **out) {
+    bool is_owned = (flags & WK_IO_OWNED) != 0;
+    wk_io *io = wk_alloc(sizeof *io);
+    if (!io) {
+        if (is_owned) {
+            close(fd);
+        }
+        return WK_E_NO_MEMORY;
+    }
+    *io = (wk_io){
+        .state = (ready & BOTH) << READY_SHIFT,
+        .driver = driver,
+        .change.run = apply_change,
+        .flags = flags,
+        .fd = fd,
+        .polled_fd = is_owned ? fd : -1,
+    };
+    wk__scheduler_retain(driver->scheduler);
+    wk_status status = is_owned ? WK_OK : wk__watch_add(io);
+    if (status != WK_OK) {
+        destroy(io);
+        return status;
+    }
+    if (wk__scheduler_is_here(driver->scheduler)) {
+        status = start(io);
+    } else {
+        /* The user may call on the fd before the holder has seen it. */
+        int nonblocking = 1;
+        if (is_owned && ioctl(fd, FIONBIO, &nonblocking) != 0) {
+            status = wk_status_from_errno(errno);
+        } else if (!submit(io, 0)) {
+            status = WK_E_CLOSED;
+        }
+    }
+    if (status != WK_OK) {
+        wk__source_free(io);
+        return status;
+    }
+    *out = io;
+    return WK_OK;
+}
+
+void wk__source_free(wk_io *io) {
+    if (!(io->flags & WK_IO_OWNED)) {
+        wk__watch_remove(io);
+    }
+    each_waker(io, BOTH, wk_atomic_waker_clear);
+    if (wk__scheduler_is_here(io->driver->scheduler)) {
+        /* Its own change may be among them, and the fd is to be closed now. */
+        wk__driver_apply_changes(io->driver);
+        if (!(wk__load(&io->state) & QUEUED)) {
+            stop(io);
+            destroy(io);
+            return;
+        }
+    }
+    if (!submit(io, FREED)) {
+        destroy(io);
+    }
+}
+
+int32_t wk_io_fd(const wk_io *io) {
+    return io->fd;
+}
+
+static wk_status check(const wk_io *io, uint32_t state, uint32_t direction) {
+    if (wk__unlikely(wk__driver_is_forked(io->driver))) {
+        return WK_E_FORKED;
+    }
+    wk_status failure = wk__load(&io->failure);
+    if (wk__unlikely(failure != WK_OK)) {
+        return failure;
+    }
+    return mask(state, READY_SHIFT) & direction ? WK_OK : WK_E_AGAIN;
+}
+
+wk_status wk_io_poll(wk_io *io, uint32_t direction, wk_waker waker) {
+    if (direction != WK_READABLE && direction != WK_WRITABLE) {
+        return WK_E_INVALID;
+    }
+    wk_status status = check(io, wk__load(&io->state), direction);
+    if (status != WK_E_AGAIN) {
+        return status;
+    }
+    wk_atomic_waker_register(&io->wakers[direction == WK_WRITABLE], waker);
+    uint32_t state =
+        wk__fetch_or(&io->state, direction << WAITING_SHIFT | direction << WANTED_SHIFT);
+    if (!(mask(state, WANTED_SHIFT) & direction)) {
+        if (wk__scheduler_is_here(io->driver->scheduler)) {
+            update(io);
+        } else {
+            submit(io, 0);
+        }
+    }
+    return check(io, state, direction);
+}
+
+void wk_io_clear(wk_io *io, uint32_t directions) {
+    wk__fetch_and(&io->state, ~((directions & BOTH) << READY_SHIFT));
+}
+
+void wk_io_forget(wk_io *io, uint32_t directions) {
+    wk__fetch_and(&io->state, ~((directions & BOTH) << WAITING_SHIFT));
+    each_waker(io, directions, wk_atomic_waker_clear);
+}
+
+/* Of the directions that were ready already, those that are not worth another event. */
+static uint32_t count_stale(wk_io *io, uint32_t directions, uint32_t stale) {
+    uint32_t unwanted = 0;
+    for (uint32_t direction = WK_READABLE; direction <= WK_WRITABLE; direction++) {
+        uint32_t *count = &io->stale_events[direction == WK_WRITABLE];
+        if (directions & direction) {
+            *count = stale & direction ? *count + 1 : 0;
+            unwanted |= *count >= (io->driver->is_idle ? 1 : MOST_STALE_EVENTS) ? direction : 0;
+        }
+    }
+    return unwanted;
+}
+
+void wk__source_record(wk_io *io, uint32_t directions) {
+    io->news |= directions;
+    if (!wk__is_linked(&io->fired_link)) {
+        wk__list_push(&io->driver->fired, &io->fired_link);
+    }
+}
+
+static void dispatch(wk_io *io) {
+    uint32_t news = io->news;
+    io->news = 0;
+    uint32_t state = wk__load(&io->state);
+    uint32_t unwanted = count_stale(io, news, mask(state, READY_SHIFT));
+    uint32_t next = 0;
+    do {
+        /* A user who has just cleared a direction is woken, and then wants it again. */
+        next = (state | news << READY_SHIFT) & ~(news << WAITING_SHIFT | unwanted << WANTED_SHIFT);
+    } while (!wk__cas(&io->state, &state, next));
+    each_waker(io, news & mask(state, WAITING_SHIFT), wk_atomic_waker_wake);
+    if (unwanted) {
+        rearm(io);
+    }
+}
+
+size_t wk__sources_dispatch(wk__driver *driver) {
+    size_t count = 0;
+    for (wk__link *link; (link = wk__list_pop(&driver->fired)); count++) {
+        dispatch(wk__container_of(link, wk_io, fired_link));
+    }
+    return count;
+}
+
+bool wk__sources_are_awaited(wk__driver *driver) {
+    wk__list_each (link, &driver->sources) {
+        wk_io *io = wk__container_of(link, wk_io, link);
+        if (!(io->flags & WK_IO_BACKGROUND) && mask(wk__load(&io->state), WAITING_SHIFT)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void wk__sources_stop(wk__driver *driver) {
+    while (!wk__list_is_empty(&driver->sources)) {
+        wk_io *io = wk__container_of(driver->sources.next, wk_io, link);
+        stop(io);
+        fail(io, WK_E_CLOSED);
+    }
+}

@@ -1,0 +1,50 @@
+/* The watch without epoll: libuv polls a duplicate of the user's fd, which the user cannot close.
+ * So the file stays open until its source is freed. */
+#include "driver/watch.h"
+
+#if !WK__LINUX
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+wk_status wk__watch_add(wk_io *io) {
+    struct stat file;
+    if (fstat(io->fd, &file) != 0) {
+        return wk_status_from_errno(errno);
+    }
+    if (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)) {
+        return WK_E_PERM;
+    }
+    io->polled_fd = fcntl(io->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return io->polled_fd >= 0 ? WK_OK : wk_status_from_errno(errno);
+}
+
+int wk__watch_outer_fd(wk__driver *driver) {
+    return uv_backend_fd(&driver->loop);
+}
+
+/* Every source is libuv's here, so the watch never has an fd, and the rest has nothing to do. */
+
+void wk__watch_remove(wk_io *io) {
+    (void)io;
+}
+
+wk_status wk__watch_arm(wk_io *io, uint32_t directions) {
+    (void)io;
+    (void)directions;
+    return WK_E_UNSUPPORTED;
+}
+
+bool wk__watch_wait(wk__driver *driver, int milliseconds) {
+    (void)driver;
+    (void)milliseconds;
+    return true;
+}
+
+void wk__watch_stop(wk__driver *driver) {
+    (void)driver;
+}
+
+#endif

@@ -1,0 +1,79 @@
+/* How a runtime drives the sets that are attached to it. */
+#include "runtime/handle.h"
+#include "runtime/local_set.h"
+
+typedef void set_action(wk_local_set *set, void *data);
+
+/* The action may close any set. If it closes its own, we lose our place and start again. */
+static void each_set(wk_handle *handle, set_action *action, void *data) {
+    wk__thread_id();
+    wk__link *head = &wk__this_thread.sets;
+    for (wk__link *link = head->next; link != head;) {
+        wk_local_set *set = wk__container_of(link, wk_local_set, link);
+        if (set->scheduler.host != &handle->scheduler) {
+            link = link->next;
+            continue;
+        }
+        wk_local_set_retain(set);
+        action(set, data);
+        link =
+            wk__is_linked(link) && !wk__driver_is_forked(&handle->driver) ? link->next : head->next;
+        wk_local_set_release(set);
+    }
+}
+
+static void adopt(wk_local_set *set, void *data) {
+    wk__scheduler *host = data;
+    wk__scheduler *scheduler = &set->scheduler;
+    if (wk__load(&scheduler->wants_close)) {
+        wk__local_set_close(set);
+        return;
+    }
+    wk__scheduler_collect(scheduler);
+    wk__queue_splice(&host->ready, &scheduler->ready);
+    wk__queue_splice(host->is_one_fifo ? &host->ready : &host->injected, &scheduler->injected);
+}
+
+void wk__local_sets_adopt(wk_handle *handle) {
+    /* The flag may be about another thread's set. That thread adopts when it takes the Core. */
+    (void)wk__swap(&handle->sets_have_work, false);
+    if (!handle->scheduler.is_closed) {
+        if (handle->scheduler.is_one_fifo) {
+            wk__scheduler_collect(&handle->scheduler);
+        }
+        each_set(handle, adopt, &handle->scheduler);
+    }
+}
+
+static void poll_as_waiter(wk_local_set *set, void *data) {
+    wk_context cx = wk_context_new(*(wk_waker *)data);
+    wk_atomic_waker_register(&set->core_waiter, cx.waker);
+    wk__local_set_tick(set, &cx);
+}
+
+void wk__local_sets_poll(wk_handle *handle, wk_waker waker) {
+    each_set(handle, poll_as_waiter, &waker);
+}
+
+static void forget_waiter(wk_local_set *set, void *data) {
+    (void)data;
+    wk_atomic_waker_clear(&set->core_waiter);
+}
+
+void wk__local_sets_forget_waiter(wk_handle *handle) {
+    each_set(handle, forget_waiter, NULL);
+}
+
+typedef struct visitor {
+    wk_task_visitor visit;
+    void *data;
+} visitor;
+
+static void visit_set(wk_local_set *set, void *data) {
+    const visitor *self = data;
+    wk__scheduler_visit(&set->scheduler, self->visit, self->data);
+}
+
+void wk__local_sets_visit(wk_handle *handle, wk_task_visitor visit, void *data) {
+    each_set(handle, visit_set, &(visitor){visit, data});
+}

@@ -1,0 +1,31 @@
+/* Taking the Core, the steps of the loop that its holder runs, and giving it back. */
+#ifndef WK_RUNTIME_CORE_H
+#define WK_RUNTIME_CORE_H
+
+#include "runtime/handle.h"
+
+/* False if it is taken, by this thread or another. The holder retains the handle. */
+bool wk__core_take(wk_handle *handle);
+void wk__core_release(wk_handle *handle);
+
+/* Surround the running of tasks. `outer` keeps the thread's scope meanwhile. */
+void wk__core_enter(wk_handle *handle, wk__scope *outer);
+void wk__core_leave(wk_handle *handle, const wk__scope *outer);
+
+/* One round of the loop, in the runtime's order. It sleeps at most `limit`, and not at all once the
+ * root future is woken. */
+void wk__core_turn(wk_handle *handle, uint64_t limit);
+
+/* A driver poll that never sleeps or skips the sources. If `may_jump`, a jumping clock may move. */
+void wk__core_poll(wk_handle *handle, bool may_jump);
+
+/* The jobs that may run before the next driver poll. */
+size_t wk__core_batch_size(wk_handle *handle);
+
+/* How long the holder could sleep now, the root future aside. */
+uint64_t wk__core_timeout(wk_handle *handle);
+
+/* The second phase of shutdown. Does nothing the second time. */
+void wk__core_stop(wk_handle *handle);
+
+#endif

@@ -1,0 +1,78 @@
+/* The inside of a runtime. The runtime, its handle and its scheduler are one allocation.
+ *
+ * Whoever swaps the Core out of its cell is the scheduler's and the driver's holder until it puts
+ * it back. Everything else here is atomic, or fixed when the runtime is built. */
+#ifndef WK_RUNTIME_HANDLE_H
+#define WK_RUNTIME_HANDLE_H
+
+#include "driver/driver.h"
+#include "future/context.h"
+#include "runtime/blocking.h"
+#include "sync/notify.h"
+
+typedef struct wk__core {
+    wk__deferred deferred;
+    bool is_interrupted;
+    bool must_stop;     /* the runtime was freed from inside */
+    bool host_is_stale; /* driven since the host's last tick, so its timeout may be wrong */
+    size_t io_backlog;  /* tasks that the last I/O poll woke and that have yet to run */
+    uint64_t busy_from;
+    WK__ATOMIC(uint64_t) driver_polls;
+    WK__ATOMIC(uint64_t) parks;
+    WK__ATOMIC(uint64_t) busy_time;
+} wk__core;
+
+struct wk_handle {
+    wk__scheduler scheduler;
+    WK__ATOMIC(wk__core *) cell;
+    WK__ATOMIC(bool) is_woken;       /* the root future is to be polled */
+    WK__ATOMIC(bool) sets_have_work; /* some attached set has tasks in its own queues */
+    WK__ATOMIC(bool) is_closing;
+    WK__ATOMIC(bool) is_embedded;  /* a host sleeps on the fd, or waits for the wake callback */
+    WK__ATOMIC(uint32_t) releases; /* of the Core while closing; shutdown sleeps on it */
+    WK__ATOMIC(uint64_t) random_state;
+    uint32_t flags;
+    uint32_t event_interval;
+    wk_park_hooks park_hooks;
+    wk__notify core_is_free;
+    wk__blocking *blocking;
+    wk__core core;
+    wk__driver driver;
+};
+
+struct wk_runtime {
+    wk_handle handle;
+};
+
+static inline wk_handle *wk__handle_of(wk__scheduler *scheduler) {
+    return wk__container_of(scheduler, wk_handle, scheduler);
+}
+
+/* Turns NULL into the current handle, and refuses a forked child. */
+static inline wk_status wk__handle_resolve(wk_handle **handle) {
+    if (!*handle && !(*handle = wk__this_thread.scope.handle)) {
+        return WK_E_NO_RUNTIME;
+    }
+    return wk__driver_is_forked(&(*handle)->driver) ? WK_E_FORKED : WK_OK;
+}
+
+/* Why the runtime is not to be driven any further, or WK_OK. */
+static inline wk_status wk__handle_refusal(wk_handle *handle) {
+    if (wk__driver_is_forked(&handle->driver)) {
+        return WK_E_FORKED;
+    }
+    bool is_over = wk__load(&handle->is_closing) || wk__load(&handle->scheduler.has_failed);
+    return is_over ? WK_E_CLOSED : WK_OK;
+}
+
+/* Has the Core's holder look again at all that it waits for. Any thread. */
+void wk__handle_unpark(wk_handle *handle);
+
+/* Borrowed from the handle. It sets `is_woken`. */
+wk_waker wk__root_waker(wk_handle *handle);
+
+/* Call the park hooks. */
+void wk__handle_before_sleep(const wk_handle *handle);
+void wk__handle_after_sleep(const wk_handle *handle);
+
+#endif

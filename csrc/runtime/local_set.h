@@ -1,0 +1,42 @@
+/* The inside of a LocalSet: a scheduler whose holder is always the thread that made it.
+ *
+ * While a set is open, its thread's list holds a reference to it. The tasks of an attached set go
+ * to the runtime's queue as long as the owner has the Core. At other times they wait in the set's
+ * own queues, until the owner adopts them on taking the Core, or runs them as it waits for it. */
+#ifndef WK_RUNTIME_LOCAL_SET_H
+#define WK_RUNTIME_LOCAL_SET_H
+
+#include "task/scheduler.h"
+
+#include <wakeful/local.h>
+
+struct wk_local_set {
+    wk__scheduler scheduler;
+    wk_atomic_waker driver;      /* of the future that drives the set */
+    wk_atomic_waker core_waiter; /* of the owner, while it waits for the Core */
+    WK__ATOMIC(bool) thread_has_ended;
+    uint32_t fork_generation;
+    bool has_own_hooks;
+    wk__link link; /* in the thread's list */
+};
+
+/* The rest is for the owner. */
+
+/* Runs one batch from the set's own queues, and yields in `cx` if more is ready. */
+void wk__local_set_tick(wk_local_set *set, wk_context *cx);
+
+/* Drops the tasks now, or when the one that is running returns. */
+void wk__local_set_close(wk_local_set *set);
+
+/* These act on each of this thread's sets that is attached to `handle`. */
+
+/* The Core's holder moves their waiting tasks to the runtime's queue. */
+void wk__local_sets_adopt(wk_handle *handle);
+
+/* A waiter for the Core runs a batch of each, and has `waker` woken when there is more. */
+void wk__local_sets_poll(wk_handle *handle, wk_waker waker);
+void wk__local_sets_forget_waiter(wk_handle *handle);
+
+void wk__local_sets_visit(wk_handle *handle, wk_task_visitor visit, void *data);
+
+#endif

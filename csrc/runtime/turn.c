@@ -1,0 +1,159 @@
+/* One round of the loop: a batch of jobs, and a driver poll that sleeps only if it has to. */
+#include "driver/source.h"
+#include "driver/timer.h"
+#include "runtime/core.h"
+#include "runtime/local_set.h"
+#include "task/task.h"
+
+static bool has_work(wk_handle *handle) {
+    return wk__scheduler_has_work(&handle->scheduler) ||
+           !wk__deferred_is_empty(&handle->core.deferred) || wk__load(&handle->sets_have_work) ||
+           wk__load(&handle->driver.has_changes);
+}
+
+static bool may_sleep(wk_handle *handle) {
+    return !has_work(handle) && !wk__load(&handle->is_woken);
+}
+
+/* A blocking job wakes its waiter and then leaves the count, so ask this before has_work. */
+static bool has_blocking_jobs(wk_handle *handle) {
+    return wk__blocking_jobs(handle->blocking) > 0;
+}
+
+static bool is_jumping(wk_handle *handle) {
+    return wk__load(&handle->driver.clock.mode) == WK_CLOCK_JUMPING &&
+           wk__wheel_next(&handle->driver.wheel) != WK_FOREVER && !has_blocking_jobs(handle);
+}
+
+/* Real time until a timer is due, or the clock can jump to one. */
+static uint64_t until_next_timer(wk_handle *handle) {
+    wk__driver *driver = &handle->driver;
+    uint64_t next = wk__wheel_next(&driver->wheel);
+    if (next == WK_FOREVER) {
+        return WK_FOREVER;
+    }
+    uint64_t timeout = wk__time_until(next, wk__clock_now(&driver->clock));
+    if (timeout == 0 || wk__load(&driver->clock.mode) == WK_CLOCK_REAL) {
+        return timeout;
+    }
+    return is_jumping(handle) ? 0 : WK_FOREVER;
+}
+
+uint64_t wk__core_timeout(wk_handle *handle) {
+    uint64_t timeout = until_next_timer(handle);
+    return has_work(handle) ? 0 : timeout;
+}
+
+/* Wakes all that the wait found, then the timers, and last those who yielded. */
+static void dispatch(wk_handle *handle) {
+    wk__core *core = &handle->core;
+    wk__stat_add(&core->driver_polls, 1);
+    if (!wk__list_is_empty(&handle->driver.fired)) {
+        core->io_backlog = wk__sources_dispatch(&handle->driver);
+    }
+    wk__timers_fire(&handle->driver);
+    for (wk_job *job; (job = wk__queue_pop(&core->deferred.tasks));) {
+        wk__task_schedule(wk__task_of_job(job));
+    }
+    wk__deferred_wake(&core->deferred);
+    if (wk__unlikely(wk__load(&handle->sets_have_work))) {
+        wk__local_sets_adopt(handle);
+    }
+}
+
+static void jump(wk_handle *handle, bool heeds_root) {
+    wk__driver *driver = &handle->driver;
+    while (is_jumping(handle) && (heeds_root ? may_sleep(handle) : !has_work(handle))) {
+        wk__clock_advance_to(&driver->clock, wk__wheel_next(&driver->wheel));
+        if (wk__timers_fire(driver)) {
+            return;
+        }
+    }
+}
+
+void wk__core_poll(wk_handle *handle, bool may_jump) {
+    wk__driver_apply_changes(&handle->driver);
+    wk__driver_wait(&handle->driver, 0);
+    dispatch(handle);
+    if (may_jump) {
+        jump(handle, false);
+    }
+}
+
+static void report_stall(wk_handle *handle) {
+    const wk_park_hooks *hooks = &handle->park_hooks;
+    if (hooks->on_stall && !has_blocking_jobs(handle) && may_sleep(handle) &&
+        !wk__sources_are_awaited(&handle->driver)) {
+        hooks->on_stall(hooks->data);
+    }
+}
+
+static void park(wk_handle *handle, uint64_t limit) {
+    wk__core *core = &handle->core;
+    wk__driver *driver = &handle->driver;
+    if (limit == WK_FOREVER && wk__wheel_next(&driver->wheel) == WK_FOREVER) {
+        report_stall(handle);
+    }
+    wk__stat_add(&core->parks, 1);
+    wk__stat_add(&core->busy_time, wk__monotonic() - core->busy_from);
+
+    wk__handle_before_sleep(handle);
+    /* The hooks may have queued work or set a timer, so this is decided only now. */
+    uint64_t timeout = wk__min(until_next_timer(handle), limit);
+    bool sleeps = wk__driver_begin_park(driver) && may_sleep(handle);
+    wk__driver_wait(driver, sleeps ? timeout : 0);
+    wk__driver_end_park(driver);
+    wk__handle_after_sleep(handle);
+
+    core->busy_from = wk__monotonic();
+}
+
+static void poll_driver(wk_handle *handle, uint64_t limit) {
+    wk__core *core = &handle->core;
+    if (wk__unlikely(wk__driver_is_forked(&handle->driver))) {
+        return;
+    }
+    wk__driver_apply_changes(&handle->driver);
+    bool is_idle = may_sleep(handle);
+    if (is_idle) {
+        core->io_backlog = 0;
+        park(handle, limit);
+    } else if (core->io_backlog == 0 && wk__driver_has_io(&handle->driver)) {
+        /* Readiness is level-triggered: with a backlog we would only hear the same again. */
+        wk__driver_wait(&handle->driver, 0);
+    }
+    dispatch(handle);
+    if (is_idle) {
+        jump(handle, true);
+    }
+}
+
+size_t wk__core_batch_size(wk_handle *handle) {
+    wk__scheduler *scheduler = &handle->scheduler;
+    return scheduler->is_one_fifo ? wk__scheduler_backlog(scheduler) : handle->event_interval;
+}
+
+static void run_batch(wk_handle *handle) {
+    wk__core *core = &handle->core;
+    size_t size = wk__core_batch_size(handle);
+    size_t count = 0;
+    for (wk_job *job; count < size && !core->is_interrupted; count++) {
+        if (!(job = wk__scheduler_next(&handle->scheduler))) {
+            break;
+        }
+        wk__scheduler_run(&handle->scheduler, job);
+    }
+    bool is_full = count == size && count > 0;
+    core->io_backlog = is_full && core->io_backlog > count ? core->io_backlog - count : 0;
+}
+
+void wk__core_turn(wk_handle *handle, uint64_t limit) {
+    if (handle->scheduler.is_one_fifo) {
+        poll_driver(handle, limit);
+        run_batch(handle);
+    } else {
+        run_batch(handle);
+        poll_driver(handle, limit);
+    }
+    handle->core.is_interrupted = false;
+}

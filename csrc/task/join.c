@@ -1,0 +1,149 @@
+/* A task's result: taken through its join handle, or dropped and reported. */
+#include "task/task.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void print_failure(wk_task *task, const wk_value *error) {
+    const char *name = wk_task_name(task);
+    (void)fprintf(stderr, "wakeful: task %" PRIu64 "%s%s%s%s failed, and nobody joined it: %s\n",
+                  task->id, name ? " " : "", name ? name : "", task->site ? " from " : "",
+                  task->site ? task->site : "", wk_error_message(error));
+}
+
+static WK__COLD void report_failure(wk_task *task) {
+    wk__scheduler *scheduler = task->scheduler;
+    const wk_task_hooks *hooks = wk__load(&scheduler->hooks);
+    if (hooks->on_failure) {
+        hooks->on_failure(hooks->data, task, &task->result);
+    } else {
+        print_failure(task, &task->result);
+    }
+    if (scheduler->unjoined == WK_UNJOINED_SHUTDOWN) {
+        wk__store(&scheduler->has_failed, true);
+        scheduler->ops->notify(scheduler);
+    }
+}
+
+void wk__task_drop_result(wk_task *task) {
+    if (task->outcome == WK_PENDING) {
+        return;
+    }
+    if (wk__task_has_failed(task) && !task->is_daemon) {
+        report_failure(task);
+    }
+    task->outcome = WK_PENDING;
+    wk_value_drop(&task->result);
+}
+
+void wk__task_drop_local_result(wk_task *task) {
+    /* Let go first, under a reference of our own: a destructor may close the set, or detach. */
+    wk_task_retain(task);
+    if (wk__is_linked(&task->link)) {
+        wk__list_remove(&task->link);
+    }
+    wk__task_let_go(task, WK__OWNED);
+    wk__task_drop_result(task);
+    wk_task_release(task);
+}
+
+static wk_poll take_result(wk_task *task, wk_value *out) {
+    wk_poll outcome = task->outcome;
+    if (outcome == WK_PENDING) {
+        return wk_poll_fail(out, WK_E_INVALID);
+    }
+    *out = task->result;
+    task->outcome = WK_PENDING;
+    return outcome;
+}
+
+static wk_poll take_local_result(wk_task *task, uint64_t state, wk_value *out) {
+    if (!(state & WK__OWNED)) {
+        return wk_poll_fail(out, WK_E_CLOSED);
+    }
+    if (!wk__scheduler_is_here(task->scheduler)) {
+        return wk_poll_fail(out, WK_E_NOT_SEND);
+    }
+    wk_poll outcome = take_result(task, out);
+    wk__task_drop_local_result(task);
+    return outcome;
+}
+
+wk_task *wk_join_task(wk_join *join) {
+    return (wk_task *)join;
+}
+
+wk_poll wk_join_poll(wk_join *join, wk_context *cx, wk_value *out) {
+    wk_task *task = wk_join_task(join);
+    if (!task) {
+        return wk_poll_fail(out, WK_E_INVALID);
+    }
+    if (!wk_coop_proceed(cx)) {
+        return WK_PENDING;
+    }
+    uint64_t state = wk__load(&task->state);
+    if (!(state & WK__COMPLETE)) {
+        wk_atomic_waker_register(&task->joiner, cx->waker);
+        state = wk__fetch_or(&task->state, WK__AWAITED);
+        if (!(state & WK__COMPLETE)) {
+            cx->waiting_on = cx->waiting_on ? cx->waiting_on : "join";
+            return WK_PENDING;
+        }
+    }
+    wk_coop_spend(cx);
+    return task->has_local_result ? take_local_result(task, state, out) : take_result(task, out);
+}
+
+void wk_join_detach(wk_join *join) {
+    wk_task *task = wk_join_task(join);
+    if (!task) {
+        return;
+    }
+    uint64_t state = wk__load(&task->state);
+    if ((state & (WK__AWAITED | WK__COMPLETE)) == WK__AWAITED) {
+        wk_atomic_waker_clear(&task->joiner);
+    }
+    while (!(state & WK__COMPLETE)) {
+        if (wk__cas(&task->state, &state, state - WK__JOINED)) {
+            return;
+        }
+    }
+    if (!task->has_local_result) {
+        wk__task_drop_result(task);
+    } else if ((state & WK__OWNED) && wk__scheduler_is_here(task->scheduler)) {
+        wk__task_drop_local_result(task);
+    } else if (state & WK__OWNED) {
+        wk__fetch_or(&task->state, WK__ACTIVE);
+        wk__task_schedule(task);
+    }
+    wk__task_let_go(task, WK__JOINED);
+}
+
+static wk_poll poll_join(void *join, wk_context *cx, wk_value *out) {
+    return wk_join_poll(join, cx, out);
+}
+
+static void drop_join(void *join) {
+    wk_join_detach(join);
+}
+
+static void abort_join(void *join) {
+    wk_task_abort(wk_join_task(join));
+    wk_join_detach(join);
+}
+
+static void cancel_join(void *join) {
+    wk_task_cancel(wk_join_task(join));
+}
+
+wk_future wk_join_future(wk_join *join) {
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,   "join",
+                                            poll_join,     drop_join, NULL};
+    return (wk_future){join, &vtable};
+}
+
+wk_future wk_join_owned(wk_join *join) {
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,    "join",
+                                            poll_join,     abort_join, cancel_join};
+    return (wk_future){join, &vtable};
+}

@@ -1,0 +1,203 @@
+/* A task's turn on its scheduler's thread: one poll, and its end if that has come. */
+#include "future/context.h"
+#include "task/task.h"
+
+/* Takes the task out of its scheduler's sight, before a destructor can look. */
+static void retire(wk_task *task) {
+    wk__scheduler *scheduler = task->scheduler;
+    if (wk__is_linked(&task->link)) {
+        wk__list_remove(&task->link);
+    }
+    if (!task->is_daemon) {
+        wk__stat_sub(&scheduler->live_tasks, 1);
+        if (wk__stat_get(&scheduler->live_tasks) == 0) {
+            scheduler->ops->on_idle(scheduler);
+        }
+    }
+}
+
+static void store_result(wk_task *task, wk_poll outcome, wk_value *result) {
+    wk__scheduler *scheduler = task->scheduler;
+    wk_future_drop(&task->future);
+    if (wk__unlikely(!wk_value_is_send(result))) {
+        if (scheduler->set) {
+            task->has_local_result = true;
+        } else {
+            wk_value_drop(result);
+            outcome = wk_poll_fail(result, WK_E_NOT_SEND);
+        }
+    }
+    task->result = *result;
+    task->outcome = (uint8_t)outcome;
+    const wk_task_hooks *hooks = wk__load(&scheduler->hooks);
+    if (hooks->on_end && !task->is_daemon) {
+        wk_status status = outcome == WK_READY ? WK_OK : wk_error_status(result);
+        hooks->on_end(hooks->data, task, status);
+    }
+}
+
+/* Sets COMPLETE, clears `active`, and sees the result to the joiner or to its drop. */
+static void publish(wk_task *task, uint64_t active) {
+    uint64_t state = wk__load(&task->state);
+    bool was_joined = (state & WK__JOINED) != 0;
+    if (!was_joined) {
+        wk__task_drop_result(task);
+        state = wk__load(&task->state);
+        if (wk__task_is_unused(state - active - WK__OWNED)) {
+            wk__task_free(task);
+            return;
+        }
+    }
+
+    /* Mostly one step does it all. If there is more to do, OWNED keeps the task until then. */
+    bool has_more = false;
+    uint64_t next = 0;
+    do {
+        bool is_quiet = (state & (WK__JOINED | WK__AWAITED)) == WK__JOINED;
+        has_more = was_joined && (!is_quiet || task->has_local_result);
+        next = (state | WK__COMPLETE) - active - (has_more ? 0 : WK__OWNED);
+    } while (!wk__cas(&task->state, &state, next));
+
+    if (!has_more) {
+        if (wk__task_is_unused(next)) {
+            wk__task_free(task);
+        }
+    } else if (!(state & WK__JOINED)) {
+        wk__task_drop_result(task);
+        wk__task_let_go(task, WK__OWNED);
+    } else if (task->has_local_result) {
+        wk__list_push(&task->scheduler->results, &task->link);
+        wk_atomic_waker_wake(&task->joiner);
+    } else {
+        wk_atomic_waker_wake(&task->joiner);
+        wk__task_let_go(task, WK__OWNED);
+    }
+}
+
+static void retain_scheduler(wk_task *task) {
+    wk__scheduler_retain(task->scheduler);
+    task->retains_scheduler = true;
+}
+
+static void finish(wk_task *task, wk_poll outcome, wk_value *result) {
+    retire(task);
+    store_result(task, outcome, result);
+    if (wk__unlikely(task->has_local_result || wk__task_has_failed(task))) {
+        retain_scheduler(task);
+    }
+    publish(task, WK__ACTIVE);
+}
+
+/* ACTIVE is left to whoever has it: a queue, or a waker on its way to the closed scheduler. */
+static void end_unfinished(wk_task *task) {
+    wk_value cancelled = wk_error(WK_E_CANCELLED);
+    retain_scheduler(task);
+    store_result(task, WK_FAILED, &cancelled);
+    publish(task, 0);
+}
+
+void wk__task_kill(wk_task *task) {
+    retire(task);
+    end_unfinished(task);
+}
+
+void wk__task_reject(wk_task *task) {
+    wk__fetch_and(&task->state, ~(uint64_t)WK__ACTIVE);
+    end_unfinished(task);
+}
+
+/* Gives up ACTIVE, unless a wake came during the poll. */
+static void go_idle(wk_task *task) {
+    uint64_t state = wk__load(&task->state);
+    while (!(state & WK__WOKEN)) {
+        if (wk__cas(&task->state, &state, state - WK__ACTIVE)) {
+            return;
+        }
+    }
+    wk__task_schedule(task);
+}
+
+/* Carries out what was asked for since the last poll. True if the task is to be polled now. */
+static bool take_requests(wk_task *task) {
+    uint64_t state =
+        wk__fetch_and(&task->state, ~(uint64_t)(WK__WOKEN | WK__CANCEL | WK__UNSTARTED));
+    if ((state & WK__ABORT) || ((state & WK__CANCEL) && !wk_future_cancel(task->future))) {
+        wk_value cancelled = wk_error(WK_E_CANCELLED);
+        finish(task, WK_FAILED, &cancelled);
+        return false;
+    }
+    if ((state & (WK__UNSTARTED | WK__WOKEN)) == WK__UNSTARTED) {
+        go_idle(task);
+        return false;
+    }
+    return true;
+}
+
+static void step(wk_task *task, uint64_t state, const wk__scope *scope) {
+    if (wk__unlikely(state & (WK__WOKEN | WK__CANCEL | WK__ABORT | WK__UNSTARTED)) &&
+        !take_requests(task)) {
+        return;
+    }
+    wk__poll_frame frame = {.waker_data = task};
+    wk_context cx = {
+        .waker = {task, &wk__task_waker_vtable}, .budget = WK_COOP_BUDGET, .task = &frame};
+    wk_value result = {0};
+    wk_poll outcome = task->future.vtable->poll(task->future.state, &cx, &result);
+    if (outcome != WK_PENDING) {
+        finish(task, outcome == WK_READY ? WK_READY : WK_FAILED, &result);
+        return;
+    }
+    task->waiting_on = cx.waiting_on;
+    if (!frame.yielded) {
+        go_idle(task);
+        return;
+    }
+    wk__stat_add(&task->scheduler->forced_yields, cx.budget == 0);
+    if (scope->deferred) {
+        wk__queue_push(&scope->deferred->tasks, &task->job);
+    } else {
+        wk__task_schedule(task);
+    }
+}
+
+/* A completed task is queued if it was killed there, or if its result has been sent home. */
+static WK__COLD void run_completed(wk_task *task, uint64_t state) {
+    if (state & WK__OWNED) {
+        wk__task_drop_local_result(task);
+    }
+    wk__task_let_go(task, WK__ACTIVE);
+}
+
+void wk__task_run(wk_job *job, wk_status status) {
+    wk_task *task = wk__task_of_job(job);
+    wk__scheduler *scheduler = task->scheduler;
+    if (wk__unlikely(status != WK_OK || !wk__scheduler_is_here(scheduler))) {
+        /* The queue has closed, or the Core has left the thread of this task's set. */
+        wk__task_schedule(task);
+        return;
+    }
+    uint64_t state = wk__load(&task->state);
+    if (wk__unlikely(state & WK__COMPLETE)) {
+        run_completed(task, state);
+        return;
+    }
+
+    wk__scope *scope = &wk__this_thread.scope;
+    wk_task *outer_task = scope->task;
+    scope->task = task;
+    if (!scheduler->set) {
+        step(task, state, scope);
+        scope->task = outer_task;
+        return;
+    }
+    struct wk_local_set *outer_set = scope->set;
+    scope->set = scheduler->set;
+    scheduler->running++;
+    step(task, state, scope);
+    scheduler->running--;
+    scope->task = outer_task;
+    scope->set = outer_set;
+    if (wk__unlikely(wk__load(&scheduler->wants_close))) {
+        scheduler->ops->close(scheduler);
+    }
+}

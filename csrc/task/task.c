@@ -1,0 +1,110 @@
+/* References to a task, and what any thread may do through one. */
+#include "task/task.h"
+
+void wk__task_free(wk_task *task) {
+    /* A joiner that lost the race with completion leaves its waker behind. */
+    wk_waker_drop(task->joiner.waker);
+    if (task->retains_scheduler) {
+        wk__scheduler_release(task->scheduler);
+    }
+    wk_free(task, task->bytes);
+}
+
+void wk__task_let_go(wk_task *task, uint64_t flags) {
+    /* If we are the last, nobody can change the word, and reading it is enough. */
+    if (wk__task_is_unused(wk__load(&task->state) - flags) ||
+        wk__task_is_unused(wk__fetch_sub(&task->state, flags) - flags)) {
+        wk__task_free(task);
+    }
+}
+
+void wk__task_schedule(wk_task *task) {
+    wk__scheduler *scheduler = task->scheduler;
+    wk__scheduler *host = wk__load(&scheduler->host);
+    bool owner_has_core = host && wk__load(&host->holder) == wk__load(&scheduler->holder);
+    if (owner_has_core && wk__scheduler_push(host, &task->job)) {
+        return;
+    }
+    if (!wk__scheduler_push(scheduler, &task->job)) {
+        wk__task_let_go(task, WK__ACTIVE);
+    }
+}
+
+/* Always writes the word of a live task, so that its next poll sees what came before the wake. */
+static void wake_with(wk_task *task, uint64_t request) {
+    uint64_t state = wk__load(&task->state);
+    uint64_t next = 0;
+    do {
+        if (state & WK__COMPLETE) {
+            return;
+        }
+        next = state | request | (state & WK__ACTIVE ? WK__WOKEN : WK__ACTIVE);
+    } while (!wk__cas(&task->state, &state, next));
+    if (!(state & WK__ACTIVE)) {
+        wk__task_schedule(task);
+    }
+}
+
+static wk_waker waker_clone(void *task) {
+    return wk_task_waker(wk_task_retain(task));
+}
+
+static void waker_wake(void *task) {
+    wake_with(task, 0);
+}
+
+static void waker_drop(void *task) {
+    wk_task_release(task);
+}
+
+const wk_waker_vtable wk__task_waker_vtable = {sizeof(wk_waker_vtable), waker_clone, waker_wake,
+                                               waker_drop};
+
+wk_waker wk_task_waker(wk_task *task) {
+    return (wk_waker){task, task ? &wk__task_waker_vtable : NULL};
+}
+
+wk_task *wk_task_retain(wk_task *task) {
+    if (task) {
+        wk__fetch_add(&task->state, WK__ONE_REF);
+    }
+    return task;
+}
+
+void wk_task_release(wk_task *task) {
+    if (task && wk__task_is_unused(wk__fetch_sub(&task->state, WK__ONE_REF) - WK__ONE_REF)) {
+        wk__task_free(task);
+    }
+}
+
+void wk_task_cancel(wk_task *task) {
+    if (task) {
+        wake_with(task, WK__CANCEL);
+    }
+}
+
+void wk_task_abort(wk_task *task) {
+    if (task) {
+        wake_with(task, WK__ABORT);
+    }
+}
+
+wk_task *wk_task_current(void) {
+    return wk__this_thread.scope.task;
+}
+
+bool wk_task_is_done(const wk_task *task) {
+    return (wk__load(&task->state) & WK__COMPLETE) != 0;
+}
+
+uint64_t wk_task_id(const wk_task *task) {
+    return task->id;
+}
+
+const char *wk_task_name(const wk_task *task) {
+    return task->name_offset ? (const char *)task + task->name_offset : NULL;
+}
+
+const char *wk_task_site(const wk_task *task) {
+    return task->site;
+}

@@ -1,0 +1,103 @@
+/* A task: one allocation, with one atomic state word.
+ *
+ * Four things keep its memory: ACTIVE, OWNED, JOINED, and the references counted above the flags
+ * (wakers and wk_task_retain). Whoever removes the last of them frees it. By then the future and
+ * the result are gone, so freeing runs nobody's destructor.
+ *
+ * Who may touch what:
+ * - `job`: whoever set ACTIVE, or has taken the task from a queue.
+ * - `link` and `future`: the scheduler's holder.
+ * - `result`: the holder until COMPLETE; then the join handle, or the holder if there is none.
+ *   A result that is not Send stays the holder's, and the task stays OWNED until it is gone.
+ * - `scheduler`: valid until the task completes, because closing completes every task. A task that
+ *   may need it after that retains it. */
+#ifndef WK_TASK_TASK_H
+#define WK_TASK_TASK_H
+
+#include "task/scheduler.h"
+
+enum {
+    WK__ACTIVE = 1 << 0,    /* it is in one queue, on its way to one, or running */
+    WK__WOKEN = 1 << 1,     /* woken while ACTIVE: the poll in progress may have missed the cause */
+    WK__CANCEL = 1 << 2,    /* a request, cleared when it is carried out */
+    WK__ABORT = 1 << 3,     /* a request */
+    WK__COMPLETE = 1 << 4,  /* the future is dropped, and `result` is set */
+    WK__OWNED = 1 << 5,     /* it is in one of its scheduler's lists */
+    WK__JOINED = 1 << 6,    /* its join handle exists */
+    WK__AWAITED = 1 << 7,   /* that handle has registered `joiner` */
+    WK__UNSTARTED = 1 << 8, /* spawned idle from afar: its first turn is no poll, unless WOKEN */
+    WK__ONE_REF = 1 << 9
+};
+
+struct wk_task {
+    wk_job job;
+    WK__ATOMIC(uint64_t) state;
+    wk__scheduler *scheduler;
+    union {
+        struct {
+            wk_future future;
+            const char *waiting_on;
+        };
+        wk_value result;
+    };
+    uint8_t outcome; /* WK_READY or WK_FAILED while `result` is there to take; else WK_PENDING */
+    bool is_daemon;
+    bool has_local_result;
+    bool retains_scheduler;
+    wk__link link;
+    wk_atomic_waker joiner;
+    uint64_t id;
+    const char *site;
+    uint32_t bytes;
+    uint32_t name_offset;                  /* 0 if it has no name */
+    _Alignas(16) unsigned char trailing[]; /* the future's state if it is inline; then the name */
+};
+
+static inline wk_task *wk__task_of(wk__link *link) {
+    return wk__container_of(link, wk_task, link);
+}
+
+static inline wk_task *wk__task_of_job(wk_job *job) {
+    return wk__container_of(job, wk_task, job);
+}
+
+static inline bool wk__task_has_failed(const wk_task *task) {
+    return task->outcome == WK_FAILED && wk_error_status(&task->result) != WK_E_CANCELLED;
+}
+
+extern const wk_waker_vtable wk__task_waker_vtable;
+
+/* As wk_spawn_with, on any scheduler. The caller has checked that the future may go there. */
+wk_status wk__task_spawn(wk__scheduler *scheduler, wk_future future,
+                         const wk_spawn_options *options, wk_join **join);
+
+/* Ends a spawn that was refused: drops the future and gives `status`. */
+wk_status wk__task_refuse(wk_status status, wk_future future, wk_join **join);
+
+/* Hands an ACTIVE task to the right queue. Any thread. */
+void wk__task_schedule(wk_task *task);
+
+/* The `run` of every task's job. */
+void wk__task_run(wk_job *job, wk_status status);
+
+/* The holder drops a task's future, as its scheduler closes. */
+void wk__task_kill(wk_task *task);
+
+/* The spawner does the same to a new task that a closed scheduler has refused. */
+void wk__task_reject(wk_task *task);
+
+/* Drops a result that nobody took, and reports it if it is a failure. */
+void wk__task_drop_result(wk_task *task);
+
+/* The holder does that for a result that is not Send, and lets go of the task. */
+void wk__task_drop_local_result(wk_task *task);
+
+static inline bool wk__task_is_unused(uint64_t state) {
+    return state < WK__ONE_REF && !(state & (WK__ACTIVE | WK__OWNED | WK__JOINED));
+}
+
+/* Clears `flags`, all of which are the caller's, and frees the task if nothing else keeps it. */
+void wk__task_let_go(wk_task *task, uint64_t flags);
+void wk__task_free(wk_task *task);
+
+#endif

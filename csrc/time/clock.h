@@ -1,0 +1,31 @@
+/* A runtime's clock: real time, until it is paused. Any thread. */
+#ifndef WK_TIME_CLOCK_H
+#define WK_TIME_CLOCK_H
+
+#include "base/atomic.h"
+#include "base/clock.h"
+
+#include <wakeful/runtime.h>
+
+/* Zeroed, it is real. */
+typedef struct wk__clock {
+    WK__ATOMIC(bool) was_paused; /* until then, reading it needs no lock */
+    WK__ATOMIC(uint32_t) mode;   /* written under the lock */
+    wk__mutex lock;
+    uint64_t base;         /* its time when it was last set or moved */
+    uint64_t running_from; /* the real time at that point */
+} wk__clock;
+
+uint64_t wk__clock_read(wk__clock *clock);
+
+static inline uint64_t wk__clock_now(wk__clock *clock) {
+    return wk__load(&clock->was_paused) ? wk__clock_read(clock) : wk__monotonic();
+}
+
+wk_status wk__clock_set_mode(wk__clock *clock, uint32_t mode);
+
+/* Both fail with WK_E_INVALID on a real clock, and never move it back. */
+wk_status wk__clock_advance(wk__clock *clock, uint64_t duration);
+wk_status wk__clock_advance_to(wk__clock *clock, uint64_t time);
+
+#endif
