@@ -11,6 +11,10 @@
 /* Casts a function of any calling convention for a PyMethodDef. */
 #define WKPY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
+/* The first field of a static type, in a form that can be followed by a comma. */
+#define WKPY_TYPE_HEAD                                                                             \
+    { PyObject_HEAD_INIT(NULL) 0 }
+
 #if !WKPY_SINCE(12)
 static inline PyObject *PyErr_GetRaisedException(void) {
     PyObject *type, *value, *traceback;

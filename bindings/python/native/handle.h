@@ -20,6 +20,9 @@ PyObject *wkpy_handle_new(wkpy_loop *loop, PyObject *callback, PyObject *args, P
 /* Runs such a handle now, unless it is cancelled, and reports what it raises to its loop. */
 void wkpy_handle_run(PyObject *handle);
 
+/* handle.cancel(), for one of ours. */
+int wkpy_handle_cancel(PyObject *handle);
+
 /* Visits the loop's queued handles. */
 int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg);
 

@@ -20,6 +20,8 @@ typedef struct wkpy_loop {
     char closed;
     char debug;
     char stopping;
+    char in_callback;         /* a handle or a step is running, so `after_callback` will be seen */
+    bool is_driven;           /* by run_forever */
     unsigned long thread;     /* that runs the loop, or 0 */
     PyObject *task_factory;   /* or None */
     PyObject *fatal;          /* the exception that is ending this run, or NULL */
@@ -33,7 +35,8 @@ typedef struct wkpy_loop {
 extern PyTypeObject wkpy_loop_type;
 
 static inline bool wkpy_is_loop(PyObject *object) {
-    return PyObject_TypeCheck(object, &wkpy_loop_type);
+    return Py_TYPE(object)->tp_base == &wkpy_loop_type ||
+           PyObject_TypeCheck(object, &wkpy_loop_type);
 }
 
 /* asyncio.get_running_loop(), which may be any kind of loop. A new reference. */
@@ -60,6 +63,26 @@ int wkpy_loop_raise_fatal(wkpy_loop *loop);
 
 /* Called, with no exception set, after each handle and task step while `after_callback` is set. */
 extern void (*wkpy_after_callback)(wkpy_loop *loop);
+
+/* Debug mode times each handle and task step, and logs the slow ones. */
+uint64_t wkpy_debug_begin(wkpy_loop *loop, PyObject *work);
+void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin);
+
+/* Surround `work`, which is a handle or a task. Give the second what the first gave. */
+static inline uint64_t wkpy_callback_begin(wkpy_loop *loop, PyObject *work) {
+    loop->in_callback = true;
+    return loop->debug ? wkpy_debug_begin(loop, work) : 0;
+}
+
+static inline void wkpy_callback_end(wkpy_loop *loop, PyObject *work, uint64_t begin) {
+    if (begin != 0) {
+        wkpy_debug_end(loop, work, begin);
+    }
+    loop->in_callback = false;
+    if (loop->after_callback != NULL) {
+        wkpy_after_callback(loop);
+    }
+}
 
 /* Park hooks that release the GIL, for any runtime that is driven with the GIL held. */
 extern const wk_park_hooks wkpy_park_hooks;

@@ -11,6 +11,16 @@ PyObject *wkpy_import(const char *module, const char *name) {
     return attribute;
 }
 
+PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *base) {
+    PyObject *parent = wkpy_import("asyncio", base);
+    PyTypeObject *type = parent ? (PyTypeObject *)PyType_FromSpecWithBases(spec, parent) : NULL;
+    Py_XDECREF(parent);
+    if (type != NULL && PyModule_AddType(module, type) < 0) {
+        Py_CLEAR(type);
+    }
+    return type;
+}
+
 static int index_of(const wkpy_signature *signature, PyObject *keyword) {
     const char *text = PyUnicode_IS_ASCII(keyword) ? PyUnicode_DATA(keyword) : "";
     for (int index = 0; signature->names[index] != NULL; index++) {

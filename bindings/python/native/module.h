@@ -16,6 +16,15 @@
 /* Each part adds its types and functions to the module. They run in this order. */
 #define WKPY_PARTS(PART)                                                                           \
     PART(errors)                                                                                   \
+    PART(asyncio)                                                                                  \
+    PART(loop)                                                                                     \
+    PART(handle)                                                                                   \
+    PART(future)                                                                                   \
+    PART(task)                                                                                     \
+    PART(coroutine)                                                                                \
+    PART(wait)                                                                                     \
+    PART(timeout)                                                                                  \
+    PART(calls)                                                                                    \
     /* end of the parts */
 
 #define WKPY_DECLARE_PART(name) int wkpy_init_##name(PyObject *module);
@@ -23,6 +32,9 @@ WKPY_PARTS(WKPY_DECLARE_PART)
 
 /* `from module import name`. */
 PyObject *wkpy_import(const char *module, const char *name);
+
+/* Adds a subclass of asyncio.<base> to the module, and gives it. */
+PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *base);
 
 /* The parameters of a METH_FASTCALL | METH_KEYWORDS function. */
 typedef struct wkpy_signature {

@@ -25,6 +25,9 @@ extern PyObject *wkpy_pending;
 /* The native task that a wk_task_info's future belongs to, borrowed; or NULL. */
 PyObject *wkpy_task_of(wk_future future);
 
+/* The loop of wkpy_current_task, borrowed; or NULL. */
+wkpy_loop *wkpy_current_task_loop(void);
+
 /* Visits the loop's unfinished tasks. */
 int wkpy_tasks_traverse(wkpy_loop *loop, visitproc visit, void *arg);
 

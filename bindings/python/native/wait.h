@@ -18,6 +18,10 @@ typedef struct wkpy_wait wkpy_wait;
 typedef struct wkpy_wait_kind {
     const char *name; /* the coroutine's __qualname__, such as "Channel.recv" */
 
+    /* The future uses no timer or socket, so a foreign loop needs a runtime only if it has to wait.
+     */
+    bool is_standalone;
+
     /* Sets wait->future when the wait is first resumed, on the running loop's runtime. */
     int (*start)(wkpy_wait *wait, wk_handle *handle);
 
@@ -46,7 +50,8 @@ struct wkpy_wait {
     struct wkpy_relay *relay;
 };
 
-/* Takes `future`, which may be empty if the kind has `start`. Borrows `owner` and `argument`. */
+/* Takes `future`, which is empty if the kind has `start`; such a wait warns if it is never awaited.
+ * Borrows `owner` and `argument`. */
 PyObject *wkpy_wait_new(const wkpy_wait_kind *kind, wk_future future, PyObject *owner,
                         PyObject *argument);
 

@@ -1,0 +1,78 @@
+/* What the loop uses of asyncio itself: its names, its helpers and its records of tasks. */
+#ifndef WKPY_ASYNCIO_H
+#define WKPY_ASYNCIO_H
+
+#include "module.h"
+
+#define WKPY_NAMES(NAME)                                                                           \
+    NAME(_asyncio_future_blocking)                                                                 \
+    NAME(_loop)                                                                                    \
+    NAME(add_done_callback)                                                                        \
+    NAME(call_soon)                                                                                \
+    NAME(cancel)                                                                                   \
+    NAME(cancelling)                                                                               \
+    NAME(create_future)                                                                            \
+    NAME(done)                                                                                     \
+    NAME(get_debug)                                                                                \
+    NAME(get_loop)                                                                                 \
+    NAME(result)                                                                                   \
+    NAME(set_exception)                                                                            \
+    NAME(set_result)                                                                               \
+    NAME(throw)                                                                                    \
+    NAME(uncancel)
+
+#define WKPY_DECLARE_NAME(name) PyObject *name;
+
+/* Interned strings. */
+extern struct wkpy_names { WKPY_NAMES(WKPY_DECLARE_NAME) } wkpy_names;
+
+extern struct wkpy_asyncio {
+    PyObject *context_keyword; /* ("context",), for vectorcalls */
+    PyObject *message_keyword; /* ("msg",) */
+    PyObject *invalid_state_error;
+    PyObject *current_task;
+    PyObject *extract_stack;
+    PyObject *get_event_loop;
+    PyObject *get_running_loop;
+    PyObject *peek_running_loop; /* gives None where get_running_loop raises */
+    PyObject *iscoroutine;
+} wkpy_asyncio;
+
+/* Calls a function that is too rarely needed to keep. `format` is Py_BuildValue's, for a tuple. */
+PyObject *wkpy_call(const char *module, const char *function, const char *format, ...);
+
+/* Releases what a call gave. Gives -1 if that is NULL, and otherwise 0. */
+static inline int wkpy_discard(PyObject *result) {
+    Py_XDECREF(result);
+    return result == NULL ? -1 : 0;
+}
+
+/* Releases what a call gave, and gives its truth or -1. */
+static inline int wkpy_truth(PyObject *result) {
+    int truth = result == NULL ? -1 : PyObject_IsTrue(result);
+    Py_XDECREF(result);
+    return truth;
+}
+
+/* A new reference to `context`, or to a copy of the current one if that is NULL or None. */
+static inline PyObject *wkpy_context_or_copy(PyObject *context) {
+    return context == NULL || context == Py_None ? PyContext_CopyCurrent() : Py_NewRef(context);
+}
+
+/* Lists the task for asyncio.all_tasks, at the latest until it is freed. Where that leaves
+ * something in `entry`, give that to wkpy_unregister_task once the task has ended. */
+int wkpy_register_task(PyObject *task, PyObject **entry);
+void wkpy_unregister_task(PyObject **entry);
+
+/* Surround a step, for asyncio.current_task. */
+int wkpy_enter_task(PyObject *loop, PyObject *task);
+int wkpy_leave_task(PyObject *loop, PyObject *task);
+
+/* Makes `task`, which may be None, the loop's current one, and gives the one before or None. */
+PyObject *wkpy_swap_task(PyObject *loop, PyObject *task);
+
+/* Keep asyncio's call graph, where it has one. */
+int wkpy_add_awaited_by(PyObject *future, PyObject *task);
+int wkpy_discard_awaited_by(PyObject *future, PyObject *task);
+
+#endif

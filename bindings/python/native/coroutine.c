@@ -1,0 +1,161 @@
+#include "coroutine.h"
+
+#include "wait.h"
+
+PyObject *wkpy_coroutine_outcome(PySendResult result, PyObject *value) {
+    if (result != PYGEN_RETURN) {
+        return result == PYGEN_NEXT ? value : NULL;
+    }
+    /* Made here, since PyErr_SetObject would unpack a tuple and raise an exception as it is. */
+    PyObject *stop = PyObject_CallOneArg(PyExc_StopIteration, value);
+    Py_DECREF(value);
+    if (stop != NULL) {
+        PyErr_SetRaisedException(stop);
+    }
+    return NULL;
+}
+
+PyObject *wkpy_coroutine_next(PyObject *self) {
+    PyObject *value;
+    PySendResult result = Py_TYPE(self)->tp_as_async->am_send(self, Py_None, &value);
+    if (result == PYGEN_RETURN && value == Py_None) {
+        Py_DECREF(value);
+        return NULL;
+    }
+    return wkpy_coroutine_outcome(result, value);
+}
+
+PyObject *wkpy_coroutine_send(PyObject *self, PyObject *sent) {
+    PyObject *value;
+    PySendResult result = Py_TYPE(self)->tp_as_async->am_send(self, sent, &value);
+    return wkpy_coroutine_outcome(result, value);
+}
+
+PyObject *wkpy_coroutine_close(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    Py_TYPE(self)->tp_clear(self);
+    Py_RETURN_NONE;
+}
+
+PyObject *wkpy_coroutine_thrown(PyObject *const *args, Py_ssize_t count) {
+    if (count == 1 && PyExceptionInstance_Check(args[0])) {
+        return Py_NewRef(args[0]);
+    }
+    PyObject *value = count > 1 && args[1] != Py_None ? args[1] : NULL;
+    PyObject *traceback = count > 2 && args[2] != Py_None ? args[2] : NULL;
+    if (count < 1 || count > 3 || (traceback != NULL && !PyTraceBack_Check(traceback)) ||
+        !(PyExceptionClass_Check(args[0]) || (PyExceptionInstance_Check(args[0]) && !value))) {
+        PyErr_SetString(PyExc_TypeError,
+                        "throw() takes an exception, or its class, a value and a traceback");
+        return NULL;
+    }
+    if (WKPY_SINCE(12) && count > 1 &&
+        PyErr_WarnEx(PyExc_DeprecationWarning, "throw() with several arguments is deprecated", 1)) {
+        return NULL;
+    }
+    if (PyExceptionClass_Check(args[0])) {
+        PyErr_SetObject(args[0], value);
+    } else {
+        PyErr_SetRaisedException(Py_NewRef(args[0]));
+    }
+    PyObject *exception = PyErr_GetRaisedException();
+    if (traceback != NULL) {
+        PyException_SetTraceback(exception, traceback);
+    }
+    return exception;
+}
+
+static PyObject *close_and_raise(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    PyObject *exception = wkpy_coroutine_thrown(args, count);
+    if (exception != NULL) {
+        Py_TYPE(self)->tp_clear(self);
+        PyErr_SetRaisedException(exception);
+    }
+    return NULL;
+}
+
+PyMethodDef wkpy_coroutine_methods[] = {
+    {"send", wkpy_coroutine_send, METH_O, NULL},
+    {"throw", WKPY_METHOD(close_and_raise), METH_FASTCALL, NULL},
+    {"close", wkpy_coroutine_close, METH_NOARGS, NULL},
+    {0},
+};
+
+/* A coroutine whose result is known, and which may yield once before it gives it. */
+typedef struct ready {
+    PyObject_HEAD
+    PyObject *result; /* NULL after the end */
+    bool must_yield;
+} ready;
+
+static PySendResult ready_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObject **out) {
+    ready *self = (ready *)object;
+    if (self->result == NULL) {
+        PyErr_SetString(PyExc_RuntimeError, "cannot reuse already awaited coroutine");
+        *out = NULL;
+        return PYGEN_ERROR;
+    }
+    if (self->must_yield) {
+        self->must_yield = false;
+        *out = Py_NewRef(Py_None);
+        return PYGEN_NEXT;
+    }
+    *out = self->result;
+    self->result = NULL;
+    return PYGEN_RETURN;
+}
+
+static int ready_traverse(ready *self, visitproc visit, void *arg) {
+    Py_VISIT(self->result);
+    return 0;
+}
+
+static int ready_clear(ready *self) {
+    Py_CLEAR(self->result);
+    return 0;
+}
+
+static void ready_dealloc(ready *self) {
+    PyObject_GC_UnTrack(self);
+    ready_clear(self);
+    PyObject_GC_Del(self);
+}
+
+static PyTypeObject ready_type = {
+    .ob_base = WKPY_TYPE_HEAD,
+    .tp_name = "wakeful._native.Ready",
+    .tp_basicsize = sizeof(ready),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_as_async = &(PyAsyncMethods){.am_await = PyObject_SelfIter, .am_send = ready_send},
+    .tp_iter = PyObject_SelfIter,
+    .tp_iternext = wkpy_coroutine_next,
+    .tp_methods = wkpy_coroutine_methods,
+    .tp_traverse = (traverseproc)ready_traverse,
+    .tp_clear = (inquiry)ready_clear,
+    .tp_dealloc = (destructor)ready_dealloc,
+};
+
+static PyObject *new_ready(PyObject *result, bool must_yield) {
+    ready *self = result == NULL ? NULL : PyObject_GC_New(ready, &ready_type);
+    if (self == NULL) {
+        Py_XDECREF(result);
+        return NULL;
+    }
+    self->result = result;
+    self->must_yield = must_yield;
+    if (result != Py_None) {
+        PyObject_GC_Track(self);
+    }
+    return (PyObject *)self;
+}
+
+PyObject *wkpy_ready(PyObject *result) {
+    return new_ready(result, false);
+}
+
+PyObject *wkpy_yield_once(PyObject *result) {
+    return new_ready(Py_NewRef(result), true);
+}
+
+int wkpy_init_coroutine(PyObject *Py_UNUSED(module)) {
+    return PyType_Ready(&ready_type);
+}

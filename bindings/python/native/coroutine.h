@@ -1,0 +1,24 @@
+/* The coroutine protocol for types that are written in C, in terms of their am_send slot. */
+#ifndef WKPY_COROUTINE_H
+#define WKPY_COROUTINE_H
+
+#include "module.h"
+
+/* What an am_send gave, as a method gives it: a return becomes StopIteration. Takes `value`. */
+PyObject *wkpy_coroutine_outcome(PySendResult result, PyObject *value);
+
+/* The exception that the arguments of throw() stand for. */
+PyObject *wkpy_coroutine_thrown(PyObject *const *args, Py_ssize_t count);
+
+/* tp_iternext, send(), and a close() that calls tp_clear. */
+PyObject *wkpy_coroutine_next(PyObject *self);
+PyObject *wkpy_coroutine_send(PyObject *self, PyObject *value);
+PyObject *wkpy_coroutine_close(PyObject *self, PyObject *unused);
+
+/* Those, and a throw() that closes and raises. */
+extern PyMethodDef wkpy_coroutine_methods[];
+
+/* An awaitable that gives the other ready work a turn and then gives `result`, which it borrows. */
+PyObject *wkpy_yield_once(PyObject *result);
+
+#endif

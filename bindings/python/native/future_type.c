@@ -1,0 +1,331 @@
+/* The class Future. Task has the same methods and properties, and adds its own. */
+#include "task_state.h"
+
+Py_ssize_t wkpy_state_offset;
+PyTypeObject *wkpy_future_type;
+
+static PyObject *none_unless_failed(int status) {
+    return status < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *or_none(PyObject *object) {
+    return Py_NewRef(object != NULL ? object : Py_None);
+}
+
+static PyObject *future_result(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return wkpy_future_get_result(self);
+}
+
+static PyObject *future_exception(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return wkpy_future_get_exception(self);
+}
+
+static PyObject *future_set_result(PyObject *self, PyObject *result) {
+    return none_unless_failed(wkpy_future_set_result(self, result));
+}
+
+static PyObject *future_set_exception(PyObject *self, PyObject *exception) {
+    return none_unless_failed(wkpy_future_set_exception(self, exception));
+}
+
+static PyObject *future_add_done_callback(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                                          PyObject *keywords) {
+    static const wkpy_signature signature = {"add_done_callback", 1, 1, {"fn", "context"}};
+    PyObject *given[] = {NULL, NULL};
+    if (wkpy_parse(&signature, args, count, keywords, given) < 0) {
+        return NULL;
+    }
+    PyObject *context = wkpy_context_or_copy(given[1]);
+    int status = context == NULL ? -1 : wkpy_future_add_callback(self, given[0], context);
+    Py_XDECREF(context);
+    return none_unless_failed(status);
+}
+
+static PyObject *future_remove_done_callback(PyObject *self, PyObject *callback) {
+    Py_ssize_t removed =
+        wkpy_future_check_setup(self) < 0 ? -1 : wkpy_future_remove_callback(self, callback);
+    return removed < 0 ? NULL : PyLong_FromSsize_t(removed);
+}
+
+static PyObject *future_cancel(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                               PyObject *keywords) {
+    static const wkpy_signature signature = {"cancel", 0, 1, {"msg"}};
+    PyObject *message = NULL;
+    if (wkpy_parse(&signature, args, count, keywords, &message) < 0) {
+        return NULL;
+    }
+    int is_cancelled = wkpy_future_set_cancelled(self, message);
+    return is_cancelled < 0 ? NULL : PyBool_FromLong(is_cancelled);
+}
+
+static PyObject *future_cancelled(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(wkpy_future_state(self)->phase == WKPY_CANCELLED);
+}
+
+static PyObject *future_done(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(wkpy_future_state(self)->phase != WKPY_PENDING);
+}
+
+static PyObject *future_get_loop(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return wkpy_future_check_setup(self) < 0 ? NULL : Py_NewRef(wkpy_future_state(self)->loop);
+}
+
+static PyObject *future_make_cancelled_error(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return wkpy_future_cancelled_error(self);
+}
+
+PyMethodDef wkpy_future_methods[] = {
+    {"result", future_result, METH_NOARGS,
+     "result($self, /)\n--\n\nReturn the result, or raise the exception or CancelledError."},
+    {"exception", future_exception, METH_NOARGS,
+     "exception($self, /)\n--\n\nReturn the exception or None, or raise CancelledError."},
+    {"set_result", future_set_result, METH_O,
+     "set_result($self, result, /)\n--\n\nEnd the future with a result."},
+    {"set_exception", future_set_exception, METH_O,
+     "set_exception($self, exception, /)\n--\n\nEnd the future with an exception."},
+    {"add_done_callback", WKPY_METHOD(future_add_done_callback), METH_FASTCALL | METH_KEYWORDS,
+     "add_done_callback($self, fn, /, *, context=None)\n--\n\nQueue fn(future) once it is done."},
+    {"remove_done_callback", future_remove_done_callback, METH_O,
+     "remove_done_callback($self, fn, /)\n--\n\nRemove each `fn`, and return how many there were."},
+    {"cancel", WKPY_METHOD(future_cancel), METH_FASTCALL | METH_KEYWORDS,
+     "cancel($self, /, msg=None)\n--\n\nCancel the future. False if it is done already."},
+    {"cancelled", future_cancelled, METH_NOARGS,
+     "cancelled($self, /)\n--\n\nWhether it ended by being cancelled."},
+    {"done", future_done, METH_NOARGS, "done($self, /)\n--\n\nWhether it has ended, in any way."},
+    {"get_loop", future_get_loop, METH_NOARGS, "get_loop($self, /)\n--\n\nThe loop it belongs to."},
+    {"_make_cancelled_error", future_make_cancelled_error, METH_NOARGS, NULL},
+    {0},
+};
+
+PyObject *wkpy_get_object(PyObject *self, void *offset) {
+    return or_none(*(PyObject **)((char *)wkpy_future_state(self) + (size_t)offset));
+}
+
+PyObject *wkpy_get_flag(PyObject *self, void *offset) {
+    return PyBool_FromLong(*((bool *)wkpy_future_state(self) + (size_t)offset));
+}
+
+static int check_not_deleted(PyObject *value) {
+    if (value == NULL) {
+        PyErr_SetString(PyExc_AttributeError, "cannot delete attribute");
+        return -1;
+    }
+    return 0;
+}
+
+int wkpy_set_flag(PyObject *self, PyObject *value, void *offset) {
+    int truth = check_not_deleted(value) < 0 ? -1 : PyObject_IsTrue(value);
+    if (truth >= 0) {
+        *((bool *)wkpy_future_state(self) + (size_t)offset) = truth;
+    }
+    return truth < 0 ? -1 : 0;
+}
+
+static int set_log_traceback(PyObject *self, PyObject *value, void *offset) {
+    int truth = value != NULL ? PyObject_IsTrue(value) : 0;
+    if (truth > 0) {
+        PyErr_SetString(PyExc_ValueError, "_log_traceback can only be set to False");
+    }
+    return truth != 0 ? -1 : wkpy_set_flag(self, value, offset);
+}
+
+static int set_cancel_message(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    if (check_not_deleted(value) < 0) {
+        return -1;
+    }
+    Py_XSETREF(wkpy_future_state(self)->cancel_message, Py_NewRef(value));
+    return 0;
+}
+
+static PyObject *get_state(PyObject *self, void *Py_UNUSED(closure)) {
+    static const char *const names[] = {"PENDING", "CANCELLED", "FINISHED", "FINISHED"};
+    return PyUnicode_InternFromString(names[wkpy_future_state(self)->phase]);
+}
+
+static PyObject *get_result(PyObject *self, void *Py_UNUSED(closure)) {
+    wkpy_future *future = wkpy_future_state(self);
+    return or_none(future->phase == WKPY_RETURNED ? future->outcome : NULL);
+}
+
+static PyObject *get_exception(PyObject *self, void *Py_UNUSED(closure)) {
+    wkpy_future *future = wkpy_future_state(self);
+    return or_none(future->phase == WKPY_RAISED ? future->outcome : NULL);
+}
+
+/* Pairs of callback and context, or None if there are none, as asyncio's Future gives them. */
+static PyObject *get_callbacks(PyObject *self, void *Py_UNUSED(closure)) {
+    PyObject *entries = wkpy_future_entries(self);
+    for (Py_ssize_t i = entries != NULL ? PyList_GET_SIZE(entries) : 0; i-- > 0;) {
+        PyObject *entry = PyList_GET_ITEM(entries, i);
+        PyObject *waiter = PyTuple_GET_ITEM(entry, 0);
+        if (PyTuple_GET_ITEM(entry, 1) != Py_None) {
+            continue;
+        }
+        int status;
+        if (PyCapsule_CheckExact(waiter)) {
+            status = PySequence_DelItem(entries, i);
+        } else {
+            PyObject *context = or_none(wkpy_task_state(waiter)->context);
+            PyObject *pair = Py_BuildValue("(NN)", wkpy_resumer_new(waiter), context);
+            status = pair == NULL ? -1 : PyList_SetItem(entries, i, pair);
+        }
+        if (status < 0) {
+            Py_DECREF(entries);
+            return NULL;
+        }
+    }
+    if (entries != NULL && PyList_GET_SIZE(entries) == 0) {
+        Py_SETREF(entries, Py_NewRef(Py_None));
+    }
+    return entries;
+}
+
+#define FIELD(name) WKPY_OFFSET(wkpy_future, name)
+
+PyGetSetDef wkpy_future_properties[] = {
+    {"_asyncio_future_blocking", wkpy_get_flag, wkpy_set_flag, NULL, FIELD(is_blocking)},
+    {"_log_traceback", wkpy_get_flag, set_log_traceback, NULL, FIELD(logs_exception)},
+    {"_cancel_message", wkpy_get_object, set_cancel_message, NULL, FIELD(cancel_message)},
+    {"_loop", wkpy_get_object, NULL, NULL, FIELD(loop)},
+    {"_source_traceback", wkpy_get_object, NULL, NULL, FIELD(source_traceback)},
+    {"_state", get_state, NULL, NULL, NULL},
+    {"_result", get_result, NULL, NULL, NULL},
+    {"_exception", get_exception, NULL, NULL, NULL},
+    {"_callbacks", get_callbacks, NULL, NULL, NULL},
+    {0},
+};
+
+static int future_init(PyObject *self, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"loop", NULL};
+    PyObject *loop = NULL;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|$O:Future", names, &loop)) {
+        return -1;
+    }
+    return wkpy_future_setup(self, loop);
+}
+
+static PyObject *future_repr(PyObject *self) {
+    return wkpy_future_check_setup(self) < 0
+               ? NULL
+               : wkpy_call("asyncio.base_futures", "_future_repr", "(O)", self);
+}
+
+void wkpy_future_log(PyObject *self, const char *key, PyObject *message, PyObject *exception) {
+    wkpy_future *future = wkpy_future_state(self);
+    PyObject *source = future->source_traceback;
+    PyObject *context = Py_BuildValue("{sNsO}", "message", message, key, self);
+    if (context == NULL ||
+        (exception != NULL && PyDict_SetItemString(context, "exception", exception) < 0) ||
+        (source != NULL && PyDict_SetItemString(context, "source_traceback", source) < 0) ||
+        wkpy_discard(PyObject_CallMethod(future->loop, "call_exception_handler", "O", context)) <
+            0) {
+        PyErr_WriteUnraisable(future->loop);
+    }
+    Py_XDECREF(context);
+}
+
+void wkpy_future_finalize(PyObject *self) {
+    wkpy_future *future = wkpy_future_state(self);
+    if (!future->logs_exception || future->loop == NULL) {
+        return;
+    }
+    future->logs_exception = false;
+    PyObject *raised = PyErr_GetRaisedException();
+    PyObject *message =
+        PyUnicode_FromFormat("%s exception was never retrieved", _PyType_Name(Py_TYPE(self)));
+    wkpy_future_log(self, "future", message, future->outcome);
+    PyErr_SetRaisedException(raised);
+}
+
+int wkpy_future_traverse(PyObject *self, PyTypeObject *base, visitproc visit, void *arg) {
+    wkpy_future *future = wkpy_future_state(self);
+    Py_VISIT(future->loop);
+    Py_VISIT(future->callback);
+    Py_VISIT(future->callback_context);
+    Py_VISIT(future->more_callbacks);
+    Py_VISIT(future->outcome);
+    Py_VISIT(future->traceback);
+    Py_VISIT(future->cancel_message);
+    Py_VISIT(future->source_traceback);
+    /* A base that is a heap type looks after the reference to the class, here and in its dealloc.
+     */
+    if (!PyType_HasFeature(base, Py_TPFLAGS_HEAPTYPE)) {
+        Py_VISIT(Py_TYPE(self));
+    }
+    return base->tp_traverse(self, visit, arg);
+}
+
+static void clear_state(wkpy_future *future) {
+    future->is_native = false;
+    Py_CLEAR(future->loop);
+    Py_CLEAR(future->callback_context);
+    Py_CLEAR(future->callback);
+    Py_CLEAR(future->more_callbacks);
+    Py_CLEAR(future->outcome);
+    Py_CLEAR(future->traceback);
+    Py_CLEAR(future->cancel_message);
+    Py_CLEAR(future->source_traceback);
+}
+
+int wkpy_future_clear(PyObject *self, PyTypeObject *base) {
+    clear_state(wkpy_future_state(self));
+    return base->tp_clear(self);
+}
+
+void wkpy_future_free(PyObject *self, PyTypeObject *base) {
+    PyTypeObject *type = Py_TYPE(self);
+    clear_state(wkpy_future_state(self));
+    base->tp_dealloc(self);
+    if (!PyType_HasFeature(base, Py_TPFLAGS_HEAPTYPE)) {
+        Py_DECREF(type);
+    }
+}
+
+static int future_traverse(PyObject *self, visitproc visit, void *arg) {
+    return wkpy_future_traverse(self, wkpy_future_type->tp_base, visit, arg);
+}
+
+static int future_clear(PyObject *self) {
+    return wkpy_future_clear(self, wkpy_future_type->tp_base);
+}
+
+static void future_dealloc(PyObject *self) {
+    if (wkpy_future_state(self)->logs_exception && PyObject_CallFinalizerFromDealloc(self) < 0) {
+        return;
+    }
+    PyObject_GC_UnTrack(self);
+    Py_TRASHCAN_BEGIN(self, future_dealloc);
+    wkpy_future_free(self, wkpy_future_type->tp_base);
+    Py_TRASHCAN_END;
+}
+
+int wkpy_init_future(PyObject *module) {
+    static PyType_Slot slots[] = {
+        {Py_tp_doc, "Future(*, loop=None)\n--\n\nAn asyncio.Future that wakes tasks directly."},
+        {Py_tp_init, future_init},
+        {Py_tp_repr, future_repr},
+        {Py_tp_methods, wkpy_future_methods},
+        {Py_tp_getset, wkpy_future_properties},
+        {Py_am_await, wkpy_future_await},
+        {Py_tp_iter, wkpy_future_await},
+        {Py_tp_finalize, wkpy_future_finalize},
+        {Py_tp_traverse, future_traverse},
+        {Py_tp_clear, future_clear},
+        {Py_tp_dealloc, future_dealloc},
+        {0},
+    };
+    PyObject *larger_base = wkpy_import("asyncio", "Task");
+    if (larger_base == NULL) {
+        return -1;
+    }
+    wkpy_state_offset = ((PyTypeObject *)larger_base)->tp_basicsize;
+    Py_DECREF(larger_base);
+    PyType_Spec spec = {
+        .name = "wakeful.Future",
+        .basicsize = (int)(wkpy_state_offset + sizeof(wkpy_future)),
+        .flags = WKPY_FUTURE_FLAGS,
+        .slots = slots,
+    };
+    wkpy_future_type = wkpy_add_subclass(module, &spec, "Future");
+    return wkpy_future_type == NULL ? -1 : wkpy_future_init_await();
+}

@@ -1,0 +1,285 @@
+/* The handles keep their state in the slots of asyncio's classes, so all but `cancel` is inherited.
+ * Python code can write those slots, so their contents are checked before each use. */
+#include "handle.h"
+
+#include "asyncio.h"
+
+/* asyncio.Handle: a class's slots are sorted by name. wkpy_init_handle checks each offset. */
+typedef struct handle_slots {
+    PyObject_HEAD
+    PyObject *args;
+    PyObject *callback;
+    PyObject *cancelled;
+    PyObject *context;
+    PyObject *loop;
+    PyObject *repr;
+    PyObject *source_traceback;
+#if !WKPY_SINCE(12)
+    PyObject *weak_references;
+#endif
+} handle_slots;
+
+typedef struct handle {
+    handle_slots base;
+    PyObject *scheduled; /* this and `when` are asyncio.TimerHandle's slots */
+    PyObject *when;
+    wk_job job;
+    wkpy_link link; /* linked while the runtime has the job, and a reference */
+    wk_timer *timer;
+} handle;
+
+static PyTypeObject *handle_type;
+static PyTypeObject *timer_handle_type;
+
+static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callback, PyObject *args,
+                          PyObject *context) {
+    handle *self = args == NULL ? NULL : PyObject_GC_New(handle, type);
+    if (self == NULL) {
+        Py_XDECREF(args);
+        return NULL;
+    }
+    memset(&self->base.args, 0, sizeof *self - offsetof(handle_slots, args));
+    self->base.args = args;
+    self->base.callback = Py_NewRef(callback);
+    self->base.cancelled = Py_NewRef(Py_False);
+    self->base.loop = Py_NewRef(loop);
+    self->base.repr = Py_NewRef(Py_None);
+    self->base.context = wkpy_context_or_copy(context);
+    if (self->base.context != NULL) {
+        self->base.source_traceback =
+            loop->debug ? PyObject_CallNoArgs(wkpy_asyncio.extract_stack) : Py_NewRef(Py_None);
+    }
+    PyObject_GC_Track(self);
+    if (self->base.source_traceback == NULL) {
+        Py_CLEAR(self);
+    }
+    return self;
+}
+
+static PyObject *tuple_of(PyObject *const *items, Py_ssize_t count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (Py_ssize_t i = 0; tuple != NULL && i < count; i++) {
+        PyTuple_SET_ITEM(tuple, i, Py_NewRef(items[i]));
+    }
+    return tuple;
+}
+
+static PyObject *call_in_context(PyObject *context, PyObject *callback, PyObject *args) {
+    if (!PyContext_CheckExact(context)) {
+        return wkpy_call("wakeful._loop", "run_in_context", "(OOO)", context, callback, args);
+    }
+    if (PyContext_Enter(context) < 0) {
+        return NULL;
+    }
+    PyObject *result = PyObject_Vectorcall(callback, &PyTuple_GET_ITEM(args, 0),
+                                           (size_t)PyTuple_GET_SIZE(args), NULL);
+    if (PyContext_Exit(context) < 0) {
+        Py_CLEAR(result);
+    }
+    return result;
+}
+
+void wkpy_handle_run(PyObject *object) {
+    handle_slots *self = (handle_slots *)object;
+    if (self->cancelled != Py_False || self->loop == NULL || !wkpy_is_loop(self->loop) ||
+        self->args == NULL || !PyTuple_Check(self->args) || !self->callback || !self->context) {
+        return;
+    }
+    /* The callback may cancel its own handle, or drop the last reference to it. */
+    Py_INCREF(object);
+    wkpy_loop *loop = (wkpy_loop *)Py_NewRef(self->loop);
+    PyObject *callback = Py_NewRef(self->callback);
+    PyObject *args = Py_NewRef(self->args);
+    PyObject *context = Py_NewRef(self->context);
+
+    uint64_t begin = wkpy_callback_begin(loop, object);
+    if (wkpy_discard(call_in_context(context, callback, args)) < 0) {
+        wkpy_loop_report(loop, NULL, "handle", object);
+    }
+    wkpy_callback_end(loop, object, begin);
+    Py_DECREF(context);
+    Py_DECREF(args);
+    Py_DECREF(callback);
+    Py_DECREF(object);
+    Py_DECREF(loop);
+}
+
+static void run_job(wk_job *job, wk_status status) {
+    handle *self = wkpy_container_of(job, handle, job);
+    wkpy_link_remove(&self->link);
+    if (self->timer != NULL) {
+        wk_unschedule(self->timer);
+        self->timer = NULL;
+        Py_XSETREF(self->scheduled, Py_NewRef(Py_False));
+    }
+    if (status == WK_OK) {
+        wkpy_handle_run((PyObject *)self);
+    }
+    Py_DECREF(self);
+}
+
+/* The job cannot run before this: that takes the GIL, which we have held since it was queued. */
+static PyObject *finish_queueing(wkpy_loop *loop, handle *self, wk_status status) {
+    if (status != WK_OK) {
+        Py_DECREF(self);
+        return wkpy_loop_check_open(loop) < 0 ? NULL : wkpy_raise_status(status);
+    }
+    wkpy_link_add(&loop->handles, &self->link);
+    return Py_NewRef(self);
+}
+
+PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
+                         Py_ssize_t count, PyObject *context) {
+    handle *self = new_handle(handle_type, loop, callback, tuple_of(args, count), context);
+    if (self == NULL) {
+        return NULL;
+    }
+    self->job.run = run_job;
+    return finish_queueing(loop, self,
+                           loop->runtime ? wk_schedule(loop->handle, &self->job) : WK_E_CLOSED);
+}
+
+PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObject *callback,
+                       PyObject *const *args, Py_ssize_t count, PyObject *context) {
+    handle *self = new_handle(timer_handle_type, loop, callback, tuple_of(args, count), context);
+    if (self == NULL) {
+        return NULL;
+    }
+    self->when = Py_NewRef(when);
+    self->scheduled = Py_NewRef(Py_True);
+    self->job.run = run_job;
+    return finish_queueing(loop, self,
+                           loop->runtime
+                               ? wk_schedule_at(loop->handle, &self->job, deadline, &self->timer)
+                               : WK_E_CLOSED);
+}
+
+PyObject *wkpy_handle_new(wkpy_loop *loop, PyObject *callback, PyObject *args, PyObject *context) {
+    return (PyObject *)new_handle(handle_type, loop, callback, Py_NewRef(args), context);
+}
+
+int wkpy_handle_cancel(PyObject *object) {
+    handle *self = (handle *)object;
+    if (self->base.cancelled == Py_True) {
+        return 0;
+    }
+    Py_XSETREF(self->base.cancelled, Py_NewRef(Py_True));
+    if (self->timer != NULL) {
+        bool is_ours_again = wk_unschedule(self->timer);
+        self->timer = NULL;
+        if (is_ours_again) {
+            wkpy_link_remove(&self->link);
+            Py_DECREF(self); /* the caller has another reference */
+        }
+        Py_XSETREF(self->scheduled, Py_NewRef(Py_False));
+    }
+    PyObject *loop = self->base.loop;
+    if (loop != NULL && wkpy_is_loop(loop) && ((wkpy_loop *)loop)->debug) {
+        PyObject *repr = PyObject_Repr(object); /* while it can still name the callback */
+        if (repr == NULL) {
+            return -1;
+        }
+        Py_XSETREF(self->base.repr, repr);
+    }
+    Py_XSETREF(self->base.callback, Py_NewRef(Py_None));
+    Py_XSETREF(self->base.args, Py_NewRef(Py_None));
+    return 0;
+}
+
+static PyObject *handle_cancel(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return wkpy_handle_cancel(self) < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
+    for (wkpy_link *link = loop->handles.next; link != &loop->handles; link = link->next) {
+        Py_VISIT(wkpy_container_of(link, handle, link));
+    }
+    return 0;
+}
+
+static int handle_traverse(handle *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(self->base.args);
+    Py_VISIT(self->base.callback);
+    Py_VISIT(self->base.context);
+    Py_VISIT(self->base.loop);
+    Py_VISIT(self->base.source_traceback);
+    Py_VISIT(self->when);
+    return 0;
+}
+
+static int handle_clear(handle *self) {
+    Py_CLEAR(self->base.args);
+    Py_CLEAR(self->base.callback);
+    Py_CLEAR(self->base.cancelled);
+    Py_CLEAR(self->base.context);
+    Py_CLEAR(self->base.loop);
+    Py_CLEAR(self->base.repr);
+    Py_CLEAR(self->base.source_traceback);
+    Py_CLEAR(self->scheduled);
+    Py_CLEAR(self->when);
+    return 0;
+}
+
+static void handle_dealloc(handle *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_GC_UnTrack(self);
+    PyObject_ClearWeakRefs((PyObject *)self);
+    handle_clear(self);
+    PyObject_GC_Del(self);
+    Py_DECREF(type);
+}
+
+static int check_slots(PyTypeObject *type) {
+    static const struct {
+        const char *name;
+        Py_ssize_t offset;
+    } expected[] = {
+        {"_args", offsetof(handle_slots, args)},
+        {"_callback", offsetof(handle_slots, callback)},
+        {"_cancelled", offsetof(handle_slots, cancelled)},
+        {"_context", offsetof(handle_slots, context)},
+        {"_loop", offsetof(handle_slots, loop)},
+        {"_repr", offsetof(handle_slots, repr)},
+        {"_source_traceback", offsetof(handle_slots, source_traceback)},
+        {"_scheduled", offsetof(handle, scheduled)},
+        {"_when", offsetof(handle, when)},
+    };
+    bool is_known = type->tp_base->tp_basicsize == offsetof(handle, job);
+    for (size_t i = 0; is_known && i < sizeof expected / sizeof *expected; i++) {
+        PyObject *slot = PyObject_GetAttrString((PyObject *)type, expected[i].name);
+        is_known = slot != NULL && Py_IS_TYPE(slot, &PyMemberDescr_Type) &&
+                   ((PyMemberDescrObject *)slot)->d_member->offset == expected[i].offset;
+        Py_XDECREF(slot);
+    }
+    if (!is_known) {
+        PyErr_SetString(PyExc_ImportError, "wakeful does not know this Python's asyncio.Handle");
+    }
+    return is_known ? 0 : -1;
+}
+
+int wkpy_init_handle(PyObject *module) {
+    static PyMethodDef methods[] = {
+        {"cancel", handle_cancel, METH_NOARGS,
+         "cancel($self, /)\n--\n\nKeep the callback from running, unless it has run."},
+        {0},
+    };
+    static PyType_Slot slots[] = {
+        {Py_tp_doc, "A callback that a Wakeful loop has queued."},
+        {Py_tp_methods, methods},
+        {Py_tp_traverse, handle_traverse},
+        {Py_tp_clear, handle_clear},
+        {Py_tp_dealloc, handle_dealloc},
+        {0},
+    };
+    PyType_Spec spec = {
+        .name = "wakeful._native.Handle",
+        .basicsize = sizeof(handle),
+        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+        .slots = slots,
+    };
+    handle_type = wkpy_add_subclass(module, &spec, "Handle");
+    spec.name = "wakeful._native.TimerHandle";
+    timer_handle_type = handle_type ? wkpy_add_subclass(module, &spec, "TimerHandle") : NULL;
+    return timer_handle_type == NULL ? -1 : check_slots(timer_handle_type);
+}

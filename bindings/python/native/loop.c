@@ -1,0 +1,330 @@
+/* LoopBase: the life of the runtime, running it, and what becomes of a callback's exception. */
+#include "loop.h"
+
+#include "asyncio.h"
+#include "handle.h"
+#include "loop_calls.h"
+#include "task.h"
+
+#include <time.h>
+
+PyObject *(*wkpy_guest_runtime)(PyObject *foreign_loop, wk_handle **handle);
+void (*wkpy_after_callback)(wkpy_loop *loop);
+
+static _Thread_local PyThreadState *parked;
+
+static void release_gil(void *Py_UNUSED(data)) {
+    parked = PyEval_SaveThread();
+}
+
+static void acquire_gil(void *Py_UNUSED(data)) {
+    PyEval_RestoreThread(parked);
+}
+
+const wk_park_hooks wkpy_park_hooks = {
+    .size = sizeof(wk_park_hooks),
+    .on_park = release_gil,
+    .on_unpark = acquire_gil,
+};
+
+PyObject *wkpy_running_loop(void) {
+    wkpy_loop *loop = wkpy_current_task_loop();
+    return loop != NULL ? Py_NewRef(loop) : PyObject_CallNoArgs(wkpy_asyncio.get_running_loop);
+}
+
+PyObject *wkpy_running_runtime(wk_handle **handle) {
+    PyObject *loop = wkpy_running_loop();
+    if (loop == NULL) {
+        return NULL;
+    }
+    if (wkpy_is_loop(loop)) {
+        *handle = ((wkpy_loop *)loop)->handle;
+        return loop;
+    }
+    PyObject *guest = wkpy_guest_runtime != NULL ? wkpy_guest_runtime(loop, handle)
+                                                 : wkpy_raise_status(WK_E_NO_RUNTIME);
+    Py_DECREF(loop);
+    return guest;
+}
+
+int wkpy_loop_check_open(wkpy_loop *loop) {
+    if (loop->closed || loop->runtime == NULL) {
+        PyErr_SetString(PyExc_RuntimeError, "Event loop is closed");
+        return -1;
+    }
+    return 0;
+}
+
+void wkpy_loop_interrupt(wkpy_loop *loop) {
+    PyObject *exception = PyErr_GetRaisedException();
+    Py_XSETREF(loop->fatal, exception);
+    wk_waker_wake(loop->root);
+    if (loop->handle != NULL) {
+        wk_handle_interrupt(loop->handle);
+    }
+}
+
+int wkpy_loop_raise_fatal(wkpy_loop *loop) {
+    PyObject *exception = loop->fatal;
+    if (exception == NULL) {
+        return 0;
+    }
+    loop->fatal = NULL;
+    PyErr_SetRaisedException(exception);
+    return -1;
+}
+
+void wkpy_loop_report(wkpy_loop *loop, const char *message, const char *key, PyObject *object) {
+    PyObject *exception = PyErr_GetRaisedException();
+    if (wkpy_is_fatal(exception)) {
+        PyErr_SetRaisedException(exception);
+        wkpy_loop_interrupt(loop);
+        return;
+    }
+    PyObject *context = Py_BuildValue("{szsN}", "message", message, "exception", exception);
+    if (context == NULL || (key && object && PyDict_SetItemString(context, key, object) < 0) ||
+        wkpy_discard(PyObject_CallMethod((PyObject *)loop, "_report", "O", context)) < 0) {
+        wkpy_loop_interrupt(loop);
+    }
+    Py_XDECREF(context);
+}
+
+/* Not the runtime's clock, which may be paused. */
+static uint64_t real_time(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * WK_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t wkpy_debug_begin(wkpy_loop *loop, PyObject *work) {
+    if (PyObject_SetAttrString((PyObject *)loop, "_current_handle", work) < 0) {
+        wkpy_loop_interrupt(loop);
+    }
+    return real_time();
+}
+
+void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin) {
+    double seconds = (double)(real_time() - begin) / WK_SECOND;
+    if (PyObject_SetAttrString((PyObject *)loop, "_current_handle", Py_None) < 0 ||
+        wkpy_discard(PyObject_CallMethod((PyObject *)loop, "_log_if_slow", "Od", work, seconds)) <
+            0) {
+        wkpy_loop_interrupt(loop);
+    }
+}
+
+/* The root future is polled between turns, so the turn in which stop() is called runs to its end.
+ * A loop that is stopped before it runs gets one turn. */
+static wk_poll poll_until_stopped(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
+    wkpy_loop *loop = state;
+    if (loop->root.vtable != NULL) {
+        return loop->stopping || loop->fatal != NULL ? WK_READY : WK_PENDING;
+    }
+    loop->root = wk_waker_clone(cx->waker);
+    if (loop->stopping || loop->fatal != NULL) {
+        wk_waker_wake(loop->root);
+    }
+    return WK_PENDING;
+}
+
+static PyObject *loop_drive(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    static const wk_future_vtable until_stopped = {
+        .size = sizeof(wk_future_vtable),
+        .name = "run_forever",
+        .poll = poll_until_stopped,
+    };
+    if (wkpy_loop_check_open(loop) < 0) {
+        return NULL;
+    }
+    if (loop->is_driven) {
+        PyErr_SetString(PyExc_RuntimeError, "This event loop is already running");
+        return NULL;
+    }
+    loop->is_driven = true;
+    wk_status status = wk_runtime_block_on(loop->runtime, (wk_future){loop, &until_stopped}, NULL);
+    loop->is_driven = false;
+    wk_waker_drop(loop->root);
+    loop->root = (wk_waker){0};
+    if (wkpy_loop_raise_fatal(loop) < 0) {
+        return NULL;
+    }
+    return status == WK_OK ? Py_NewRef(Py_None) : wkpy_raise_status(status);
+}
+
+static PyObject *loop_stop(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    loop->stopping = true;
+    wk_waker_wake(loop->root);
+    Py_RETURN_NONE;
+}
+
+static PyObject *loop_open_runtime(wkpy_loop *loop, PyObject *clock) {
+    unsigned long mode = PyLong_AsUnsignedLong(clock);
+    if (PyErr_Occurred()) {
+        return NULL;
+    }
+    if (mode > WK_CLOCK_JUMPING) {
+        return PyErr_Format(PyExc_ValueError, "%R is not a clock mode", clock);
+    }
+    if (loop->handle != NULL) {
+        PyErr_SetString(PyExc_RuntimeError, "the loop is already initialized");
+        return NULL;
+    }
+    wk_runtime_config config = {
+        .size = sizeof config,
+        .order = WK_ORDER_TURN,
+        .clock = (uint32_t)mode,
+        .park_hooks = &wkpy_park_hooks,
+    };
+    wk_status status = wk_runtime_new(&config, &loop->runtime);
+    if (status != WK_OK) {
+        return wkpy_raise_status(status);
+    }
+    loop->handle = wk_handle_retain(wk_runtime_handle(loop->runtime));
+    loop->closed = false;
+    Py_RETURN_NONE;
+}
+
+static void free_runtime(wkpy_loop *loop) {
+    wk_runtime *runtime = loop->runtime;
+    loop->runtime = NULL;
+    loop->closed = true;
+    wk_runtime_free(runtime);
+}
+
+static PyObject *loop_close_runtime(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    if (loop->is_driven || loop->thread != 0) {
+        PyErr_SetString(PyExc_RuntimeError, "Cannot close a running event loop");
+        return NULL;
+    }
+    free_runtime(loop);
+    Py_RETURN_NONE;
+}
+
+static PyObject *loop_get_debug(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(loop->debug);
+}
+
+static PyObject *get_debug_flag(wkpy_loop *loop, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(loop->debug);
+}
+
+static int set_debug_flag(wkpy_loop *loop, PyObject *value, void *Py_UNUSED(closure)) {
+    int truth = value != NULL ? PyObject_IsTrue(value) : 0;
+    loop->debug = (char)(truth > 0);
+    return truth < 0 ? -1 : 0;
+}
+
+static PyObject *get_thread_id(wkpy_loop *loop, void *Py_UNUSED(closure)) {
+    return loop->thread != 0 ? PyLong_FromUnsignedLong(loop->thread) : Py_NewRef(Py_None);
+}
+
+static int set_thread_id(wkpy_loop *loop, PyObject *value, void *Py_UNUSED(closure)) {
+    unsigned long thread = value != NULL && value != Py_None ? PyLong_AsUnsignedLong(value) : 0;
+    if (PyErr_Occurred()) {
+        return -1;
+    }
+    loop->thread = thread;
+    return 0;
+}
+
+static PyObject *loop_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
+                          PyObject *Py_UNUSED(keywords)) {
+    wkpy_loop *loop = (wkpy_loop *)type->tp_alloc(type, 0);
+    if (loop != NULL) {
+        loop->closed = true;
+        loop->task_factory = Py_NewRef(Py_None);
+        loop->handles = (wkpy_link){&loop->handles, &loop->handles};
+        loop->tasks = (wkpy_link){&loop->tasks, &loop->tasks};
+    }
+    return (PyObject *)loop;
+}
+
+static int loop_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
+    Py_VISIT(loop->task_factory);
+    Py_VISIT(loop->fatal);
+    Py_VISIT(loop->after_callback);
+    if (loop->handles.next == NULL) {
+        return 0; /* still inside tp_alloc */
+    }
+    int status = wkpy_handles_traverse(loop, visit, arg);
+    return status != 0 ? status : wkpy_tasks_traverse(loop, visit, arg);
+}
+
+static int loop_clear(wkpy_loop *loop) {
+    free_runtime(loop);
+    Py_CLEAR(loop->task_factory);
+    Py_CLEAR(loop->fatal);
+    Py_CLEAR(loop->after_callback);
+    return 0;
+}
+
+static void loop_dealloc(wkpy_loop *loop) {
+    PyObject_GC_UnTrack(loop);
+    loop_clear(loop);
+    wk_handle_release(loop->handle);
+    Py_TYPE(loop)->tp_free(loop);
+}
+
+#define WITH_KEYWORDS (METH_FASTCALL | METH_KEYWORDS)
+
+static PyMethodDef methods[] = {
+    {"call_soon", WKPY_METHOD(wkpy_loop_call_soon), WITH_KEYWORDS,
+     "call_soon($self, /, callback, *args, context=None)\n--\n\n"
+     "Queue a callback. Callbacks run in the order in which they were queued."},
+    {"call_soon_threadsafe", WKPY_METHOD(wkpy_loop_call_soon_threadsafe), WITH_KEYWORDS,
+     "call_soon_threadsafe($self, /, callback, *args, context=None)\n--\n\n"
+     "Queue a callback from any thread."},
+    {"call_later", WKPY_METHOD(wkpy_loop_call_later), WITH_KEYWORDS,
+     "call_later($self, delay, callback, /, *args, context=None)\n--\n\n"
+     "Queue a callback once `delay` seconds have passed."},
+    {"call_at", WKPY_METHOD(wkpy_loop_call_at), WITH_KEYWORDS,
+     "call_at($self, when, callback, /, *args, context=None)\n--\n\n"
+     "Queue a callback once time() has reached `when`."},
+    {"create_task", WKPY_METHOD(wkpy_loop_create_task), WITH_KEYWORDS,
+     "create_task($self, /, coro, *, name=None, context=None, eager_start=None)\n--\n\n"
+     "Run a coroutine as a task."},
+    {"create_future", WKPY_METHOD(wkpy_loop_create_future), METH_NOARGS,
+     "create_future($self, /)\n--\n\nMake a future that belongs to this loop."},
+    {"time", WKPY_METHOD(wkpy_loop_time), METH_NOARGS,
+     "time($self, /)\n--\n\nThe runtime's clock, in seconds."},
+    {"stop", WKPY_METHOD(loop_stop), METH_NOARGS,
+     "stop($self, /)\n--\n\nMake run_forever return at the end of this turn."},
+    {"get_debug", WKPY_METHOD(loop_get_debug), METH_NOARGS,
+     "get_debug($self, /)\n--\n\nWhether debug mode is on."},
+    {"_open_runtime", WKPY_METHOD(loop_open_runtime), METH_O, NULL},
+    {"_close_runtime", WKPY_METHOD(loop_close_runtime), METH_NOARGS, NULL},
+    {"_drive", WKPY_METHOD(loop_drive), METH_NOARGS, NULL},
+    {0},
+};
+
+/* The code that the loop inherits from asyncio reads and writes these. */
+static PyMemberDef members[] = {
+    {"_closed", T_BOOL, offsetof(wkpy_loop, closed), 0, NULL},
+    {"_stopping", T_BOOL, offsetof(wkpy_loop, stopping), 0, NULL},
+    {"_task_factory", T_OBJECT, offsetof(wkpy_loop, task_factory), 0, NULL},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"_debug", (getter)get_debug_flag, (setter)set_debug_flag, NULL, NULL},
+    {"_thread_id", (getter)get_thread_id, (setter)set_thread_id, NULL, NULL},
+    {0},
+};
+
+PyTypeObject wkpy_loop_type = {
+    .ob_base = WKPY_TYPE_HEAD,
+    .tp_name = "wakeful._native.LoopBase",
+    .tp_doc = "The native half of wakeful.Loop.",
+    .tp_basicsize = sizeof(wkpy_loop),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
+    .tp_new = loop_new,
+    .tp_traverse = (traverseproc)loop_traverse,
+    .tp_clear = (inquiry)loop_clear,
+    .tp_dealloc = (destructor)loop_dealloc,
+    .tp_methods = methods,
+    .tp_members = members,
+    .tp_getset = properties,
+};
+
+int wkpy_init_loop(PyObject *module) {
+    return PyModule_AddType(module, &wkpy_loop_type);
+}

@@ -1,0 +1,496 @@
+/* Starting, stepping and cancelling a task. The order of events is that of asyncio's Task. */
+#include "task_state.h"
+
+PyObject *wkpy_pending;
+
+/* A step in progress. Eager starts nest. */
+typedef struct step {
+    PyObject *task;
+    wk_context *cx;    /* NULL in an eager start, until an awaitable asks for one */
+    wk_context *spare; /* where that one goes */
+    PyThreadState *thread;
+} step;
+
+static _Thread_local step *innermost;
+
+static const wk_future_vtable task_vtable;
+
+/* Hands the task to the runtime. */
+static int spawn(PyObject *self, uint32_t flags) {
+    wkpy_task *task = wkpy_task_state(self);
+    wkpy_loop *loop = (wkpy_loop *)task->future.loop;
+    if (wkpy_loop_check_open(loop) < 0) {
+        return -1;
+    }
+    wk_spawn_options options = {.size = sizeof options, .flags = flags};
+    if (task->name != NULL && (options.name = PyUnicode_AsUTF8(task->name)) == NULL) {
+        PyErr_Clear(); /* a name with a lone surrogate is left out of the runtime's dumps */
+    }
+    wkpy_link_add(&loop->tasks, &task->link);
+    wk_future future = {Py_NewRef(self), &task_vtable};
+    wk_join *join;
+    wk_status status = wk_spawn_with(loop->handle, future, &options, &join);
+    if (status == WK_OK && task->link.next == NULL) {
+        wk_join_detach(join);
+        status = WK_E_CLOSED;
+    }
+    if (status != WK_OK) {
+        wkpy_raise_status(status);
+        return -1;
+    }
+    task->join = join;
+    return 0;
+}
+
+int wkpy_task_wake(PyObject *self) {
+    wkpy_task *task = wkpy_task_state(self);
+    task->is_resumable = true;
+    if (task->join != NULL) {
+        wk_waker_wake(wk_task_waker(wk_join_task(task->join)));
+        return 0;
+    }
+    if (task->future.phase != WKPY_PENDING || task->context == NULL) {
+        return 0;
+    }
+    if (task->future.is_native) {
+        return spawn(self, 0);
+    }
+    PyObject *resumer = wkpy_resumer_new(self);
+    int status =
+        resumer ? wkpy_foreign_call_soon(task->future.loop, resumer, NULL, task->context) : -1;
+    Py_XDECREF(resumer);
+    return status;
+}
+
+/* A task of asyncio's own that starts eagerly inside one of ours runs in another context. */
+static step *current_step(void) {
+    step *current = innermost;
+    return current != NULL && current->thread->context == wkpy_task_state(current->task)->context
+               ? current
+               : NULL;
+}
+
+PyObject *wkpy_current_task(void) {
+    step *current = current_step();
+    return current != NULL ? current->task : NULL;
+}
+
+wkpy_loop *wkpy_current_task_loop(void) {
+    step *current = current_step();
+    return current != NULL ? (wkpy_loop *)wkpy_future_state(current->task)->loop : NULL;
+}
+
+wk_context *wkpy_current_context(void) {
+    step *current = current_step();
+    if (current == NULL || current->cx != NULL) {
+        return current != NULL ? current->cx : NULL;
+    }
+    wkpy_task *task = wkpy_task_state(current->task);
+    if (task->join == NULL && spawn(current->task, WK_SPAWN_IDLE) < 0) {
+        PyErr_Clear(); /* the caller's way for other tasks meets the same error, and raises it */
+        return NULL;
+    }
+    *current->spare = wk_context_new(wk_task_waker(wk_join_task(task->join)));
+    current->cx = current->spare;
+    return current->cx;
+}
+
+int wkpy_task_cancel(PyObject *self, PyObject *message) {
+    wkpy_task *task = wkpy_task_state(self);
+    task->future.logs_exception = false;
+    if (task->future.phase != WKPY_PENDING) {
+        return 0;
+    }
+    task->cancel_requests++;
+    if (task->waiter != NULL) {
+        if (Py_EnterRecursiveCall(" while cancelling a task")) {
+            return -1;
+        }
+        PyObject *waiter = Py_NewRef(task->waiter);
+        int is_passed_on = wkpy_future_cancel_with(waiter, message);
+        Py_DECREF(waiter);
+        Py_LeaveRecursiveCall();
+        if (is_passed_on != 0) {
+            return is_passed_on;
+        }
+    }
+    task->must_cancel = true;
+    Py_XSETREF(task->future.cancel_message, Py_XNewRef(message));
+    return task->is_parked && wkpy_task_wake(self) < 0 ? -1 : 1;
+}
+
+/* Has the next step throw a RuntimeError into the coroutine. */
+static int refuse_yield(PyObject *self, const char *format, PyObject *first, PyObject *second) {
+    PyErr_Format(PyExc_RuntimeError, format, first, second);
+    Py_XSETREF(wkpy_task_state(self)->misuse, PyErr_GetRaisedException());
+    return wkpy_task_wake(self);
+}
+
+static PyObject *loop_of(PyObject *future) {
+    PyObject *get_loop;
+    if (PyObject_GetOptionalAttr(future, wkpy_names.get_loop, &get_loop) < 0) {
+        return NULL;
+    }
+    PyObject *loop =
+        get_loop ? PyObject_CallNoArgs(get_loop) : PyObject_GetAttr(future, wkpy_names._loop);
+    Py_XDECREF(get_loop);
+    return loop;
+}
+
+static int subscribe_by_methods(PyObject *self, PyObject *future) {
+    if (PyObject_SetAttr(future, wkpy_names._asyncio_future_blocking, Py_False) < 0) {
+        return -1;
+    }
+    PyObject *args[] = {future, wkpy_resumer_new(self), wkpy_task_state(self)->context};
+    int status = args[1] == NULL
+                     ? -1
+                     : wkpy_discard(PyObject_VectorcallMethod(wkpy_names.add_done_callback, args, 2,
+                                                              wkpy_asyncio.context_keyword));
+    Py_XDECREF(args[1]);
+    return status;
+}
+
+static int await_future(PyObject *self, PyObject *future, PyObject *its_loop, bool is_blocking) {
+    wkpy_task *task = wkpy_task_state(self);
+    if (its_loop != task->future.loop) {
+        return refuse_yield(self, "Task %R got Future %R attached to a different loop", self,
+                            future);
+    }
+    if (!is_blocking) {
+        return refuse_yield(self, "yield was used instead of yield from in task %R with %R", self,
+                            future);
+    }
+    if (future == self) {
+        return refuse_yield(self, "Task cannot await on itself: %R", self, NULL);
+    }
+    int status;
+    if (task->future.is_native && wkpy_is_exact_future(future)) {
+        wkpy_future_state(future)->is_blocking = false;
+        status = wkpy_future_add_callback(future, self, NULL);
+    } else {
+        status = subscribe_by_methods(self, future);
+    }
+    if (status < 0 || wkpy_add_awaited_by(future, self) < 0) {
+        return -1;
+    }
+    Py_XSETREF(task->waiter, Py_NewRef(future));
+    if (task->must_cancel) {
+        status = wkpy_future_cancel_with(future, task->future.cancel_message);
+        task->must_cancel = status <= 0;
+    }
+    return status < 0 ? -1 : 0;
+}
+
+static int await_other(PyObject *self, PyObject *yielded) {
+    PyObject *flag;
+    if (PyObject_GetOptionalAttr(yielded, wkpy_names._asyncio_future_blocking, &flag) < 0) {
+        return -1;
+    }
+    if (flag == NULL || flag == Py_None) {
+        Py_XDECREF(flag);
+        if (PyGen_Check(yielded)) {
+            return refuse_yield(
+                self, "yield was used instead of yield from for generator in task %R with %R", self,
+                yielded);
+        }
+        return refuse_yield(self, "Task got bad yield: %R", yielded, NULL);
+    }
+    int is_blocking = wkpy_truth(flag);
+    PyObject *loop = is_blocking < 0 ? NULL : loop_of(yielded);
+    int status = loop == NULL ? -1 : await_future(self, yielded, loop, is_blocking);
+    Py_XDECREF(loop);
+    return status;
+}
+
+static int suspend(PyObject *self, PyObject *yielded, wk_context *cx) {
+    wkpy_task *task = wkpy_task_state(self);
+    if (yielded == Py_None) {
+        if (cx == NULL) {
+            return wkpy_task_wake(self);
+        }
+        task->is_resumable = true;
+        wk_yield(cx);
+        return 0;
+    }
+    if (yielded == wkpy_pending) {
+        task->is_resumable = true;
+        task->is_parked = true;
+        return task->must_cancel ? wkpy_task_wake(self) : 0;
+    }
+    if (wkpy_is_exact_future(yielded)) {
+        wkpy_future *future = wkpy_future_state(yielded);
+        return await_future(self, yielded, future->loop, future->is_blocking);
+    }
+    return await_other(self, yielded);
+}
+
+static int end_with_result(PyObject *self, PyObject *result) {
+    wkpy_task *task = wkpy_task_state(self);
+    if (task->must_cancel) {
+        task->must_cancel = false;
+        return wkpy_future_finish(self, WKPY_CANCELLED, NULL);
+    }
+    return wkpy_future_finish(self, WKPY_RETURNED, result);
+}
+
+/* Ends the task with what its coroutine raised. Fails with that too, if it must end the run. */
+static int end_with_exception(PyObject *self) {
+    PyObject *exception = PyErr_GetRaisedException();
+    int status;
+    if (PyErr_GivenExceptionMatches(exception, PyExc_StopIteration)) {
+        PyObject *result = ((PyStopIterationObject *)exception)->value;
+        status = end_with_result(self, result != NULL ? result : Py_None);
+    } else if (PyErr_GivenExceptionMatches(exception, wkpy_cancelled_error)) {
+        Py_CLEAR(wkpy_future_state(self)->cancel_message);
+        status = wkpy_future_finish(self, WKPY_CANCELLED, exception);
+    } else {
+        status = wkpy_future_finish(self, WKPY_RAISED, exception);
+        if (status == 0 && wkpy_is_fatal(exception)) {
+            PyErr_SetRaisedException(Py_NewRef(exception));
+            status = -1;
+        }
+    }
+    Py_DECREF(exception);
+    return status;
+}
+
+/* Gives what the coroutine is resumed with: an exception to throw, or NULL to send None. */
+static PyObject *take_exception(PyObject *self) {
+    wkpy_task *task = wkpy_task_state(self);
+    PyObject *exception = task->misuse;
+    PyObject *waiter = task->waiter;
+    task->misuse = task->waiter = NULL;
+    if (waiter != NULL) {
+        if (wkpy_discard_awaited_by(waiter, self) < 0 ||
+            wkpy_discard(wkpy_future_result(waiter)) < 0) {
+            Py_XSETREF(exception, PyErr_GetRaisedException());
+        }
+        Py_DECREF(waiter);
+    }
+    if (task->must_cancel) {
+        task->must_cancel = false;
+        if (exception == NULL || !PyErr_GivenExceptionMatches(exception, wkpy_cancelled_error)) {
+            PyObject *error = wkpy_future_cancelled_error(self);
+            Py_XSETREF(exception, error != NULL ? error : PyErr_GetRaisedException());
+        }
+    }
+    return exception;
+}
+
+/* Runs the coroutine up to its next wait. The task is asyncio's current one, in its context. */
+static int advance(PyObject *self, wk_context *cx) {
+    wkpy_task *task = wkpy_task_state(self);
+    task->is_resumable = task->is_parked = false;
+    PyObject *exception =
+        task->waiter || task->misuse || task->must_cancel ? take_exception(self) : NULL;
+
+    wk_context spare;
+    step current = {self, cx, &spare, PyThreadState_Get()};
+    step **slot = &innermost;
+    step *outer = *slot;
+    *slot = task->future.is_native ? &current : NULL;
+    PyObject *value;
+    PySendResult result;
+    if (exception == NULL) {
+        result = PyIter_Send(task->coroutine, Py_None, &value);
+    } else {
+        value = PyObject_CallMethodOneArg(task->coroutine, wkpy_names.throw, exception);
+        result = value != NULL ? PYGEN_NEXT : PYGEN_ERROR;
+    }
+    *slot = outer;
+
+    int status = result == PYGEN_NEXT     ? suspend(self, value, cx)
+                 : result == PYGEN_RETURN ? end_with_result(self, value)
+                                          : end_with_exception(self);
+    Py_XDECREF(value);
+    Py_XDECREF(exception);
+    if (task->future.phase != WKPY_PENDING && task->registry != NULL) {
+        wkpy_unregister_task(&task->registry);
+    }
+    return status;
+}
+
+static int advance_in_context(PyObject *self, wk_context *cx) {
+    PyObject *context = wkpy_task_state(self)->context;
+    if (PyContext_Enter(context) < 0) {
+        return -1;
+    }
+    int status = advance(self, cx);
+    return PyContext_Exit(context) < 0 ? -1 : status;
+}
+
+static int run_step(PyObject *self, wk_context *cx) {
+    wkpy_future *future = wkpy_future_state(self);
+    if (wkpy_enter_task(future->loop, self) < 0) {
+        return -1;
+    }
+    int status = future->is_native ? advance_in_context(self, cx) : advance(self, NULL);
+    PyObject *raised = status < 0 ? PyErr_GetRaisedException() : NULL;
+    if (wkpy_leave_task(future->loop, self) < 0) {
+        status = -1;
+    }
+    if (raised != NULL) {
+        PyErr_SetRaisedException(raised);
+    }
+    return status;
+}
+
+int wkpy_task_step_on_foreign_loop(PyObject *self) {
+    return run_step(self, NULL);
+}
+
+static wk_poll poll_task(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
+    PyObject *self = state;
+    wkpy_task *task = wkpy_task_state(self);
+    if (task->is_resumable && task->future.phase == WKPY_PENDING) {
+        wkpy_loop *loop = (wkpy_loop *)task->future.loop;
+        uint64_t begin = wkpy_callback_begin(loop, self);
+        if (run_step(self, cx) < 0) {
+            wkpy_loop_report(loop, "Exception in a step of a task", "task", self);
+        }
+        wkpy_callback_end(loop, self, begin);
+    }
+    return task->future.phase == WKPY_PENDING ? WK_PENDING : WK_READY;
+}
+
+static void cancel_task(void *state) {
+    if (wkpy_task_cancel(state, NULL) < 0) {
+        wkpy_loop *loop = (wkpy_loop *)wkpy_future_state(state)->loop;
+        wkpy_loop_report(loop, "Exception while cancelling a task", "task", state);
+    }
+}
+
+static void drop_task(void *state) {
+    wkpy_task *task = wkpy_task_state(state);
+    wkpy_link_remove(&task->link);
+    wk_join_detach(task->join);
+    task->join = NULL;
+    Py_DECREF(state);
+}
+
+static const wk_future_vtable task_vtable = {
+    .size = sizeof(wk_future_vtable),
+    .flags = WK_SEND,
+    .name = "Python task",
+    .poll = poll_task,
+    .drop = drop_task,
+    .cancel = cancel_task,
+};
+
+PyObject *wkpy_task_of(wk_future future) {
+    return future.vtable == &task_vtable ? future.state : NULL;
+}
+
+int wkpy_tasks_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
+    for (wkpy_link *link = loop->tasks.next; link != &loop->tasks; link = link->next) {
+        Py_VISIT(
+            (PyObject *)((char *)wkpy_container_of(link, wkpy_task, link) - wkpy_state_offset));
+    }
+    return 0;
+}
+
+static int start_eagerly(PyObject *self) {
+    wkpy_task *task = wkpy_task_state(self);
+    PyObject *outer = wkpy_swap_task(task->future.loop, self);
+    if (outer == NULL) {
+        return -1;
+    }
+    int status = advance_in_context(self, NULL);
+    PyObject *raised = status < 0 ? PyErr_GetRaisedException() : NULL;
+    status |= wkpy_discard(wkpy_swap_task(task->future.loop, outer));
+    Py_DECREF(outer);
+    if (task->future.phase != WKPY_PENDING) {
+        Py_CLEAR(task->coroutine);
+        if (task->join != NULL) {
+            wk_waker_wake(wk_task_waker(wk_join_task(task->join))); /* for its last poll */
+        }
+    } else if (status == 0 && task->future.is_native && task->join == NULL) {
+        status = spawn(self, WK_SPAWN_IDLE);
+    }
+    if (raised != NULL) {
+        PyErr_SetRaisedException(raised);
+    }
+    return status;
+}
+
+static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject *name,
+                   PyObject *context) {
+    static uint64_t last_number;
+    wkpy_task *task = wkpy_task_state(self);
+    if (wkpy_future_setup(self, loop) < 0) {
+        return -1;
+    }
+    int is_coroutine = PyCoro_CheckExact(coroutine)
+                           ? 1
+                           : wkpy_truth(PyObject_CallOneArg(wkpy_asyncio.iscoroutine, coroutine));
+    if (is_coroutine == 0) {
+        PyErr_Format(PyExc_TypeError, "a coroutine was expected, got %R", coroutine);
+    }
+    if (is_coroutine <= 0) {
+        return -1;
+    }
+    if (context != NULL && context != Py_None && !PyContext_CheckExact(context)) {
+        PyErr_Format(PyExc_TypeError, "a contextvars.Context was expected, got %s",
+                     Py_TYPE(context)->tp_name);
+        return -1;
+    }
+    if (name == NULL || name == Py_None) {
+        task->number = ++last_number;
+    } else if ((name = PyObject_Str(name)) != NULL) {
+        Py_XSETREF(task->name, name);
+    } else {
+        return -1;
+    }
+    task->coroutine = Py_NewRef(coroutine);
+    task->context = wkpy_context_or_copy(context);
+    return task->context == NULL ? -1 : 0;
+}
+
+static int is_running_here(wkpy_future *future) {
+    if (future->is_native) {
+        return ((wkpy_loop *)future->loop)->thread == PyThread_get_thread_ident();
+    }
+    return wkpy_truth(PyObject_CallMethod(future->loop, "is_running", NULL));
+}
+
+int wkpy_task_setup(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject *name,
+                    PyObject *context, bool is_eager) {
+    wkpy_task *task = wkpy_task_state(self);
+    if (fill_in(self, loop, coroutine, name, context) < 0) {
+        return -1;
+    }
+    int starts_now = is_eager ? is_running_here(&task->future) : 0;
+    if (starts_now < 0 || wkpy_register_task(self, &task->registry) < 0) {
+        return -1;
+    }
+    task->logs_if_pending = true;
+    if ((starts_now ? start_eagerly(self) : wkpy_task_wake(self)) < 0) {
+        task->logs_if_pending = false;
+        return -1;
+    }
+    return 0;
+}
+
+PyObject *wkpy_task_new(wkpy_loop *loop, PyObject *coroutine, PyObject *name, PyObject *context,
+                        bool is_eager) {
+    PyObject *self = PyType_GenericAlloc(wkpy_task_type, 0);
+    if (self && wkpy_task_setup(self, (PyObject *)loop, coroutine, name, context, is_eager) < 0) {
+        Py_CLEAR(self);
+    }
+    return self;
+}
+
+PyObject *wkpy_task_start_eagerly(wkpy_loop *loop, PyObject *coroutine, PyObject *context) {
+    PyObject *self = PyType_GenericAlloc(wkpy_task_type, 0);
+    if (self == NULL) {
+        return NULL;
+    }
+    wkpy_task *task = wkpy_task_state(self);
+    if (fill_in(self, (PyObject *)loop, coroutine, NULL, context) < 0 || start_eagerly(self) < 0 ||
+        (task->future.phase == WKPY_PENDING && wkpy_register_task(self, &task->registry) < 0)) {
+        Py_DECREF(self);
+        return NULL;
+    }
+    task->logs_if_pending = true;
+    return self;
+}

@@ -1,0 +1,59 @@
+/* A task's state. Only the files of the loop itself include this.
+ *
+ * On a Wakeful loop, a task of the runtime owns one reference and runs one step in each poll. The
+ * runtime may poll without cause, so a step needs `is_resumable`. On any other loop, call_soon runs
+ * the steps through a resumer. */
+#ifndef WKPY_TASK_STATE_H
+#define WKPY_TASK_STATE_H
+
+#include "future_state.h"
+#include "task.h"
+
+typedef struct wkpy_task {
+    wkpy_future future;
+    PyObject *coroutine;
+    PyObject *context;
+    PyObject *name;     /* NULL until it is given or asked for */
+    PyObject *waiter;   /* the future that the coroutine awaits */
+    PyObject *misuse;   /* the error of a bad yield, to throw at the next step */
+    PyObject *registry; /* see wkpy_register_task */
+    wk_join *join;      /* while the runtime has the task, which is then in its loop's list */
+    wkpy_link link;
+    uint64_t number;
+    uint32_t cancel_requests;
+    bool is_resumable;
+    bool is_parked; /* yielded wkpy_pending */
+    bool must_cancel;
+    bool logs_if_pending;
+} wkpy_task;
+
+static inline wkpy_task *wkpy_task_state(PyObject *task) {
+    return (wkpy_task *)wkpy_future_state(task);
+}
+
+/* Makes a native task, whatever the loop's factory. `name` and `context` may be NULL or None. */
+PyObject *wkpy_task_new(wkpy_loop *loop, PyObject *coroutine, PyObject *name, PyObject *context,
+                        bool is_eager);
+
+/* Task.__init__, with any loop. */
+int wkpy_task_setup(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject *name,
+                    PyObject *context, bool is_eager);
+
+/* Queues the next step. */
+int wkpy_task_wake(PyObject *self);
+
+/* Runs the next step of a task on a foreign loop, in its context. */
+int wkpy_task_step_on_foreign_loop(PyObject *self);
+
+/* Task.cancel, which gives 1, 0 or -1. `message` may be NULL. */
+int wkpy_task_cancel(PyObject *self, PyObject *message);
+
+/* A resumer is the callback through which a future of another kind, or a foreign loop, continues a
+ * task. It works once. Its `__self__` is the task, as libraries expect of such a callback. */
+extern PyTypeObject wkpy_resumer_type;
+PyObject *wkpy_resumer_new(PyObject *task);
+
+/* Queues the step in place of a call, and gives true, if the task is the runtime's. */
+bool wkpy_resumer_wake(PyObject *resumer);
+
+#endif

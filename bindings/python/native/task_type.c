@@ -1,0 +1,220 @@
+/* The class Task. */
+#include "task_state.h"
+
+PyTypeObject *wkpy_task_type;
+
+static PyObject *task_cancel(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                             PyObject *keywords) {
+    static const wkpy_signature signature = {"cancel", 0, 1, {"msg"}};
+    PyObject *message = NULL;
+    int is_cancelled = wkpy_parse(&signature, args, count, keywords, &message) < 0
+                           ? -1
+                           : wkpy_task_cancel(self, message);
+    return is_cancelled < 0 ? NULL : PyBool_FromLong(is_cancelled);
+}
+
+static PyObject *task_cancelling(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return PyLong_FromUnsignedLong(wkpy_task_state(self)->cancel_requests);
+}
+
+static PyObject *task_uncancel(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    wkpy_task *task = wkpy_task_state(self);
+    if (task->cancel_requests > 0 && --task->cancel_requests == 0 && WKPY_SINCE(13)) {
+        task->must_cancel = false;
+    }
+    return PyLong_FromUnsignedLong(task->cancel_requests);
+}
+
+static PyObject *task_set_result(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(result)) {
+    PyErr_SetString(PyExc_RuntimeError, "Task does not support set_result operation");
+    return NULL;
+}
+
+static PyObject *task_set_exception(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(exception)) {
+    PyErr_SetString(PyExc_RuntimeError, "Task does not support set_exception operation");
+    return NULL;
+}
+
+static PyObject *task_get_coro(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return wkpy_get_object(self, WKPY_OFFSET(wkpy_task, coroutine));
+}
+
+static PyObject *task_get_context(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return wkpy_get_object(self, WKPY_OFFSET(wkpy_task, context));
+}
+
+static PyObject *task_get_name(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    wkpy_task *task = wkpy_task_state(self);
+    if (task->name == NULL) {
+        task->name = PyUnicode_FromFormat("Task-%llu", (unsigned long long)task->number);
+    }
+    return Py_XNewRef(task->name);
+}
+
+static PyObject *task_set_name(PyObject *self, PyObject *value) {
+    PyObject *name = PyObject_Str(value);
+    if (name == NULL) {
+        return NULL;
+    }
+    Py_XSETREF(wkpy_task_state(self)->name, name);
+    Py_RETURN_NONE;
+}
+
+/* get_stack and print_stack are inherited: they only call Python code that reads attributes. */
+static PyMethodDef methods[] = {
+    {"cancel", WKPY_METHOD(task_cancel), METH_FASTCALL | METH_KEYWORDS,
+     "cancel($self, /, msg=None)\n--\n\n"
+     "Have CancelledError raised in the coroutine. False if the task is done already."},
+    {"cancelling", task_cancelling, METH_NOARGS,
+     "cancelling($self, /)\n--\n\nThe calls of cancel(), less those of uncancel()."},
+    {"uncancel", task_uncancel, METH_NOARGS,
+     "uncancel($self, /)\n--\n\nTake back one cancel(), and return how many are left."},
+    {"set_result", task_set_result, METH_O,
+     "set_result($self, result, /)\n--\n\nRefused: only its coroutine ends a task."},
+    {"set_exception", task_set_exception, METH_O,
+     "set_exception($self, exception, /)\n--\n\nRefused: only its coroutine ends a task."},
+    {"get_coro", task_get_coro, METH_NOARGS, "get_coro($self, /)\n--\n\nThe task's coroutine."},
+    {"get_context", task_get_context, METH_NOARGS,
+     "get_context($self, /)\n--\n\nThe contextvars.Context in which it runs."},
+    {"get_name", task_get_name, METH_NOARGS, "get_name($self, /)\n--\n\nThe task's name."},
+    {"set_name", task_set_name, METH_O, "set_name($self, value, /)\n--\n\nName it str(value)."},
+    {0},
+};
+
+#define FIELD(name) WKPY_OFFSET(wkpy_task, name)
+
+static PyGetSetDef properties[] = {
+    {"_coro", wkpy_get_object, NULL, NULL, FIELD(coroutine)},
+    {"_fut_waiter", wkpy_get_object, NULL, NULL, FIELD(waiter)},
+    {"_must_cancel", wkpy_get_flag, NULL, NULL, FIELD(must_cancel)},
+    {"_log_destroy_pending", wkpy_get_flag, wkpy_set_flag, NULL, FIELD(logs_if_pending)},
+    {0},
+};
+
+static int task_init(PyObject *self, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"coro", "loop", "name", "context", "eager_start", NULL};
+    PyObject *coroutine;
+    PyObject *loop = NULL;
+    PyObject *name = NULL;
+    PyObject *context = NULL;
+    int is_eager = 0;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|$OOOp:Task", names, &coroutine, &loop,
+                                     &name, &context, &is_eager)) {
+        return -1;
+    }
+    return wkpy_task_setup(self, loop, coroutine, name, context, is_eager);
+}
+
+static PyObject *task_repr(PyObject *self) {
+    return wkpy_future_check_setup(self) < 0
+               ? NULL
+               : wkpy_call("asyncio.base_tasks", "_task_repr", "(O)", self);
+}
+
+static bool is_lost(wkpy_task *task) {
+    return task->future.phase == WKPY_PENDING && task->logs_if_pending && task->future.loop != NULL;
+}
+
+static void task_finalize(PyObject *self) {
+    if (is_lost(wkpy_task_state(self))) {
+        PyObject *raised = PyErr_GetRaisedException();
+        wkpy_future_log(self, "task", PyUnicode_FromString("Task was destroyed but it is pending!"),
+                        NULL);
+        PyErr_SetRaisedException(raised);
+    }
+    wkpy_future_finalize(self);
+}
+
+static int task_traverse(PyObject *self, visitproc visit, void *arg) {
+    wkpy_task *task = wkpy_task_state(self);
+    Py_VISIT(task->coroutine);
+    Py_VISIT(task->context);
+    Py_VISIT(task->name);
+    Py_VISIT(task->waiter);
+    Py_VISIT(task->misuse);
+    return wkpy_future_traverse(self, wkpy_task_type->tp_base, visit, arg);
+}
+
+static void clear_state(wkpy_task *task) {
+    task->is_resumable = task->logs_if_pending = false;
+    wkpy_unregister_task(&task->registry);
+    Py_CLEAR(task->context);
+    Py_CLEAR(task->coroutine);
+    Py_CLEAR(task->name);
+    Py_CLEAR(task->waiter);
+    Py_CLEAR(task->misuse);
+}
+
+static int task_clear(PyObject *self) {
+    clear_state(wkpy_task_state(self));
+    return wkpy_future_clear(self, wkpy_task_type->tp_base);
+}
+
+static void task_dealloc(PyObject *self) {
+    wkpy_task *task = wkpy_task_state(self);
+    if ((is_lost(task) || task->future.logs_exception) &&
+        PyObject_CallFinalizerFromDealloc(self) < 0) {
+        return;
+    }
+    PyObject_GC_UnTrack(self);
+    Py_TRASHCAN_BEGIN(self, task_dealloc);
+    clear_state(task);
+    wkpy_future_free(self, wkpy_task_type->tp_base);
+    Py_TRASHCAN_END;
+}
+
+/* Task cannot inherit from our Future, as it has asyncio's Task for a base. */
+static int add_methods_of_future(PyTypeObject *type) {
+    for (PyMethodDef *method = wkpy_future_methods; method->ml_name != NULL; method++) {
+        if (PyDict_GetItemString(type->tp_dict, method->ml_name) != NULL) {
+            continue;
+        }
+        PyObject *descriptor = PyDescr_NewMethod(type, method);
+        if (descriptor == NULL ||
+            PyDict_SetItemString(type->tp_dict, method->ml_name, descriptor) < 0) {
+            Py_XDECREF(descriptor);
+            return -1;
+        }
+        Py_DECREF(descriptor);
+    }
+    for (PyGetSetDef *property = wkpy_future_properties; property->name != NULL; property++) {
+        PyObject *descriptor = PyDescr_NewGetSet(type, property);
+        if (!descriptor || PyDict_SetItemString(type->tp_dict, property->name, descriptor) < 0) {
+            Py_XDECREF(descriptor);
+            return -1;
+        }
+        Py_DECREF(descriptor);
+    }
+    PyType_Modified(type);
+    return 0;
+}
+
+int wkpy_init_task(PyObject *module) {
+    static PyType_Slot slots[] = {
+        {Py_tp_doc, "Task(coro, *, loop=None, name=None, context=None, eager_start=False)\n--\n\n"
+                    "An asyncio.Task that is a task of the Wakeful runtime."},
+        {Py_tp_init, task_init},
+        {Py_tp_repr, task_repr},
+        {Py_tp_methods, methods},
+        {Py_tp_getset, properties},
+        {Py_am_await, wkpy_future_await},
+        {Py_tp_iter, wkpy_future_await},
+        {Py_tp_finalize, task_finalize},
+        {Py_tp_traverse, task_traverse},
+        {Py_tp_clear, task_clear},
+        {Py_tp_dealloc, task_dealloc},
+        {0},
+    };
+    PyType_Spec spec = {
+        .name = "wakeful.Task",
+        .basicsize = (int)(wkpy_state_offset + sizeof(wkpy_task)),
+        .flags = WKPY_FUTURE_FLAGS,
+        .slots = slots,
+    };
+    wkpy_pending = PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type);
+    wkpy_task_type = wkpy_pending ? wkpy_add_subclass(module, &spec, "Task") : NULL;
+    if (wkpy_task_type == NULL || PyType_Ready(&wkpy_resumer_type) < 0) {
+        return -1;
+    }
+    return add_methods_of_future(wkpy_task_type);
+}

@@ -1,0 +1,315 @@
+#include "wait.h"
+
+#include "asyncio.h"
+#include "coroutine.h"
+#include "future.h"
+#include "task.h"
+
+/* A waker must not need the GIL, so a task that is not ours is woken through a relay: a daemon task
+ * whose poll resolves the asyncio future that the other task awaits. The wait and the daemon share
+ * a cell that holds that future, and through it keep the waiting task alive. */
+typedef struct wkpy_relay {
+    PyObject *cell;
+    wk_join *daemon;
+} wkpy_relay;
+
+static wk_poll poll_relay(void *cell, wk_context *Py_UNUSED(cx), wk_value *Py_UNUSED(out)) {
+    PyObject *signal = PyCell_Get(cell);
+    if (signal != NULL && wkpy_future_resolve(signal, Py_None) < 0) {
+        PyErr_WriteUnraisable(signal);
+    }
+    Py_XDECREF(signal);
+    return WK_PENDING;
+}
+
+static void drop_relay(void *cell) {
+    wkpy_object_type.release(cell);
+}
+
+static void free_relay(wkpy_relay *relay) {
+    if (relay->daemon != NULL) {
+        wk_task_abort(wk_join_task(relay->daemon));
+        wk_join_detach(relay->daemon);
+    }
+    if (relay->cell != NULL) {
+        PyCell_Set(relay->cell, NULL);
+        Py_DECREF(relay->cell);
+    }
+    PyMem_Free(relay);
+}
+
+static int start_relay(wkpy_wait *self) {
+    static const wk_future_vtable vtable = {
+        .size = sizeof vtable,
+        .flags = WK_SEND,
+        .poll = poll_relay,
+        .drop = drop_relay,
+    };
+    static const wk_spawn_options options = {
+        .size = sizeof options,
+        .flags = WK_SPAWN_IDLE | WK_SPAWN_DAEMON,
+    };
+    wkpy_relay *relay = self->relay = PyMem_Calloc(1, sizeof *relay);
+    wk_status status = WK_E_NO_MEMORY;
+    if (relay != NULL && (relay->cell = PyCell_New(NULL)) != NULL) {
+        wk_future daemon = {Py_NewRef(relay->cell), &vtable};
+        status = wk_spawn_with(self->handle, daemon, &options, &relay->daemon);
+    }
+    if (status != WK_OK) {
+        PyErr_Clear();
+        wkpy_raise_status(status);
+    }
+    return status == WK_OK ? 0 : -1;
+}
+
+/* A future of the running loop that the relay resolves, ready to be yielded. */
+static PyObject *new_signal(wkpy_relay *relay) {
+    PyObject *loop = wkpy_running_loop();
+    PyObject *signal = loop ? PyObject_CallMethodNoArgs(loop, wkpy_names.create_future) : NULL;
+    Py_XDECREF(loop);
+    if (signal && (PyObject_SetAttr(signal, wkpy_names._asyncio_future_blocking, Py_True) < 0 ||
+                   PyCell_Set(relay->cell, signal) < 0)) {
+        Py_CLEAR(signal);
+    }
+    return signal;
+}
+
+/* Ends the wait, and leaves what its kind may still need. */
+static void stop(wkpy_wait *self) {
+    self->has_started = self->has_ended = true;
+    wk_future future = self->future;
+    wkpy_relay *relay = self->relay;
+    self->future = (wk_future){0};
+    self->relay = NULL;
+    wk_future_drop(&future);
+    if (relay != NULL) {
+        free_relay(relay);
+    }
+}
+
+static int wait_clear(wkpy_wait *self) {
+    if (self->future.vtable != NULL || self->relay != NULL) {
+        PyObject *raised = PyErr_GetRaisedException(); /* a drop may run Python code */
+        stop(self);
+        PyErr_SetRaisedException(raised);
+    }
+    self->has_started = self->has_ended = true;
+    Py_CLEAR(self->owner);
+    Py_CLEAR(self->argument);
+    Py_CLEAR(self->thrown);
+    Py_CLEAR(self->runtime);
+    return 0;
+}
+
+static PyObject *take_outcome(wkpy_wait *self, wk_poll poll, wk_value *value) {
+    const wkpy_wait_kind *kind = self->kind;
+    if (self->thrown != NULL && (poll == WK_READY || wk_error_status(value) == WK_E_CANCELLED)) {
+        wk_value_drop(value);
+        PyErr_SetRaisedException(Py_NewRef(self->thrown));
+        return NULL;
+    }
+    if (poll == WK_FAILED) {
+        return kind->failed != NULL ? kind->failed(self, value) : wkpy_raise_error(value);
+    }
+    if (kind->ready != NULL) {
+        return kind->ready(self, value);
+    }
+    wk_value_drop(value);
+    Py_RETURN_NONE;
+}
+
+static int find_runtime(wkpy_wait *self) {
+    if (self->runtime == NULL) {
+        self->runtime = wkpy_running_runtime(&self->handle);
+    }
+    return self->runtime == NULL ? -1 : 0;
+}
+
+static int start(wkpy_wait *self) {
+    self->has_started = true;
+    if (self->kind->start == NULL) {
+        return 0;
+    }
+    return find_runtime(self) < 0 ? -1 : self->kind->start(self, self->handle);
+}
+
+/* Polls for a task that is not ours. Gives -1 on failure. */
+static wk_poll poll_through_relay(wkpy_wait *self, wk_value *value) {
+    if (self->relay == NULL && self->kind->is_standalone) {
+        wk_context no_waker = wk_context_new((wk_waker){0});
+        wk_poll poll = wk_future_poll(self->future, &no_waker, value);
+        if (poll != WK_PENDING) {
+            return poll;
+        }
+    }
+    if (self->relay == NULL && (find_runtime(self) < 0 || start_relay(self) < 0)) {
+        return -1;
+    }
+    wk_context cx = wk_context_new(wk_task_waker(wk_join_task(self->relay->daemon)));
+    wk_handle *previous = wk_handle_enter(self->handle);
+    wk_poll poll = wk_future_poll(self->future, &cx, value);
+    wk_handle_leave(previous);
+    return poll;
+}
+
+static PySendResult poll_once(wkpy_wait *self, PyObject **out) {
+    if (!self->has_started && start(self) < 0) {
+        return PYGEN_ERROR;
+    }
+    wk_value value = {0};
+    wk_context *cx = wkpy_current_context();
+    wk_poll poll =
+        cx != NULL ? wk_future_poll(self->future, cx, &value) : poll_through_relay(self, &value);
+    if (poll < 0) {
+        return PYGEN_ERROR;
+    }
+    if (poll == WK_PENDING) {
+        *out = cx != NULL ? Py_NewRef(wkpy_pending) : new_signal(self->relay);
+        return *out != NULL ? PYGEN_NEXT : PYGEN_ERROR;
+    }
+    stop(self);
+    *out = take_outcome(self, poll, &value);
+    return *out != NULL ? PYGEN_RETURN : PYGEN_ERROR;
+}
+
+static int check_not_polling(wkpy_wait *self) {
+    if (self->is_polling) {
+        PyErr_SetString(PyExc_ValueError, "coroutine already executing");
+        return -1;
+    }
+    return 0;
+}
+
+static PySendResult wait_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObject **out) {
+    wkpy_wait *self = (wkpy_wait *)object;
+    *out = NULL;
+    if (check_not_polling(self) < 0) {
+        return PYGEN_ERROR;
+    }
+    if (self->has_ended) {
+        PyErr_SetString(PyExc_RuntimeError, "cannot reuse already awaited coroutine");
+        return PYGEN_ERROR;
+    }
+    self->is_polling = true;
+    PySendResult result = poll_once(self, out);
+    self->is_polling = false;
+    if (result != PYGEN_NEXT) {
+        wait_clear(self);
+    }
+    return result;
+}
+
+static PyObject *wait_throw(wkpy_wait *self, PyObject *const *args, Py_ssize_t count) {
+    PyObject *exception = check_not_polling(self) < 0 ? NULL : wkpy_coroutine_thrown(args, count);
+    if (exception == NULL) {
+        return NULL;
+    }
+    self->is_polling = true;
+    bool stops_by_itself = self->future.vtable != NULL &&
+                           !PyErr_GivenExceptionMatches(exception, PyExc_GeneratorExit) &&
+                           wk_future_cancel(self->future);
+    self->is_polling = false;
+    if (stops_by_itself) {
+        Py_XSETREF(self->thrown, exception);
+        return wkpy_coroutine_send((PyObject *)self, Py_None);
+    }
+    wait_clear(self);
+    PyErr_SetRaisedException(exception);
+    return NULL;
+}
+
+static PyObject *wait_close(wkpy_wait *self, PyObject *unused) {
+    return check_not_polling(self) < 0 ? NULL : wkpy_coroutine_close((PyObject *)self, unused);
+}
+
+static PyObject *wait_await(PyObject *object) {
+    wkpy_wait *self = (wkpy_wait *)object;
+    if (self->has_started && !self->has_ended) {
+        PyErr_SetString(PyExc_RuntimeError, "coroutine is being awaited already");
+        return NULL;
+    }
+    return Py_NewRef(object);
+}
+
+static PyObject *get_name(wkpy_wait *self, void *Py_UNUSED(closure)) {
+    return PyUnicode_FromString(self->kind->name != NULL ? self->kind->name : "wait");
+}
+
+static int wait_traverse(wkpy_wait *self, visitproc visit, void *arg) {
+    Py_VISIT(self->owner);
+    Py_VISIT(self->argument);
+    Py_VISIT(self->thrown);
+    Py_VISIT(self->runtime);
+    return 0;
+}
+
+static void wait_finalize(PyObject *object) {
+    wkpy_wait *self = (wkpy_wait *)object;
+    PyObject *raised = PyErr_GetRaisedException();
+    if (!self->has_started && self->kind->start != NULL && self->kind->name != NULL &&
+        PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "coroutine '%s' was never awaited",
+                         self->kind->name) < 0) {
+        PyErr_WriteUnraisable(NULL);
+    }
+    stop(self); /* while what the future points to is whole, even in a cycle */
+    PyErr_SetRaisedException(raised);
+}
+
+static void wait_dealloc(wkpy_wait *self) {
+    if (!self->has_ended && PyObject_CallFinalizerFromDealloc((PyObject *)self) < 0) {
+        return;
+    }
+    PyObject_GC_UnTrack(self);
+    wait_clear(self);
+    PyObject_GC_Del(self);
+}
+
+static PyMethodDef methods[] = {
+    {"send", wkpy_coroutine_send, METH_O, NULL},
+    {"throw", WKPY_METHOD(wait_throw), METH_FASTCALL, NULL},
+    {"close", WKPY_METHOD(wait_close), METH_NOARGS, NULL},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"__name__", (getter)get_name, NULL, NULL, NULL},
+    {"__qualname__", (getter)get_name, NULL, NULL, NULL},
+    {0},
+};
+
+static PyTypeObject wait_type = {
+    .ob_base = WKPY_TYPE_HEAD,
+    .tp_name = "wakeful._native.Wait",
+    .tp_basicsize = sizeof(wkpy_wait),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_as_async = &(PyAsyncMethods){.am_await = wait_await, .am_send = wait_send},
+    .tp_iter = PyObject_SelfIter,
+    .tp_iternext = wkpy_coroutine_next,
+    .tp_methods = methods,
+    .tp_getset = properties,
+    .tp_finalize = wait_finalize,
+    .tp_traverse = (traverseproc)wait_traverse,
+    .tp_clear = (inquiry)wait_clear,
+    .tp_dealloc = (destructor)wait_dealloc,
+};
+
+PyObject *wkpy_wait_new(const wkpy_wait_kind *kind, wk_future future, PyObject *owner,
+                        PyObject *argument) {
+    wkpy_wait *self = PyObject_GC_New(wkpy_wait, &wait_type);
+    if (self == NULL) {
+        PyErr_Clear();
+        wk_future_drop(&future);
+        return PyErr_NoMemory();
+    }
+    memset(&self->kind, 0, sizeof *self - offsetof(wkpy_wait, kind));
+    self->kind = kind;
+    self->future = future;
+    self->owner = Py_XNewRef(owner);
+    self->argument = Py_XNewRef(argument);
+    PyObject_GC_Track(self);
+    return (PyObject *)self;
+}
+
+int wkpy_init_wait(PyObject *Py_UNUSED(module)) {
+    return PyType_Ready(&wait_type);
+}

@@ -1,0 +1,131 @@
+"""The event loop: the native scheduler under asyncio's own code for all that is not hot."""
+
+import asyncio
+import contextlib
+import sys
+import threading
+from asyncio import format_helpers
+from asyncio.log import logger
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from wakeful._io import IOLoop
+from wakeful._native import LoopBase, WrongThreadError
+
+_Inherited: Any = asyncio.BaseEventLoop  # typeshed leaves out its private methods
+
+
+class Loop(LoopBase, IOLoop):
+    """An asyncio event loop whose queue, timers and tasks are those of a Wakeful runtime."""
+
+    if TYPE_CHECKING:
+        _asyncgen_finalizer_hook: Callable[[Any], None]
+        _asyncgen_firstiter_hook: Callable[[Any], None]
+        _check_closed: Callable[[], None]
+        _check_running: Callable[[], None]
+        _set_coroutine_origin_tracking: Callable[[bool], None]
+
+    _create_task_with_factory = _Inherited.create_task
+
+    def __init__(self, *, clock: int = 0) -> None:
+        # The thread of each open LocalSet or Lua state, which only that thread can drive.
+        self._pins: list[int] = []
+        self._open_runtime(clock)
+        try:
+            super().__init__()
+        except BaseException:
+            self._close_runtime()
+            raise
+
+    def run_forever(self) -> None:
+        """Run until `stop` is called."""
+        with self._running():
+            self._watch_signals()
+            try:
+                self._drive()
+            finally:
+                self._unwatch_signals()
+
+    def close(self) -> None:
+        """Drop what is still queued or waiting, and free the runtime."""
+        if self.is_running():
+            raise RuntimeError("Cannot close a running event loop")
+        if self.is_closed():
+            return
+        self._check_not_pinned_elsewhere()
+        try:
+            super().close()
+        finally:
+            self._close_runtime()
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[None]:
+        """Makes this the running loop of this thread."""
+        self._check_closed()
+        self._check_running()
+        self._check_not_pinned_elsewhere()
+        hooks = sys.get_asyncgen_hooks()
+        try:
+            self._thread_id = threading.get_ident()
+            self._set_coroutine_origin_tracking(self.get_debug())
+            sys.set_asyncgen_hooks(self._asyncgen_firstiter_hook, self._asyncgen_finalizer_hook)
+            asyncio._set_running_loop(self)
+            yield
+        finally:
+            self._stopping = False
+            self._thread_id = None
+            asyncio._set_running_loop(None)
+            self._set_coroutine_origin_tracking(False)
+            sys.set_asyncgen_hooks(*hooks)
+
+    def _check_not_pinned_elsewhere(self) -> None:
+        if self._pins and self._pins[0] != threading.get_ident():
+            raise WrongThreadError(
+                "an open LocalSet or Lua state ties this loop to another thread; close that first"
+            )
+
+    def _add_callback(self, handle: Any) -> None:
+        """Queues a handle of asyncio's own, as inherited code does."""
+        self.call_soon_threadsafe(_run_unless_cancelled, handle)
+
+    _add_callback_signalsafe = _add_callback
+
+    def _timer_handle_cancelled(self, handle: asyncio.TimerHandle) -> None:
+        """Our timers leave the wheel by themselves."""
+
+    def _report(self, context: dict[str, Any]) -> None:
+        """Completes the native code's account of a failed callback, and hands it on."""
+        handle = context.get("handle")
+        if handle is not None:
+            if context["message"] is None:
+                options: dict[str, Any] = (
+                    {"debug": self.get_debug()} if sys.version_info >= (3, 13) else {}
+                )
+                callback = format_helpers._format_callback_source(
+                    handle._callback, handle._args, **options
+                )
+                context["message"] = f"Exception in callback {callback}"
+            if handle._source_traceback:
+                context["source_traceback"] = handle._source_traceback
+        self.call_exception_handler(context)
+
+    def _log_if_slow(self, work: Any, seconds: float) -> None:
+        if seconds >= self.slow_callback_duration:
+            owner = getattr(getattr(work, "_callback", None), "__self__", None)
+            culprit = owner if isinstance(owner, asyncio.Task) else work
+            logger.warning("Executing %s took %.3f seconds", repr(culprit), seconds)
+
+
+def _run_unless_cancelled(handle: asyncio.Handle) -> None:
+    if not handle.cancelled():
+        handle._run()
+
+
+def run_in_context(context: Any, callback: Callable[..., object], args: tuple[Any, ...]) -> None:
+    """Runs a handle whose context only looks like a contextvars.Context."""
+    context.run(callback, *args)
+
+
+def new_event_loop() -> Loop:
+    """Make a Wakeful event loop. This is the `loop_factory` for `asyncio.Runner` and uvicorn."""
+    return Loop()
