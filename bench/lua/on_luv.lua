@@ -4,13 +4,14 @@ local uv = require "luv"
 
 local resume, running, suspend = coroutine.resume, coroutine.running, coroutine.yield
 local idle = uv.new_idle()
-local ready, ready_count, draining = {}, 0, false
+local ready, spare, ready_count, draining = {}, {}, 0, false
 
 local function drain()
     local batch, count = ready, ready_count
-    ready, ready_count = {}, 0
+    ready, spare, ready_count = spare, ready, 0
     for index = 1, count do
         assert(resume(batch[index]))
+        batch[index] = false
     end
     if ready_count == 0 then
         draining = false

@@ -14,6 +14,10 @@ BACKLOG = 4096
 GREETING = b"Hello, world"
 CERTIFICATE = os.environ.get("BENCH_CERTIFICATE")
 
+# Freeing one large block raises glibc's thresholds, as happens early in any real server. Until
+# then, a loop with a large read buffer pays for an mmap on every read.
+bytes(16 << 20)
+
 
 def listen() -> socket.socket:
     # asyncio sets TCP_NODELAY only on sockets that name their protocol.
