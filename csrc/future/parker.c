@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/atomic.h"
+#include "base/clock.h"
 
 enum { AWAKE, PARKED, NOTIFIED };
 
@@ -43,12 +44,16 @@ wk_waker wk__parker_new(void) {
     return (wk_waker){self, &vtable};
 }
 
-void wk__parker_park(wk_waker waker) {
+void wk__parker_park_until(wk_waker waker, uint64_t deadline) {
     parker *self = waker.data;
     uint32_t state = AWAKE;
     if (wk__cas(&self->state, &state, PARKED)) {
         while (wk__load(&self->state) == PARKED) {
-            wk__word_wait(&self->state, PARKED, WK_FOREVER);
+            uint64_t timeout = wk__time_until(deadline, wk__monotonic());
+            if (timeout == 0) {
+                break;
+            }
+            wk__word_wait(&self->state, PARKED, timeout);
         }
     }
     /* A swap, to see all that was written before a wake that has just joined the first. */

@@ -7,6 +7,11 @@
 /* A parker is its waker: drop that to release it. Empty if there is no memory. */
 wk_waker wk__parker_new(void);
 
-void wk__parker_park(wk_waker waker);
+/* Returns at `deadline`, in wk__monotonic time, if no wake has come by then. */
+void wk__parker_park_until(wk_waker waker, uint64_t deadline);
+
+static inline void wk__parker_park(wk_waker waker) {
+    wk__parker_park_until(waker, WK_FOREVER);
+}
 
 #endif

@@ -37,6 +37,12 @@ WK_API size_t wk_channel_capacity(const wk_channel *channel);
 WK_API bool wk_channel_is_closed(wk_channel *channel);
 WK_API bool wk_channel_is_local(const wk_channel *channel);
 
+/* For a binding's garbage collector: lends `visit` each value in the channel, oldest first, until
+ * it gives something other than 0, and gives that. It runs under the channel's lock: it may only
+ * read. */
+WK_API int32_t wk_channel_visit(wk_channel *channel,
+                                int32_t (*visit)(void *data, const wk_value *value), void *data);
+
 /* Takes `value`, and gives nil once it is in the channel. A value that is refused or cancelled is
  * dropped: the other forms leave it with you. All fail with WK_E_NOT_SEND for a value that is not
  * Send, unless the channel is local. */

@@ -16,9 +16,12 @@ WK_BEGIN_DECLS
 WK_API wk_future wk_timeout(wk_handle *handle, uint64_t delay, wk_future future);
 WK_API wk_future wk_timeout_at(wk_handle *handle, uint64_t deadline, wk_future future);
 
+#define WK_NO_WINNER SIZE_MAX
+
 /* Gives the outcome of the first future to end, stops the others and discards their outcomes.
- * Stores its index in `winner`, which is NULL or lasts as long as the select. Polling starts at a
- * child drawn from wk_handle_random. Fails with WK_E_INVALID if `count` is 0. */
+ * Stores its index in `winner`, which is NULL or lasts as long as the select, and is WK_NO_WINNER
+ * until then. Each wake polls all the children, from one that is drawn from wk_handle_random. Fails
+ * with WK_E_INVALID if there is no future, or an empty one. */
 WK_API wk_future wk_select(wk_handle *handle, wk_future *futures, size_t count, size_t *winner);
 
 /* A select in which the lowest index wins a tie. It needs no runtime. */

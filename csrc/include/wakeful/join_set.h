@@ -1,7 +1,7 @@
 /* JoinSet: tasks whose outcomes are taken in the order they end.
  *
- * A set has one owner, and is used by one thread at a time. Its tasks may belong to any runtimes
- * and LocalSets. */
+ * A set has one owner, and is used by one thread and one wait at a time. Its tasks may belong to
+ * any runtimes and LocalSets. */
 #ifndef WAKEFUL_JOIN_SET_H
 #define WAKEFUL_JOIN_SET_H
 
@@ -30,11 +30,11 @@ WK_API size_t wk_join_set_length(const wk_join_set *set);
  * With no task left, fails with WK_E_EMPTY and stores 0. Cancelling the wait loses nothing. */
 WK_API wk_poll wk_join_set_poll(wk_join_set *set, wk_context *cx, uint64_t *id, wk_value *out);
 
-/* The same as a future, which is Send. `id` must last until it ends. One wait at a time. */
+/* The same as a future, which is Send. The set and `id` must last until it ends. */
 WK_API wk_future wk_join_set_next(wk_join_set *set, uint64_t *id);
 
 /* Cancels every task, and waits for all to end. Gives nil, or the first failure that is not
- * WK_E_CANCELLED. Send. */
+ * WK_E_CANCELLED. Send. The set must last until it ends. */
 WK_API wk_future wk_join_set_shutdown(wk_join_set *set);
 
 /* wk_task_cancel and wk_task_abort for every task. Their outcomes stay in the set. */

@@ -1,0 +1,309 @@
+/* A channel is a ring of values and two fair counts, all under one lock: `space` has a permit for
+ * each value that may still be added, and `values` one for each that may be taken.
+ *
+ * A waiter is handed only a permit. The value moves in the waiter's own poll, at the moment that it
+ * ends, which is why cancelling neither loses nor sends one. Once the channel is closed the permits
+ * mean nothing: whoever asks gets what is left, so no value stays behind for a receiver that was
+ * chosen and never comes. */
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/thread.h"
+#include "future/parker.h"
+#include "sync/waiters.h"
+
+#include <wakeful/channel.h>
+
+enum { SENDER = 1, RECEIVER };
+
+/* A ring with more slots than this is freed whenever it runs empty. */
+enum { KEPT_SLOTS = 4096 };
+
+typedef struct ring {
+    wk_value *items;
+    size_t slots; /* 0 or a power of two */
+    size_t head;
+    size_t length;
+} ring;
+
+struct wk_channel {
+    wk__refs refs;
+    wk__refs senders;
+    size_t capacity;
+    uint64_t owner; /* the thread of a local channel, else 0 */
+
+    wk__mutex lock;
+    bool is_closed;
+    wk__permits space;
+    wk__permits values;
+    ring ring;
+};
+
+static wk_value *ring_at(const ring *self, size_t index) {
+    return &self->items[(self->head + index) & (self->slots - 1)];
+}
+
+static WK__COLD bool ring_grow(ring *self) {
+    size_t slots = self->slots ? self->slots * 2 : 1;
+    wk_value *items = wk_alloc(slots * sizeof *items);
+    if (!items) {
+        return false;
+    }
+    for (size_t index = 0; index < self->length; index++) {
+        items[index] = *ring_at(self, index);
+    }
+    wk_free(self->items, self->slots * sizeof *items);
+    *self = (ring){items, slots, 0, self->length};
+    return true;
+}
+
+static void ring_free(ring *self) {
+    wk_free(self->items, self->slots * sizeof *self->items);
+    *self = (ring){0};
+}
+
+static bool ring_push(ring *self, wk_value *value) {
+    if (self->length == self->slots && !ring_grow(self)) {
+        return false;
+    }
+    *ring_at(self, self->length++) = *value;
+    *value = (wk_value){0};
+    return true;
+}
+
+static inline void ring_pop(ring *self, wk_value *out) {
+    *out = *ring_at(self, 0);
+    self->head++;
+    if (--self->length == 0 && wk__unlikely(self->slots > KEPT_SLOTS)) {
+        ring_free(self);
+    }
+}
+
+static bool is_usable_here(const wk_channel *channel) {
+    return !channel->owner || channel->owner == wk__thread_id();
+}
+
+wk_status wk_channel_new(size_t capacity, uint32_t flags, wk_channel **out) {
+    *out = NULL;
+    if (capacity == 0 || (flags & ~(uint32_t)WK_CHANNEL_LOCAL)) {
+        return WK_E_INVALID;
+    }
+    wk_channel *channel = wk_alloc(sizeof *channel);
+    if (!channel) {
+        return WK_E_NO_MEMORY;
+    }
+    *channel = (wk_channel){.refs = 1,
+                            .capacity = capacity,
+                            .owner = flags & WK_CHANNEL_LOCAL ? wk__thread_id() : 0,
+                            .space = {.available = capacity}};
+    *out = channel;
+    return WK_OK;
+}
+
+wk_channel *wk_channel_retain(wk_channel *channel) {
+    wk__refs_retain(&channel->refs);
+    return channel;
+}
+
+static WK__COLD void destroy(wk_channel *channel) {
+    for (size_t index = 0; index < channel->ring.length; index++) {
+        wk_value *value = ring_at(&channel->ring, index);
+        if (wk_value_is_send(value) || is_usable_here(channel)) {
+            wk_value_drop(value);
+        }
+    }
+    ring_free(&channel->ring);
+    wk__delete(channel);
+}
+
+void wk_channel_release(wk_channel *channel) {
+    if (channel && wk__refs_release(&channel->refs)) {
+        destroy(channel);
+    }
+}
+
+void wk_channel_close(wk_channel *channel) {
+    wk__section section;
+    wk__section_begin(&section, &channel->lock);
+    channel->is_closed = true;
+    wk__waiters_dismiss(&section, &channel->space.waiters);
+    wk__waiters_dismiss(&section, &channel->values.waiters);
+    wk__section_end(&section);
+}
+
+wk_channel *wk_channel_retain_sender(wk_channel *channel) {
+    wk__refs_retain(&channel->senders);
+    return wk_channel_retain(channel);
+}
+
+void wk_channel_release_sender(wk_channel *channel) {
+    if (channel && wk__refs_release(&channel->senders)) {
+        wk_channel_close(channel);
+    }
+    wk_channel_release(channel);
+}
+
+size_t wk_channel_length(wk_channel *channel) {
+    wk__mutex_lock(&channel->lock);
+    size_t length = channel->ring.length;
+    wk__mutex_unlock(&channel->lock);
+    return length;
+}
+
+size_t wk_channel_capacity(const wk_channel *channel) {
+    return channel->capacity;
+}
+
+bool wk_channel_is_closed(wk_channel *channel) {
+    wk__mutex_lock(&channel->lock);
+    bool is_closed = channel->is_closed;
+    wk__mutex_unlock(&channel->lock);
+    return is_closed;
+}
+
+bool wk_channel_is_local(const wk_channel *channel) {
+    return channel->owner != 0;
+}
+
+int32_t wk_channel_visit(wk_channel *channel, int32_t (*visit)(void *data, const wk_value *value),
+                         void *data) {
+    int32_t result = 0;
+    wk__mutex_lock(&channel->lock);
+    for (size_t index = 0; index < channel->ring.length && result == 0; index++) {
+        result = visit(data, ring_at(&channel->ring, index));
+    }
+    wk__mutex_unlock(&channel->lock);
+    return result;
+}
+
+void wk_channel_leave(wk_channel *channel, wk_waiter *waiter) {
+    if (wk__waiter_is_idle(waiter)) {
+        return;
+    }
+    wk__section section;
+    wk__section_begin(&section, &channel->lock);
+    wk__permits_leave(&section, waiter->role == SENDER ? &channel->space : &channel->values,
+                      waiter);
+    wk__section_end(&section);
+}
+
+static inline wk_status put(wk__section *section, wk_channel *channel, wk_waiter *waiter,
+                            wk_value *value) {
+    if (wk__unlikely(channel->is_closed)) {
+        wk__waiter_finish(section, waiter);
+        return WK_E_CLOSED;
+    }
+    if (!wk__permits_take(section, &channel->space, waiter, 1)) {
+        return WK_E_AGAIN;
+    }
+    bool is_added = ring_push(&channel->ring, value);
+    wk__permits_give(section, is_added ? &channel->values : &channel->space, 1);
+    return is_added ? WK_OK : WK_E_NO_MEMORY;
+}
+
+static inline wk_status take(wk__section *section, wk_channel *channel, wk_waiter *waiter,
+                             wk_value *out) {
+    if (wk__unlikely(channel->is_closed)) {
+        wk__waiter_finish(section, waiter);
+        if (channel->ring.length == 0) {
+            return WK_E_CLOSED;
+        }
+    } else if (!wk__permits_take(section, &channel->values, waiter, 1)) {
+        return WK_E_AGAIN;
+    }
+    ring_pop(&channel->ring, out);
+    wk__permits_give(section, &channel->space, 1);
+    return WK_OK;
+}
+
+static inline wk_status check(const wk_channel *channel, uint32_t role, const wk_value *value) {
+    if (wk__unlikely(!channel)) {
+        return WK_E_INVALID;
+    }
+    if (channel->owner) {
+        return is_usable_here(channel) ? WK_OK : WK_E_WRONG_THREAD;
+    }
+    return role == RECEIVER || wk_value_is_send(value) ? WK_OK : WK_E_NOT_SEND;
+}
+
+/* Every form of sending and receiving. With no waiter it gives WK_E_AGAIN in place of waiting.
+ * Inlined, so that each caller keeps only the branches of its own role. */
+static inline __attribute__((always_inline)) wk_status transfer(wk_channel *channel, uint32_t role,
+                                                                wk_waiter *waiter,
+                                                                const wk_waker *waker,
+                                                                wk_value *value) {
+    wk_status status = check(channel, role, value);
+    if (wk__unlikely(status != WK_OK)) {
+        wk_channel_leave(channel, waiter);
+        return status;
+    }
+    wk__permits *permits = role == SENDER ? &channel->space : &channel->values;
+    wk__section section;
+    wk__permits_begin(&section, &channel->lock, permits, waiter, waker, 1);
+    do {
+        status = role == SENDER ? put(&section, channel, waiter, value)
+                                : take(&section, channel, waiter, value);
+    } while (status == WK_E_AGAIN && waiter &&
+             !wk__waiter_park(&section, &permits->waiters, waiter, *waker, role));
+    wk__section_end(&section);
+    return status;
+}
+
+wk_status wk_channel_try_send(wk_channel *channel, wk_value *value) {
+    wk_status status = transfer(channel, SENDER, NULL, NULL, value);
+    return status == WK_E_AGAIN ? WK_E_FULL : status;
+}
+
+wk_status wk_channel_try_recv(wk_channel *channel, wk_value *out) {
+    *out = (wk_value){0};
+    wk_status status = transfer(channel, RECEIVER, NULL, NULL, out);
+    return status == WK_E_AGAIN ? WK_E_EMPTY : status;
+}
+
+wk_status wk_channel_poll_send(wk_channel *channel, wk_waiter *waiter, wk_context *cx,
+                               wk_value *value) {
+    if (!wk_coop_proceed(cx)) {
+        return WK_E_AGAIN;
+    }
+    return wk__account(cx, transfer(channel, SENDER, waiter, &cx->waker, value), "channel send");
+}
+
+wk_status wk_channel_poll_recv(wk_channel *channel, wk_waiter *waiter, wk_context *cx,
+                               wk_value *out) {
+    if (!wk_coop_proceed(cx)) {
+        return WK_E_AGAIN;
+    }
+    return wk__account(cx, transfer(channel, RECEIVER, waiter, &cx->waker, out), "channel recv");
+}
+
+static wk_status transfer_blocking(wk_channel *channel, uint32_t role, wk_value *value,
+                                   uint64_t limit) {
+    if (wk_is_polling()) {
+        return WK_E_NESTED;
+    }
+    wk_status status = transfer(channel, role, NULL, NULL, value);
+    if (status != WK_E_AGAIN) {
+        return status;
+    }
+    wk_waker parker = wk__parker_new();
+    if (!parker.vtable) {
+        return WK_E_NO_MEMORY;
+    }
+    uint64_t deadline = wk__time_add(wk__monotonic(), limit);
+    wk_waiter waiter = {0};
+    while ((status = transfer(channel, role, &waiter, &parker, value)) == WK_E_AGAIN &&
+           wk__monotonic() < deadline) {
+        wk__parker_park_until(parker, deadline);
+    }
+    wk_channel_leave(channel, &waiter);
+    wk_waker_drop(parker);
+    return status == WK_E_AGAIN ? WK_E_TIMEOUT : status;
+}
+
+wk_status wk_channel_blocking_send(wk_channel *channel, wk_value *value, uint64_t limit) {
+    return transfer_blocking(channel, SENDER, value, limit);
+}
+
+wk_status wk_channel_blocking_recv(wk_channel *channel, wk_value *out, uint64_t limit) {
+    *out = (wk_value){0};
+    return transfer_blocking(channel, RECEIVER, out, limit);
+}

@@ -1,0 +1,213 @@
+/* The queue of waiters that every primitive shares, and permits that are handed out through it.
+ *
+ * - A queue is a pointer to the oldest waiter of a ring; NULL is empty. One lock guards a
+ *   primitive's queues and every waiter that is not idle, except for its `role`.
+ * - `role` is 0 exactly while the waiter is idle. Only its owner touches that field.
+ * - No waker is cloned, woken or dropped under the lock. A section collects that work, and does it
+ *   when it ends. Until then a chosen waiter may stay linked in the section's own queue, from which
+ *   its owner can still take it. So any number of waiters change state in one atomic step. */
+#ifndef WK_SYNC_WAITERS_H
+#define WK_SYNC_WAITERS_H
+
+#include "base/atomic.h"
+#include "base/platform.h"
+
+#include <wakeful/waiter.h>
+
+enum {
+    WK__WAITING,
+    WK__CHOSEN,   /* it holds what it waited for, and passes that on if it leaves */
+    WK__DISMISSED /* it was woken with all the others, and holds nothing */
+};
+
+/* The time for which a primitive's lock is held. */
+typedef struct wk__section {
+    wk__mutex *lock;
+    wk_waker spare;     /* cloned before the lock was taken, for wk__waiter_park */
+    wk_waker stale;     /* to drop */
+    wk_waker first;     /* to wake */
+    wk_waiter *to_wake; /* after `first` */
+} wk__section;
+
+/* `expected` is the caller's waker if it is likely to wait, which saves locking twice. */
+static inline void wk__section_begin_with(wk__section *section, wk__mutex *lock,
+                                          const wk_waker *expected) {
+    *section = (wk__section){.lock = lock};
+    if (expected) {
+        section->spare = wk_waker_clone(*expected);
+    }
+    wk__mutex_lock(lock);
+}
+
+static inline void wk__section_begin(wk__section *section, wk__mutex *lock) {
+    wk__section_begin_with(section, lock, NULL);
+}
+
+/* Unlocks, and wakes `first` and all of `to_wake`. */
+void wk__section_wake_many(wk__section *section);
+
+static inline void wk__section_end(wk__section *section) {
+    if (wk__unlikely(section->to_wake)) {
+        wk__section_wake_many(section);
+    } else {
+        wk__mutex_unlock(section->lock);
+        if (section->first.vtable) {
+            section->first.vtable->wake(section->first.data);
+            section->first.vtable->drop(section->first.data);
+        }
+    }
+    if (wk__unlikely(section->spare.vtable)) {
+        wk_waker_drop(section->spare);
+    }
+    if (wk__unlikely(section->stale.vtable)) {
+        wk_waker_drop(section->stale);
+    }
+}
+
+static inline bool wk__waiter_is_idle(const wk_waiter *waiter) {
+    return !waiter || waiter->role == 0;
+}
+
+static inline void wk__waiter_link(wk_waiter **queue, wk_waiter *waiter) {
+    wk_waiter *oldest = *queue;
+    waiter->queue = queue;
+    if (oldest) {
+        waiter->next = oldest;
+        waiter->previous = oldest->previous;
+        oldest->previous->next = waiter;
+        oldest->previous = waiter;
+    } else {
+        *queue = waiter->next = waiter->previous = waiter;
+    }
+}
+
+static inline void wk__waiter_unlink(wk_waiter **queue, wk_waiter *waiter) {
+    if (*queue == waiter) {
+        *queue = waiter->next == waiter ? NULL : waiter->next;
+    }
+    waiter->previous->next = waiter->next;
+    waiter->next->previous = waiter->previous;
+    waiter->queue = NULL;
+}
+
+static inline wk_waker wk__waker_take(wk_waker *slot) {
+    wk_waker waker = *slot;
+    *slot = (wk_waker){0};
+    return waker;
+}
+
+/* Has the waiter wait in `queue` with `waker`, keeping its place if it has one. `role` is not 0.
+ * Gives false if the lock had to be let go to clone the waker: check the condition and repeat. */
+static inline bool wk__waiter_park(wk__section *section, wk_waiter **queue, wk_waiter *waiter,
+                                   wk_waker waker, uint32_t role) {
+    if (waiter->role && wk_waker_equal(waiter->waker, waker)) {
+        return true;
+    }
+    if (wk__unlikely(waker.vtable && !section->spare.vtable)) {
+        wk__section_end(section);
+        wk__section_begin_with(section, section->lock, &waker);
+        return false;
+    }
+    wk_waker replaced = waiter->waker;
+    waiter->waker = section->spare;
+    section->spare = replaced;
+    if (!waiter->role) {
+        waiter->role = role;
+        waiter->state = WK__WAITING;
+        wk__waiter_link(queue, waiter);
+    }
+    return true;
+}
+
+/* Makes the waiter idle, unless it is NULL or idle already. At most once in a section. */
+static inline void wk__waiter_finish(wk__section *section, wk_waiter *waiter) {
+    if (wk__waiter_is_idle(waiter)) {
+        return;
+    }
+    if (waiter->queue) {
+        wk__waiter_unlink(waiter->queue, waiter);
+        section->stale = wk__waker_take(&waiter->waker);
+    }
+    waiter->role = 0;
+}
+
+/* Takes the oldest waiter out of a queue that is not empty, and has it woken. */
+static inline void wk__waiters_wake_oldest(wk__section *section, wk_waiter **queue,
+                                           uint32_t state) {
+    wk_waiter *waiter = *queue;
+    wk__waiter_unlink(queue, waiter);
+    waiter->state = state;
+    if (wk__likely(!section->first.vtable)) {
+        section->first = wk__waker_take(&waiter->waker);
+    } else {
+        wk__waiter_link(&section->to_wake, waiter);
+    }
+}
+
+void wk__waiters_dismiss(wk__section *section, wk_waiter **queue);
+
+/* A fair count. Permits go straight to the oldest waiter, so no newcomer can take them first. */
+typedef struct wk__permits {
+    WK__ATOMIC(uint64_t) available; /* changes under the lock; read without it as a hint */
+    wk_waiter *waiters;
+} wk__permits;
+
+/* Begins the section of one who wants `amount`. `waiter` is NULL if it will not wait. */
+static inline void wk__permits_begin(wk__section *section, wk__mutex *lock, wk__permits *permits,
+                                     const wk_waiter *waiter, const wk_waker *waker,
+                                     uint64_t amount) {
+    bool may_wait = waiter && !waiter->role && wk__stat_get(&permits->available) < amount;
+    wk__section_begin_with(section, lock, may_wait ? waker : NULL);
+}
+
+/* True if the caller now holds `amount`. `waiter` may be NULL. */
+static inline bool wk__permits_take(wk__section *section, wk__permits *permits, wk_waiter *waiter,
+                                    uint64_t amount) {
+    if (!wk__waiter_is_idle(waiter)) {
+        if (waiter->state != WK__CHOSEN) {
+            return false;
+        }
+        wk__waiter_finish(section, waiter);
+        return true;
+    }
+    if (permits->waiters || wk__stat_get(&permits->available) < amount) {
+        if (waiter) {
+            waiter->amount = amount;
+        }
+        return false;
+    }
+    wk__stat_sub(&permits->available, amount);
+    return true;
+}
+
+static inline void wk__permits_give(wk__section *section, wk__permits *permits, uint64_t amount) {
+    uint64_t available = wk__stat_get(&permits->available) + amount;
+    while (permits->waiters && permits->waiters->amount <= available) {
+        available -= permits->waiters->amount;
+        wk__waiters_wake_oldest(section, &permits->waiters, WK__CHOSEN);
+    }
+    wk__stat_set(&permits->available, available);
+}
+
+/* Makes the waiter idle, and passes on what it was given or was holding up. */
+void wk__permits_leave(wk__section *section, wk__permits *permits, wk_waiter *waiter);
+
+/* Ends a `poll` function: an outcome spends the coop budget, and a wait is named. */
+static inline wk_status wk__account(wk_context *cx, wk_status status, const char *wait) {
+    if (status != WK_E_AGAIN) {
+        wk_coop_spend(cx);
+    } else if (!cx->waiting_on) {
+        cx->waiting_on = wait;
+    }
+    return status;
+}
+
+/* Ends a future's poll with what a `poll` function gave. */
+static inline wk_poll wk__poll_with(wk_status status, wk_value *out) {
+    if (status == WK_OK) {
+        return WK_READY;
+    }
+    return status == WK_E_AGAIN ? WK_PENDING : wk_poll_fail(out, status);
+}
+
+#endif
