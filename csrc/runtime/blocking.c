@@ -1,0 +1,307 @@
+/* The blocking pool.
+ *
+ * - The lock guards the queue, both lists of workers and `last_ended`. No job runs or is dropped
+ *   under it.
+ * - A job is queued only while some thread is alive to take it. A thread ends only when it finds
+ *   the queue empty, and leaves the lists in that same step.
+ * - A thread that ends joins the one that ended before it. So joining the last joins them all, and
+ *   at most one waits to be joined.
+ * - In a forked child the threads are gone and the lock may be held, so nothing touches either. */
+#include "runtime/blocking.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/thread.h"
+#include "runtime/handle.h"
+#include "sync/oneshot.h"
+
+#include <signal.h>
+#include <wakeful/blocking.h>
+
+struct wk__blocking {
+    wk__refs refs; /* the handle and each thread */
+    uint32_t max_threads;
+    uint32_t generation;
+    uint64_t keep_alive;
+    WK__ATOMIC(uint64_t) jobs;
+    WK__ATOMIC(uint32_t) threads; /* changes under the lock */
+
+    wk__mutex lock;
+    bool is_closed;
+    wk__link queue;
+    wk__link workers;
+    wk__link idle; /* the last is called first, so that spare threads get to end */
+    bool has_ended;
+    pthread_t last_ended;
+};
+
+/* On its thread's stack. */
+typedef struct worker {
+    pthread_t thread;
+    wk__link in_workers;
+    wk__link in_idle;
+    WK__ATOMIC(uint32_t) is_called;
+} worker;
+
+typedef struct job {
+    wk__link link;
+    wk_handle *handle;
+    wk_oneshot *outcome;
+    wk_blocking_work work;
+    void (*drop)(void *data);
+    void *data;
+} job;
+
+static bool is_forked(const wk__blocking *pool) {
+    return pool->generation != wk__fork_generation;
+}
+
+wk_status wk__blocking_new(uint32_t max_threads, uint64_t keep_alive, wk__blocking **out) {
+    wk__blocking *pool = *out = wk_alloc(sizeof *pool);
+    if (!pool) {
+        return WK_E_NO_MEMORY;
+    }
+    (void)wk__thread_id(); /* from now on, forks are counted */
+    *pool = (wk__blocking){.refs = 1,
+                           .max_threads = max_threads,
+                           .generation = wk__fork_generation,
+                           .keep_alive = keep_alive};
+    wk__list_init(&pool->queue);
+    wk__list_init(&pool->workers);
+    wk__list_init(&pool->idle);
+    return WK_OK;
+}
+
+void wk__blocking_release(wk__blocking *pool) {
+    if (pool && wk__refs_release(&pool->refs)) {
+        if (pool->has_ended && !is_forked(pool)) {
+            pthread_detach(pool->last_ended);
+        }
+        wk__delete(pool);
+    }
+}
+
+uint64_t wk__blocking_jobs(wk__blocking *pool) {
+    return wk__load(&pool->jobs);
+}
+
+uint64_t wk__blocking_threads(wk__blocking *pool) {
+    return wk__load(&pool->threads);
+}
+
+/* Takes `value`, and frees the job. The data goes first, so that it is gone for whoever awaits. */
+static void finish(wk__blocking *pool, job *self, wk_status status, wk_value value) {
+    if (self->drop) {
+        self->drop(self->data);
+    }
+    if (!wk_value_is_send(&value)) {
+        wk_value_drop(&value);
+        status = status == WK_OK ? WK_E_NOT_SEND : status;
+    }
+    if (status == WK_OK) {
+        wk_oneshot_send(self->outcome, &value);
+    } else {
+        value = value.kind == WK_ERROR ? value : wk_error_new(status, NULL, value);
+        wk_oneshot_fail(self->outcome, &value);
+    }
+    wk_value_drop(&value);
+    wk_oneshot_free(self->outcome);
+
+    wk_handle *handle = self->handle;
+    wk__delete(self);
+    wk__fetch_sub(&pool->jobs, 1);
+    wk__handle_unpark(handle);
+    wk_handle_release(handle);
+}
+
+static void run(wk__blocking *pool, job *self) {
+    wk_value value = wk_nil();
+    wk_status status = WK_E_CANCELLED;
+    if (!wk_oneshot_is_abandoned(self->outcome, (wk_waker){0})) {
+        wk_handle *previous = wk_handle_enter(self->handle);
+        status = self->work(self->data, &value);
+        wk_handle_leave(previous);
+    }
+    finish(pool, self, status, value);
+}
+
+/* Is called and returns with the lock held. Gives NULL when the thread should end. */
+static job *next_job(wk__blocking *pool, worker *self) {
+    uint64_t deadline = wk__time_add(wk__monotonic(), pool->keep_alive);
+    while (wk__list_is_empty(&pool->queue)) {
+        uint64_t patience = wk__time_until(deadline, wk__monotonic());
+        if (pool->is_closed || patience == 0) {
+            return NULL;
+        }
+        wk__store(&self->is_called, false);
+        wk__list_push(&pool->idle, &self->in_idle);
+        wk__mutex_unlock(&pool->lock);
+        wk__word_wait(&self->is_called, false, patience);
+        wk__mutex_lock(&pool->lock);
+        if (wk__is_linked(&self->in_idle)) {
+            wk__list_remove(&self->in_idle);
+        }
+    }
+    return wk__container_of(wk__list_pop(&pool->queue), job, link);
+}
+
+static void *work_until_idle(void *data) {
+    wk__blocking *pool = data;
+    worker self = {.thread = pthread_self()};
+    wk__mutex_lock(&pool->lock);
+    wk__list_push(&pool->workers, &self.in_workers);
+    for (job *next; (next = next_job(pool, &self));) {
+        wk__mutex_unlock(&pool->lock);
+        run(pool, next);
+        wk__mutex_lock(&pool->lock);
+    }
+    wk__list_remove(&self.in_workers);
+    bool has_previous = pool->has_ended;
+    pthread_t previous = pool->last_ended;
+    pool->has_ended = true;
+    pool->last_ended = self.thread;
+    wk__fetch_sub(&pool->threads, 1);
+    wk__mutex_unlock(&pool->lock);
+
+    wk__word_wake(&pool->threads);
+    if (has_previous) {
+        pthread_join(previous, NULL);
+    }
+    wk__blocking_release(pool);
+    return NULL;
+}
+
+/* The host's signals are for the host's threads. Faults stay open: blocked, they would end the
+ * process without running its handler. */
+static wk_status start_thread(wk__blocking *pool) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t blocked;
+    sigset_t saved;
+    sigfillset(&blocked);
+    for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) {
+        sigdelset(&blocked, faults[index]);
+    }
+    pthread_t thread;
+    pthread_sigmask(SIG_SETMASK, &blocked, &saved);
+    int error = pthread_create(&thread, NULL, work_until_idle, pool);
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    if (error) {
+        return wk_status_from_errno(error);
+    }
+    /* In time, because the thread begins by taking the lock that we hold. */
+    wk__refs_retain(&pool->refs);
+    wk__fetch_add(&pool->threads, 1);
+    return WK_OK;
+}
+
+/* Gives the word to wake, which can wait until the lock is let go. */
+static WK__ATOMIC(uint32_t) * call_idle_worker(wk__blocking *pool) {
+    worker *called = wk__container_of(pool->idle.previous, worker, in_idle);
+    wk__list_remove(&called->in_idle);
+    wk__store(&called->is_called, true);
+    return &called->is_called;
+}
+
+static wk_status submit(wk__blocking *pool, job *self) {
+    WK__ATOMIC(uint32_t) *called = NULL;
+    wk_status status = WK_OK;
+    wk__mutex_lock(&pool->lock);
+    uint32_t threads = wk__load(&pool->threads);
+    if (pool->is_closed) {
+        status = WK_E_CLOSED;
+    } else if (!wk__list_is_empty(&pool->idle)) {
+        called = call_idle_worker(pool);
+    } else if (threads < pool->max_threads) {
+        /* If the system has no thread to give, the job waits for one of ours. */
+        wk_status started = start_thread(pool);
+        status = threads > 0 ? WK_OK : started;
+    }
+    if (status == WK_OK) {
+        wk__list_push(&pool->queue, &self->link);
+    }
+    wk__mutex_unlock(&pool->lock);
+    if (called) {
+        wk__word_wake(called);
+    }
+    return status;
+}
+
+wk_future wk_spawn_blocking(wk_handle *handle, wk_blocking_work work, void *data,
+                            void (*drop)(void *data)) {
+    static const wk_future_vtable vtable = {sizeof vtable,    WK_SEND,          "blocking work",
+                                            wk__oneshot_poll, wk__oneshot_drop, NULL};
+    wk_status status = work ? wk__handle_resolve(&handle) : WK_E_INVALID;
+    job *self = status == WK_OK ? wk_alloc(sizeof *self) : NULL;
+    wk_oneshot *outcome = NULL;
+    wk_future receiver;
+    if (!self || wk_oneshot_new(&outcome, &receiver) != WK_OK) {
+        wk__delete(self);
+        if (drop) {
+            drop(data);
+        }
+        return wk_fail(status == WK_OK ? WK_E_NO_MEMORY : status);
+    }
+    *self = (job){{0}, wk_handle_retain(handle), outcome, work, drop, data};
+    wk__blocking *pool = handle->blocking;
+    wk__fetch_add(&pool->jobs, 1);
+    status = submit(pool, self);
+    if (status != WK_OK) {
+        finish(pool, self, status, wk_nil());
+    }
+    return (wk_future){receiver.state, &vtable};
+}
+
+void wk__blocking_close(wk__blocking *pool) {
+    if (is_forked(pool)) {
+        return;
+    }
+    wk__link queued;
+    wk__list_init(&queued);
+    wk__mutex_lock(&pool->lock);
+    pool->is_closed = true;
+    wk__list_splice(&queued, &pool->queue);
+    while (!wk__list_is_empty(&pool->idle)) {
+        wk__word_wake(call_idle_worker(pool));
+    }
+    wk__mutex_unlock(&pool->lock);
+    for (wk__link *link; (link = wk__list_pop(&queued));) {
+        finish(pool, wk__container_of(link, job, link), WK_E_CLOSED, wk_nil());
+    }
+}
+
+static bool is_own_thread(wk__blocking *pool) {
+    bool is_own = false;
+    wk__mutex_lock(&pool->lock);
+    wk__list_each (link, &pool->workers) {
+        is_own |=
+            pthread_equal(wk__container_of(link, worker, in_workers)->thread, pthread_self()) != 0;
+    }
+    wk__mutex_unlock(&pool->lock);
+    return is_own;
+}
+
+bool wk__blocking_wait(wk__blocking *pool, uint64_t limit) {
+    if (is_forked(pool)) {
+        return true;
+    }
+    /* A job that shuts down its own runtime waits for the others, and not for itself. */
+    uint32_t staying = is_own_thread(pool);
+    uint64_t deadline = wk__time_add(wk__monotonic(), limit);
+    for (uint32_t threads; (threads = wk__load(&pool->threads)) > staying;) {
+        uint64_t patience = wk__time_until(deadline, wk__monotonic());
+        if (patience == 0) {
+            /* Threads with no work are on their way out: the limit has cut nothing short. */
+            return wk__blocking_jobs(pool) <= staying;
+        }
+        wk__word_wait(&pool->threads, threads, patience);
+    }
+    wk__mutex_lock(&pool->lock);
+    bool has_ended = pool->has_ended;
+    pthread_t last = pool->last_ended;
+    pool->has_ended = false;
+    wk__mutex_unlock(&pool->lock);
+    if (has_ended) {
+        pthread_join(last, NULL);
+    }
+    return true;
+}
