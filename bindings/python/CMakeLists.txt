@@ -36,7 +36,16 @@ file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${package_source}
 foreach(name IN LISTS package_files)
   wakeful_python_link(${package_source}/${name} ${name})
 endforeach()
-wakeful_python_link(${PROJECT_SOURCE_DIR}/csrc/include/wakeful include/wakeful)
+
+# What a plugin builds against: see wakeful.get_include and wakeful.get_library.
+file(GLOB headers CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/csrc/include/wakeful/*.h ${PROJECT_SOURCE_DIR}/bindings/*/include/wakeful/*.h)
+file(REMOVE_RECURSE ${package_build}/include)
+foreach(header IN LISTS headers)
+  get_filename_component(name ${header} NAME)
+  wakeful_python_link(${header} include/wakeful/${name})
+endforeach()
+wakeful_python_link(${PROJECT_BINARY_DIR}/csrc/libwakeful.so.1 libwakeful.so.1)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.c)
 wakeful_python_module(_native ${sources})
@@ -45,8 +54,7 @@ target_link_libraries(python_native PRIVATE m)
 
 install(PROGRAMS $<TARGET_FILE:wakeful> DESTINATION wakeful
   RENAME $<TARGET_SONAME_FILE_NAME:wakeful> COMPONENT python EXCLUDE_FROM_ALL)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/csrc/include DESTINATION wakeful
-  COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES ${headers} DESTINATION wakeful/include/wakeful COMPONENT python EXCLUDE_FROM_ALL)
 
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(part IN LISTS parts)

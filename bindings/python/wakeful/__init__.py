@@ -11,6 +11,7 @@ from wakeful._native import (
     timeout,
     yield_now,
 )
+from wakeful._paths import get_include, get_library
 from wakeful._run import run
 
 __all__ = [
@@ -19,6 +20,8 @@ __all__ = [
     "Task",
     "Timeout",
     "WrongThreadError",
+    "get_include",
+    "get_library",
     "new_event_loop",
     "run",
     "sleep",

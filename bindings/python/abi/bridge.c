@@ -1,0 +1,78 @@
+/* wakeful.abi._bridge: the table of wakeful/python.h, for structs that live in CFFI's memory.
+ *
+ * CFFI releases the GIL around every call and that table needs it, so these few functions are an
+ * ordinary extension. They trust their addresses: wakeful.abi has checked the types. */
+#include <wakeful/python.h>
+
+static const wk_python_api *api;
+
+static int to_address(PyObject *number, void *out) {
+    void *address = PyLong_AsVoidPtr(number);
+    *(void **)out = address;
+    return address || !PyErr_Occurred();
+}
+
+static PyObject *bridge_awaitable(PyObject *Py_UNUSED(module), PyObject *args) {
+    wk_future *source;
+    if (!PyArg_ParseTuple(args, "O&", to_address, &source)) {
+        return NULL;
+    }
+    if (!source->vtable) {
+        PyErr_SetString(PyExc_ValueError, "this wk_future is empty: it was taken or dropped");
+        return NULL;
+    }
+    wk_future future = *source;
+    *source = (wk_future){0};
+    return api->awaitable(future);
+}
+
+static PyObject *bridge_future(PyObject *Py_UNUSED(module), PyObject *args) {
+    wk_future *out;
+    PyObject *awaitable;
+    if (!PyArg_ParseTuple(args, "O&O", to_address, &out, &awaitable)) {
+        return NULL;
+    }
+    *out = api->future(awaitable, NULL, WK_PYTHON_COPY);
+    Py_RETURN_NONE;
+}
+
+static PyObject *bridge_handle(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    wk_handle *handle = api->running_handle();
+    return handle ? PyLong_FromVoidPtr(handle) : NULL;
+}
+
+static PyObject *bridge_to_value(PyObject *Py_UNUSED(module), PyObject *args) {
+    wk_value *out;
+    PyObject *data;
+    if (!PyArg_ParseTuple(args, "O&O", to_address, &out, &data) ||
+        api->to_value(data, WK_PYTHON_COPY, out) < 0) {
+        return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *bridge_from_value(PyObject *Py_UNUSED(module), PyObject *args) {
+    wk_value *value;
+    return PyArg_ParseTuple(args, "O&", to_address, &value) ? api->from_value(value) : NULL;
+}
+
+static PyMethodDef functions[] = {
+    {"awaitable", bridge_awaitable, METH_VARARGS, NULL},
+    {"future", bridge_future, METH_VARARGS, NULL},
+    {"handle", bridge_handle, METH_NOARGS, NULL},
+    {"to_value", bridge_to_value, METH_VARARGS, NULL},
+    {"from_value", bridge_from_value, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "wakeful.abi._bridge",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+PyMODINIT_FUNC PyInit__bridge(void) {
+    api = wk_python_import();
+    return api ? PyModule_Create(&definition) : NULL;
+}

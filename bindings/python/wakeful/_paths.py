@@ -1,0 +1,15 @@
+"""Where an extension module finds what it builds against."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
+
+def get_include() -> str:
+    """The directory that holds wakeful/wakeful.h, wakeful/python.h and wakeful/lua.h."""
+    return str(_PACKAGE / "include")
+
+
+def get_library() -> str:
+    """The libwakeful that this package uses, for an extension module to link."""
+    return str(_PACKAGE / "libwakeful.so.1")
