@@ -3,7 +3,8 @@
  * A handler is installed only while a signal is watched: when its last watch is closed, the host's
  * own handler is back. Every watch of a signal, on any runtime, sees each delivery, but deliveries
  * that come before it is polled count as one. In a forked child, the parent's watches see nothing
- * and the host's handler runs. Every function here runs on any thread. */
+ * and the host's handler runs. For SIGCHLD it always runs too. Every function here runs on any
+ * thread. */
 #ifndef WAKEFUL_SIGNALS_H
 #define WAKEFUL_SIGNALS_H
 

@@ -1,4 +1,4 @@
-/* Byte streams: TCP and Unix connections, pipes, files, standard I/O, and TLS over any of them.
+/* Byte streams: TCP and Unix connections with or without TLS, pipes, files and standard I/O.
  *
  * A stream is counted, and each of its futures holds a reference. Any number of tasks may use it:
  * reads take turns in the order of their first poll, and so do writes, so no two interleave. A read

@@ -9,6 +9,7 @@
 #include <wakeful/channel.h>
 #include <wakeful/combine.h>
 #include <wakeful/embed.h>
+#include <wakeful/fs.h>
 #include <wakeful/future.h>
 #include <wakeful/interval.h>
 #include <wakeful/join_set.h>
@@ -18,6 +19,7 @@
 #include <wakeful/net.h>
 #include <wakeful/notify.h>
 #include <wakeful/oneshot.h>
+#include <wakeful/process.h>
 #include <wakeful/readiness.h>
 #include <wakeful/runtime.h>
 #include <wakeful/semaphore.h>
@@ -25,6 +27,8 @@
 #include <wakeful/stream.h>
 #include <wakeful/task.h>
 #include <wakeful/timer.h>
+#include <wakeful/tls.h>
+#include <wakeful/udp.h>
 #include <wakeful/value.h>
 #include <wakeful/waiter.h>
 #include <wakeful/waker.h>

@@ -1,0 +1,59 @@
+/* Files and directories, on the blocking pool.
+ *
+ * Each future here is Send, copies its paths, and queues its work as soon as it is made. Work that
+ * has started runs to its end even if the future is dropped. An error's message names the path.
+ * Paths and names are given as bytes, since they need not be UTF-8. Any thread. */
+#ifndef WAKEFUL_FS_H
+#define WAKEFUL_FS_H
+
+#include <wakeful/stream.h>
+
+WK_BEGIN_DECLS
+
+/* How a file is opened. Those that write create it, with `permissions` less the umask. */
+enum {
+    WK_FILE_READ,
+    WK_FILE_WRITE,  /* empties it first */
+    WK_FILE_APPEND, /* every write goes to its end */
+    WK_FILE_CREATE  /* fails with WK_E_EXIST if it is there */
+};
+
+/* Gives a stream that starts at `offset`: see wk_stream_take. */
+WK_API wk_future wk_fs_open(wk_handle *handle, const char *path, uint32_t how, uint32_t permissions,
+                            uint64_t offset);
+
+/* Gives the file's bytes. Fails with WK_E_LIMIT if there are more than `limit`. */
+WK_API wk_future wk_fs_read(wk_handle *handle, const char *path, size_t limit);
+
+/* Writes `data`, which is text or bytes and is taken, and gives nil. */
+WK_API wk_future wk_fs_write(wk_handle *handle, const char *path, wk_value data, uint32_t how,
+                             uint32_t permissions);
+
+/* Gives a map: "type" ("file", "directory", "link", "socket", "fifo" or "device"); the integers
+ * "size", "permissions", "uid", "gid", "links" and "inode"; and "modified", "accessed" and
+ * "changed", in seconds since 1970. Without `follow`, it describes a symbolic link itself. */
+WK_API wk_future wk_fs_stat(wk_handle *handle, const char *path, bool follow);
+
+/* Gives a list of the names in a directory, in byte order, without "." and "..". */
+WK_API wk_future wk_fs_list(wk_handle *handle, const char *path);
+
+/* These give nil. With `parents`, missing parents are made too, and the directory may exist. */
+WK_API wk_future wk_fs_make_directory(wk_handle *handle, const char *path, uint32_t permissions,
+                                      bool parents);
+
+/* Removes a file, a link or an empty directory; with `recursive`, also all that a directory holds.
+ * It follows no symbolic link. */
+WK_API wk_future wk_fs_remove(wk_handle *handle, const char *path, bool recursive);
+WK_API wk_future wk_fs_rename(wk_handle *handle, const char *from, const char *to);
+WK_API wk_future wk_fs_symlink(wk_handle *handle, const char *target, const char *path);
+WK_API wk_future wk_fs_set_permissions(wk_handle *handle, const char *path, uint32_t permissions);
+
+/* These give a path: a link's target; the absolute path, with no link in it; and that of a new
+ * private directory, which is `prefix` and six random characters. */
+WK_API wk_future wk_fs_read_link(wk_handle *handle, const char *path);
+WK_API wk_future wk_fs_real_path(wk_handle *handle, const char *path);
+WK_API wk_future wk_fs_make_temporary_directory(wk_handle *handle, const char *prefix);
+
+WK_END_DECLS
+
+#endif

@@ -1,0 +1,372 @@
+/* Each call on the file system is a request that is copied to the blocking pool. */
+#include "base/alloc.h"
+#include "io/file.h"
+#include "io/stream.h"
+#include "io/values.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <wakeful/blocking.h>
+#include <wakeful/fs.h>
+
+enum { READ_AHEAD = 4096, OPEN_DIRECTORIES = 16, ALL_PERMISSIONS = 0777 };
+
+typedef struct request request;
+
+struct request {
+    wk_status (*perform)(request *self, wk_value *out);
+    const char *path;
+    const char *other_path; /* "" if there is none */
+    wk_value data;
+    uint32_t how;
+    uint32_t permissions;
+    uint64_t amount; /* an offset or a limit */
+    bool option;     /* follow, parents or recursive */
+    size_t size;     /* of this and the two paths, which follow it */
+};
+
+static wk_status run_request(void *data, wk_value *out) {
+    request *self = data;
+    wk_status status = self->perform(self, out);
+    return status == WK_OK ? WK_OK : wk__fail_about(out, status, self->path);
+}
+
+static void drop_request(void *data) {
+    request *self = data;
+    wk_value_drop(&self->data);
+    wk_free(self, self->size);
+}
+
+static wk_future submit(wk_handle *handle, request wanted) {
+    const char *other_path = wanted.other_path ? wanted.other_path : "";
+    size_t path_size = wanted.path ? strlen(wanted.path) + 1 : 0;
+    size_t other_size = strlen(other_path) + 1;
+    wanted.size = sizeof wanted + path_size + other_size;
+    request *self = wanted.path ? wk_alloc(wanted.size) : NULL;
+    if (!self) {
+        wk_value_drop(&wanted.data);
+        return wk_fail(wanted.path ? WK_E_NO_MEMORY : WK_E_INVALID);
+    }
+    *self = wanted;
+    char *paths = (char *)(self + 1);
+    self->path = memcpy(paths, wanted.path, path_size);
+    self->other_path = memcpy(paths + path_size, other_path, other_size);
+    return wk_spawn_blocking(handle, run_request, self, drop_request);
+}
+
+static wk_status check(int result) {
+    return result < 0 ? wk__errno_status() : WK_OK;
+}
+
+static wk_status open_path(const request *self, int *fd) {
+    static const int flags[] = {
+        [WK_FILE_READ] = O_RDONLY,
+        [WK_FILE_WRITE] = O_WRONLY | O_CREAT | O_TRUNC,
+        [WK_FILE_APPEND] = O_WRONLY | O_CREAT | O_APPEND,
+        [WK_FILE_CREATE] = O_WRONLY | O_CREAT | O_EXCL,
+    };
+    if (self->how > WK_FILE_CREATE) {
+        return WK_E_INVALID;
+    }
+    *fd = open(self->path, flags[self->how] | O_CLOEXEC | O_NOCTTY, (mode_t)self->permissions);
+    return check(*fd);
+}
+
+static wk_status open_stream(request *self, wk_value *out) {
+    int fd = -1;
+    wk_status status = open_path(self, &fd);
+    if (status != WK_OK) {
+        return status;
+    }
+    if (self->amount > 0 && lseek(fd, (off_t)self->amount, SEEK_SET) < 0) {
+        status = wk__errno_status();
+        close(fd);
+        return status;
+    }
+    wk_stream *stream = NULL;
+    status = wk__file_stream(NULL, fd, self->how != WK_FILE_READ, &stream);
+    if (status == WK_OK) {
+        *out = wk__stream_value(stream);
+    }
+    return status;
+}
+
+wk_future wk_fs_open(wk_handle *handle, const char *path, uint32_t how, uint32_t permissions,
+                     uint64_t offset) {
+    return submit(handle, (request){.perform = open_stream,
+                                    .path = path,
+                                    .how = how,
+                                    .permissions = permissions,
+                                    .amount = offset});
+}
+
+/* The size is only a hint: a file may grow, and those in /proc claim to be empty. */
+static wk_status read_to_end(int fd, size_t limit, wk__buffer *contents) {
+    struct stat file;
+    if (fstat(fd, &file) != 0) {
+        return wk__errno_status();
+    }
+    if ((uint64_t)file.st_size > limit) {
+        return WK_E_LIMIT;
+    }
+    wk_status status = wk__buffer_reserve(contents, (size_t)file.st_size + READ_AHEAD);
+    while (status == WK_OK) {
+        ssize_t count =
+            read(fd, contents->memory + contents->end, contents->capacity - contents->end);
+        if (count <= 0) {
+            return check((int)count);
+        }
+        contents->end += (size_t)count;
+        status = contents->end > limit ? WK_E_LIMIT : wk__buffer_reserve(contents, READ_AHEAD);
+    }
+    return status;
+}
+
+static wk_status read_whole(request *self, wk_value *out) {
+    int fd = -1;
+    wk_status status = open_path(self, &fd);
+    if (status != WK_OK) {
+        return status;
+    }
+    wk__buffer contents = {0};
+    status = read_to_end(fd, (size_t)self->amount, &contents);
+    close(fd);
+    if (status == WK_OK) {
+        status = wk_bytes(wk__buffer_bytes(&contents), wk__buffer_length(&contents), out);
+    }
+    wk__buffer_clear(&contents);
+    return status;
+}
+
+wk_future wk_fs_read(wk_handle *handle, const char *path, size_t limit) {
+    return submit(handle, (request){.perform = read_whole, .path = path, .amount = limit});
+}
+
+static wk_status write_whole(request *self, wk_value *out) {
+    (void)out;
+    int fd = -1;
+    wk_status status = open_path(self, &fd);
+    if (status != WK_OK) {
+        return status;
+    }
+    status = wk__write_fully(fd, self->data.as.string.data, self->data.as.string.length);
+    /* A network file system may report a failed write only here. */
+    wk_status closing = check(close(fd));
+    return status == WK_OK ? closing : status;
+}
+
+wk_future wk_fs_write(wk_handle *handle, const char *path, wk_value data, uint32_t how,
+                      uint32_t permissions) {
+    if (how == WK_FILE_READ || (data.kind != WK_TEXT && data.kind != WK_BYTES)) {
+        wk_value_drop(&data);
+        return wk_fail(WK_E_INVALID);
+    }
+    return submit(handle, (request){.perform = write_whole,
+                                    .path = path,
+                                    .data = data,
+                                    .how = how,
+                                    .permissions = permissions});
+}
+
+static const char *type_name(mode_t mode) {
+    switch (mode & S_IFMT) {
+    case S_IFREG:
+        return "file";
+    case S_IFDIR:
+        return "directory";
+    case S_IFLNK:
+        return "link";
+    case S_IFSOCK:
+        return "socket";
+    case S_IFIFO:
+        return "fifo";
+    default:
+        return "device";
+    }
+}
+
+static wk_value seconds(struct timespec time) {
+    return wk_float((double)time.tv_sec + (double)time.tv_nsec / (double)WK_SECOND);
+}
+
+static wk_status describe(request *self, wk_value *out) {
+    struct stat file;
+    if (fstatat(AT_FDCWD, self->path, &file, self->option ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
+        return wk__errno_status();
+    }
+    wk__items facts = {0};
+    wk__items_add_text(&facts, "type");
+    wk__items_add_text(&facts, type_name(file.st_mode));
+    wk__items_put(&facts, "size", wk_integer(file.st_size));
+    wk__items_put(&facts, "permissions", wk_integer(file.st_mode & ~(mode_t)S_IFMT));
+    wk__items_put(&facts, "uid", wk_integer(file.st_uid));
+    wk__items_put(&facts, "gid", wk_integer(file.st_gid));
+    wk__items_put(&facts, "links", wk_integer((int64_t)file.st_nlink));
+    wk__items_put(&facts, "inode", wk_integer((int64_t)file.st_ino));
+    wk__items_put(&facts, "modified", seconds(file.st_mtim));
+    wk__items_put(&facts, "accessed", seconds(file.st_atim));
+    wk__items_put(&facts, "changed", seconds(file.st_ctim));
+    return wk__items_map(&facts, out);
+}
+
+wk_future wk_fs_stat(wk_handle *handle, const char *path, bool follow) {
+    return submit(handle, (request){.perform = describe, .path = path, .option = follow});
+}
+
+static int compare_names(const void *first, const void *second) {
+    return strcmp(((const wk_value *)first)->as.string.data,
+                  ((const wk_value *)second)->as.string.data);
+}
+
+static wk_status list_names(request *self, wk_value *out) {
+    DIR *directory = opendir(self->path);
+    if (!directory) {
+        return wk__errno_status();
+    }
+    wk__items names = {0};
+    while (names.status == WK_OK) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry) {
+            names.status = errno ? wk__errno_status() : WK_OK;
+            break;
+        }
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
+            wk__items_add_bytes(&names, entry->d_name, strlen(entry->d_name));
+        }
+    }
+    closedir(directory);
+    if (names.count > 1) {
+        qsort(names.values, names.count, sizeof *names.values, compare_names);
+    }
+    return wk__items_list(&names, out);
+}
+
+wk_future wk_fs_list(wk_handle *handle, const char *path) {
+    return submit(handle, (request){.perform = list_names, .path = path});
+}
+
+static wk_status ensure_directory(const char *path, mode_t permissions) {
+    wk_status status = check(mkdir(path, permissions));
+    struct stat found;
+    return status != WK_OK && stat(path, &found) == 0 && S_ISDIR(found.st_mode) ? WK_OK : status;
+}
+
+static wk_status make_directory(request *self, wk_value *out) {
+    (void)out;
+    if (!self->option) {
+        return check(mkdir(self->path, (mode_t)self->permissions));
+    }
+    char *path = (char *)self->path; /* the request's own copy */
+    for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+        if (slash[strspn(slash, "/")] == '\0') {
+            break; /* only trailing slashes are left */
+        }
+        *slash = '\0';
+        wk_status status = ensure_directory(path, ALL_PERMISSIONS);
+        if (status != WK_OK) {
+            return status; /* the error names the parent */
+        }
+        *slash = '/';
+    }
+    return ensure_directory(path, (mode_t)self->permissions);
+}
+
+wk_future wk_fs_make_directory(wk_handle *handle, const char *path, uint32_t permissions,
+                               bool parents) {
+    return submit(handle, (request){.perform = make_directory,
+                                    .path = path,
+                                    .permissions = permissions,
+                                    .option = parents});
+}
+
+static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *place) {
+    (void)file;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+static wk_status remove_path(request *self, wk_value *out) {
+    (void)out;
+    return check(self->option
+                     ? nftw(self->path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS)
+                     : remove(self->path));
+}
+
+wk_future wk_fs_remove(wk_handle *handle, const char *path, bool recursive) {
+    return submit(handle, (request){.perform = remove_path, .path = path, .option = recursive});
+}
+
+static wk_status rename_path(request *self, wk_value *out) {
+    (void)out;
+    return check(rename(self->path, self->other_path));
+}
+
+wk_future wk_fs_rename(wk_handle *handle, const char *from, const char *to) {
+    return submit(handle, (request){.perform = rename_path, .path = from, .other_path = to});
+}
+
+static wk_status make_link(request *self, wk_value *out) {
+    (void)out;
+    return check(symlink(self->other_path, self->path));
+}
+
+wk_future wk_fs_symlink(wk_handle *handle, const char *target, const char *path) {
+    return submit(handle, (request){.perform = make_link, .path = path, .other_path = target});
+}
+
+static wk_status set_permissions(request *self, wk_value *out) {
+    (void)out;
+    return check(chmod(self->path, (mode_t)self->permissions));
+}
+
+wk_future wk_fs_set_permissions(wk_handle *handle, const char *path, uint32_t permissions) {
+    return submit(handle,
+                  (request){.perform = set_permissions, .path = path, .permissions = permissions});
+}
+
+static wk_status read_link(request *self, wk_value *out) {
+    char target[PATH_MAX];
+    ssize_t length = readlink(self->path, target, sizeof target);
+    return length < 0 ? wk__errno_status() : wk_bytes(target, (size_t)length, out);
+}
+
+wk_future wk_fs_read_link(wk_handle *handle, const char *path) {
+    return submit(handle, (request){.perform = read_link, .path = path});
+}
+
+static wk_status find_real_path(request *self, wk_value *out) {
+    char path[PATH_MAX];
+    return realpath(self->path, path) ? wk_bytes(path, strlen(path), out) : wk__errno_status();
+}
+
+wk_future wk_fs_real_path(wk_handle *handle, const char *path) {
+    return submit(handle, (request){.perform = find_real_path, .path = path});
+}
+
+static wk_status make_temporary_directory(request *self, wk_value *out) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%sXXXXXX", self->path) >= (int)sizeof path) {
+        return WK_E_NAMETOOLONG;
+    }
+    if (!mkdtemp(path)) {
+        return wk__errno_status();
+    }
+    wk_status status = wk_bytes(path, strlen(path), out);
+    if (status != WK_OK) {
+        rmdir(path);
+    }
+    return status;
+}
+
+wk_future wk_fs_make_temporary_directory(wk_handle *handle, const char *prefix) {
+    return submit(handle, (request){.perform = make_temporary_directory, .path = prefix});
+}

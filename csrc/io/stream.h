@@ -1,0 +1,58 @@
+/* Inside a stream: a resource, the bytes that were read ahead, and a transport that moves bytes.
+ *
+ * `input` belongs to the read direction. `transport` and `layer` change only while an operation has
+ * both directions, and under the resource's lock. */
+#ifndef WK_IO_STREAM_H
+#define WK_IO_STREAM_H
+
+#include "io/buffer.h"
+#include "io/resource.h"
+
+#include <wakeful/stream.h>
+
+/* Each call gives WK_OK, an error, or WK_E_AGAIN with a wake arranged. A read and a write may run
+ * at the same time on two threads. Lengths are never 0. */
+typedef struct wk__transport {
+    wk_status (*read)(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
+                      size_t *count);
+    wk_status (*write)(wk_stream *stream, wk_context *cx, const void *data, size_t length,
+                       size_t *count);
+
+    /* Optional. Sends what `write` accepted and still holds. */
+    wk_status (*flush)(wk_stream *stream, wk_context *cx);
+
+    /* Optional. Ends the writing half, after a flush. Without it, the stream is closed. */
+    wk_status (*shutdown)(wk_stream *stream, wk_context *cx);
+
+    /* Optional. Gives the message of the failure that gave `status`, or NULL. */
+    const char *(*explain)(wk_stream *stream, wk_status status);
+
+    /* Optional. Releases `layer`, and an fd that the resource's `io` does not own. */
+    void (*close)(wk_stream *stream);
+} wk__transport;
+
+struct wk_stream {
+    wk__resource resource;
+    const wk__transport *transport;
+    void *layer; /* the state of a file or TLS transport */
+    wk__buffer input;
+    WK__ATOMIC(size_t) limit;
+};
+
+extern const wk__transport wk__socket_transport;
+extern const wk__transport wk__pipe_transport;
+
+/* A stream with no fd yet. */
+wk_status wk__stream_new(wk_handle *handle, const wk__transport *transport, wk_stream **out);
+
+/* A stream that owns `fd`, which it takes. `ready` is that of wk_io_new. */
+wk_status wk__stream_open(wk_handle *handle, const wk__transport *transport, int fd, uint32_t ready,
+                          wk_stream **out);
+
+/* A value that takes the stream. */
+wk_value wk__stream_value(wk_stream *stream);
+
+/* Gives `status`, and puts its error in `out` if the transport can say more about it. */
+wk_status wk__stream_explain(wk_stream *stream, wk_status status, wk_value *out);
+
+#endif
