@@ -1,0 +1,233 @@
+/* Stream objects, standard input and output, and the readiness of any fd. */
+#include "wrappers.h"
+
+typedef struct stream_object {
+    wk_stream *stream;
+    bool is_standard; /* opened on first use, so that `require` makes no runtime */
+    int32_t standard_fd;
+} stream_object;
+
+static const wkl_class stream_class;
+
+wk_stream **wkl_new_stream(lua_State *L) {
+    return &((stream_object *)wkl_new(L, &stream_class))->stream;
+}
+
+wk_stream *wkl_check_stream(lua_State *L, int index) {
+    stream_object *self = wkl_check(L, index, &stream_class);
+    if (!self->stream && self->is_standard) {
+        wk_status status = wk_stream_share_fd(wkl_handle(L), self->standard_fd, &self->stream);
+        if (status != WK_OK) {
+            wkl_raise_status(L, status);
+        }
+    }
+    return wkl_alive(L, self->stream);
+}
+
+int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result) {
+    if (status != WK_OK) {
+        return wkl_fail(L, result);
+    }
+    wk_stream **place = wkl_new_stream(L);
+    *place = wk_stream_take(result);
+    return 1;
+}
+
+static wk_future read_format(lua_State *L, wk_stream *stream) {
+    if (lua_type(L, 2) == LUA_TNUMBER) {
+        return wk_stream_read_exact(stream, (size_t)wkl_check_integer(L, 2, 0, WKL_LARGEST_COUNT));
+    }
+    const char *format = luaL_optstring(L, 2, "l");
+    switch (format[format[0] == '*']) {
+    case 'l':
+        return wk_stream_read_line(stream);
+    case 'L':
+        return wk_stream_read_until(stream, "\n", 1, true);
+    case 'a':
+        return wk_stream_read_all(stream);
+    default:
+        luaL_argerror(L, 2, "the format is a count of bytes, \"l\", \"L\" or \"a\"");
+        return wk_fail(WK_E_INVALID);
+    }
+}
+
+static int stream_read(lua_State *L) {
+    wk_stream *stream = wkl_check_stream(L, 1);
+    /* A cancel during a second format would lose what the first had read. */
+    luaL_argcheck(L, lua_isnoneornil(L, 3), 3, "read takes one format at a time");
+    return wkl_await(L, read_format(L, stream), wkl_finish_value);
+}
+
+static int stream_read_until(lua_State *L) {
+    wk_stream *stream = wkl_check_stream(L, 1);
+    size_t length = 0;
+    const char *delimiter = luaL_checklstring(L, 2, &length);
+    luaL_argcheck(L, length > 0, 2, "the delimiter is empty");
+    return wkl_await(L, wk_stream_read_until(stream, delimiter, length, false), wkl_finish_value);
+}
+
+static int finish_read_some(lua_State *L, wk_status status, wk_value *result) {
+    if (status != WK_OK) {
+        return wkl_fail(L, result);
+    }
+    if (result->as.integer == 0) {
+        lua_pushnil(L);
+    } else {
+        lua_pushlstring(L, lua_touserdata(L, -1), (size_t)result->as.integer);
+    }
+    return 1;
+}
+
+static int stream_read_some(lua_State *L) {
+    wk_stream *stream = wkl_check_stream(L, 1);
+    int64_t most = lua_isnoneornil(L, 2) ? INT64_MAX : wkl_check_integer(L, 2, 1, INT64_MAX);
+    size_t capacity = most < WKL_READ_BUFFER_SIZE ? (size_t)most : WKL_READ_BUFFER_SIZE;
+    char *buffer = wkl_read_buffer(L);
+    lua_pushlightuserdata(L, buffer);
+    return wkl_await(L, wk_stream_read(stream, buffer, capacity), finish_read_some);
+}
+
+static int finish_next_line(lua_State *L, wk_status status, wk_value *result) {
+    if (status != WK_OK) {
+        return luaL_error(L, "%s", wk_error_message(result));
+    }
+    return wkl_finish_value(L, status, result);
+}
+
+static int stream_next_line(lua_State *L) {
+    return wkl_await(L, wk_stream_read_line(wkl_check_stream(L, 1)), finish_next_line);
+}
+
+static int stream_lines(lua_State *L) {
+    wkl_check_stream(L, 1);
+    luaL_argcheck(L, lua_isnoneornil(L, 2), 2, "lines takes no format; call read in a loop");
+    lua_getfield(L, 1, "next_line");
+    lua_pushvalue(L, 1);
+    return 2;
+}
+
+static int finish_write(lua_State *L, wk_status status, wk_value *result) {
+    if (status != WK_OK) {
+        return wkl_fail(L, result);
+    }
+    lua_pushvalue(L, 1);
+    return 1;
+}
+
+/* The parts are joined, so that they leave in one system call and no other write comes between. */
+static int stream_write(lua_State *L) {
+    wk_stream *stream = wkl_check_stream(L, 1);
+    int parts = lua_gettop(L) - 1;
+    for (int i = 0; i < parts; i++) {
+        luaL_checkstring(L, 2 + i);
+    }
+    if (parts != 1) {
+        lua_concat(L, parts);
+    }
+    size_t length = 0;
+    const char *data = lua_tolstring(L, 2, &length);
+    return wkl_await(L, wk_stream_write(stream, data, length), finish_write);
+}
+
+static int stream_shutdown(lua_State *L) {
+    return wkl_await(L, wk_stream_shutdown(wkl_check_stream(L, 1)), wkl_finish_true);
+}
+
+static int stream_close(lua_State *L) {
+    stream_object *self = wkl_check(L, 1, &stream_class);
+    wk_stream_close(self->is_standard ? wkl_check_stream(L, 1) : self->stream);
+    return wkl_return_status(L, WK_OK);
+}
+
+static int stream_set_limit(lua_State *L) {
+    wk_stream *stream = wkl_check_stream(L, 1);
+    wk_stream_set_limit(stream, (size_t)wkl_check_integer(L, 2, 0, WKL_LARGEST_COUNT));
+    return 0;
+}
+
+static int stream_address(lua_State *L) {
+    wk_address address;
+    return wkl_return_address(L, wk_stream_local_address(wkl_check_stream(L, 1), &address),
+                              &address);
+}
+
+static int stream_peer(lua_State *L) {
+    wk_address address;
+    return wkl_return_address(L, wk_stream_peer_address(wkl_check_stream(L, 1), &address),
+                              &address);
+}
+
+static int stream_fileno(lua_State *L) {
+    int32_t fd = wk_stream_fd(wkl_check_stream(L, 1));
+    wkl_push_integer(L, fd);
+    return fd < 0 ? wkl_fail_status(L, WK_E_CLOSED) : 1;
+}
+
+static void release_stream(void *object) {
+    wk_stream_release(((stream_object *)object)->stream);
+}
+
+static const wkl_function stream_methods[] = {
+    {"read", stream_read, true},
+    {"read_until", stream_read_until, true},
+    {"read_some", stream_read_some, true},
+    {"next_line", stream_next_line, true},
+    {"lines", stream_lines, false},
+    {"write", stream_write, true},
+    {"shutdown", stream_shutdown, true},
+    {"close", stream_close, false},
+    {"set_limit", stream_set_limit, false},
+    {"address", stream_address, false},
+    {"peer", stream_peer, false},
+    {"fileno", stream_fileno, false},
+    {"start_tls", wkl_start_tls, true},
+    {"tls_info", wkl_tls_info, false},
+    {0},
+};
+
+static const wkl_class stream_class = {
+    .name = "wakeful.stream",
+    .size = sizeof(stream_object),
+    .methods = stream_methods,
+    .release = release_stream,
+};
+
+static int32_t check_fd(lua_State *L) {
+    return (int32_t)wkl_check_integer(L, 1, 0, INT32_MAX);
+}
+
+static int await_fd(lua_State *L, uint32_t direction) {
+    int32_t fd = check_fd(L);
+    return wkl_await(L, wk_fd_ready(wkl_handle(L), fd, direction), wkl_finish_true);
+}
+
+static int readable(lua_State *L) {
+    return await_fd(L, WK_READABLE);
+}
+
+static int writable(lua_State *L) {
+    return await_fd(L, WK_WRITABLE);
+}
+
+static int open_fd(lua_State *L) {
+    int32_t fd = check_fd(L);
+    wk_handle *handle = wkl_handle(L);
+    return wkl_return_top(L, wk_stream_share_fd(handle, fd, wkl_new_stream(L)), "fdopen");
+}
+
+void wkl_open_streams(lua_State *L) {
+    static const wkl_function functions[] = {
+        {"readable", readable, true},
+        {"writable", writable, true},
+        {"fdopen", open_fd, false},
+        {0},
+    };
+    static const char *const standard_names[] = {"stdin", "stdout", "stderr"};
+    wkl_set_functions(L, functions);
+    for (int32_t fd = 0; fd < 3; fd++) {
+        stream_object *standard = wkl_new(L, &stream_class);
+        standard->is_standard = true;
+        standard->standard_fd = fd;
+        lua_setfield(L, -2, standard_names[fd]);
+    }
+}

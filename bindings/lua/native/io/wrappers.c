@@ -1,0 +1,186 @@
+#include "wrappers.h"
+
+#include <limits.h>
+#include <string.h>
+
+static bool is_among(const char *word, size_t length, const char *words) {
+    while (*words) {
+        size_t span = strcspn(words, " ");
+        if (span == length && memcmp(word, words, length) == 0) {
+            return true;
+        }
+        words += span + (words[span] == ' ');
+    }
+    return false;
+}
+
+void wkl_check_options(lua_State *L, int index, const char *names) {
+    lua_settop(L, index);
+    if (lua_isnil(L, index)) {
+        return;
+    }
+    luaL_checktype(L, index, LUA_TTABLE);
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+        size_t length = 0;
+        const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tolstring(L, -2, &length) : NULL;
+        if (key && !is_among(key, length, names)) {
+            luaL_error(L, "unknown option '%s'; the options are: %s", key, names);
+        }
+    }
+}
+
+bool wkl_option_push(lua_State *L, int index, const char *name, int type) {
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    if (lua_isnil(L, index)) {
+        lua_pushnil(L);
+    } else {
+        lua_getfield(L, index, name);
+    }
+    if (!lua_isnil(L, -1) && lua_type(L, -1) != type) {
+        luaL_error(L, "option '%s' must be a %s, not a %s", name, lua_typename(L, type),
+                   luaL_typename(L, -1));
+    }
+    return !lua_isnil(L, -1);
+}
+
+bool wkl_option_flag(lua_State *L, int index, const char *name, bool fallback) {
+    bool flag = wkl_option_push(L, index, name, LUA_TBOOLEAN) ? lua_toboolean(L, -1) : fallback;
+    lua_pop(L, 1);
+    return flag;
+}
+
+int64_t wkl_option_integer(lua_State *L, int index, const char *name, int64_t most,
+                           int64_t fallback) {
+    int64_t integer = fallback;
+    if (wkl_option_push(L, index, name, LUA_TNUMBER)) {
+        lua_Number number = lua_tonumber(L, -1);
+        integer = number >= 0 && number <= (lua_Number)most ? (int64_t)number : -1;
+        if (integer < 0 || (lua_Number)integer != number) {
+            luaL_error(L, "option '%s' must be a whole number from 0 to %f", name,
+                       (lua_Number)most);
+        }
+    }
+    lua_pop(L, 1);
+    return integer;
+}
+
+/* The system would see only what comes before a zero byte. */
+static const char *text_on_top(lua_State *L, const char *what) {
+    size_t length = 0;
+    const char *text = lua_tolstring(L, -1, &length);
+    if (!text) {
+        luaL_error(L, "%s must hold strings, not a %s", what, luaL_typename(L, -1));
+    } else if (strlen(text) != length) {
+        luaL_error(L, "%s has a zero byte", what);
+    }
+    return text;
+}
+
+const char *wkl_option_text(lua_State *L, int index, const char *name) {
+    return wkl_option_push(L, index, name, LUA_TSTRING) ? text_on_top(L, name) : NULL;
+}
+
+const char *const *wkl_string_array(lua_State *L, int index, const char *what) {
+    index = lua_absindex(L, index);
+    size_t length = lua_rawlen(L, index);
+    int count = length < INT_MAX ? (int)length : INT_MAX - 1;
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    /* A copy, since the script may change its list, and a number's text is in no list. Making it
+     * first refuses a list with holes, whose length can be huge. */
+    lua_newtable(L);
+    for (int i = 1; i <= count; i++) {
+        lua_rawgeti(L, index, i);
+        text_on_top(L, what);
+        lua_rawseti(L, -2, i);
+    }
+    const char **array = lua_newuserdata(L, ((size_t)count + 1) * sizeof *array);
+    for (int i = 0; i < count; i++) {
+        lua_rawgeti(L, -2, i + 1);
+        array[i] = lua_tostring(L, -1);
+        lua_pop(L, 1);
+    }
+    array[count] = NULL;
+    return array;
+}
+
+uint32_t wkl_choose(lua_State *L, const char *what, const char *word, const char *const *words) {
+    for (uint32_t i = 0; words[i]; i++) {
+        if (!word || strcmp(word, words[i]) == 0) {
+            return i;
+        }
+    }
+    lua_pushfstring(L, "%s cannot be '%s'; it is one of:", what, word);
+    for (; *words; words++) {
+        lua_pushfstring(L, " '%s'", *words);
+        lua_concat(L, 2);
+    }
+    return (uint32_t)luaL_error(L, "%s", lua_tostring(L, -1));
+}
+
+wk_handle *wkl_waiting_handle(lua_State *L) {
+    wkl_scratch(L);
+    return wkl_handle(L);
+}
+
+void *wkl_alive(lua_State *L, void *resource) {
+    if (!resource) {
+        wkl_raise_status(L, WK_E_CLOSED);
+    }
+    return resource;
+}
+
+int wkl_return_status(lua_State *L, wk_status status) {
+    lua_pushboolean(L, true);
+    return status == WK_OK ? 1 : wkl_fail_status(L, status);
+}
+
+int wkl_return_top(lua_State *L, wk_status status, const char *subject) {
+    if (status == WK_OK) {
+        return 1;
+    }
+    lua_pushnil(L);
+    lua_pushfstring(L, "%s: %s", subject, wk_status_message(status));
+    lua_pushstring(L, wk_status_name(status));
+    return 3;
+}
+
+int wkl_return_address(lua_State *L, wk_status status, const wk_address *address) {
+    if (status != WK_OK) {
+        return wkl_fail_status(L, status);
+    }
+    lua_pushstring(L, address->host);
+    if (address->family == WK_FAMILY_UNIX) {
+        return 1;
+    }
+    wkl_push_integer(L, address->port);
+    return 2;
+}
+
+char *wkl_read_buffer(lua_State *L) {
+    static const char key;
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &key);
+    char *buffer = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    if (!buffer) {
+        buffer = lua_newuserdata(L, WKL_READ_BUFFER_SIZE);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &key);
+    }
+    return buffer;
+}
+
+void wkl_add_module(lua_State *L, const char *name, const wkl_function *functions) {
+    lua_newtable(L);
+    wkl_set_functions(L, functions);
+    lua_setfield(L, -2, name);
+}
+
+void wkl_open_io(lua_State *L) {
+    wkl_open_streams(L);
+    wkl_open_net(L);
+    wkl_open_fs(L);
+    wkl_open_process(L);
+    wkl_open_tls(L);
+    wkl_load(L, "io");
+    lua_pushvalue(L, -2);
+    lua_call(L, 1, 0);
+}

@@ -1,0 +1,73 @@
+/* What the I/O wrappers share.
+ *
+ * An object keeps its resource after :close(), which only closes it, and lets go when it is
+ * finalized. So a call on a closed object fails in the library, with ECLOSED, exactly as one that
+ * was waiting when another task closed it. */
+#ifndef WKL_IO_WRAPPERS_H
+#define WKL_IO_WRAPPERS_H
+
+#include "binding.h"
+
+/* The largest count of bytes that both a size_t and every Lua hold exactly. */
+#define WKL_LARGEST_COUNT (sizeof(size_t) < 8 ? (int64_t)UINT32_MAX : INT64_C(1) << 53)
+
+/* Checks that `index` is absent, nil or a table whose string keys are all among `names`, which are
+ * separated by spaces. Afterwards it is the top of the stack. */
+void wkl_check_options(lua_State *L, int index, const char *names);
+
+/* One option, or the default if it is nil. Text stays on the stack, to keep it alive. */
+bool wkl_option_flag(lua_State *L, int index, const char *name, bool fallback);
+int64_t wkl_option_integer(lua_State *L, int index, const char *name, int64_t most,
+                           int64_t fallback);
+const char *wkl_option_text(lua_State *L, int index, const char *name);
+
+/* Pushes the option, and says whether it is set. Raises if it is not of `type`. */
+bool wkl_option_push(lua_State *L, int index, const char *name, int type);
+
+/* The list at `index` as an array that ends with NULL. Pushes two values that keep it alive. */
+const char *const *wkl_string_array(lua_State *L, int index, const char *what);
+
+/* The position of `word` in `words`, which ends with NULL; or raises. NULL gives 0. */
+uint32_t wkl_choose(lua_State *L, const char *what, const char *word, const char *const *words);
+
+/* wkl_handle, for a future whose work starts as it is made. Raises first if the caller cannot wait,
+ * so that a call which is refused has no effect. */
+wk_handle *wkl_waiting_handle(lua_State *L);
+
+/* Gives `resource`, or raises if it is NULL because its object has been finalized. */
+void *wkl_alive(lua_State *L, void *resource);
+
+/* Give true, or wkl_fail_status; and the top of the stack, or a failure that names `subject`. */
+int wkl_return_status(lua_State *L, wk_status status);
+int wkl_return_top(lua_State *L, wk_status status, const char *subject);
+
+/* Gives the host and the port, or the path; or fails. */
+int wkl_return_address(lua_State *L, wk_status status, const wk_address *address);
+
+/* The state's one buffer for reads. It is filled by the poll that ends a wait, and emptied by that
+ * wait's finisher, so no two reads have it at once. */
+enum { WKL_READ_BUFFER_SIZE = 65536 };
+char *wkl_read_buffer(lua_State *L);
+
+/* Pushes a stream object, and gives the place to store its stream. */
+wk_stream **wkl_new_stream(lua_State *L);
+wk_stream *wkl_check_stream(lua_State *L, int index);
+
+/* The finisher of a future that gives a stream. */
+int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result);
+
+/* The stream methods that belong to TLS. */
+int wkl_start_tls(lua_State *L);
+int wkl_tls_info(lua_State *L);
+
+/* Adds a table of functions, under `name`, to the table on top of the stack. */
+void wkl_add_module(lua_State *L, const char *name, const wkl_function *functions);
+
+/* Each adds its part to the module table, which is on top of the stack. */
+void wkl_open_streams(lua_State *L);
+void wkl_open_net(lua_State *L);
+void wkl_open_fs(lua_State *L);
+void wkl_open_process(lua_State *L);
+void wkl_open_tls(lua_State *L);
+
+#endif

@@ -1,0 +1,102 @@
+-- The parts of the I/O modules that only combine calls of the native ones.
+local wk = ...
+
+local error, ipairs, pairs, setmetatable, type = error, ipairs, pairs, setmetatable, type
+local resolve, connect, spawn = wk.dns.resolve, wk.tcp.connect, wk.process.spawn
+local new_client_context = wk.tls.client
+
+--- Lets `bind` take a host name too, at the cost of a wait. A numeric address needs no task.
+---@param bind fun(host: string, port: integer, options: table?): any, string?, string?
+---@return fun(host: string, port: integer, options: table?): any, string?, string?
+local function with_names(bind)
+   return function(host, port, options)
+      local socket, message, code = bind(host, port, options)
+      if code == "EDNS" then
+         local addresses
+         addresses, message, code = resolve(host)
+         for _, address in ipairs(addresses or {}) do
+            socket, message, code = bind(address, port, options)
+            if socket then break end
+         end
+      end
+      if socket then return socket end
+      return nil, message, code
+   end
+end
+
+wk.tcp.listen = with_names(wk.tcp.listen)
+wk.udp.bind = with_names(wk.udp.bind)
+
+local Child = {__name = "wakeful.child"}
+Child.__index = Child
+
+---@param child any
+---@return any
+local function handle_of(child)
+   if type(child) ~= "table" or not child._handle then
+      error("a child process expected; call its methods with a colon", 3)
+   end
+   return child._handle
+end
+
+function Child:wait()
+   return handle_of(self):wait()
+end
+
+function Child:kill(signal)
+   return handle_of(self):kill(signal)
+end
+
+function Child:close()
+   handle_of(self):kill("KILL")
+   for _, pipe in pairs {self.stdin, self.stdout, self.stderr} do
+      pipe:close()
+   end
+   return true
+end
+
+Child.__close = Child.close
+
+function wk.process.spawn(command)
+   local child, message, code = spawn(command)
+   if not child then return nil, message, code end
+   return setmetatable(child, Child)
+end
+
+-- Reading the system's authorities takes tens of milliseconds, so it is done once.
+local default_context
+
+---@param options table
+---@return any context, string? message, string? code
+local function context_for(options)
+   local settings
+   for name, value in pairs(options) do
+      if name ~= "context" and name ~= "server_name" and name ~= "socket" then
+         if options.context then
+            error("option 'context' cannot be combined with the settings of a new one", 3)
+         end
+         settings = settings or {}
+         settings[name] = value
+      end
+   end
+   if settings then return new_client_context(settings) end
+   if options.context or default_context then return options.context or default_context end
+   local message, code
+   default_context, message, code = new_client_context()
+   return default_context, message, code
+end
+
+function wk.tls.connect(host, port, options)
+   if options ~= nil and type(options) ~= "table" then
+      error("bad argument #3 to 'connect' (table expected, got " .. type(options) .. ")", 2)
+   end
+   options = options or {}
+   local context, message, code = context_for(options)
+   if not context then return nil, message, code end
+   local stream, secured
+   stream, message, code = connect(host, port, options.socket)
+   if not stream then return nil, message, code end
+   secured, message, code = stream:start_tls(context, options.server_name or host)
+   if not secured then return nil, message, code end
+   return stream
+end
