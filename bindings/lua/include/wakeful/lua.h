@@ -51,6 +51,12 @@ typedef struct wk_lua_config {
     /* Gets each failure that nobody joined, unless a script has set wk.on_error. The error is
      * borrowed, and made as wk_lua_call makes it. The default writes to standard error. */
     void (*on_failure)(void *data, const wk_value *error);
+
+    /* Surround each stretch in which the runtime runs this state's Lua code, so that a host can
+     * release a lock of its own. The other callbacks, and the futures that Lua awaits, are called
+     * both inside and outside such stretches. */
+    void (*on_enter)(void *data);
+    void (*on_leave)(void *data);
 } wk_lua_config;
 
 /* Opens the module, makes it what `require "wakeful"` gives, and pushes it. Open the base,
@@ -82,7 +88,8 @@ WK_API bool wk_lua_is_stopping(lua_State *L);
 WK_API void wk_lua_push(lua_State *L, const wk_value *value);
 
 /* Copies the value at `index`. On failure `out` is an error that names the cause, such as a table
- * that contains itself or nests deeper than WK_MAX_DEPTH. */
+ * that contains itself or nests deeper than WK_MAX_DEPTH. Parts that a table holds twice are
+ * copied twice, so a copy is refused past 64 MiB plus eight times the state's memory. */
 WK_API wk_status wk_lua_to_value(lua_State *L, int index, wk_value *out);
 
 /* Makes a reference to the value at `index`, whatever its type. */
@@ -102,7 +109,7 @@ WK_API const wk_value *wk_lua_to_object(lua_State *L, int index);
 /* Lua awaits C. */
 
 /* The upvalues given to wk_lua_push_function, from 1, as `start` sees them. */
-#define WK_LUA_UPVALUE(number) lua_upvalueindex((number) + 2)
+#define WK_LUA_UPVALUE(number) lua_upvalueindex((number) + 3)
 
 /* Lasts as long as the state. */
 typedef struct wk_lua_function {
@@ -137,6 +144,9 @@ typedef struct wk_lua_call_options {
      * copied by wk_lua_to_value. May raise. Not called once the future is dropped. */
     wk_poll (*collect)(void *data, lua_State *L, wk_value *out);
     void *data;
+
+    /* Optional. Cloned into the task and every task that descends from it: see wk_lua_context. */
+    const wk_value *context;
 } wk_lua_call_options;
 
 /* Pops a function and its `arguments`, and gives a future that runs it as a task of the state from
@@ -148,6 +158,9 @@ typedef struct wk_lua_call_options {
  * WK_E_TIMEOUT, WK_E_NO_MEMORY or WK_E_FAILED, and the cause is the raised value: the host object
  * if it was an opaque one, and else a reference. Once the state is closed it is WK_E_CLOSED. */
 WK_API wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *options);
+
+/* The running task's context, borrowed from it; or NULL if it has none. */
+WK_API const wk_value *wk_lua_context(lua_State *L);
 
 /* For a module that does not link the binding: the same functions, found through the state. */
 typedef struct wk_lua_api {
