@@ -49,7 +49,7 @@ wakeful_python_link(${PROJECT_BINARY_DIR}/csrc/libwakeful.so.1 libwakeful.so.1)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.c)
 wakeful_python_module(_native ${sources})
-target_include_directories(python_native PRIVATE native)
+target_include_directories(python_native PRIVATE native include)
 target_link_libraries(python_native PRIVATE m)
 
 install(PROGRAMS $<TARGET_FILE:wakeful> DESTINATION wakeful

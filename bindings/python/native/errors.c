@@ -1,15 +1,16 @@
 #include "errors.h"
 
 PyObject *wkpy_cancelled_error;
+PyObject *wkpy_closed_error;
 PyObject *wkpy_wrong_thread_error;
+PyObject *(*wkpy_foreign_exception)(const wk_value *cause);
 
-/* Once the interpreter finalizes, another thread that asks for the GIL never comes back. */
-static bool may_take_gil(void) {
+bool wkpy_may_take_gil(void) {
     return !Py_IsFinalizing() || (PyGILState_GetThisThreadState() != NULL && PyGILState_Check());
 }
 
 static void retain_object(void *object) {
-    if (may_take_gil()) {
+    if (wkpy_may_take_gil()) {
         PyGILState_STATE state = PyGILState_Ensure();
         Py_INCREF(object);
         PyGILState_Release(state);
@@ -17,7 +18,7 @@ static void retain_object(void *object) {
 }
 
 static void release_object(void *object) {
-    if (may_take_gil()) {
+    if (wkpy_may_take_gil()) {
         PyGILState_STATE state = PyGILState_Ensure();
         Py_DECREF(object);
         PyGILState_Release(state);
@@ -38,6 +39,8 @@ static PyObject *class_of(wk_status status) {
         return wkpy_cancelled_error;
     case WK_E_TIMEOUT:
         return PyExc_TimeoutError;
+    case WK_E_CLOSED:
+        return wkpy_closed_error;
     case WK_E_NO_MEMORY:
         return PyExc_MemoryError;
     case WK_E_INVALID:
@@ -59,7 +62,7 @@ static PyObject *class_of(wk_status status) {
     }
 }
 
-static PyObject *raise_with_message(wk_status status, const char *message) {
+static PyObject *exception_new(wk_status status, const char *message) {
     PyObject *text = PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
     if (text == NULL) {
         return NULL;
@@ -69,6 +72,11 @@ static PyObject *raise_with_message(wk_status status, const char *message) {
     PyObject *exception = number != 0 ? PyObject_CallFunction(class, "iO", number, text)
                                       : PyObject_CallOneArg(class, text);
     Py_DECREF(text);
+    return exception;
+}
+
+PyObject *wkpy_raise_status(wk_status status) {
+    PyObject *exception = exception_new(status, wk_status_message(status));
     if (exception != NULL) {
         PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
         Py_DECREF(exception);
@@ -76,24 +84,29 @@ static PyObject *raise_with_message(wk_status status, const char *message) {
     return NULL;
 }
 
-PyObject *wkpy_raise_status(wk_status status) {
-    return raise_with_message(status, wk_status_message(status));
-}
-
-PyObject *wkpy_raise_error(wk_value *error) {
+PyObject *wkpy_exception_from_error(const wk_value *error) {
     const wk_value *cause = error;
     while (cause->kind == WK_ERROR) {
         cause = wk_error_cause(cause);
     }
-    if (cause->kind == WK_HOST && cause->as.host.type == &wkpy_object_type &&
-        PyExceptionInstance_Check(cause->as.host.object)) {
-        PyErr_SetRaisedException(Py_NewRef(cause->as.host.object));
-    } else {
-        raise_with_message(wk_error_status(error), wk_error_message(error));
+    if (cause->kind == WK_HOST && cause->as.host.type != &wkpy_object_type) {
+        PyObject *exception = wkpy_foreign_exception(cause);
+        if (exception != NULL || PyErr_Occurred()) {
+            return exception;
+        }
+    } else if (cause->kind == WK_HOST && PyExceptionInstance_Check(cause->as.host.object)) {
+        return Py_NewRef(cause->as.host.object);
     }
-    PyObject *raised = PyErr_GetRaisedException();
+    return exception_new(wk_error_status(error), wk_error_message(error));
+}
+
+PyObject *wkpy_raise_error(wk_value *error) {
+    PyObject *exception = wkpy_exception_from_error(error);
+    if (exception == NULL) {
+        exception = PyErr_GetRaisedException();
+    }
     wk_value_drop(error);
-    PyErr_SetRaisedException(raised);
+    PyErr_SetRaisedException(exception);
     return NULL;
 }
 
@@ -113,7 +126,19 @@ static wk_status status_of(PyObject *exception) {
     return PyErr_GivenExceptionMatches(exception, PyExc_TimeoutError) ? WK_E_TIMEOUT : WK_E_FAILED;
 }
 
+/* Raised from an `await`, a StopIteration would pass for its result. Takes `exception`. */
+static PyObject *without_stop_iteration(PyObject *exception) {
+    if (!PyErr_GivenExceptionMatches(exception, PyExc_StopIteration)) {
+        return exception;
+    }
+    PyErr_SetString(PyExc_RuntimeError, "the call raised StopIteration");
+    PyObject *replacement = PyErr_GetRaisedException();
+    PyException_SetCause(replacement, exception);
+    return replacement;
+}
+
 wk_value wkpy_error_from_exception(PyObject *exception) {
+    exception = without_stop_iteration(exception);
     const char *name = Py_TYPE(exception)->tp_name;
     PyObject *text = PyObject_Str(exception);
     PyObject *line = NULL;
@@ -137,6 +162,12 @@ bool wkpy_is_fatal(PyObject *exception) {
 int wkpy_init_errors(PyObject *module) {
     wkpy_cancelled_error = wkpy_import("asyncio", "CancelledError");
     if (wkpy_cancelled_error == NULL) {
+        return -1;
+    }
+    wkpy_closed_error = PyErr_NewExceptionWithDoc(
+        "wakeful.ClosedError", "Something was used after it was closed, or closed while in use.",
+        PyExc_RuntimeError, NULL);
+    if (PyModule_AddObjectRef(module, "ClosedError", wkpy_closed_error) < 0) {
         return -1;
     }
     wkpy_wrong_thread_error = PyErr_NewExceptionWithDoc(

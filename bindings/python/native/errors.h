@@ -8,6 +8,11 @@
  * and release take the GIL if they have to. */
 extern const wk_host_type wkpy_object_type;
 
+/* False once the interpreter finalizes, when another thread that asks for the GIL never comes back.
+ * Needs no GIL. */
+bool wkpy_may_take_gil(void);
+
+extern PyObject *wkpy_closed_error;       /* wakeful.ClosedError, a RuntimeError */
 extern PyObject *wkpy_cancelled_error;    /* asyncio.CancelledError */
 extern PyObject *wkpy_wrong_thread_error; /* wakeful.WrongThreadError, a RuntimeError */
 
@@ -17,6 +22,13 @@ PyObject *wkpy_raise_status(wk_status status);
 /* Takes `error`, raises it and gives NULL. One made by wkpy_error_from_exception comes back as the
  * exception that it was, also as the cause of other errors. */
 PyObject *wkpy_raise_error(wk_value *error);
+
+/* The exception that wkpy_raise_error would raise. Borrows `error`. */
+PyObject *wkpy_exception_from_error(const wk_value *error);
+
+/* Gives the exception that another language's host object stands for; or NULL, maybe with none set.
+ */
+extern PyObject *(*wkpy_foreign_exception)(const wk_value *cause);
 
 /* Takes `exception`. CancelledError is WK_E_CANCELLED, TimeoutError is WK_E_TIMEOUT, an OSError has
  * its errno's status, and the rest is WK_E_FAILED. The message is "Type: text". */

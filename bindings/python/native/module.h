@@ -25,6 +25,16 @@
     PART(wait)                                                                                     \
     PART(timeout)                                                                                  \
     PART(calls)                                                                                    \
+    PART(value)                                                                                    \
+    PART(channel)                                                                                  \
+    PART(bridge)                                                                                   \
+    PART(call)                                                                                     \
+    PART(threads)                                                                                  \
+    PART(local)                                                                                    \
+    PART(pool)                                                                                     \
+    PART(runtime)                                                                                  \
+    PART(guest)                                                                                    \
+    PART(capsule)                                                                                  \
     /* end of the parts */
 
 #define WKPY_DECLARE_PART(name) int wkpy_init_##name(PyObject *module);

@@ -1,23 +1,41 @@
 """An asyncio event loop on a single-threaded runtime that C and Lua tasks share."""
 
+from wakeful import _exit
+from wakeful._inspect import Metrics
+from wakeful._local import Local, LocalSet, spawn_local
 from wakeful._loop import Loop, new_event_loop
 from wakeful._native import (
+    Channel,
+    ChannelClosed,
+    ClosedError,
     Future,
     Task,
     Timeout,
     WrongThreadError,
     sleep,
     spawn,
+    spawn_blocking,
     timeout,
     yield_now,
 )
 from wakeful._paths import get_include, get_library
+from wakeful._pool import LocalPool
 from wakeful._run import run
+from wakeful._runtime import Runtime, TickReport
 
 __all__ = [
+    "Channel",
+    "ChannelClosed",
+    "ClosedError",
     "Future",
+    "Local",
+    "LocalPool",
+    "LocalSet",
     "Loop",
+    "Metrics",
+    "Runtime",
     "Task",
+    "TickReport",
     "Timeout",
     "WrongThreadError",
     "get_include",
@@ -26,6 +44,10 @@ __all__ = [
     "run",
     "sleep",
     "spawn",
+    "spawn_blocking",
+    "spawn_local",
     "timeout",
     "yield_now",
 ]
+
+_exit.install()

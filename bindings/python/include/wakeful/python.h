@@ -23,8 +23,8 @@ enum {
      * an int past 64 bits, with UnicodeEncodeError for a lone surrogate, and with ValueError for a
      * cycle or for nesting past WK_MAX_DEPTH. */
     WK_PYTHON_COPY,
-    /* The object itself, as a host value: Send, and cloned or dropped on any thread without the
-     * GIL, also after the interpreter is gone. */
+    /* The object itself, as a host value: Send. Cloning and dropping it take the GIL, on any
+       thread, and do nothing once the interpreter finalizes. */
     WK_PYTHON_WRAP
 };
 
@@ -44,8 +44,8 @@ typedef struct wk_python_api {
     /* Takes `future` and gives a coroutine that polls it, with the runtime's handle current, and
      * ends as from_value or raise_error would. If its task is cancelled, a future with `cancel` is
      * cancelled and polled to its end, and CancelledError follows unless the future failed in some
-     * other way; any other future is dropped. A future that is not Send needs a running loop, and
-     * becomes a local task of this thread when it is first awaited. */
+     * other way; any other future is dropped. A future that is not Send needs a running loop, which
+     * it pins to this thread until it ends. */
     PyObject *(*awaitable)(wk_future future);
 
     /* The same, with `finish` in place of the usual conversion. Keeps `owner`, or NULL, alive. */
@@ -54,8 +54,8 @@ typedef struct wk_python_api {
     /* A future that, at its first poll, runs `awaitable` as a task of the loop that is running now,
      * in a copy of `context` (NULL: of the current one). Its result is converted as `conversion`
      * says, and its exception as by take_error. `cancel` cancels the task once, and the future ends
-     * when the task has; `drop` cancels it and does not wait. The future is Send and needs no GIL.
-     * This never raises: it gives a future that fails. */
+     * when the task has; `drop` cancels it and does not wait. The future is Send, and takes the GIL
+     * itself. This never raises: it gives a future that fails. */
     wk_future (*future)(PyObject *awaitable, PyObject *context, uint32_t conversion);
 
     /* As `future`, but starts the task at once: on Wakeful's loop it runs up to its first wait.
@@ -64,7 +64,7 @@ typedef struct wk_python_api {
     int (*start)(PyObject *awaitable, PyObject *context, uint32_t conversion, PyObject **result,
                  wk_future *pending);
 
-    /* The type of wrapped objects. What its values point to is private: use unwrap. */
+    /* The type of wrapped objects.  */
     const wk_host_type *object_type;
 
     int (*to_value)(PyObject *object, uint32_t conversion, wk_value *out);
@@ -84,7 +84,7 @@ typedef struct wk_python_api {
 
     /* Raises `error`, which it borrows, and gives NULL. A cause that converts to an exception is
      * raised as itself. Otherwise the status picks the type: CancelledError, TimeoutError, OSError,
-     * wakeful.WrongThreadError and so on, and wakeful.TaskError for WK_E_FAILED. */
+     * wakeful.WrongThreadError and so on, and RuntimeError for WK_E_FAILED. */
     PyObject *(*raise_error)(const wk_value *error);
 
     /* Has from_value call `convert`, which borrows the value, for host objects of `type`. */
@@ -94,10 +94,10 @@ typedef struct wk_python_api {
     /* The C channel of a wakeful.Channel, borrowed from it; or NULL, with no exception, for any
      * other object. What Python sends on it is wrapped; what it receives goes through from_value.
      */
-    struct wk_channel *(*channel)(PyObject *object);
+    wk_channel *(*channel)(PyObject *object);
 
     /* A wakeful.Channel with a new reference to `channel`. */
-    PyObject *(*from_channel)(struct wk_channel *channel);
+    PyObject *(*from_channel)(wk_channel *channel);
 } wk_python_api;
 
 /* Imports wakeful and gives its table, which lasts as long as the process. */

@@ -1,0 +1,157 @@
+/* Python calls that run elsewhere: on another thread's LocalSet, or on the blocking pool. */
+#include "api.h"
+
+#include <signal.h>
+
+/* A call is a tuple of a context, a function and its arguments, which any thread may release. */
+enum { CONTEXT, FUNCTION, ARGUMENTS, KEYWORDS };
+
+static PyObject *call_new(PyObject *function, PyObject *arguments, PyObject *keywords) {
+    return Py_BuildValue("NOOO", PyContext_CopyCurrent(), function, arguments ? arguments : Py_None,
+                         keywords ? keywords : Py_None);
+}
+
+static PyObject *call_run(PyObject *call, PyObject *object) {
+    PyObject *context = PyTuple_GET_ITEM(call, CONTEXT);
+    PyObject *function = PyTuple_GET_ITEM(call, FUNCTION);
+    PyObject *keywords = PyTuple_GET_ITEM(call, KEYWORDS);
+    if (PyContext_Enter(context) < 0) {
+        return NULL;
+    }
+    PyObject *result = object ? PyObject_CallOneArg(function, object)
+                              : PyObject_Call(function, PyTuple_GET_ITEM(call, ARGUMENTS),
+                                              keywords == Py_None ? NULL : keywords);
+    if (PyContext_Exit(context) < 0) {
+        Py_CLEAR(result);
+    }
+    return result;
+}
+
+static bool is_awaitable(PyObject *object) {
+    const PyAsyncMethods *methods = Py_TYPE(object)->tp_as_async;
+    return methods != NULL && methods->am_await != NULL;
+}
+
+static wk_future make_call(void *call, void *object) {
+    PyObject *result = call_run(call, object);
+    if (result == NULL) {
+        return wk_failed(wkpy_take_error());
+    }
+    wk_future future = is_awaitable(result)
+                           ? wkpy_bridge(result, PyTuple_GET_ITEM(call, CONTEXT), WK_PYTHON_WRAP)
+                           : wk_ready(wkpy_wrap(result));
+    Py_DECREF(result);
+    return future;
+}
+
+int wkpy_call_factory(PyObject *function, wk_factory *out) {
+    *out = (wk_factory){make_call, wkpy_object_type.release, call_new(function, NULL, NULL)};
+    return out->data ? 0 : -1;
+}
+
+PyObject *wkpy_call_failed(wkpy_wait *Py_UNUSED(wait), wk_value *error) {
+    if (wk_error_status(error) != WK_E_CANCELLED) {
+        return wkpy_raise_error(error);
+    }
+    wk_value_drop(error);
+    return PyErr_Format(wkpy_closed_error,
+                        "the call was cancelled where it ran, as when its LocalSet, pool or loop "
+                        "is closed");
+}
+
+static wk_poll join_poll(void *join, wk_context *cx, wk_value *out) {
+    return wk_join_poll(join, cx, out);
+}
+
+static void join_drop(void *join) {
+    wk_join_detach(join);
+}
+
+static void join_cancel(void *join) {
+    wk_task_cancel(wk_join_task(join));
+}
+
+PyObject *wkpy_await_join(const wkpy_wait_kind *kind, wk_join *join) {
+    static const wk_future_vtable vtable = {
+        .size = sizeof(wk_future_vtable),
+        .flags = WK_SEND,
+        .name = "another thread",
+        .poll = join_poll,
+        .drop = join_drop,
+        .cancel = join_cancel,
+    };
+    return wkpy_wait_new(kind, (wk_future){join, &vtable}, NULL, NULL);
+}
+
+static wk_status blocking_work(void *call, wk_value *out) {
+    PyGILState_STATE gil;
+    if (!wkpy_thread_enter(&gil)) {
+        return WK_E_CLOSED;
+    }
+    /* The pool's threads block signals, and a child process would inherit that. */
+    sigset_t none, blocked;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, &blocked);
+    PyObject *result = call_run(call, NULL);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    *out = result ? wk_host(&wkpy_object_type, result) : wkpy_take_error();
+    wkpy_thread_leave(gil);
+    return result ? WK_OK : wk_error_status(out);
+}
+
+static const wkpy_wait_kind blocking = {
+    .name = "spawn_blocking", .ready = wkpy_ready_value, .failed = wkpy_call_failed};
+
+static wk_future submit(wk_handle *handle, PyObject *call) {
+    return wk_spawn_blocking(handle, blocking_work, Py_NewRef(call), wkpy_object_type.release);
+}
+
+static int start_blocking(wkpy_wait *wait, wk_handle *handle) {
+    wait->future = submit(handle, wait->argument);
+    return 0;
+}
+
+static PyObject *spawn_call(PyObject *call) {
+    static const wkpy_wait_kind deferred = {.name = "spawn_blocking",
+                                            .start = start_blocking,
+                                            .ready = wkpy_ready_value,
+                                            .failed = wkpy_call_failed};
+    wk_handle *handle;
+    PyObject *runtime = wkpy_running_runtime(&handle);
+    if (runtime == NULL) {
+        PyErr_Clear(); /* no loop runs yet: the one that awaits the call will start it */
+        return wkpy_wait_new(&deferred, (wk_future){0}, NULL, call);
+    }
+    /* As a task, the job runs even if nobody awaits it, and its failure is then reported. */
+    wk_spawn_options options = {.size = sizeof options, .name = blocking.name};
+    wk_join *join;
+    wk_status status = wk_spawn_with(handle, submit(handle, call), &options, &join);
+    PyObject *wait = status == WK_OK ? wkpy_await_join(&blocking, join) : wkpy_raise_status(status);
+    Py_DECREF(runtime);
+    return wait;
+}
+
+static PyObject *spawn_blocking(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
+    if (PyTuple_GET_SIZE(args) == 0 || !PyCallable_Check(PyTuple_GET_ITEM(args, 0))) {
+        return PyErr_Format(PyExc_TypeError,
+                            "spawn_blocking() needs a function, and then its arguments");
+    }
+    PyObject *arguments = PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX);
+    PyObject *call = arguments ? call_new(PyTuple_GET_ITEM(args, 0), arguments, keywords) : NULL;
+    PyObject *wait = call ? spawn_call(call) : NULL;
+    Py_XDECREF(call);
+    Py_XDECREF(arguments);
+    return wait;
+}
+
+int wkpy_init_call(PyObject *module) {
+    static PyMethodDef functions[] = {
+        {"spawn_blocking", WKPY_METHOD(spawn_blocking), METH_VARARGS | METH_KEYWORDS,
+         "spawn_blocking(function, /, *args, **kwargs)\n--\n\n"
+         "Starts `function(*args, **kwargs)` on a pool thread, and returns an awaitable of it.\n\n"
+         "It runs in a copy of the current context. Cancelling ends the wait at once; a call that\n"
+         "has begun runs on, and its outcome is discarded."},
+        {0},
+    };
+    return PyModule_AddFunctions(module, functions);
+}

@@ -1,0 +1,131 @@
+/* The hidden runtime that serves a loop which is not ours. wakeful._guest has that loop tick it.
+ *
+ * Its users share one lease. The end of the lease spawns a task that does nothing, only to cause a
+ * tick, after which the guest is closed if it is still unused. */
+#include "api.h"
+
+typedef struct guest {
+    PyObject_HEAD
+    wk_runtime *runtime; /* NULL once closed */
+    wk_handle *handle;
+    PyObject *lease; /* borrowed; NULL while there is no user */
+} guest;
+
+typedef struct lease {
+    PyObject_HEAD
+    guest *owner;
+} lease;
+
+static void lease_dealloc(PyObject *self) {
+    guest *owner = ((lease *)self)->owner;
+    owner->lease = NULL;
+    (void)wk_spawn(owner->handle, wk_ready(wk_nil()), NULL);
+    Py_DECREF(owner);
+    PyObject_Free(self);
+}
+
+static PyTypeObject lease_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Lease",
+    .tp_basicsize = sizeof(lease),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_dealloc = lease_dealloc,
+};
+
+static PyObject *guest_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
+                           PyObject *Py_UNUSED(keywords)) {
+    wk_runtime_config config = {
+        .size = sizeof config, .order = WK_ORDER_TURN, .park_hooks = &wkpy_park_hooks};
+    guest *self = (guest *)type->tp_alloc(type, 0);
+    if (self == NULL) {
+        return NULL;
+    }
+    wk_status status = wk_runtime_new(&config, &self->runtime);
+    if (status != WK_OK) {
+        Py_DECREF(self);
+        return wkpy_raise_status(status);
+    }
+    self->handle = wk_handle_retain(wk_runtime_handle(self->runtime));
+    return (PyObject *)self;
+}
+
+static PyObject *guest_close(PyObject *self, PyObject *Py_UNUSED(ignored)) {
+    wk_runtime *runtime = ((guest *)self)->runtime;
+    ((guest *)self)->runtime = NULL;
+    wk_runtime_free(runtime);
+    Py_RETURN_NONE;
+}
+
+static void guest_dealloc(PyObject *self) {
+    wk_runtime_free(((guest *)self)->runtime);
+    wk_handle_release(((guest *)self)->handle);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject *guest_fileno(PyObject *object, PyObject *Py_UNUSED(ignored)) {
+    guest *self = (guest *)object;
+    return PyLong_FromLong(self->runtime ? wk_runtime_fd(self->runtime) : -1);
+}
+
+static PyObject *guest_tick(PyObject *object, PyObject *Py_UNUSED(ignored)) {
+    guest *self = (guest *)object;
+    wk_tick_report report = {.size = sizeof report};
+    wk_status status =
+        self->runtime ? wk_runtime_tick(self->runtime, WK_FOREVER, &report) : WK_E_CLOSED;
+    return status == WK_OK ? wkpy_seconds(report.timeout) : wkpy_raise_status(status);
+}
+
+static PyObject *guest_is_used(PyObject *object, PyObject *Py_UNUSED(ignored)) {
+    guest *self = (guest *)object;
+    wk_metrics metrics = {.size = sizeof metrics};
+    return PyBool_FromLong(self->lease != NULL ||
+                           (wk_handle_metrics(self->handle, &metrics) == WK_OK &&
+                            metrics.live_tasks + metrics.local_queue_depth > 0));
+}
+
+static PyMethodDef guest_methods[] = {
+    {"fileno", guest_fileno, METH_NOARGS, NULL},
+    {"tick", guest_tick, METH_NOARGS, "Runs what is ready; gives the time until more is, or None."},
+    {"is_used", guest_is_used, METH_NOARGS, NULL},
+    {"close", guest_close, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyTypeObject guest_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Guest",
+    .tp_basicsize = sizeof(guest),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = guest_new,
+    .tp_dealloc = guest_dealloc,
+    .tp_methods = guest_methods,
+};
+
+static PyObject *lease_of(guest *owner) {
+    if (owner->lease != NULL) {
+        return Py_NewRef(owner->lease);
+    }
+    lease *made = PyObject_New(lease, &lease_type);
+    if (made != NULL) {
+        made->owner = (guest *)Py_NewRef(owner);
+    }
+    return owner->lease = (PyObject *)made;
+}
+
+static PyObject *guest_runtime(PyObject *loop, wk_handle **handle) {
+    static PyObject *guest_of;
+    if (guest_of == NULL && (guest_of = wkpy_import("wakeful._guest", "guest_of")) == NULL) {
+        return NULL;
+    }
+    guest *found = (guest *)PyObject_CallOneArg(guest_of, loop);
+    if (found == NULL) {
+        return NULL;
+    }
+    *handle = found->handle;
+    PyObject *held = lease_of(found);
+    Py_DECREF(found);
+    return held;
+}
+
+int wkpy_init_guest(PyObject *module) {
+    wkpy_guest_runtime = guest_runtime;
+    return PyType_Ready(&lease_type) < 0 ? -1 : PyModule_AddType(module, &guest_type);
+}

@@ -1,0 +1,160 @@
+/* The native half of LocalPool: a wk_local_pool whose workers each run a Python function. */
+#include "api.h"
+
+typedef struct pool {
+    PyObject_HEAD
+    wk_local_pool *inner;
+} pool;
+
+/* What that function is given. `inner` is NULL once it has served or returned. */
+typedef struct worker {
+    PyObject_HEAD
+    wk_worker *inner;
+} worker;
+
+static PyObject *worker_serve(PyObject *object, PyObject *local_set) {
+    static const wkpy_wait_kind serving = {.name = "LocalPool.serve", .ready = wkpy_ready_value};
+    worker *self = (worker *)object;
+    wk_local_set *set = wkpy_local_set(local_set);
+    if (set == NULL || self->inner == NULL) {
+        return set ? wkpy_raise_status(WK_E_CLOSED) : NULL;
+    }
+    wk_future future = wk_worker_serve(self->inner, set, local_set);
+    self->inner = NULL;
+    return wkpy_wait_new(&serving, future, local_set, NULL);
+}
+
+static PyMethodDef worker_methods[] = {
+    {"serve", worker_serve, METH_O,
+     "serve($self, local_set, /)\n--\n\n"
+     "Takes the pool's calls into the set until shutdown, and gives the grace in nanoseconds."},
+    {0},
+};
+
+static PyTypeObject worker_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Worker",
+    .tp_basicsize = sizeof(worker),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_methods = worker_methods,
+};
+
+/* `function` is borrowed from the pool's maker, who waits until this worker serves or returns. */
+static wk_status run_worker(void *function, uint32_t Py_UNUSED(index), wk_worker *given) {
+    PyGILState_STATE gil;
+    if (!wkpy_thread_enter(&gil)) {
+        return WK_E_CLOSED;
+    }
+    Py_INCREF(function);
+    worker *self = PyObject_New(worker, &worker_type);
+    PyObject *result = NULL;
+    if (self != NULL) {
+        self->inner = given;
+        result = PyObject_CallOneArg(function, (PyObject *)self);
+        self->inner = NULL;
+    }
+    if (result == NULL) {
+        PyErr_WriteUnraisable(function);
+    }
+    Py_XDECREF(result);
+    Py_XDECREF(self);
+    Py_DECREF(function);
+    wkpy_thread_leave(gil);
+    return WK_E_FAILED; /* read only if it never served */
+}
+
+static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    wk_local_pool_config config = {.size = sizeof config, .run = run_worker};
+    PyObject *function;
+    if (!PyArg_ParseTuple(args, "IO", &config.threads, &function)) {
+        return NULL;
+    }
+    config.data = function;
+    pool *self = (pool *)type->tp_alloc(type, 0);
+    if (self == NULL) {
+        return NULL;
+    }
+    PyThreadState *thread = PyEval_SaveThread();
+    wk_status status = wk_local_pool_new(&config, &self->inner);
+    PyEval_RestoreThread(thread);
+    if (status != WK_OK) {
+        Py_DECREF(self);
+        return wkpy_raise_status(status);
+    }
+    return (PyObject *)self;
+}
+
+static wk_local_pool *inner(PyObject *self) {
+    return ((pool *)self)->inner;
+}
+
+static void pool_dealloc(PyObject *self) {
+    wk_local_pool_free(inner(self));
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject *pool_spawn(PyObject *self, PyObject *args) {
+    static const wkpy_wait_kind pinned = {
+        .name = "LocalPool.spawn_pinned", .ready = wkpy_ready_value, .failed = wkpy_call_failed};
+    PyObject *function;
+    uint32_t index = WK_ANY_WORKER;
+    wk_factory factory;
+    if (!PyArg_ParseTuple(args, "O|I", &function, &index) ||
+        wkpy_call_factory(function, &factory) < 0) {
+        return NULL;
+    }
+    wk_join *join;
+    wk_status status = wk_spawn_pinned_on(inner(self), index, factory, &join);
+    if (status == WK_E_CLOSED) {
+        return PyErr_Format(wkpy_closed_error, "the LocalPool is closed");
+    }
+    return status == WK_OK ? wkpy_await_join(&pinned, join) : wkpy_raise_status(status);
+}
+
+static PyObject *pool_shutdown(PyObject *self, PyObject *args) {
+    PyObject *grace_seconds, *limit_seconds;
+    uint64_t grace, limit;
+    if (!PyArg_ParseTuple(args, "OO", &grace_seconds, &limit_seconds) ||
+        wkpy_duration(grace_seconds, &grace) < 0 || wkpy_duration(limit_seconds, &limit) < 0) {
+        return NULL;
+    }
+    PyThreadState *thread = PyEval_SaveThread();
+    wk_status status = wk_local_pool_shutdown(inner(self), grace, limit);
+    PyEval_RestoreThread(thread);
+    if (status == WK_E_NESTED) {
+        return PyErr_Format(wkpy_wrong_thread_error,
+                            "a worker cannot wait for its own LocalPool to close");
+    }
+    return PyBool_FromLong(status != WK_E_TIMEOUT);
+}
+
+static Py_ssize_t pool_length(PyObject *self) {
+    return wk_local_pool_threads(inner(self));
+}
+
+static PyMethodDef pool_methods[] = {
+    {"spawn", pool_spawn, METH_VARARGS,
+     "Starts `function(local_set)` on the given worker, or else on the least loaded."},
+    {"shutdown", pool_shutdown, METH_VARARGS,
+     "shutdown($self, grace, limit, /)\n--\n\n"
+     "Stops the workers. False if some are still running after `limit` seconds."},
+    {0},
+};
+
+static PyTypeObject pool_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Pool",
+    .tp_doc = "Pool(threads, function, /)\n--\n\n"
+              "Threads, one a processor for 0, that each run `function(worker)`.",
+    .tp_basicsize = sizeof(pool),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = pool_new,
+    .tp_dealloc = pool_dealloc,
+    .tp_methods = pool_methods,
+    .tp_as_sequence = &(PySequenceMethods){.sq_length = pool_length},
+};
+
+int wkpy_init_pool(PyObject *module) {
+    if (PyModule_AddType(module, &worker_type) < 0 || PyModule_AddType(module, &pool_type) < 0) {
+        return -1;
+    }
+    return PyModule_AddIntConstant(module, "MAX_WORKERS", WK_MAX_WORKERS);
+}

@@ -1,0 +1,145 @@
+/* What wakeful.Runtime does with its loop's runtime: ticks, the clock, metrics and dumps. */
+#include "api.h"
+#include "task.h"
+
+static int open_loop(PyObject *object, void *out) {
+    if (!wkpy_is_loop(object)) {
+        PyErr_SetString(PyExc_TypeError, "expected a wakeful.Loop");
+        return 0;
+    }
+    if (((wkpy_loop *)object)->runtime == NULL) {
+        PyErr_SetString(wkpy_closed_error, "the Runtime is closed");
+        return 0;
+    }
+    *(wkpy_loop **)out = (wkpy_loop *)object;
+    return 1;
+}
+
+static int duration(PyObject *seconds, void *out) {
+    return wkpy_duration(seconds, out) == 0;
+}
+
+PyObject *wkpy_seconds(uint64_t time) {
+    return time == WK_FOREVER ? Py_NewRef(Py_None)
+                              : PyFloat_FromDouble((double)time / (double)WK_SECOND);
+}
+
+static PyObject *tick(PyObject *Py_UNUSED(module), PyObject *args) {
+    wkpy_loop *loop;
+    uint64_t budget;
+    if (!PyArg_ParseTuple(args, "O&O&", open_loop, &loop, duration, &budget)) {
+        return NULL;
+    }
+    wk_tick_report report = {.size = sizeof report};
+    wk_status status = wk_runtime_tick(loop->runtime, budget, &report);
+    if (wkpy_loop_raise_fatal(loop) < 0) {
+        return NULL;
+    }
+    if (status != WK_OK) {
+        return wkpy_raise_status(status);
+    }
+    const char *name = report.overrun_name;
+    return Py_BuildValue("INNN", report.polls, wkpy_seconds(report.timeout),
+                         wkpy_seconds(report.overrun),
+                         PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "replace"));
+}
+
+static PyObject *runtime_fd(PyObject *Py_UNUSED(module), PyObject *object) {
+    wkpy_loop *loop;
+    return open_loop(object, (void *)&loop) ? PyLong_FromLong(wk_runtime_fd(loop->runtime)) : NULL;
+}
+
+static PyObject *next_timeout(PyObject *Py_UNUSED(module), PyObject *object) {
+    wkpy_loop *loop;
+    return open_loop(object, (void *)&loop) ? wkpy_seconds(wk_runtime_next_timeout(loop->runtime))
+                                            : NULL;
+}
+
+static PyObject *advance_clock(PyObject *Py_UNUSED(module), PyObject *args) {
+    wkpy_loop *loop;
+    uint64_t step;
+    if (!PyArg_ParseTuple(args, "O&O&", open_loop, &loop, duration, &step)) {
+        return NULL;
+    }
+    wk_status status = wk_clock_advance(loop->handle, step);
+    if (status == WK_E_INVALID) {
+        return PyErr_Format(PyExc_RuntimeError,
+                            "only a paused clock can be advanced; use Runtime(paused=True)");
+    }
+    return status == WK_OK ? Py_NewRef(Py_None) : wkpy_raise_status(status);
+}
+
+static PyObject *metrics(PyObject *Py_UNUSED(module), PyObject *object) {
+    wkpy_loop *loop;
+    if (!open_loop(object, (void *)&loop)) {
+        return NULL;
+    }
+    wk_metrics read = {.size = sizeof read};
+    wk_status status = wk_handle_metrics(loop->handle, &read);
+    if (status != WK_OK) {
+        return wkpy_raise_status(status);
+    }
+#define FIELD(name) #name, (unsigned long long)read.name
+    return Py_BuildValue("{sKsKsKsKsKsKsNsKsKsKsKsKsKsK}", FIELD(spawned_tasks), FIELD(polls),
+                         FIELD(forced_yields), FIELD(remote_schedules), FIELD(driver_polls),
+                         FIELD(parks), "busy_time", wkpy_seconds(read.busy_time), FIELD(live_tasks),
+                         FIELD(local_queue_depth), FIELD(remote_queue_depth), FIELD(timers),
+                         FIELD(io_sources), FIELD(blocking_threads), FIELD(blocking_jobs));
+#undef FIELD
+}
+
+static void list_task(void *data, const wk_task_info *info) {
+    PyObject **list = data;
+    if (*list == NULL || wkpy_is_follower(info->future)) {
+        return;
+    }
+    PyObject *task = wkpy_task_of(info->future);
+    const char *name = wk_task_name(info->task);
+    const char *site = wk_task_site(info->task);
+    PyObject *entry =
+        Py_BuildValue("OyyyO", task ? task : Py_None, name ? name : info->future.vtable->name, site,
+                      info->waiting_on, info->is_ready ? Py_True : Py_False);
+    if (entry == NULL || PyList_Append(*list, entry) < 0) {
+        Py_CLEAR(*list);
+    }
+    Py_XDECREF(entry);
+}
+
+static PyObject *list_tasks(PyObject *Py_UNUSED(module), PyObject *object) {
+    wkpy_loop *loop;
+    PyObject *list = open_loop(object, (void *)&loop) ? PyList_New(0) : NULL;
+    if (list == NULL) {
+        return NULL;
+    }
+    /* A collection could run a finalizer, and so end a task in the middle of the visit. */
+    int was_enabled = PyGC_Disable();
+    wk_status status = wk_handle_visit_tasks(loop->handle, list_task, (void *)&list);
+    if (was_enabled) {
+        PyGC_Enable();
+    }
+    if (list != NULL && status != WK_OK) {
+        Py_DECREF(list);
+        return wkpy_raise_status(status);
+    }
+    return list;
+}
+
+int wkpy_init_runtime(PyObject *module) {
+    static PyMethodDef functions[] = {
+        {"tick", tick, METH_VARARGS,
+         "tick(loop, budget, /)\n--\n\nGives the polls, timeout, overrun and overrunning task."},
+        {"runtime_fd", runtime_fd, METH_O, "runtime_fd(loop, /)\n--\n\n"},
+        {"next_timeout", next_timeout, METH_O, "next_timeout(loop, /)\n--\n\n"},
+        {"advance_clock", advance_clock, METH_VARARGS, "advance_clock(loop, seconds, /)\n--\n\n"},
+        {"metrics", metrics, METH_O, "metrics(loop, /)\n--\n\n"},
+        {"list_tasks", list_tasks, METH_O,
+         "list_tasks(loop, /)\n--\n\n"
+         "For each live task: the Python task or None, its name, site, wait and readiness."},
+        {0},
+    };
+    if (PyModule_AddIntConstant(module, "CLOCK_REAL", WK_CLOCK_REAL) < 0 ||
+        PyModule_AddIntConstant(module, "CLOCK_JUMPING", WK_CLOCK_JUMPING) < 0) {
+        return -1;
+    }
+    return PyModule_AddFunctions(module, functions);
+}

@@ -1,0 +1,27 @@
+"""Closes what a program leaves open, while the interpreter still works."""
+
+import atexit
+import os
+import time
+
+from wakeful import _native
+from wakeful._local import this_thread
+from wakeful._pool import open_pools
+
+_POLL_INTERVAL = 0.005
+
+
+def _before_exit() -> None:
+    try:
+        # First, since a worker may be waiting for a call to this thread, which will never run.
+        this_thread.open.abandon()
+        for pool in list(open_pools):
+            pool.close()
+    finally:
+        while not _native.shut_gate():
+            time.sleep(_POLL_INTERVAL)
+
+
+def install() -> None:
+    atexit.register(_before_exit)
+    os.register_at_fork(after_in_child=open_pools.clear)

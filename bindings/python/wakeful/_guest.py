@@ -1,0 +1,67 @@
+"""Drives the hidden runtime that serves another asyncio loop, such as the stock one or uvloop.
+
+The loop's reader and timer are all that keep a driver alive. So closing the loop closes its guest.
+"""
+
+import asyncio
+import weakref
+from contextvars import Context
+
+from wakeful._native import Guest
+
+# uvloop rounds a delay to milliseconds, and would spin on a shorter one.
+_SHORTEST_DELAY = 0.001
+
+# By the id of the loop, which its driver keeps alive.
+_drivers: "weakref.WeakValueDictionary[int, _Driver]" = weakref.WeakValueDictionary()
+
+
+class _Driver:
+    def __init__(self, loop: asyncio.AbstractEventLoop, guest: Guest) -> None:
+        self.guest = guest
+        self._loop = loop
+        self._timer: asyncio.Handle | None = None
+        self._due = 0.0
+        # In an empty context, so that the first user's variables do not reach the later ones.
+        Context().run(self._start)
+
+    def __del__(self) -> None:
+        self.guest.close()
+
+    def _start(self) -> None:
+        self._loop.add_reader(self.guest.fileno(), self._tick)
+        self._tick_after(0)
+
+    def _tick(self) -> None:
+        timeout = self.guest.tick()
+        if timeout == 0 or self.guest.is_used():
+            if timeout is not None:
+                self._tick_after(timeout and max(timeout, _SHORTEST_DELAY))
+            return
+        del _drivers[id(self._loop)]
+        if self._timer is not None:
+            self._timer.cancel()
+        self._loop.remove_reader(self.guest.fileno())
+        self.guest.close()
+
+    def _tick_after(self, delay: float) -> None:
+        """Moves the timer only forward: a tick that comes too early costs less than a new timer."""
+        due = self._loop.time() + delay
+        if self._timer is not None:
+            if self._due <= due:
+                return
+            self._timer.cancel()
+        self._due = due
+        self._timer = self._loop.call_at(due, self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._timer = None
+        self._tick()
+
+
+def guest_of(loop: asyncio.AbstractEventLoop) -> Guest:
+    """The guest of the running loop, which is made on first use."""
+    driver = _drivers.get(id(loop))
+    if driver is None:
+        driver = _drivers[id(loop)] = _Driver(loop, Guest())
+    return driver.guest

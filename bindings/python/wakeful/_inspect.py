@@ -1,0 +1,75 @@
+"""Looking inside a runtime: its counters and its tasks."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from wakeful._loop import Loop
+from wakeful._native import list_tasks
+
+
+@dataclass(frozen=True, slots=True)
+class Metrics:
+    """Totals since the runtime was made, and then, from `live_tasks` on, levels as of now."""
+
+    spawned_tasks: int
+    polls: int
+    """Task steps and callbacks."""
+    forced_yields: int
+    """Steps that were ended to let other tasks run."""
+    remote_schedules: int
+    """Wakes, tasks and callbacks from other threads."""
+    driver_polls: int
+    parks: int
+    """Polls of the I/O driver that could sleep."""
+    busy_time: float
+    """Seconds spent running and not asleep."""
+    live_tasks: int
+    local_queue_depth: int
+    remote_queue_depth: int
+    timers: int
+    io_sources: int
+    blocking_threads: int
+    blocking_jobs: int
+    """Calls of `spawn_blocking` that are queued or running."""
+
+
+def describe_tasks(loop: Loop) -> str:
+    """A line for each task of any language, oldest first, and under a Python one its frames."""
+    lines: list[str] = []
+    unlisted = asyncio.all_tasks(loop)
+    for task, name, site, waiting_on, is_ready in list_tasks(loop):
+        if task is not None:
+            unlisted.discard(task)
+            lines += _describe(task, is_ready)
+        else:
+            state = "ready" if is_ready else f"waiting on {_text(waiting_on)}"
+            lines.append(f"{_text(name)}: {state}")
+            if site is not None:
+                lines.append(f"  {_text(site)}")
+    for task in sorted(unlisted, key=lambda task: task.get_name()):  # asyncio's own kind
+        lines += _describe(task, getattr(task, "_fut_waiter", None) is None)
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _describe(task: asyncio.Task[Any], is_ready: bool) -> Iterator[str]:
+    frames = []
+    awaited: Any = task.get_coro()
+    while frame := getattr(awaited, "cr_frame", None) or getattr(awaited, "gi_frame", None):
+        frames.append(frame)
+        awaited = getattr(awaited, "cr_await", None) or getattr(awaited, "gi_yieldfrom", None)
+    waiter = getattr(task, "_fut_waiter", None)
+    if is_ready:
+        state = "ready"
+    elif isinstance(waiter, asyncio.Task):
+        state = f"waiting on {waiter.get_name()}"
+    else:
+        state = f"waiting on {getattr(awaited, '__qualname__', 'a future')}"
+    yield f"{task.get_name()}: {state}"
+    for frame in frames:
+        yield f"  {frame.f_code.co_filename}:{frame.f_lineno} in {frame.f_code.co_qualname}"
+
+
+def _text(text: bytes | None) -> str:
+    return "(unnamed)" if text is None else text.decode(errors="replace")

@@ -1,0 +1,365 @@
+"""Runtime: a loop that several threads can share, or that a host's main loop can tick.
+
+One thread at a time holds the Core, and with it the loop. Who that is gets settled here and not in
+the C runtime, because asyncio's own state has to move with it and Ctrl-C has to end a wait for it.
+"""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextvars import copy_context
+from typing import Any, NamedTuple, Self, TypeVar
+
+from wakeful import _native
+from wakeful._awaitables import discard, start_task
+from wakeful._inspect import Metrics, describe_tasks
+from wakeful._local import check_grace
+from wakeful._loop import Loop
+from wakeful._native import ClosedError, WrongThreadError
+from wakeful._run import as_coroutine
+
+T = TypeVar("T")
+
+
+class TickReport(NamedTuple):
+    """What one `Runtime.tick` did. Times are in seconds."""
+
+    polls: int
+    """How many task steps and callbacks ran."""
+    timeout: float | None
+    """The time until the next tick is due: 0 if work remains, None if there is no timer."""
+    overrun: float
+    """How far past its budget the tick went."""
+    overrun_task: str | None
+    """The task that was running when the budget ran out."""
+    core_held: bool
+    """Whether nothing ran because another thread is running the loop."""
+
+
+class _SharedLoop(Loop):
+    """A loop that tells the threads which wait for it when it is free."""
+
+    def __init__(self, clock: int) -> None:
+        super().__init__(clock=clock)
+        self.changed = threading.Condition()
+        self.holder: int | None = None
+
+    def is_held_here(self) -> bool:
+        return self.holder == threading.get_ident()
+
+    def try_take(self) -> bool:
+        with self.changed:
+            if self.holder is not None:
+                return False
+            self.holder = threading.get_ident()
+            return True
+
+    def release(self) -> None:
+        with self.changed:
+            self.holder = None
+            self.changed.notify_all()
+
+    def run_taken(self) -> None:
+        super().run_forever()
+
+    def run_forever(self) -> None:
+        if not self.try_take():
+            raise RuntimeError("This event loop is already running")
+        try:
+            self.run_taken()
+        finally:
+            self.release()
+
+
+class _Outcome(concurrent.futures.Future[T]):
+    """The outcome of a task, for any thread."""
+
+    def __init__(self, runtime: "Runtime") -> None:
+        super().__init__()
+        self._runtime = runtime
+
+    def result(self, timeout: float | None = None) -> T:
+        return super().result(self._runtime._before_waiting(self, timeout))
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        return super().exception(self._runtime._before_waiting(self, timeout))
+
+    def follow(self, task: asyncio.Future[T]) -> None:
+        """Takes on the task's outcome, and passes a cancellation to it. On the loop's thread."""
+
+        def cancel_task(_: object) -> None:
+            if self.cancelled() and not task.done():
+                with contextlib.suppress(RuntimeError):  # the loop is closed
+                    task.get_loop().call_soon_threadsafe(task.cancel)
+
+        task.add_done_callback(self._copy)
+        self.add_done_callback(cancel_task)
+
+    def abandon(self) -> None:
+        """Ends it as cancelled, when no task will."""
+        self.cancel()
+        self._settle()
+
+    def _copy(self, task: asyncio.Future[T]) -> None:
+        if task.cancelled():
+            self.cancel()
+        if not self._settle():
+            return
+        if (error := task.exception()) is not None:
+            self.set_exception(error)
+        else:
+            self.set_result(task.result())
+
+    def _settle(self) -> bool:
+        """False if it was cancelled, which `concurrent.futures.wait` learns only from this."""
+        self._runtime._pending.discard(self)
+        return self.set_running_or_notify_cancel()
+
+
+class Runtime:
+    """An event loop that any thread can drive with `block_on`, or a host with `tick`.
+
+    With `paused`, its clock stands still, and jumps to the next timer when nothing else can run.
+    """
+
+    def __init__(self, paused: bool = False) -> None:
+        self._loop = _SharedLoop(_native.CLOCK_JUMPING if paused else _native.CLOCK_REAL)
+        self._maker = threading.get_ident()
+        self._is_closing = False
+        self._pending: set[_Outcome[Any]] = set()
+        self._awaited: _Outcome[Any] | None = None  # by the thread that holds the Core
+
+    @property
+    def loop(self) -> Loop:
+        """The runtime's asyncio loop."""
+        return self._loop
+
+    def block_on(self, awaitable: Awaitable[T]) -> T:
+        """Runs `awaitable` as a task, and drives the loop until it ends. Any thread.
+
+        While another thread drives the loop, the task runs there and this one waits; it takes over
+        if that thread leaves first. Other tasks stay, and go on when the loop is next driven.
+        """
+        if asyncio._get_running_loop() is not None:
+            discard(awaitable)
+            raise RuntimeError("block_on() would stop the loop that this thread runs; use `await`")
+        outcome = self._submit(awaitable)
+        try:
+            self._drive(outcome)
+        except BaseException:
+            outcome.cancel()
+            raise
+        if outcome.cancelled() or not outcome.done():
+            self._check_open()
+            raise asyncio.CancelledError
+        return outcome.result()
+
+    def spawn(self, awaitable: Awaitable[T]) -> concurrent.futures.Future[T]:
+        """Queues `awaitable` as a task, which runs while the loop is driven. Any thread.
+
+        On the thread that made the runtime, waiting for the result drives it as `block_on` does.
+        """
+        return self._submit(awaitable)
+
+    def tick(self, budget_s: float | None = None) -> TickReport:
+        """Runs ready work for up to `budget_s` seconds, or for one turn, and never blocks.
+
+        Tick again when `fileno()` is readable or the report's timeout has passed.
+        """
+        if asyncio._get_running_loop() is not None:
+            raise RuntimeError("tick() was called from inside a task or a callback")
+        self._check_open()
+        if not self._loop.try_take():
+            return TickReport(0, 0.0, 0.0, None, core_held=True)
+        try:
+            with self._loop._running():
+                polls, timeout, overrun, task = _native.tick(
+                    self._loop, math.inf if budget_s is None else budget_s
+                )
+        finally:
+            self._loop.release()
+        return TickReport(polls, timeout, overrun, task or None, core_held=False)
+
+    def fileno(self) -> int:
+        """A descriptor that is readable when a socket is ready or work was queued between ticks."""
+        return _native.runtime_fd(self._loop)
+
+    def next_timeout(self) -> float | None:
+        """The seconds until a tick is due: 0 if work is ready, None if there is no timer."""
+        return _native.next_timeout(self._loop)
+
+    def advance(self, seconds: float) -> None:
+        """Moves a paused clock forward."""
+        _native.advance_clock(self._loop, seconds)
+
+    def metrics(self) -> Metrics:
+        """The runtime's counters. Any thread."""
+        return Metrics(**_native.metrics(self._loop))
+
+    def dump(self) -> str:
+        """Every live task, with what it waits for and where. Any thread.
+
+        If another thread drives the loop, this waits for that thread's next turn.
+        """
+        loop = self._loop
+        if loop.is_held_here():
+            return describe_tasks(loop)
+        answers: list[str] = []
+
+        def answer() -> None:
+            with loop.changed:
+                answers.append(describe_tasks(loop))
+                loop.changed.notify_all()
+
+        with loop.changed:
+            if loop.holder is not None:
+                loop.call_soon_threadsafe(answer)
+                loop.changed.wait_for(lambda: answers or loop.holder is None)
+            return answers[0] if answers else describe_tasks(loop)
+
+    def close(self, grace: float | None = None) -> None:
+        """Cancels every task, waits up to `grace` seconds for them, and closes the loop.
+
+        Other threads' `block_on` calls raise ClosedError. Any thread that runs no loop.
+        """
+        loop = self._loop
+        if grace is not None:
+            check_grace(grace)
+        if asyncio._get_running_loop() is not None and not loop.is_closed():
+            raise RuntimeError("close() would stop the loop that this thread runs")
+        with loop.changed:
+            if self._is_closing:
+                return
+            wound_down = None if loop.is_closed() else self._submit(_wind_down(grace))
+            self._is_closing = True
+        try:
+            if wound_down is not None:
+                self._drive(wound_down)
+                self._close_loop()
+        except BaseException:
+            self._is_closing = False
+            raise
+        for outcome in list(self._pending):
+            outcome.abandon()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def _check_open(self) -> None:
+        if self._is_closing or self._loop.is_closed():
+            raise ClosedError("the Runtime is closed")
+
+    def _submit(self, awaitable: Awaitable[T]) -> _Outcome[T]:
+        work = awaitable if asyncio.isfuture(awaitable) else as_coroutine(awaitable)
+        outcome: _Outcome[T] = _Outcome(self)
+
+        def start() -> None:
+            if outcome.cancelled():
+                discard(work)
+                outcome.abandon()
+            else:
+                outcome.follow(start_task(self._loop, work, copy_context()))
+
+        with self._loop.changed:
+            try:
+                self._check_open()
+            except ClosedError:
+                discard(work)
+                raise
+            self._pending.add(outcome)
+            self._loop.call_soon_threadsafe(start)
+        return outcome
+
+    def _drive(self, outcome: _Outcome[Any], timeout: float | None = None) -> None:
+        """Returns once `outcome` is done or `timeout` has passed. Holds the Core if it is free."""
+        loop = self._loop
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        me = threading.get_ident()
+
+        def end_wait(_: object = None) -> None:
+            with loop.changed:
+                loop.changed.notify_all()
+                if loop.holder == me and not loop.is_closed():
+                    loop.call_soon_threadsafe(stop_if_mine)
+
+        def stop_if_mine() -> None:
+            if self._awaited is outcome:
+                loop.stop()
+
+        def is_over() -> bool:
+            return outcome.done() or loop.is_closed() or time.monotonic() >= deadline
+
+        outcome.add_done_callback(end_wait)
+        with _alarm(timeout, end_wait):
+            while True:
+                with loop.changed:
+                    loop.changed.wait_for(lambda: is_over() or loop.holder is None)
+                    if is_over():
+                        return
+                    loop.try_take()
+                    self._awaited = outcome
+                try:
+                    loop.run_taken()
+                finally:
+                    self._awaited = None
+                    loop.release()
+
+    def _before_waiting(self, outcome: _Outcome[Any], timeout: float | None) -> float | None:
+        """Makes sure that a blocking wait for `outcome` can end. Gives the time left for it."""
+        if outcome.done():
+            return timeout
+        if self._loop.is_held_here():
+            raise WrongThreadError(
+                "a blocking wait on the runtime's own thread would never end; "
+                "use `await asyncio.wrap_future(future)`"
+            )
+        if threading.get_ident() != self._maker or asyncio._get_running_loop() is not None:
+            return timeout
+        self._drive(outcome, timeout)
+        return 0
+
+    def _close_loop(self) -> None:
+        loop = self._loop
+        with loop.changed:
+            while not loop.try_take():
+                loop.call_soon_threadsafe(loop.stop)
+                loop.changed.wait()
+        try:
+            loop.close()
+        finally:
+            loop.release()
+
+
+@contextlib.contextmanager
+def _alarm(delay: float | None, ring: Callable[[], None]) -> Iterator[None]:
+    """Calls `ring` after `delay` seconds of real time, which the loop's clock may not keep."""
+    if delay is None:
+        yield
+        return
+    timer = threading.Timer(min(delay, threading.TIMEOUT_MAX), ring)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+
+
+async def _wind_down(grace: float | None) -> None:
+    loop = asyncio.get_running_loop()
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(grace):
+            if tasks:
+                await asyncio.wait(tasks)
+            await loop.shutdown_asyncgens()
+    await loop.shutdown_default_executor()

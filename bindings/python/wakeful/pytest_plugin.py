@@ -1,0 +1,107 @@
+"""Runs async tests that are marked `wakeful`, and their async fixtures, on a Wakeful runtime.
+
+pytest loads this by itself once the package is installed. It leaves other tests alone.
+"""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from contextvars import copy_context
+from typing import Any
+
+import pytest
+
+from wakeful._awaitables import start_task
+from wakeful._runtime import Runtime
+
+_Run = Callable[[Awaitable[Any]], Any]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "wakeful(paused=True): run this async test on a Wakeful runtime, by default with a paused "
+        "clock that jumps over sleeps",
+    )
+
+
+def _is_paused(paused: bool = True) -> bool:
+    return paused
+
+
+@pytest.fixture
+def wakeful_runtime(request: pytest.FixtureRequest) -> Iterator[Runtime]:
+    """The test's Runtime. Its clock is paused unless the test is marked `wakeful(paused=False)`."""
+    marker = request.node.get_closest_marker("wakeful")
+    with Runtime(marker is None or _is_paused(*marker.args, **marker.kwargs)) as runtime:
+        yield runtime
+
+
+@pytest.fixture
+def _wakeful_run(wakeful_runtime: Runtime) -> _Run:
+    """A test and its fixtures share one context, so the test sees what they set, or enter."""
+    context = copy_context()
+    return lambda work: wakeful_runtime.block_on(start_task(wakeful_runtime.loop, work, context))
+
+
+@contextlib.contextmanager
+def _replaced(owner: object, name: str, replacement: object) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(owner, name, replacement)
+        yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if metafunc.definition.get_closest_marker("wakeful") is not None:
+        metafunc.fixturenames.append("_wakeful_run")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+    test = pyfuncitem.obj
+    run: Any = pyfuncitem.funcargs.get("_wakeful_run")
+    if run is None or not inspect.iscoroutinefunction(test):
+        return (yield)
+    with _replaced(pyfuncitem, "obj", lambda **arguments: run(test(**arguments))):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(
+    fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+) -> Generator[None, object, object]:
+    fixture = fixturedef.func
+    is_async = inspect.iscoroutinefunction(fixture) or inspect.isasyncgenfunction(fixture)
+    if not is_async or "_wakeful_run" not in request.fixturenames:
+        return (yield)
+    if fixturedef.scope != "function":
+        pytest.fail(
+            f"the async fixture {fixturedef.argname!r} needs function scope, "
+            "because each test has a runtime of its own",
+            pytrace=False,
+        )
+    run = request.getfixturevalue("_wakeful_run")
+    if inspect.ismethod(fixture) and request.instance is not None:
+        fixture = functools.partial(fixture.__func__, request.instance)
+    with _replaced(fixturedef, "func", _as_plain_fixture(fixture, run)):
+        return (yield)
+
+
+def _as_plain_fixture(fixture: Callable[..., Any], run: _Run) -> Callable[..., Iterator[Any]]:
+    def plain(**arguments: object) -> Iterator[Any]:
+        made = fixture(**arguments)
+        if not inspect.isasyncgen(made):
+            yield run(made)
+            return
+
+        # Stepped inside a task, so that the loop's hooks see the generator.
+        async def step() -> Any:
+            return await anext(made, ended)
+
+        ended = object()
+        while (value := run(step())) is not ended:
+            yield value
+
+    return plain
