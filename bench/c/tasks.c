@@ -182,37 +182,38 @@ double run_memory(wk_runtime *runtime, long count, long width) {
 /* Player 0 sends each number and waits for it to come back. Player 1 returns it. */
 typedef struct player {
     wk_channel *inbox, *outbox;
-    bool serves;
-    long round_trips, steps;
-    wk_future current;
+    wk_waiter waiter;
+    bool serves, sends;
+    long round_trips, ball;
 } player;
 
 static player players[2];
 
 static wk_poll poll_player(void *state, wk_context *cx, wk_value *out) {
     player *self = state;
-    for (; self->steps < 2 * self->round_trips; self->steps++) {
-        long ball = self->steps / 2;
-        bool sends = (self->steps % 2 == 0) == self->serves;
-        if (!self->current.vtable) {
-            self->current = sends ? wk_channel_send(self->outbox, wk_integer(ball))
-                                  : wk_channel_recv(self->inbox);
+    while (self->ball < self->round_trips) {
+        wk_value ball = {0};
+        wk_status status;
+        if (self->sends) {
+            ball = wk_integer(self->ball);
+            status = wk_channel_poll_send(self->outbox, &self->waiter, cx, &ball);
+        } else {
+            status = wk_channel_poll_recv(self->inbox, &self->waiter, cx, &ball);
         }
-        wk_value result = {0};
-        wk_poll poll = wk_future_poll(self->current, cx, &result);
-        if (poll == WK_PENDING) {
+        if (status == WK_E_AGAIN) {
             return WK_PENDING;
         }
-        require(poll == WK_READY && (sends || result.as.integer == ball));
-        wk_future_drop(&self->current);
+        require(status == WK_OK && (self->sends || ball.as.integer == self->ball));
+        self->sends = !self->sends;
+        self->ball += self->sends == self->serves;
     }
-    *out = wk_integer(self->serves ? self->round_trips : 0);
+    *out = wk_integer(self->serves ? self->ball : 0);
     return WK_READY;
 }
 
 static wk_future player_task(long index, long share) {
     static const wk_future_vtable vtable = SEND_VTABLE(poll_player, NULL);
-    players[index].serves = index == 0;
+    players[index].sends = players[index].serves = index == 0;
     players[index].round_trips = share;
     return (wk_future){&players[index], &vtable};
 }
