@@ -35,6 +35,7 @@
     PART(runtime)                                                                                  \
     PART(guest)                                                                                    \
     PART(capsule)                                                                                  \
+    PART(io)                                                                                       \
     /* end of the parts */
 
 #define WKPY_DECLARE_PART(name) int wkpy_init_##name(PyObject *module);

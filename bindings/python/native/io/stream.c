@@ -1,0 +1,487 @@
+/* The data path of a stream socket's transport. wakeful._transport.SocketTransport subclasses it,
+ * and has the life cycle and the methods that are called from here by name.
+ *
+ * - The socket object owns the fd and is asked for it before each system call: its user may have
+ *   closed it, and the number may be another file's by now.
+ * - The outbox is either waiting for the socket, with a writer set, or `gathering`.
+ * - Gathering saves system calls for a protocol that writes a reply in pieces. It expects as many
+ *   writes in this callback as in the last one that wrote, and keeps back all but the last. What is
+ *   kept is sent by the end of the callback, and before any other transport writes or anything
+ *   looks at this one's buffer. Only the loop's `after_callback` is ever gathering. */
+#include "io.h"
+#include "outbox.h"
+
+#include <sys/socket.h>
+
+enum { BASE_SLOTS = 5, READ_SIZE = 256 * 1024 };
+
+typedef struct stream {
+    PyObject_HEAD
+    PyObject *base_slots[BASE_SLOTS]; /* those of asyncio's _FlowControlMixin and its bases */
+    wkpy_loop *loop;
+    PyObject *fileno;   /* the socket's method */
+    PyObject *extra;    /* a dict */
+    PyObject *receiver; /* the protocol, or what reads for it */
+    PyObject *refusal;  /* if set, why writing is an error now */
+    wkpy_outbox outbox;
+    Py_ssize_t gather_limit;
+    size_t writes;
+    size_t expected_writes;
+    bool gathering;
+    char buffered; /* the receiver is a BufferedProtocol */
+    char closing;
+    char lost;
+} stream;
+
+static const char read_failed[] = "Fatal read error on socket transport";
+static const char write_failed[] = "Fatal write error on socket transport";
+
+static int call(stream *self, PyObject *name) {
+    return wkpy_discard(PyObject_CallMethodNoArgs((PyObject *)self, name));
+}
+
+static int fail(stream *self, const char *message) {
+    return wkpy_io_fail((PyObject *)self, message);
+}
+
+static PyObject *none_unless_failed(int result) {
+    return result < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static int current_fd(stream *self) {
+    PyObject *number = PyObject_CallNoArgs(self->fileno);
+    if (number == NULL) {
+        return -1;
+    }
+    long fd = PyLong_AsLong(number);
+    Py_DECREF(number);
+    if (fd >= 0 && fd <= INT_MAX) {
+        return (int)fd;
+    }
+    if (!PyErr_Occurred()) {
+        errno = EBADF;
+        PyErr_SetFromErrno(PyExc_OSError);
+    }
+    return -1;
+}
+
+/* Reading */
+
+enum { NOTHING = -2 };
+
+/* Gives a count, 0 at the end, NOTHING, or -1. */
+static Py_ssize_t receive(stream *self, void *buffer, Py_ssize_t size) {
+    int fd = current_fd(self);
+    if (fd < 0) {
+        return -1;
+    }
+    ssize_t count = recv(fd, buffer, (size_t)size, MSG_DONTWAIT);
+    if (count >= 0) {
+        return count;
+    }
+    if (errno == EAGAIN || errno == EINTR) {
+        return NOTHING;
+    }
+    PyErr_SetFromErrno(PyExc_OSError);
+    return -1;
+}
+
+static int received_no_data(stream *self, Py_ssize_t count) {
+    if (count == NOTHING) {
+        return 0;
+    }
+    return count == 0 ? call(self, wkpy_io_names._eof_arrived) : fail(self, read_failed);
+}
+
+/* Calls the method with `argument`, which it takes and which may be NULL after a failure. */
+static PyObject *call_receiver(stream *self, PyObject *name, PyObject *argument) {
+    if (argument == NULL) {
+        return NULL;
+    }
+    PyObject *receiver = Py_NewRef(self->receiver != NULL ? self->receiver : Py_None);
+    PyObject *result = PyObject_CallMethodOneArg(receiver, name, argument);
+    Py_DECREF(receiver);
+    Py_DECREF(argument);
+    return result;
+}
+
+static int read_bytes(stream *self) {
+    /* Shared by all loops: the GIL is held from the read until the copy. */
+    static char buffer[READ_SIZE];
+    Py_ssize_t count = receive(self, buffer, sizeof buffer);
+    if (count <= 0) {
+        return received_no_data(self, count);
+    }
+    PyObject *data = PyBytes_FromStringAndSize(buffer, count);
+    if (wkpy_discard(call_receiver(self, wkpy_io_names.data_received, data)) < 0) {
+        return fail(self, "Fatal error: protocol.data_received() call failed.");
+    }
+    return 0;
+}
+
+static int borrow_buffer(stream *self, Py_buffer *view) {
+    PyObject *buffer = call_receiver(self, wkpy_io_names.get_buffer, PyLong_FromLong(-1));
+    if (buffer == NULL) {
+        return -1;
+    }
+    int result = PyObject_GetBuffer(buffer, view, PyBUF_WRITABLE);
+    Py_DECREF(buffer);
+    if (result == 0 && view->len == 0) {
+        PyBuffer_Release(view);
+        PyErr_SetString(PyExc_RuntimeError, "get_buffer() returned an empty buffer");
+        return -1;
+    }
+    return result;
+}
+
+static int read_into_buffer(stream *self) {
+    Py_buffer view;
+    if (borrow_buffer(self, &view) < 0) {
+        return fail(self, "Fatal error: protocol.get_buffer() call failed.");
+    }
+    Py_ssize_t count = receive(self, view.buf, view.len);
+    PyBuffer_Release(&view);
+    if (count <= 0) {
+        return received_no_data(self, count);
+    }
+    PyObject *size = PyLong_FromSsize_t(count);
+    if (wkpy_discard(call_receiver(self, wkpy_io_names.buffer_updated, size)) < 0) {
+        return fail(self, "Fatal error: protocol.buffer_updated() call failed.");
+    }
+    return 0;
+}
+
+static PyObject *stream_read_ready(stream *self, PyObject *unused) {
+    (void)unused;
+    return none_unless_failed(self->buffered ? read_into_buffer(self) : read_bytes(self));
+}
+
+/* Writing */
+
+static bool is_waiting(const stream *self) {
+    return self->outbox.size > 0 && !self->gathering;
+}
+
+static int send_outbox(stream *self) {
+    int fd = current_fd(self);
+    if (fd < 0 || wkpy_outbox_send(&self->outbox, fd) < 0) {
+        wkpy_outbox_clear(&self->outbox);
+        return fail(self, write_failed);
+    }
+    return 0;
+}
+
+/* Sends an outbox that is not waiting, and leaves the rest of it waiting. */
+static int flush(stream *self) {
+    self->gathering = false;
+    if (send_outbox(self) < 0) {
+        return -1;
+    }
+    return self->outbox.size > 0 ? call(self, wkpy_io_names._start_writing) : 0;
+}
+
+static int stop_gathering(stream *self) {
+    return self->gathering ? flush(self) : 0;
+}
+
+static int end_writes(wkpy_loop *loop) {
+    stream *self = (stream *)loop->after_callback;
+    loop->after_callback = NULL;
+    self->expected_writes = self->writes;
+    self->writes = 0;
+    int result = stop_gathering(self);
+    Py_DECREF(self);
+    return result;
+}
+
+static void after_callback(wkpy_loop *loop) {
+    while (loop->after_callback != NULL) {
+        if (end_writes(loop) < 0) {
+            wkpy_loop_report(loop, write_failed, NULL, NULL);
+        }
+    }
+}
+
+/* Gives 1 if the write goes ahead, and 0 if it is dropped. */
+static int begin_write(stream *self, const char *method, bool is_empty) {
+    wkpy_loop *loop = self->loop;
+    while (loop->after_callback != NULL && loop->after_callback != (PyObject *)self) {
+        if (end_writes(loop) < 0) {
+            return -1;
+        }
+    }
+    if (self->refusal != NULL && self->refusal != Py_None) {
+        PyErr_Format(PyExc_RuntimeError, "Cannot call %s() %S", method, self->refusal);
+        return -1;
+    }
+    if (is_empty) {
+        return 0;
+    }
+    if (self->lost) {
+        return call(self, wkpy_io_names._write_after_loss);
+    }
+    if (loop->in_callback) {
+        if (loop->after_callback == NULL) {
+            loop->after_callback = Py_NewRef(self);
+        }
+        self->writes++;
+    }
+    return 1;
+}
+
+static bool expects_more(const stream *self, Py_ssize_t size) {
+    return self->writes > 0 && self->writes < self->expected_writes && size <= self->gather_limit;
+}
+
+/* Follows up on an addition to the outbox. */
+static int added(stream *self, bool was_waiting) {
+    if (was_waiting) {
+        return call(self, wkpy_io_names._maybe_pause_protocol);
+    }
+    if (self->outbox.size > 0 && expects_more(self, self->outbox.size)) {
+        self->gathering = true;
+        return 0;
+    }
+    return flush(self);
+}
+
+static int write_data(stream *self, PyObject *source, const char *data, Py_ssize_t size) {
+    int proceed = begin_write(self, "write", size == 0);
+    if (proceed <= 0) {
+        return proceed;
+    }
+    if (self->outbox.size > 0 || expects_more(self, size)) {
+        bool was_waiting = is_waiting(self);
+        return wkpy_outbox_add(&self->outbox, source, data, size) < 0 ? -1
+                                                                      : added(self, was_waiting);
+    }
+    int fd = current_fd(self);
+    Py_ssize_t sent = fd < 0 ? -1 : wkpy_send(fd, data, size);
+    if (sent == size) {
+        return 0;
+    }
+    if (sent < 0 || wkpy_outbox_add(&self->outbox, source, data + sent, size - sent) < 0) {
+        return fail(self, write_failed);
+    }
+    return call(self, wkpy_io_names._start_writing);
+}
+
+static PyObject *stream_write(stream *self, PyObject *const *args, Py_ssize_t count,
+                              PyObject *keywords) {
+    static const wkpy_signature signature = {"write", 1, 1, {"data"}};
+    PyObject *data = count == 1 && keywords == NULL ? args[0] : NULL;
+    if (data == NULL && wkpy_parse(&signature, args, count, keywords, &data) < 0) {
+        return NULL;
+    }
+    if (PyBytes_CheckExact(data)) {
+        return none_unless_failed(
+            write_data(self, data, PyBytes_AS_STRING(data), PyBytes_GET_SIZE(data)));
+    }
+    Py_buffer view;
+    if (wkpy_io_check_data(data) < 0 || PyObject_GetBuffer(data, &view, PyBUF_SIMPLE) < 0) {
+        return NULL;
+    }
+    int result = write_data(self, data, view.buf, view.len);
+    PyBuffer_Release(&view);
+    return none_unless_failed(result);
+}
+
+static int write_views(stream *self, PyObject *items, const Py_buffer *views) {
+    Py_ssize_t count = PyTuple_GET_SIZE(items);
+    int proceed = begin_write(self, "writelines", count == 0);
+    if (proceed <= 0) {
+        return proceed;
+    }
+    bool was_waiting = is_waiting(self);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *item = PyTuple_GET_ITEM(items, i);
+        if (wkpy_outbox_add(&self->outbox, item, views[i].buf, views[i].len) < 0) {
+            wkpy_outbox_clear(&self->outbox);
+            return fail(self, write_failed);
+        }
+    }
+    return added(self, was_waiting);
+}
+
+/* Every item is checked before any is accepted, so a bad one leaves nothing half written. */
+static PyObject *stream_writelines(stream *self, PyObject *const *args, Py_ssize_t count,
+                                   PyObject *keywords) {
+    static const wkpy_signature signature = {"writelines", 1, 1, {"list_of_data"}};
+    PyObject *iterable = NULL;
+    if (wkpy_parse(&signature, args, count, keywords, &iterable) < 0) {
+        return NULL;
+    }
+    PyObject *items = PySequence_Tuple(iterable);
+    if (items == NULL) {
+        return NULL;
+    }
+    Py_buffer *views = PyMem_Calloc((size_t)PyTuple_GET_SIZE(items), sizeof *views);
+    if (views == NULL) {
+        Py_DECREF(items);
+        return PyErr_NoMemory();
+    }
+    Py_ssize_t taken = 0;
+    while (taken < PyTuple_GET_SIZE(items) &&
+           PyObject_GetBuffer(PyTuple_GET_ITEM(items, taken), &views[taken], PyBUF_SIMPLE) == 0) {
+        taken++;
+    }
+    int result = taken == PyTuple_GET_SIZE(items) ? write_views(self, items, views) : -1;
+    while (taken > 0) {
+        PyBuffer_Release(&views[--taken]);
+    }
+    PyMem_Free(views);
+    Py_DECREF(items);
+    return none_unless_failed(result);
+}
+
+static PyObject *stream_send_waiting(stream *self, PyObject *unused) {
+    (void)unused;
+    return none_unless_failed(send_outbox(self));
+}
+
+static PyObject *stream_drop_outbox(stream *self, PyObject *unused) {
+    (void)unused;
+    self->gathering = false;
+    wkpy_outbox_clear(&self->outbox);
+    Py_RETURN_NONE;
+}
+
+static PyObject *stream_get_write_buffer_size(stream *self, PyObject *unused) {
+    (void)unused;
+    return stop_gathering(self) < 0 ? NULL : PyLong_FromSsize_t(self->outbox.size);
+}
+
+/* The object */
+
+static PyObject *stream_is_closing(stream *self, PyObject *unused) {
+    (void)unused;
+    return PyBool_FromLong(self->closing);
+}
+
+static PyObject *stream_get_extra_info(stream *self, PyObject *const *args, Py_ssize_t count,
+                                       PyObject *keywords) {
+    static const wkpy_signature signature = {"get_extra_info", 1, 2, {"name", "default"}};
+    PyObject *arguments[] = {NULL, Py_None};
+    /* The caller may be about to use the socket itself. */
+    if (wkpy_parse(&signature, args, count, keywords, arguments) < 0 || stop_gathering(self) < 0) {
+        return NULL;
+    }
+    PyObject *value = PyDict_GetItemWithError(self->extra, arguments[0]);
+    return value == NULL && PyErr_Occurred() ? NULL : Py_NewRef(value ? value : arguments[1]);
+}
+
+static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    (void)keywords;
+    if (PyTuple_GET_SIZE(args) < 2 || !wkpy_is_loop(PyTuple_GET_ITEM(args, 0))) {
+        PyErr_SetString(PyExc_TypeError, "a transport needs a wakeful loop and a socket");
+        return NULL;
+    }
+    stream *self = (stream *)type->tp_alloc(type, 0);
+    if (self == NULL) {
+        return NULL;
+    }
+    self->loop = (wkpy_loop *)Py_NewRef(PyTuple_GET_ITEM(args, 0));
+    if ((self->fileno = PyObject_GetAttrString(PyTuple_GET_ITEM(args, 1), "fileno")) == NULL ||
+        (self->extra = PyDict_New()) == NULL) {
+        Py_CLEAR(self);
+    }
+    return (PyObject *)self;
+}
+
+static int stream_traverse(stream *self, visitproc visit, void *arg) {
+    for (int i = 0; i < BASE_SLOTS; i++) {
+        Py_VISIT(self->base_slots[i]);
+    }
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(self->loop);
+    Py_VISIT(self->fileno);
+    Py_VISIT(self->extra);
+    Py_VISIT(self->receiver);
+    Py_VISIT(self->refusal);
+    return 0;
+}
+
+/* The other references break their own cycles, so the methods can count on them. */
+static int stream_clear(stream *self) {
+    for (int i = 0; i < BASE_SLOTS; i++) {
+        Py_CLEAR(self->base_slots[i]);
+    }
+    Py_CLEAR(self->receiver);
+    Py_CLEAR(self->refusal);
+    return 0;
+}
+
+static void stream_dealloc(stream *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_GC_UnTrack(self);
+    stream_clear(self);
+    wkpy_outbox_clear(&self->outbox);
+    Py_XDECREF(self->extra);
+    Py_XDECREF(self->fileno);
+    Py_XDECREF(self->loop);
+    type->tp_free(self);
+    Py_DECREF(type);
+}
+
+static PyMethodDef stream_methods[] = {
+    {"write", WKPY_METHOD(stream_write), METH_FASTCALL | METH_KEYWORDS,
+     "write($self, /, data)\n--\n\nSends the data, and buffers what the socket does not take."},
+    {"writelines", WKPY_METHOD(stream_writelines), METH_FASTCALL | METH_KEYWORDS,
+     "writelines($self, /, list_of_data)\n--\n\nWrites all items without joining them."},
+    {"get_extra_info", WKPY_METHOD(stream_get_extra_info), METH_FASTCALL | METH_KEYWORDS,
+     "get_extra_info($self, /, name, default=None)\n--\n\nGives a detail of the connection."},
+    {"get_write_buffer_size", WKPY_METHOD(stream_get_write_buffer_size), METH_NOARGS,
+     "Gives the number of bytes that wait for the socket."},
+    {"is_closing", WKPY_METHOD(stream_is_closing), METH_NOARGS,
+     "True if the transport is closing or closed."},
+    {"_read_ready", WKPY_METHOD(stream_read_ready), METH_NOARGS, NULL},
+    {"_send_waiting", WKPY_METHOD(stream_send_waiting), METH_NOARGS, NULL},
+    {"_drop_outbox", WKPY_METHOD(stream_drop_outbox), METH_NOARGS, NULL},
+    {0},
+};
+
+static PyMemberDef stream_members[] = {
+    {"_extra", T_OBJECT, offsetof(stream, extra), READONLY, NULL},
+    {"_receiver", T_OBJECT, offsetof(stream, receiver), 0, NULL},
+    {"_refusal", T_OBJECT, offsetof(stream, refusal), 0, NULL},
+    {"_gather_limit", T_PYSSIZET, offsetof(stream, gather_limit), 0, NULL},
+    {"_buffered", T_BOOL, offsetof(stream, buffered), 0, NULL},
+    {"_closing", T_BOOL, offsetof(stream, closing), 0, NULL},
+    {"_lost", T_BOOL, offsetof(stream, lost), 0, NULL},
+    {0},
+};
+
+static PyObject *make_type(PyTypeObject *base) {
+    if (!PyType_Check(base) || base->tp_basicsize > (Py_ssize_t)offsetof(stream, loop) ||
+        base->tp_dictoffset != 0 || base->tp_weaklistoffset != 0) {
+        PyErr_SetString(PyExc_ImportError, "wakeful does not know this Python's transport classes");
+        return NULL;
+    }
+    PyType_Slot slots[] = {
+        {Py_tp_doc, "The data path of a socket's transport."},
+        {Py_tp_new, stream_new},
+        {Py_tp_dealloc, stream_dealloc},
+        {Py_tp_traverse, stream_traverse},
+        {Py_tp_clear, stream_clear},
+        {Py_tp_methods, stream_methods},
+        {Py_tp_members, stream_members},
+        {0},
+    };
+    PyType_Spec spec = {
+        .name = "wakeful._native.Stream",
+        .basicsize = sizeof(stream),
+        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_BASETYPE,
+        .slots = slots,
+    };
+    return PyType_FromSpecWithBases(&spec, (PyObject *)base);
+}
+
+int wkpy_init_stream(PyObject *module) {
+    PyObject *base = wkpy_import("asyncio.transports", "_FlowControlMixin");
+    PyObject *type = base == NULL ? NULL : make_type((PyTypeObject *)base);
+    int result = PyModule_AddObjectRef(module, "Stream", type);
+    Py_XDECREF(type);
+    Py_XDECREF(base);
+    wkpy_after_callback = after_callback;
+    return result;
+}

@@ -1,0 +1,261 @@
+/* The data path of an established TLS connection, in front of asyncio's SSLProtocol.
+ *
+ * The protocol keeps all state, and does the handshake, the shutdown and flow control. This path
+ * only moves bytes through its SSL object while nothing is paused or left over, and hands any other
+ * case to it. It calls Python's ssl module rather than OpenSSL: that may be another copy than ours.
+ */
+#include "io.h"
+
+enum { RECORD_SIZE = 16 * 1024 }; /* the most plain text in one TLS record */
+
+enum {
+    PROTOCOL,
+    WRAPPED,       /* the protocol's state between handshake and shutdown */
+    AGAIN,         /* the exceptions that mean "more input is needed" */
+    BACKLOG,       /* the protocol's deque of plain text that is not yet encrypted */
+    DECRYPT,       /* the SSL object's read */
+    ENCRYPT,       /* and its write */
+    INCOMING,      /* the BIO from the socket */
+    FEED,          /* its write */
+    OUTGOING,      /* the BIO to the socket */
+    TAKE_OUTGOING, /* its read */
+    PARTS
+};
+
+typedef struct tls_path {
+    PyObject_HEAD
+    PyObject *parts[PARTS];
+} tls_path;
+
+static const char tls_failed[] = "Fatal error on SSL protocol";
+
+static PyObject *record_size;
+
+/* These give 1, 0 or -1. */
+
+static int is_true(PyObject *object, PyObject *name) {
+    return wkpy_truth(PyObject_GetAttr(object, name));
+}
+
+static int is_obstructed(tls_path *self, PyObject *first_flag, PyObject *second_flag) {
+    PyObject *protocol = self->parts[PROTOCOL];
+    PyObject *state = PyObject_GetAttr(protocol, wkpy_io_names._state);
+    if (state == NULL) {
+        return -1;
+    }
+    int result = state != self->parts[WRAPPED];
+    Py_DECREF(state);
+    result = result != 0 ? result : is_true(protocol, first_flag);
+    return result != 0 ? result : is_true(protocol, second_flag);
+}
+
+static int tell_protocol(tls_path *self, const char *method) {
+    return wkpy_discard(PyObject_CallMethod(self->parts[PROTOCOL], method, NULL));
+}
+
+/* protocol.<attribute>.<method>(data). Takes `data`, which may be NULL after a failure. */
+static int pass_on(tls_path *self, PyObject *attribute, PyObject *method, PyObject *data) {
+    PyObject *target = data == NULL ? NULL : PyObject_GetAttr(self->parts[PROTOCOL], attribute);
+    PyObject *result = target == NULL ? NULL : PyObject_CallMethodOneArg(target, method, data);
+    Py_XDECREF(target);
+    Py_XDECREF(data);
+    return wkpy_discard(result);
+}
+
+static PyObject *finish(tls_path *self, int result) {
+    if (result < 0 && (!PyErr_ExceptionMatches(PyExc_Exception) ||
+                       wkpy_io_fail(self->parts[PROTOCOL], tls_failed) < 0)) {
+        return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+/* Appends all whole records to `records`. Gives 1 if the peer's close_notify came after them.
+ * OpenSSL takes one record at a time from the BIO, so an empty BIO means that nothing is left:
+ * stopping there saves the exception that one more read would raise. */
+static int decrypt(tls_path *self, PyObject *records) {
+    int more = 1;
+    while (more > 0) {
+        PyObject *record = PyObject_CallOneArg(self->parts[DECRYPT], record_size);
+        if (record == NULL) {
+            if (!PyErr_ExceptionMatches(self->parts[AGAIN])) {
+                return -1;
+            }
+            PyErr_Clear();
+            return 0;
+        }
+        more = PyObject_IsTrue(record);
+        if (more == 0) {
+            Py_DECREF(record);
+            return 1;
+        }
+        more = more < 0 || PyList_Append(records, record) < 0
+                   ? -1
+                   : is_true(self->parts[INCOMING], wkpy_io_names.pending);
+        Py_DECREF(record);
+    }
+    return more;
+}
+
+static PyObject *join(PyObject *pieces) {
+    PyObject *nothing = PyBytes_FromStringAndSize(NULL, 0);
+    PyObject *joined = nothing == NULL ? NULL : PyObject_CallMethod(nothing, "join", "(O)", pieces);
+    Py_XDECREF(nothing);
+    return joined;
+}
+
+static int deliver(tls_path *self) {
+    PyObject *records = PyList_New(0);
+    int ended = records == NULL ? -1 : decrypt(self, records);
+    if (ended >= 0 && PyList_GET_SIZE(records) > 0) {
+        PyObject *data =
+            PyList_GET_SIZE(records) == 1 ? Py_NewRef(PyList_GET_ITEM(records, 0)) : join(records);
+        if (pass_on(self, wkpy_io_names._app_protocol, wkpy_io_names.data_received, data) < 0) {
+            ended = -1;
+        }
+    }
+    Py_XDECREF(records);
+    if (ended < 0 || (ended && (tell_protocol(self, "_call_eof_received") < 0 ||
+                                tell_protocol(self, "_start_shutdown") < 0))) {
+        return -1;
+    }
+    /* What was read may have asked for an answer, or have let a blocked write go on. */
+    int unsent = PyObject_IsTrue(self->parts[BACKLOG]);
+    unsent = unsent != 0 ? unsent : is_true(self->parts[OUTGOING], wkpy_io_names.pending);
+    return unsent > 0 ? tell_protocol(self, "_do_write") : unsent;
+}
+
+static PyObject *tls_data_received(tls_path *self, PyObject *data) {
+    if (wkpy_discard(PyObject_CallOneArg(self->parts[FEED], data)) < 0) {
+        return NULL;
+    }
+    int obstructed = is_obstructed(self, wkpy_io_names._app_reading_paused,
+                                   wkpy_io_names._app_protocol_is_buffer);
+    if (obstructed > 0) {
+        return PyObject_CallMethod(self->parts[PROTOCOL], "buffer_updated", "i", 0);
+    }
+    return finish(self, obstructed < 0 ? -1 : deliver(self));
+}
+
+/* The protocol may keep what it is given, so it gets bytes that the caller cannot change. */
+static PyObject *write_slowly(tls_path *self, PyObject *data, Py_ssize_t skip) {
+    PyObject *rest = PySequence_GetSlice(data, skip, PY_SSIZE_T_MAX);
+    return rest == NULL
+               ? NULL
+               : PyObject_CallMethod(self->parts[PROTOCOL], "_write_appdata", "([N])", rest);
+}
+
+/* Gives how many bytes of `data` have gone to the socket's transport. */
+static Py_ssize_t encrypt(tls_path *self, PyObject *data) {
+    PyObject *count = PyObject_CallOneArg(self->parts[ENCRYPT], data);
+    if (count == NULL) {
+        if (!PyErr_ExceptionMatches(self->parts[AGAIN])) {
+            return -1;
+        }
+        PyErr_Clear();
+        return 0;
+    }
+    Py_ssize_t written = PyLong_AsSsize_t(count);
+    Py_DECREF(count);
+    if (written < 0 || pass_on(self, wkpy_io_names._transport, wkpy_io_names.write,
+                               PyObject_CallNoArgs(self->parts[TAKE_OUTGOING])) < 0) {
+        return -1;
+    }
+    return written;
+}
+
+/* Takes `data`, which is a bytes object, or NULL after a failure. */
+static PyObject *write_bytes(tls_path *self, PyObject *data) {
+    if (data == NULL) {
+        return NULL;
+    }
+    Py_ssize_t written = 0;
+    if (PyBytes_GET_SIZE(data) > 0) {
+        int obstructed = is_obstructed(self, wkpy_io_names._ssl_writing_paused,
+                                       wkpy_io_names._app_writing_paused);
+        obstructed = obstructed != 0 ? obstructed : PyObject_IsTrue(self->parts[BACKLOG]);
+        if (obstructed <= 0) {
+            written = obstructed < 0 ? -1 : encrypt(self, data);
+        }
+    }
+    PyObject *result = written >= 0 && written < PyBytes_GET_SIZE(data)
+                           ? write_slowly(self, data, written)
+                           : finish(self, written < 0 ? -1 : 0);
+    Py_DECREF(data);
+    return result;
+}
+
+static PyObject *tls_write(tls_path *self, PyObject *const *args, Py_ssize_t count,
+                           PyObject *keywords) {
+    static const wkpy_signature signature = {"write", 1, 1, {"data"}};
+    PyObject *data = NULL;
+    if (wkpy_parse(&signature, args, count, keywords, &data) < 0 || wkpy_io_check_data(data) < 0) {
+        return NULL;
+    }
+    return write_bytes(self, PyBytes_FromObject(data));
+}
+
+/* Joining costs less than a record for each item. */
+static PyObject *tls_writelines(tls_path *self, PyObject *const *args, Py_ssize_t count,
+                                PyObject *keywords) {
+    static const wkpy_signature signature = {"writelines", 1, 1, {"list_of_data"}};
+    PyObject *items = NULL;
+    if (wkpy_parse(&signature, args, count, keywords, &items) < 0) {
+        return NULL;
+    }
+    return write_bytes(self, join(items));
+}
+
+static PyObject *tls_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    (void)keywords;
+    if (PyTuple_GET_SIZE(args) != PARTS) {
+        return PyErr_Format(PyExc_TypeError, "TlsPath() takes %d arguments", PARTS);
+    }
+    tls_path *self = (tls_path *)type->tp_alloc(type, 0);
+    for (int i = 0; self != NULL && i < PARTS; i++) {
+        self->parts[i] = Py_NewRef(PyTuple_GET_ITEM(args, i));
+    }
+    return (PyObject *)self;
+}
+
+/* Like a tuple it never changes, so it needs no tp_clear. */
+static int tls_traverse(tls_path *self, visitproc visit, void *arg) {
+    for (int i = 0; i < PARTS; i++) {
+        Py_VISIT(self->parts[i]);
+    }
+    return 0;
+}
+
+static void tls_dealloc(tls_path *self) {
+    PyObject_GC_UnTrack(self);
+    for (int i = 0; i < PARTS; i++) {
+        Py_DECREF(self->parts[i]);
+    }
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyMethodDef tls_methods[] = {
+    {"data_received", WKPY_METHOD(tls_data_received), METH_O,
+     "data_received($self, data, /)\n--\n\nDecrypts what the socket has read."},
+    {"write", WKPY_METHOD(tls_write), METH_FASTCALL | METH_KEYWORDS,
+     "write($self, /, data)\n--\n\nEncrypts and sends the data."},
+    {"writelines", WKPY_METHOD(tls_writelines), METH_FASTCALL | METH_KEYWORDS,
+     "writelines($self, /, list_of_data)\n--\n\nEncrypts and sends all items."},
+    {0},
+};
+
+static PyTypeObject tls_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.TlsPath",
+    .tp_doc = "The data path of a TLS connection.",
+    .tp_basicsize = sizeof(tls_path),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_new = tls_new,
+    .tp_dealloc = (destructor)tls_dealloc,
+    .tp_traverse = (traverseproc)tls_traverse,
+    .tp_methods = tls_methods,
+};
+
+int wkpy_init_tls(PyObject *module) {
+    record_size = PyLong_FromLong(RECORD_SIZE);
+    return record_size == NULL ? -1 : PyModule_AddType(module, &tls_type);
+}

@@ -1,0 +1,309 @@
+"""The transport of a stream socket: its life cycle. The data path is native.
+
+The transport owns the socket object, which owns the fd, and closes it once, after
+`connection_lost`. Whatever the loop calls for it runs in one context, the transport's own.
+"""
+
+import asyncio
+import contextvars
+import socket
+import sys
+import warnings
+from asyncio import constants, sslproto, trsock
+from asyncio.log import logger
+from collections.abc import Callable
+from typing import Any
+
+from wakeful import _native
+
+# Beyond this, a system call is cheap next to the bytes that it moves.
+_GATHER_LIMIT = 16 * 1024
+
+_TCP = (0, socket.IPPROTO_TCP)  # 0 is the default protocol of a stream socket
+
+
+def _tls_path(protocol: Any) -> _native.TlsPath | None:
+    """Puts the native data path in front of `protocol`, if that is asyncio's own TLS layer."""
+    if type(protocol) is not sslproto.SSLProtocol:
+        return None
+    tls: Any = protocol
+    if type(tls._sslobj) is not sys.modules["ssl"].SSLObject or tls._app_transport is None:
+        return None
+    engine = tls._sslobj._sslobj
+    path = _native.TlsPath(
+        tls,
+        sslproto.SSLProtocolState.WRAPPED,
+        sslproto.SSLAgainErrors,
+        tls._write_backlog,
+        engine.read,
+        engine.write,
+        tls._incoming,
+        tls._incoming.write,
+        tls._outgoing,
+        tls._outgoing.read,
+    )
+    tls._app_transport.write = path.write
+    tls._app_transport.writelines = path.writelines
+    # The path has no use for this buffer of 256 KiB. The protocol makes a new one if it is asked.
+    tls._ssl_buffer = bytearray()
+    tls._ssl_buffer_view = memoryview(tls._ssl_buffer)
+    return path
+
+
+def _serves_stream_writer(protocol: object) -> bool:
+    while isinstance(protocol, sslproto.SSLProtocol):
+        protocol = protocol._app_protocol
+    return isinstance(protocol, asyncio.StreamReaderProtocol)
+
+
+def succeed(waiter: asyncio.Future[None] | None) -> None:
+    if waiter is not None and not waiter.done():
+        waiter.set_result(None)
+
+
+class SocketTransport(_native.Stream):
+    """What `create_connection` and `create_server` give a protocol."""
+
+    # asyncio's start_tls and sendfile read these two, and use _sock, _sock_fd and the empty waiter.
+    _start_tls_compatible = True
+    _sendfile_compatible = constants._SendfileMode.TRY_NATIVE
+
+    _sock: Any = None
+    _server: Any = None
+    _empty_waiter: asyncio.Future[None] | None = None
+    _paused = False
+    _eof = False
+    _dropped_writes = 0
+
+    def __init__(
+        self,
+        loop: Any,
+        sock: socket.socket,
+        protocol: asyncio.BaseProtocol,
+        waiter: asyncio.Future[None] | None = None,
+        extra: dict[str, Any] | None = None,
+        server: asyncio.Server | None = None,
+        context: contextvars.Context | None = None,
+    ) -> None:
+        self._loop = loop
+        self._context = contextvars.copy_context() if context is None else context
+        self._sock_fd = sock.fileno()
+        self._protocol_paused = False
+        self._set_write_buffer_limits()
+        self.set_protocol(protocol)
+        self._describe(sock, extra or {})
+        if sock.family in (socket.AF_INET, socket.AF_INET6) and sock.proto in _TCP:
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._sock = sock
+        if server is not None:
+            self._tell_server(server, "_attach")
+            self._server = server
+        loop._transports[self._sock_fd] = self
+
+        self._call_soon(protocol.connection_made, self)
+        self._call_soon(self._start_reading)
+        if waiter is not None:
+            self._call_soon(succeed, waiter)
+
+    def _describe(self, sock: socket.socket, known: dict[str, Any]) -> None:
+        self._extra.update(known, socket=trsock.TransportSocket(sock))
+        for name, ask in ("sockname", sock.getsockname), ("peername", sock.getpeername):
+            if name not in known:
+                try:
+                    self._extra[name] = ask()
+                except OSError:
+                    self._extra[name] = None
+
+    def _tell_server(self, server: asyncio.Server, method: str) -> None:
+        # Servers count their transports up to 3.12, and list them from 3.13.
+        getattr(server, method)(*([self] if sys.version_info >= (3, 13) else []))
+
+    def _call_soon(self, callback: Callable[..., object], *args: object) -> None:
+        self._loop.call_soon(callback, *args, context=self._context)
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        if self._sock is None:
+            return f"<{name} closed>"
+        closing = " closing" if self._closing else ""
+        reading = "polling" if self._loop._selector and self.is_reading() else "idle"
+        size = self.get_write_buffer_size()
+        return f"<{name}{closing} fd={self._sock_fd} read={reading} bufsize={size}>"
+
+    def __del__(self, warn: Callable[..., None] = warnings.warn) -> None:
+        if self._sock is not None:
+            description = repr(self)
+            self._release()
+            warn(f"unclosed transport {description}", ResourceWarning, source=self)
+
+    def get_protocol(self) -> asyncio.BaseProtocol:
+        protocol: asyncio.BaseProtocol = self._protocol
+        return protocol
+
+    def set_protocol(self, protocol: asyncio.BaseProtocol) -> None:
+        self._protocol: Any = protocol
+        self._receiver = _tls_path(protocol) or protocol
+        self._buffered = isinstance(self._receiver, asyncio.BufferedProtocol)
+        self._limit_gathering()
+
+    # Reading
+
+    def is_reading(self) -> bool:
+        return not self._closing and not self._paused
+
+    def pause_reading(self) -> None:
+        if self.is_reading():
+            self._paused = True
+            self._loop._remove_reader(self._sock_fd)
+            self._log("%r pauses reading")
+
+    def resume_reading(self) -> None:
+        if self._paused and not self._closing:
+            self._paused = False
+            self._start_reading()
+            self._log("%r resumes reading")
+
+    def _start_reading(self) -> None:
+        if self.is_reading():
+            self._loop._add_reader(self._sock_fd, self._read_ready, context=self._context)
+
+    def _eof_arrived(self) -> None:
+        self._log("%r received EOF")
+        try:
+            keep_open = self._protocol.eof_received()
+        except (SystemExit, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            self._fatal_error(error, "Fatal error: protocol.eof_received() call failed.")
+            return
+        if keep_open:
+            self._loop._remove_reader(self._sock_fd)
+        else:
+            self.close()
+
+    # Writing
+
+    def set_write_buffer_limits(self, high: int | None = None, low: int | None = None) -> None:
+        super().set_write_buffer_limits(high, low)
+        self._limit_gathering()
+
+    def _limit_gathering(self) -> None:
+        # StreamWriter.write promises to try the socket at once; Transport.write does not. Staying
+        # within the high-water mark means that gathered bytes never have to pause the protocol.
+        at_once = _serves_stream_writer(self._protocol)
+        self._gather_limit = 0 if at_once else int(min(self._high_water, _GATHER_LIMIT))
+
+    def can_write_eof(self) -> bool:
+        return True
+
+    def write_eof(self) -> None:
+        waiting = self.get_write_buffer_size()
+        if not self._closing and not self._eof:
+            self._eof = True
+            self._refusal = "after write_eof()"
+            if not waiting:
+                self._sock.shutdown(socket.SHUT_WR)
+
+    def _start_writing(self) -> None:
+        try:
+            self._loop._add_writer(self._sock_fd, self._write_ready, context=self._context)
+        except OSError as error:
+            self._fatal_error(error, "Fatal write error on socket transport")
+        else:
+            self._maybe_pause_protocol()
+
+    def _write_ready(self) -> None:
+        self._send_waiting()
+        if not self._lost:
+            self._maybe_resume_protocol()
+        # resume_writing may have written more, or closed the transport.
+        if self.get_write_buffer_size() or self._lost:
+            return
+        self._loop._remove_writer(self._sock_fd)
+        succeed(self._empty_waiter)
+        if self._closing:
+            self._lost = True
+            self._call_connection_lost(None)
+        elif self._eof:
+            self._sock.shutdown(socket.SHUT_WR)
+
+    def _write_after_loss(self) -> None:
+        self._dropped_writes += 1
+        if self._dropped_writes >= constants.LOG_THRESHOLD_FOR_CONNLOST_WRITES:
+            logger.warning("socket.send() raised exception.")
+
+    def _make_empty_waiter(self) -> asyncio.Future[None]:
+        if self._empty_waiter is not None:
+            raise RuntimeError("a sendfile is already in progress on this transport")
+        waiter: asyncio.Future[None] = self._loop.create_future()
+        self._empty_waiter = waiter
+        self._refusal = "while sendfile is in progress"
+        if not self.get_write_buffer_size():
+            waiter.set_result(None)
+        return waiter
+
+    def _reset_empty_waiter(self) -> None:
+        self._empty_waiter = None
+        self._refusal = "after write_eof()" if self._eof else None
+
+    # Closing
+
+    def close(self) -> None:
+        waiting = self.get_write_buffer_size()
+        if self._closing:
+            return
+        if waiting:
+            self._closing = True
+            self._loop._remove_reader(self._sock_fd)
+        else:
+            self._force_close(None)
+
+    def abort(self) -> None:
+        self._force_close(None)
+
+    def _fatal_error(self, error: BaseException, message: str = "Fatal error on transport") -> None:
+        if not isinstance(error, OSError):
+            self._loop.call_exception_handler(
+                {
+                    "message": message,
+                    "exception": error,
+                    "transport": self,
+                    "protocol": self._protocol,
+                }
+            )
+        elif self._loop.get_debug():
+            logger.debug("%r: %s", self, message, exc_info=error)
+        self._force_close(error)
+
+    def _force_close(self, error: BaseException | None) -> None:
+        self.get_write_buffer_size()  # sends what was only being gathered
+        if self._lost:
+            return
+        self._closing = self._lost = True
+        self._drop_outbox()
+        self._loop._remove_reader(self._sock_fd)
+        self._loop._remove_writer(self._sock_fd)
+        self._call_soon(self._call_connection_lost, error)
+
+    def _call_connection_lost(self, error: BaseException | None) -> None:
+        try:
+            self._protocol.connection_lost(error)
+        finally:
+            self._release()
+            if self._empty_waiter is not None and not self._empty_waiter.done():
+                self._empty_waiter.set_exception(
+                    error or ConnectionError("Connection is closed by peer")
+                )
+
+    def _release(self) -> None:
+        sock, server = self._sock, self._server
+        self._sock = self._server = self._protocol = self._receiver = None
+        self._closing = self._lost = True
+        if sock is not None:
+            sock.close()
+        if server is not None:
+            self._tell_server(server, "_detach")
+
+    def _log(self, message: str) -> None:
+        if self._loop.get_debug():
+            logger.debug(message, self)
