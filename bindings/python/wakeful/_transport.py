@@ -22,34 +22,6 @@ _GATHER_LIMIT = 16 * 1024
 _TCP = (0, socket.IPPROTO_TCP)  # 0 is the default protocol of a stream socket
 
 
-def _tls_path(protocol: Any) -> _native.TlsPath | None:
-    """Puts the native data path in front of `protocol`, if that is asyncio's own TLS layer."""
-    if type(protocol) is not sslproto.SSLProtocol:
-        return None
-    tls: Any = protocol
-    if type(tls._sslobj) is not sys.modules["ssl"].SSLObject or tls._app_transport is None:
-        return None
-    engine = tls._sslobj._sslobj
-    path = _native.TlsPath(
-        tls,
-        sslproto.SSLProtocolState.WRAPPED,
-        sslproto.SSLAgainErrors,
-        tls._write_backlog,
-        engine.read,
-        engine.write,
-        tls._incoming,
-        tls._incoming.write,
-        tls._outgoing,
-        tls._outgoing.read,
-    )
-    tls._app_transport.write = path.write
-    tls._app_transport.writelines = path.writelines
-    # The path has no use for this buffer of 256 KiB. The protocol makes a new one if it is asked.
-    tls._ssl_buffer = bytearray()
-    tls._ssl_buffer_view = memoryview(tls._ssl_buffer)
-    return path
-
-
 def _serves_stream_writer(protocol: object) -> bool:
     while isinstance(protocol, sslproto.SSLProtocol):
         protocol = protocol._app_protocol
@@ -70,6 +42,7 @@ class SocketTransport(_native.Stream):
 
     _sock: Any = None
     _server: Any = None
+    _tls_transport: object = None
     _empty_waiter: asyncio.Future[None] | None = None
     _paused = False
     _eof = False
@@ -142,9 +115,36 @@ class SocketTransport(_native.Stream):
 
     def set_protocol(self, protocol: asyncio.BaseProtocol) -> None:
         self._protocol: Any = protocol
-        self._receiver = _tls_path(protocol) or protocol
+        self._receiver = self._speed_up_tls(protocol) or protocol
         self._buffered = isinstance(self._receiver, asyncio.BufferedProtocol)
         self._limit_gathering()
+
+    def _speed_up_tls(self, protocol: Any) -> _native.TlsPath | None:
+        """Puts the native data path around `protocol`, if that is asyncio's own TLS layer."""
+        if type(protocol) is not sslproto.SSLProtocol:
+            return None
+        tls: Any = protocol
+        if type(tls._sslobj) is not sys.modules["ssl"].SSLObject or tls._app_transport is None:
+            return None
+        engine = tls._sslobj._sslobj
+        path = _native.TlsPath(
+            tls,
+            sslproto.SSLProtocolState.WRAPPED,
+            sslproto.SSLAgainErrors,
+            tls._write_backlog,
+            engine.read,
+            engine.write,
+            tls._incoming,
+            tls._incoming.write,
+            tls._outgoing,
+            tls._outgoing.read,
+        )
+        self._tls_transport = tls._app_transport
+        vars(self._tls_transport).update(write=path.write, writelines=path.writelines)
+        # The path has no use for this buffer of 256 KiB. The protocol makes another if asked.
+        tls._ssl_buffer = bytearray()
+        tls._ssl_buffer_view = memoryview(tls._ssl_buffer)
+        return path
 
     # Reading
 
@@ -299,6 +299,10 @@ class SocketTransport(_native.Stream):
         sock, server = self._sock, self._server
         self._sock = self._server = self._protocol = self._receiver = None
         self._closing = self._lost = True
+        if self._tls_transport is not None:  # which its user may keep for long
+            for name in "write", "writelines":
+                vars(self._tls_transport).pop(name, None)
+            self._tls_transport = None
         if sock is not None:
             sock.close()
         if server is not None:
