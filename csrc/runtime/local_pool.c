@@ -115,12 +115,20 @@ wk_future wk_worker_serve(wk_worker *worker, wk_local_set *set, void *object) {
     return (wk_future){worker, &vtable};
 }
 
-/* Serves until shutdown, and then ends every task of the runtime and of its set. */
+/* Serves until shutdown, and then ends every task of the set and of the runtime. Frees the set. */
 static void serve(wk_worker *worker, wk_runtime *runtime, wk_local_set *set, void *object) {
     wk_value result;
     wk_status status = wk_runtime_block_on(runtime, wk_worker_serve(worker, set, object), &result);
     uint64_t grace = status == WK_OK ? (uint64_t)result.as.integer : 0;
+    uint64_t deadline = wk__time_add(wk__monotonic(), grace);
     wk_value_drop(&result);
+
+    /* The grace is real time, which a paused clock would never use up. */
+    wk_handle *handle = wk_runtime_handle(runtime);
+    wk_clock_set_mode(handle, WK_CLOCK_REAL);
+    wk_runtime_block_on(runtime, wk_local_set_close(set, wk_sleep(handle, grace)), NULL);
+    wk_local_set_free(set);
+    grace = wk__time_until(deadline, wk__monotonic());
     wk_runtime_shutdown(runtime, grace, grace);
 }
 
@@ -129,24 +137,26 @@ static wk_status run_runtime(void *data, uint32_t index, wk_worker *worker) {
     const wk_local_pool_config *config = &worker->pool->config;
     wk_runtime *runtime = NULL;
     wk_local_set *set = NULL;
+    void *object = NULL;
     wk_status status = wk_runtime_new(config->runtime, &runtime);
     status = status == WK_OK ? wk_local_set_new(config->set, &set) : status;
     status = status == WK_OK ? wk_local_set_attach(set, wk_runtime_handle(runtime)) : status;
-    if (status == WK_OK) {
-        wk_handle *outer_handle = wk_handle_enter(wk_runtime_handle(runtime));
+
+    wk_handle *outer_handle = wk_handle_enter(wk_runtime_handle(runtime));
+    if (status == WK_OK && config->on_start) {
         wk_local_set *outer_set = wk_local_set_enter(set);
-        void *object = NULL;
-        status = config->on_start ? config->on_start(data, index, &object) : WK_OK;
-        if (status == WK_OK) {
-            serve(worker, runtime, set, object);
-        }
-        if (status == WK_OK && config->on_stop) {
-            config->on_stop(data, index, object);
-        }
+        status = config->on_start(data, index, &object);
         wk_local_set_leave(outer_set);
-        wk_handle_leave(outer_handle);
     }
-    wk_local_set_free(set);
+    if (status == WK_OK) {
+        serve(worker, runtime, set, object);
+    } else {
+        wk_local_set_free(set);
+    }
+    if (status == WK_OK && config->on_stop) {
+        config->on_stop(data, index, object);
+    }
+    wk_handle_leave(outer_handle);
     wk_runtime_free(runtime);
     return status;
 }

@@ -24,9 +24,9 @@ typedef struct wk_local_pool_config {
     const wk_local_set_config *set;
     void *data;
 
-    /* On each worker, with its handle and set entered. What on_start stores in `object` is given to
-     * the worker's factories, and to on_stop after its tasks have ended. A failure of on_start
-     * fails wk_local_pool_new, and gets no on_stop. */
+    /* On each worker. on_start runs with the worker's handle and set entered. What it stores in
+     * `object` is given to the worker's factories, and to on_stop after its tasks have ended. A
+     * failure of on_start fails wk_local_pool_new, and gets no on_stop. */
     wk_status (*on_start)(void *data, uint32_t index, void **object);
     void (*on_stop)(void *data, uint32_t index, void *object);
 
@@ -41,7 +41,8 @@ WK_API wk_status wk_local_pool_new(const wk_local_pool_config *config, wk_local_
 
 /* Refuses new tasks, has each worker cancel its own and drive them for up to `grace`, and waits up
  * to `limit` for the threads to end. Gives WK_E_TIMEOUT if some have not, and may then be repeated.
- * On one of its own workers it does not wait, and gives WK_E_NESTED. */
+ * On one of its own workers it does not wait, and gives WK_E_NESTED. A runtime without its time
+ * driver gives no grace. */
 WK_API wk_status wk_local_pool_shutdown(wk_local_pool *pool, uint64_t grace, uint64_t limit);
 
 /* Tells the workers to end with no grace, unless shutdown came first. Does not wait. */

@@ -1,0 +1,258 @@
+#include "sync_support.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { WORKERS = 3 };
+
+typedef struct crew {
+    pthread_t threads[WORKERS];
+    gate stops;
+    uint32_t failing; /* one more than the index of a worker that does not start */
+} crew;
+
+static wk_status note_start(void *data, uint32_t index, void **object) {
+    crew *self = data;
+    self->threads[index] = pthread_self();
+    *object = &self->threads[index];
+    bool is_entered = wk_handle_current() && wk_local_set_current();
+    return is_entered && self->failing != index + 1 ? WK_OK : WK_E_ADDRINUSE;
+}
+
+static void note_stop(void *data, uint32_t index, void *object) {
+    crew *self = data;
+    if (object == &self->threads[index]) {
+        gate_open(&self->stops);
+    }
+}
+
+static wk_status start_crew(crew *self, wk_local_pool **out) {
+    wk_runtime_config paused = {.size = sizeof paused, .clock = WK_CLOCK_PAUSED};
+    wk_local_pool_config config = {.size = sizeof config,
+                                   .runtime = &paused,
+                                   .threads = WORKERS,
+                                   .data = self,
+                                   .on_start = note_start,
+                                   .on_stop = note_stop};
+    return wk_local_pool_new(&config, out);
+}
+
+static void stop(wk_local_pool *pool) {
+    assert_ok(wk_local_pool_shutdown(pool, WK_FOREVER, WK_FOREVER));
+    wk_local_pool_free(pool);
+}
+
+/* Fails unless it is given the object of the thread that it runs on. */
+static wk_future make_at_home(void *script, void *thread) {
+    bool is_home = pthread_equal(*(pthread_t *)thread, pthread_self());
+    return is_home ? probe_future(script) : wk_fail(WK_E_WRONG_THREAD);
+}
+
+static wk_factory factory_of(probe *script) {
+    return (wk_factory){.make = make_at_home, .data = script};
+}
+
+static void a_task_is_made_polled_and_dropped_on_its_worker(void **state) {
+    (void)state;
+    crew team = {0};
+    wk_local_pool *pool;
+    assert_ok(start_crew(&team, &pool));
+    for (uint32_t index = 0; index < WORKERS; index++) {
+        probe task = {.local = true, .yields = 2, .result = wk_integer(index)};
+        wk_join *join;
+        wk_value value;
+        assert_ok(wk_spawn_pinned_on(pool, index, factory_of(&task), &join));
+        assert_ok(wk_block_on(wk_join_future(join), &value));
+        assert_integer(value, index);
+        gate_wait(&task.drops);
+        assert_true(pthread_equal(task.poll_thread, team.threads[index]));
+        assert_true(pthread_equal(task.drop_thread, team.threads[index]));
+    }
+    stop(pool);
+    assert_int_equal(team.stops, WORKERS);
+}
+
+static void tasks_go_to_the_least_loaded_and_clean_up_at_shutdown(void **state) {
+    (void)state;
+    crew team = {0};
+    wk_local_pool *pool;
+    probe tasks[2 * WORKERS];
+    assert_ok(start_crew(&team, &pool));
+    for (int index = 0; index < 2 * WORKERS; index++) {
+        tasks[index] = (probe){.held = true, .cooperative = true, .cleanup_yields = 2};
+        uint32_t worker = index < 2 ? 0 : WK_ANY_WORKER;
+        assert_ok(wk_spawn_pinned_on(pool, worker, factory_of(&tasks[index]), NULL));
+        gate_wait(&tasks[index].polls);
+    }
+    for (uint32_t index = 0; index < WORKERS; index++) {
+        assert_int_equal(wk_local_pool_load(pool, index), 2);
+    }
+    assert_ok(wk_local_pool_shutdown(pool, WK_FOREVER, WK_FOREVER));
+    for (int index = 0; index < 2 * WORKERS; index++) {
+        assert_true(tasks[index].ended);
+    }
+    assert_int_equal(wk_local_pool_load(pool, 0), 0);
+    wk_local_pool_free(pool);
+}
+
+static void cleanup_that_never_ends_is_dropped_after_the_grace(void **state) {
+    (void)state;
+    crew team = {0};
+    wk_local_pool *pool;
+    probe task = {.held = true, .cooperative = true, .cleanup_yields = -1};
+    assert_ok(start_crew(&team, &pool));
+    assert_ok(wk_spawn_pinned(pool, factory_of(&task), NULL));
+    gate_wait(&task.polls);
+    assert_ok(wk_local_pool_shutdown(pool, WK_MILLISECOND, WK_FOREVER));
+    assert_int_equal(task.drops, 1);
+    assert_false(task.ended);
+    wk_local_pool_free(pool);
+}
+
+static void block_until_let(probe *self, wk_context *cx) {
+    (void)cx;
+    gate *steps = self->data;
+    gate_open(steps);
+    gate_wait_for(steps, 2);
+}
+
+static void a_stuck_worker_times_the_shutdown_out_and_new_work_is_refused(void **state) {
+    (void)state;
+    crew team = {0};
+    wk_local_pool *pool;
+    gate steps = 0;
+    gate drops = 0;
+    probe task = {.on_poll = block_until_let, .data = (void *)&steps};
+    assert_ok(start_crew(&team, &pool));
+    wk_factory refused = {make_at_home, count_release, (void *)&drops};
+    assert_status(wk_spawn_pinned_on(pool, WORKERS, refused, NULL), WK_E_INVALID);
+    assert_ok(wk_spawn_pinned(pool, factory_of(&task), NULL));
+    gate_wait(&steps);
+    assert_status(wk_local_pool_shutdown(pool, 0, WK_MILLISECOND), WK_E_TIMEOUT);
+    assert_status(wk_spawn_pinned(pool, refused, NULL), WK_E_CLOSED);
+    assert_int_equal(drops, 2);
+    gate_open(&steps);
+    stop(pool);
+}
+
+static void freeing_ends_the_workers_without_a_wait(void **state) {
+    (void)state;
+    static crew team;
+    static probe task = {.held = true};
+    wk_local_pool *pool;
+    wk_join *join;
+    assert_ok(start_crew(&team, &pool));
+    assert_ok(wk_spawn_pinned(pool, factory_of(&task), &join));
+    wk_local_pool_free(pool);
+    assert_status(wk_block_on(wk_join_future(join), NULL), WK_E_CANCELLED);
+    gate_wait_for(&team.stops, WORKERS);
+}
+
+static void a_worker_that_cannot_start_fails_the_pool(void **state) {
+    (void)state;
+    crew team = {.failing = 2};
+    wk_local_pool *pool;
+    assert_status(start_crew(&team, &pool), WK_E_ADDRINUSE);
+    assert_int_equal(team.stops, WORKERS - 1);
+    wk_local_pool_config config = {.size = sizeof config, .threads = WK_MAX_WORKERS + 1};
+    assert_status(wk_local_pool_new(&config, &pool), WK_E_LIMIT);
+}
+
+static wk_future shut_own_pool(void *pool, void *object) {
+    (void)object;
+    return wk_ready(wk_integer(wk_local_pool_shutdown(pool, WK_FOREVER, WK_FOREVER)));
+}
+
+static void a_worker_does_not_wait_for_itself(void **state) {
+    (void)state;
+    wk_local_pool *pool;
+    wk_join *join;
+    wk_value status;
+    assert_ok(wk_local_pool_new(NULL, &pool));
+    assert_true(wk_local_pool_threads(pool) >= 1);
+    assert_ok(wk_spawn_pinned(pool, (wk_factory){.make = shut_own_pool, .data = pool}, &join));
+    assert_ok(wk_block_on(wk_join_future(join), &status));
+    assert_integer(status, WK_E_NESTED);
+    stop(pool);
+}
+
+/* A worker with no runtime at all. */
+static wk_status run_bare_set(void *grace, uint32_t index, wk_worker *worker) {
+    (void)index;
+    pthread_t self = pthread_self();
+    wk_local_set *set;
+    wk_status status = wk_local_set_new(NULL, &set);
+    if (status == WK_OK) {
+        wk_block_on(wk_local_set_run_until(set, wk_worker_serve(worker, set, &self)), grace);
+        wk_local_set_free(set);
+    }
+    return status;
+}
+
+static void a_binding_can_run_each_worker_itself(void **state) {
+    (void)state;
+    wk_value grace = wk_nil();
+    wk_local_pool_config config = {sizeof config, .threads = 1, .data = &grace,
+                                   .run = run_bare_set};
+    wk_local_pool *pool;
+    probe task = {.local = true};
+    wk_join *join;
+    assert_ok(wk_local_pool_new(&config, &pool));
+    assert_ok(wk_spawn_pinned(pool, factory_of(&task), &join));
+    assert_ok(wk_block_on(wk_join_future(join), NULL));
+    stop(pool);
+    assert_integer(grace, INT64_MAX);
+}
+
+static void a_forked_child_is_refused(void **state) {
+    (void)state;
+    wk_local_pool *pool;
+    assert_ok(wk_local_pool_new(NULL, &pool));
+    pid_t child = fork();
+    if (child == 0) {
+        bool is_refused = wk_spawn_pinned(pool, factory_of(NULL), NULL) == WK_E_FORKED &&
+                          wk_local_pool_shutdown(pool, 0, WK_FOREVER) == WK_E_FORKED;
+        wk_local_pool_free(pool);
+        _exit(!is_refused);
+    }
+    int ending = -1;
+    assert_int_equal(waitpid(child, &ending, 0), child);
+    assert_int_equal(ending, 0);
+    stop(pool);
+}
+
+static void run_one_task(void *data) {
+    (void)data;
+    crew team = {0};
+    wk_local_pool *pool;
+    probe task = {0};
+    wk_join *join;
+    if (!had_memory(start_crew(&team, &pool))) {
+        return;
+    }
+    if (had_memory(wk_spawn_pinned(pool, factory_of(&task), &join))) {
+        had_memory(wk_block_on(wk_join_future(join), NULL));
+    }
+    stop(pool);
+}
+
+static void each_allocation_may_fail(void **state) {
+    (void)state;
+    fail_each_allocation(run_one_task, NULL);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CHECKED_TEST(a_task_is_made_polled_and_dropped_on_its_worker),
+        CHECKED_TEST(tasks_go_to_the_least_loaded_and_clean_up_at_shutdown),
+        CHECKED_TEST(cleanup_that_never_ends_is_dropped_after_the_grace),
+        CHECKED_TEST(a_stuck_worker_times_the_shutdown_out_and_new_work_is_refused),
+        CHECKED_TEST(freeing_ends_the_workers_without_a_wait),
+        CHECKED_TEST(a_worker_that_cannot_start_fails_the_pool),
+        CHECKED_TEST(a_worker_does_not_wait_for_itself),
+        CHECKED_TEST(a_binding_can_run_each_worker_itself),
+        CHECKED_TEST(a_forked_child_is_refused),
+        CHECKED_TEST(each_allocation_may_fail),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
