@@ -104,6 +104,21 @@ static inline int wkl_resume(lua_State *coroutine, lua_State *from, int argument
 #endif
 }
 
+/* Defines a continuation `name` that calls `body(L, status, context)`. */
+#if LUA_VERSION_NUM >= 503
+#define WKL_CONTINUATION(name, body) \
+    static int name(lua_State *L, int status, lua_KContext context) { \
+        return body(L, status, (int)context); \
+    }
+#elif LUA_VERSION_NUM == 502
+#define WKL_CONTINUATION(name, body) \
+    static int name(lua_State *L) { \
+        int context = 0; \
+        int status = lua_getctx(L, &context); \
+        return body(L, status, context); \
+    }
+#endif
+
 /* Pops a value and keeps it alive as long as the userdata at `index`, in place of the last one. */
 void wkl_set_attached(lua_State *L, int index);
 
@@ -114,11 +129,17 @@ void wkl_get_attached(lua_State *L, int index);
  * userdata. Raises nothing and allocates nothing outside the call. Needs two free stack slots. */
 int wkl_protected(lua_State *L, lua_CFunction function, void *data, int arguments, int results);
 
+/* The same with only `data` and no results, for use before wkl_open_compat. */
+int wkl_protected_early(lua_State *L, lua_CFunction function, void *data);
+
 /* Makes wkl_protected usable in this state. May raise. */
 void wkl_open_compat(lua_State *L);
 
 /* Pushes "stack traceback:" and the frames of `coroutine` from `level` on. May raise. */
 void wkl_push_traceback(lua_State *L, lua_State *coroutine, int level);
+
+/* False if the host or a script has stopped the collector, where Lua tells. */
+bool wkl_is_collecting(lua_State *L);
 
 /* Runs the pending __close handlers of a coroutine that will not be resumed again. */
 void wkl_close_coroutine(lua_State *coroutine);

@@ -1,0 +1,246 @@
+/* Channels. One that stays in its state carries any value as itself. One that a host shares carries
+ * copies, since the receiver may be another language or thread. */
+#include "module.h"
+#include "task.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct channel_object {
+    wk_channel *channel;
+    bool is_shared;
+} channel_object;
+
+typedef struct channel_wait {
+    wk_waiter waiter;
+    wk_channel *channel;
+    bool is_queued; /* and so holds a reference of its own */
+    wk_value value;
+} channel_wait;
+
+_Static_assert(sizeof(channel_wait) <= WKL_SCRATCH_SIZE, "a channel wait fits in its task");
+
+static const wkl_class channel_class;
+
+static channel_object *check_channel(lua_State *L) {
+    channel_object *self = wkl_check(L, 1, &channel_class);
+    if (self->channel == NULL) {
+        wkl_raise_status(L, WK_E_CLOSED);
+    }
+    return self;
+}
+
+static wk_poll settle(channel_wait *wait, wk_status status, wk_value *out) {
+    if (status != WK_E_AGAIN) {
+        return status == WK_OK ? WK_READY : wk_poll_fail(out, status);
+    }
+    if (!wait->is_queued) {
+        wait->is_queued = true;
+        wk_channel_retain(wait->channel);
+    }
+    return WK_PENDING;
+}
+
+static wk_poll poll_send(void *data, wk_context *cx, wk_value *out) {
+    channel_wait *wait = data;
+    return settle(wait, wk_channel_poll_send(wait->channel, &wait->waiter, cx, &wait->value), out);
+}
+
+static wk_poll poll_recv(void *data, wk_context *cx, wk_value *out) {
+    channel_wait *wait = data;
+    return settle(wait, wk_channel_poll_recv(wait->channel, &wait->waiter, cx, out), out);
+}
+
+static void drop_wait(void *data) {
+    channel_wait *wait = data;
+    if (wait->is_queued) {
+        wk_channel_leave(wait->channel, &wait->waiter);
+        wk_channel_release(wait->channel);
+    }
+    if (wait->value.kind > WK_FLOAT) {
+        wk_value_drop(&wait->value);
+    }
+}
+
+static const wk_future_vtable send_vtable = {
+    .size = sizeof send_vtable, .name = "channel:send", .poll = poll_send, .drop = drop_wait};
+static const wk_future_vtable recv_vtable = {
+    .size = sizeof recv_vtable, .name = "channel:recv", .poll = poll_recv, .drop = drop_wait};
+
+static int raise_error(lua_State *L, wk_value *error) {
+    char message[128] = {0};
+    strncpy(message, wk_error_message(error), sizeof message - 1);
+    wk_value_drop(error);
+    return wkl_error(L, "%s: %s", wkl_function_name(L), message);
+}
+
+/* Makes argument 2 a value, which the caller must not lose by raising. */
+static wk_value check_message(wkl_state *state, lua_State *L, const channel_object *self) {
+    int type = lua_type(L, 2);
+    int64_t integer = 0;
+    if (type == LUA_TNUMBER && LUA_VERSION_NUM >= 503 && wkl_to_integer(L, 2, &integer)) {
+        return (wk_value){.kind = WK_INTEGER, .as.integer = integer};
+    }
+    if (type <= LUA_TNIL) {
+        wkl_error(L, "cannot send nil, which recv gives for a closed channel");
+    }
+    bool is_data = type == LUA_TBOOLEAN || type == LUA_TNUMBER || type == LUA_TSTRING;
+    wk_value value = wk_nil();
+    if ((self->is_shared || is_data ? wkl_to_value : wkl_to_reference)(state, L, 2, &value) !=
+        WK_OK) {
+        raise_error(L, &value);
+    }
+    return value;
+}
+
+static int finish_send(lua_State *L, wk_status status, wk_value *result) {
+    (void)result;
+    if (status == WK_E_NOT_SEND) {
+        return wkl_error(L, "a shared channel carries only data and other shared channels");
+    }
+    if (status == WK_E_CLOSED || status == WK_E_FULL) {
+        return wkl_fail_status(L, status);
+    }
+    if (status != WK_OK) {
+        return wkl_raise_status(L, status);
+    }
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+static int finish_recv(lua_State *L, wk_status status, wk_value *result) {
+    if (status == WK_E_CLOSED) {
+        lua_pushnil(L);
+        return 1;
+    }
+    if (status != WK_OK) {
+        return status == WK_E_EMPTY ? wkl_fail_status(L, status) : wkl_raise_status(L, status);
+    }
+    wkl_push_taken(wkl_state_of(L), L, result);
+    if (lua_isnil(L, -1)) {
+        return wkl_error(L, "received nil (None), which Lua cannot tell from a closed channel");
+    }
+    return 1;
+}
+
+static int wait_on(lua_State *L, wkl_task *task, const channel_object *self, wk_value value,
+                   const wk_future_vtable *vtable) {
+    channel_wait *wait = (channel_wait *)task->scratch.bytes;
+    *wait = (channel_wait){.channel = self->channel, .value = value};
+    return wkl_wait_for(L, task, (wk_future){wait, vtable},
+                        vtable == &send_vtable ? finish_send : finish_recv,
+                        self->is_shared ? WKL_WAIT_EXTERNAL : 0);
+}
+
+static int send_value(lua_State *L) {
+    const channel_object *self = check_channel(L);
+    wkl_task *task = wkl_waiting_task(L);
+    return wait_on(L, task, self, check_message(task->state, L, self), &send_vtable);
+}
+
+static int recv_value(lua_State *L) {
+    const channel_object *self = check_channel(L);
+    return wait_on(L, wkl_waiting_task(L), self, (wk_value){0}, &recv_vtable);
+}
+
+static int try_send(lua_State *L) {
+    const channel_object *self = check_channel(L);
+    wk_value value = check_message(wkl_state_of(L), L, self);
+    wk_status status = wk_channel_try_send(self->channel, &value);
+    wk_value_drop(&value);
+    return finish_send(L, status, NULL);
+}
+
+static int try_recv(lua_State *L) {
+    const channel_object *self = check_channel(L);
+    wk_value *value = wkl_new_opaque(L); /* owns it, in case pushing it raises */
+    wk_status status = wk_channel_try_recv(self->channel, value);
+    return status == WK_E_CLOSED ? wkl_fail_status(L, status) : finish_recv(L, status, value);
+}
+
+static int close_channel(lua_State *L) {
+    const channel_object *self = wkl_check(L, 1, &channel_class);
+    if (self->channel != NULL) {
+        wk_channel_close(self->channel);
+    }
+    return 0;
+}
+
+static int is_closed(lua_State *L) {
+    const channel_object *self = wkl_check(L, 1, &channel_class);
+    lua_pushboolean(L, self->channel == NULL || wk_channel_is_closed(self->channel));
+    return 1;
+}
+
+static int length(lua_State *L) {
+    wkl_push_integer(L, (int64_t)wk_channel_length(check_channel(L)->channel));
+    return 1;
+}
+
+static int equals(lua_State *L) {
+    const channel_object *first = wkl_test(L, 1, &channel_class);
+    const channel_object *second = wkl_test(L, 2, &channel_class);
+    lua_pushboolean(L, first != NULL && second != NULL && first->channel == second->channel);
+    return 1;
+}
+
+static void release(void *object) {
+    wk_channel_release(((channel_object *)object)->channel);
+}
+
+static const wkl_function methods[] = {{"send", send_value, true},
+                                       {"recv", recv_value, true},
+                                       {"try_send", try_send, false},
+                                       {"try_recv", try_recv, false},
+                                       {"close", close_channel, false},
+                                       {"is_closed", is_closed, false},
+                                       {0}};
+
+static const wkl_function metamethods[] = {{"__len", length, false}, {"__eq", equals, false}, {0}};
+
+static const wkl_class channel_class = {.name = "wakeful.channel",
+                                        .size = sizeof(channel_object),
+                                        .methods = methods,
+                                        .release = release,
+                                        .metamethods = metamethods};
+
+void wkl_push_channel(lua_State *L, wk_channel *channel) {
+    channel_object *self = wkl_new(L, &channel_class);
+    *self = (channel_object){wk_channel_retain(channel), true};
+}
+
+wk_channel *wkl_export_channel(lua_State *L, int index) {
+    channel_object *self = wkl_test(L, index, &channel_class);
+    if (self == NULL) {
+        return NULL;
+    }
+    self->is_shared = true;
+    return self->channel;
+}
+
+static size_t check_capacity(lua_State *L) {
+    if (lua_isnoneornil(L, 1)) {
+        return 1;
+    }
+    if (lua_type(L, 1) == LUA_TNUMBER && lua_tonumber(L, 1) == HUGE_VAL) {
+        return WK_UNBOUNDED;
+    }
+    return (size_t)wkl_check_integer(L, 1, 1, INT32_MAX);
+}
+
+static int new_channel(lua_State *L) {
+    size_t capacity = check_capacity(L);
+    bool is_shared = false;
+    if (lua_istable(L, 2)) {
+        lua_getfield(L, 2, "shared");
+        is_shared = lua_toboolean(L, -1);
+    } else if (!lua_isnoneornil(L, 2)) {
+        return wkl_type_error(L, 2, "table");
+    }
+    channel_object *self = wkl_new(L, &channel_class);
+    self->is_shared = is_shared;
+    wk_status status = wk_channel_new(capacity, is_shared ? 0 : WK_CHANNEL_LOCAL, &self->channel);
+    return status == WK_OK ? 1 : wkl_raise_status(L, status);
+}
+
+const wkl_function wkl_channel_functions[] = {{"channel", new_channel, false}, {0}};

@@ -1,0 +1,89 @@
+/* The resume of wk.coroutine, which passes the waits of the coroutine on to its own caller. */
+#include "module.h"
+#include "task.h"
+
+static int refuse(lua_State *L, const char *message) {
+    lua_pushboolean(L, false);
+    lua_pushstring(L, message);
+    return 2;
+}
+
+/* Resumes the coroutine at index 1. */
+static int run(wkl_state *state, lua_State *L, int arguments) {
+    lua_State *coroutine = lua_tothread(L, 1);
+    wkl_task *task = state->running;
+    bool relays = task != NULL && task->current == L && wkl_may_yield(L);
+    if (relays) {
+        task->current = coroutine;
+    }
+    int count = 0;
+    int status = wkl_resume(coroutine, L, arguments, &count);
+    state->resumed = NULL;
+    if (relays) {
+        task->current = L;
+    }
+    if (status != LUA_OK && status != LUA_YIELD) {
+        lua_pushboolean(L, false);
+        lua_xmove(coroutine, L, 1);
+        return 2;
+    }
+    if (status == LUA_YIELD && relays && wkl_take_suspension(task, coroutine, count)) {
+        return wkl_relay(L);
+    }
+    if (status == LUA_YIELD && count == 1 && wkl_is_marker(coroutine)) {
+        lua_pop(coroutine, count);
+        return refuse(L, "cannot resume a coroutine that is waiting in wakeful");
+    }
+    if (!lua_checkstack(L, count + 1)) {
+        lua_pop(coroutine, count);
+        return refuse(L, "too many results to resume");
+    }
+    lua_pushboolean(L, true);
+    lua_xmove(coroutine, L, count);
+    return count + 1;
+}
+
+int wkl_continue_relay(lua_State *L) {
+    wkl_state *state = wkl_state_of(L);
+    lua_State *coroutine = lua_tothread(L, 1);
+    if (lua_status(coroutine) != LUA_YIELD) {
+        wkl_wait_clear(state->running);
+        return refuse(L, "the coroutine was ended by hand while it was waiting in wakeful");
+    }
+    state->resumed = coroutine;
+    return run(state, L, 0);
+}
+
+/* NULL if the coroutine can be resumed. */
+static const char *obstacle(lua_State *coroutine) {
+    lua_Debug frame;
+    int status = lua_status(coroutine);
+    if (status == LUA_OK && lua_getstack(coroutine, 0, &frame)) {
+        return "cannot resume non-suspended coroutine";
+    }
+    bool is_fresh = status == LUA_OK && lua_gettop(coroutine) > 0;
+    return is_fresh || status == LUA_YIELD ? NULL : "cannot resume dead coroutine";
+}
+
+static int resume(lua_State *L) {
+    wkl_state *state = wkl_state_of(L);
+    lua_State *coroutine = lua_tothread(L, 1);
+    int arguments = lua_gettop(L) - 1;
+    if (coroutine == NULL) {
+        return wkl_type_error(L, 1, "coroutine");
+    }
+    const char *problem = obstacle(coroutine);
+    if (problem != NULL) {
+        return refuse(L, problem);
+    }
+    if (!lua_checkstack(coroutine, arguments)) {
+        return refuse(L, "too many arguments to resume");
+    }
+    if (lua_gethook(coroutine) == NULL) {
+        wkl_watch_coroutine(state, coroutine);
+    }
+    lua_xmove(L, coroutine, arguments);
+    return run(state, L, arguments);
+}
+
+const wkl_function wkl_coroutine_primitives[] = {{"resume", resume, true}, {0}};

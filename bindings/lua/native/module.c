@@ -1,0 +1,191 @@
+/* Opening the module. */
+#include "module.h"
+
+#include <string.h>
+
+static const char module_key = 0;
+
+static const wk_lua_api api = {.size = sizeof api,
+                               .push_function = wk_lua_push_function,
+                               .call = wk_lua_call,
+                               .push = wk_lua_push,
+                               .to_value = wk_lua_to_value,
+                               .push_object = wk_lua_push_object,
+                               .to_object = wk_lua_to_object,
+                               .local_set = wk_lua_local_set};
+
+void wkl_load(lua_State *L, const char *name) {
+    const wkl_source *source = wkl_sources;
+    while (source->name != NULL && strcmp(source->name, name) != 0) {
+        source++;
+    }
+    if (source->name == NULL) {
+        luaL_error(L, "wakeful was built without %s.lua", name);
+    }
+    const char *chunk_name = lua_pushfstring(L, "=wakeful/%s", name);
+    if (luaL_loadbuffer(L, (const char *)source->text, source->length, chunk_name) != LUA_OK) {
+        lua_error(L);
+    }
+    lua_remove(L, -2);
+}
+
+static void add_functions(lua_State *L, const wkl_function *const *parts) {
+    for (; *parts != NULL; parts++) {
+        wkl_set_functions_named(L, "wakeful.", *parts);
+    }
+}
+
+static void push_native_module(lua_State *L) {
+    static const wkl_function *const parts[] = {
+        wkl_run_functions,  wkl_task_functions,   wkl_time_functions,    wkl_channel_functions,
+        wkl_sync_functions, wkl_report_functions, wkl_inspect_functions, NULL};
+    lua_newtable(L);
+    add_functions(L, parts);
+    lua_newtable(L);
+    wkl_set_functions_named(L, "wakeful.clock.", wkl_clock_functions);
+    lua_setfield(L, -2, "clock");
+    lua_pushfstring(L, "%d.%d.%d", WK_VERSION_MAJOR, WK_VERSION_MINOR, WK_VERSION_PATCH);
+    lua_setfield(L, -2, "version");
+}
+
+static void set_methods_of(lua_State *L, const char *name, const wkl_class *type) {
+    wkl_push_metatable(L, type);
+    lua_getfield(L, -1, "__index");
+    lua_setfield(L, -3, name);
+    lua_pop(L, 1);
+}
+
+static void push_primitives(lua_State *L) {
+    static const wkl_function *const parts[] = {wkl_task_primitives,
+                                                wkl_block_primitives,
+                                                wkl_error_primitives,
+                                                wkl_report_primitives,
+                                                wkl_sync_primitives,
+                                                wkl_coroutine_primitives,
+                                                NULL};
+    lua_newtable(L);
+    add_functions(L, parts);
+    set_methods_of(L, "semaphore_methods", &wkl_semaphore_class);
+    set_methods_of(L, "mutex_methods", &wkl_mutex_class);
+}
+
+/* Each source gets the module and the primitives, and adds to both. */
+static void add_lua_side(wkl_state *state, lua_State *L) {
+    static const char *const sources[] = {"protect", "blocks", "coroutine", "patterns"};
+    static const struct {
+        const char *name;
+        wkl_kept which;
+    } exports[] = {{"deferred", WKL_KEPT_DEFERRED},
+                   {"task_body", WKL_KEPT_TASK_BODY},
+                   {"task_rescue", WKL_KEPT_TASK_RESCUE},
+                   {"run_deferred", WKL_KEPT_RUN_DEFERRED}};
+    push_primitives(L);
+    for (size_t index = 0; index < sizeof sources / sizeof *sources; index++) {
+        wkl_load(L, sources[index]);
+        lua_pushvalue(L, -3);
+        lua_pushvalue(L, -3);
+        lua_call(L, 2, 0);
+    }
+    for (size_t index = 0; index < sizeof exports / sizeof *exports; index++) {
+        lua_getfield(L, -1, exports[index].name);
+        wkl_keep(state, L, exports[index].which);
+    }
+    lua_pop(L, 1);
+}
+
+static void publish(lua_State *L) {
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &module_key);
+    lua_pushlightuserdata(L, (void *)&api);
+    lua_setfield(L, LUA_REGISTRYINDEX, WK_LUA_API_KEY);
+    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    if (lua_istable(L, -1)) {
+        lua_pushvalue(L, -2);
+        lua_setfield(L, -2, "wakeful");
+    }
+    lua_pop(L, 1);
+}
+
+static int open_module(lua_State *L) {
+    const wk_lua_config *config = lua_touserdata(L, 1);
+    wkl_state *state = wkl_state_open(L, config);
+    wkl_open_waits(state, L);
+    wkl_open_errors(state, L);
+    wkl_open_reports(state, L);
+    push_native_module(L);
+    add_lua_side(state, L);
+#ifdef WKL_WITH_IO
+    if (!(config->flags & WK_LUA_NO_IO)) {
+        wkl_open_io(L);
+    }
+#endif
+    if (config->flags & WK_LUA_INSTALL) {
+        lua_getfield(L, -1, "install");
+        lua_call(L, 0, 0);
+    }
+    publish(L);
+    return 0;
+}
+
+static bool is_library_compatible(void) {
+    return wk_version() >> 16 == WK_VERSION_MAJOR && wk_version() >= WK_VERSION;
+}
+
+/* Pushes the module, or the error that kept it from opening. */
+static int open_protected(lua_State *L, wk_lua_config *config) {
+    int status = wkl_protected_early(L, open_module, config);
+    if (status == LUA_OK) {
+        lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key);
+        return status;
+    }
+    wkl_state *state = wkl_state_find(L);
+    if (state != NULL) {
+        wkl_state_close(state);
+    }
+    return status;
+}
+
+static wk_status check_config(const wk_lua_config *config) {
+    if (!is_library_compatible() || (config->time_slice != 0 && !WKL_CAN_PREEMPT)) {
+        return WK_E_UNSUPPORTED;
+    }
+    if (config->set == NULL) {
+        return WK_OK;
+    }
+    wk_status status = wk_local_set_check(config->set);
+    return status == WK_OK && wk_local_set_handle(config->set) == NULL ? WK_E_NO_RUNTIME : status;
+}
+
+wk_status wk_lua_open(lua_State *L, const wk_lua_config *config) {
+    wk_lua_config known = {0};
+    if (config != NULL) {
+        memcpy(&known, config, config->size < sizeof known ? config->size : sizeof known);
+    }
+    if (!lua_checkstack(L, 4)) {
+        return WK_E_NO_MEMORY;
+    }
+    wk_status status = wkl_state_find(L) != NULL ? WK_E_ALREADY : check_config(&known);
+    if (status != WK_OK) {
+        return status;
+    }
+    int outcome = open_protected(L, &known);
+    if (outcome == LUA_OK) {
+        return WK_OK;
+    }
+    lua_pop(L, 1);
+    return outcome == LUA_ERRMEM ? WK_E_NO_MEMORY : WK_E_FAILED;
+}
+
+int luaopen_wakeful(lua_State *L) {
+    wk_lua_config config = {0};
+    if (!is_library_compatible()) {
+        return luaL_error(L, "this process has loaded libwakeful %d.%d, but the module needs %d.%d",
+                          (int)(wk_version() >> 16), (int)(wk_version() >> 8 & 0xFF),
+                          WK_VERSION_MAJOR, WK_VERSION_MINOR);
+    }
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key);
+    if (!lua_isnil(L, -1)) {
+        return 1;
+    }
+    return open_protected(L, &config) == LUA_OK ? 1 : lua_error(L);
+}

@@ -1,0 +1,126 @@
+/* The binding's share of one Lua state.
+ *
+ * - It is counted, because references and futures that a host holds may outlive lua_close. From
+ *   then on `helper` is NULL and nothing touches Lua.
+ * - Code that the runtime calls (a poll, drop or release) never raises. It only moves values that
+ *   exist already, and does anything else through wkl_protected. */
+#ifndef WKL_STATE_H
+#define WKL_STATE_H
+
+#include "binding.h"
+#include "list.h"
+
+#include <wakeful/lua.h>
+
+typedef struct wkl_task wkl_task;
+
+/* A registry slot that keeps a value alive, or 0 for none. */
+typedef int wkl_anchor;
+
+/* Values that last as long as the state. */
+typedef enum wkl_kept {
+    WKL_KEPT_SELF,         /* the userdata that is upvalue 1 of every function */
+    WKL_KEPT_ERROR_TYPE,   /* the metatable of error tables */
+    WKL_KEPT_FAILURE_TYPE, /* the metatable of failures */
+    WKL_KEPT_UNCLAIMED,    /* weak: the handles of failed tasks that nobody has joined */
+    WKL_KEPT_ON_ERROR,
+    WKL_KEPT_DEFERRED, /* block id -> list of cleanup functions */
+    WKL_KEPT_TASK_BODY,
+    WKL_KEPT_TASK_RESCUE,
+    WKL_KEPT_RUN_DEFERRED,
+    WKL_KEPT_NOTE_ERROR,
+    WKL_KEPT_UNCLAIMED_TYPE, /* the metatable that those have, with a finalizer */
+    WKL_KEPT_SETTLE, /* without continuations: the Lua function that yields for a wait */
+    WKL_KEPT_COUNT
+} wkl_kept;
+
+typedef struct wkl_state {
+    size_t references;
+    lua_State *helper; /* an idle coroutine, for work that no script has called */
+    wk_lua_config config;
+    wk_runtime *runtime; /* only if it is private */
+    wk_local_set *set;
+    wk_handle *handle;
+
+    wkl_link tasks; /* oldest first */
+    wkl_task *running;
+    lua_State *resumed; /* the coroutine that the binding itself is resuming from a wait */
+    uint64_t last_block_id;
+
+    wkl_task *preempted; /* while there is one, no other task may run */
+    wkl_link held;       /* the tasks that were woken meanwhile */
+
+    wk_waker observer; /* woken when the last awaited task ends, and at a stall */
+    size_t awaited;    /* live tasks that wk.run or the graceful close waits for */
+    size_t interrupt_watches; /* while a script watches SIGINT, wk.run leaves it alone */
+    bool has_stalled;
+    bool is_exported; /* a host has the set, so work may come from outside at any time */
+
+    wk_task *collector; /* the daemon that looks for failures that nobody can join any more */
+    uint64_t collection_time;
+    uint64_t failure_count;     /* the last key of WKL_KEPT_UNCLAIMED */
+    uint64_t unclaimed_checked; /* the keys up to this one need no report */
+    size_t unclaimed_count;
+
+    wkl_anchor free_anchors; /* each free slot holds the number of the next */
+    wkl_anchor kept[WKL_KEPT_COUNT];
+} wkl_state;
+
+/* Makes the state and ties it to `L`. May raise. */
+wkl_state *wkl_state_open(lua_State *L, const wk_lua_config *config);
+
+/* Drops the tasks and the private runtime. lua_close does this by itself. */
+void wkl_state_close(wkl_state *state);
+
+wkl_state *wkl_state_retain(wkl_state *state);
+void wkl_state_release(wkl_state *state);
+
+/* The open state of `L`, or NULL. Works outside registered functions, and needs one stack slot. */
+wkl_state *wkl_state_find(lua_State *L);
+
+/* The same, but raises if there is none. */
+wkl_state *wkl_state_require(lua_State *L);
+
+/* The state, for a registered function. Raises during lua_close. */
+static inline wkl_state *wkl_state_of(lua_State *L) {
+    wkl_state **self = lua_touserdata(L, lua_upvalueindex(1));
+    return self != NULL && *self != NULL ? *self : wkl_state_require(L);
+}
+
+/* Makes the private runtime if the state has none yet. */
+wk_status wkl_state_start(wkl_state *state);
+
+/* Calls `function` as wkl_protected does, on the helper, for code that the runtime has called. */
+bool wkl_state_call(wkl_state *state, lua_CFunction function, void *data);
+
+/* Pops a value that is not nil and keeps it alive. May raise, but only if no slot is free. */
+static inline wkl_anchor wkl_anchor_new(wkl_state *state, lua_State *L) {
+    wkl_anchor anchor = state->free_anchors;
+    if (anchor == 0) {
+        return luaL_ref(L, LUA_REGISTRYINDEX);
+    }
+    lua_rawgeti(L, LUA_REGISTRYINDEX, anchor);
+    state->free_anchors = (wkl_anchor)lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    lua_rawseti(L, LUA_REGISTRYINDEX, anchor);
+    return anchor;
+}
+
+/* Unlike luaL_unref, this never allocates. */
+void wkl_anchor_free(wkl_state *state, wkl_anchor *anchor);
+
+static inline void wkl_push_anchored(lua_State *L, wkl_anchor anchor) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, anchor);
+}
+
+/* Pops a value that is not nil, and keeps it as `which`. May raise. */
+void wkl_keep(wkl_state *state, lua_State *L, wkl_kept which);
+
+static inline void wkl_push_kept(const wkl_state *state, lua_State *L, wkl_kept which) {
+    wkl_push_anchored(L, state->kept[which]);
+}
+
+/* CLOCK_MONOTONIC, which a paused clock does not affect. */
+uint64_t wkl_real_now(void);
+
+#endif

@@ -1,0 +1,256 @@
+/* Lua tasks: a coroutine that a task of the state's LocalSet resumes.
+ *
+ * - The runtime owns a wkl_task and frees it. When it ends, is dropped or loses its state, it lets
+ *   go of everything in Lua and its `state` becomes NULL.
+ * - A task has a stack of blocks: its own at the root, then each wk.timeout, wk.scope and wk.shield
+ *   that it is inside. Cancellation belongs to a block, and reaches inward as far as a shield.
+ * - A task has one wait at a time. Its future is polled outside Lua, so that the coroutine is only
+ *   resumed once the wait is over.
+ * - Only `current` may wait: the task's coroutine, or the innermost one that wk.coroutine has
+ *   resumed from there. Those in between pass the wait on. */
+#ifndef WKL_TASK_H
+#define WKL_TASK_H
+
+#include "state.h"
+
+typedef enum wkl_block_kind {
+    WKL_BLOCK_TASK,
+    WKL_BLOCK_TIMEOUT,
+    WKL_BLOCK_SCOPE,
+    WKL_BLOCK_SHIELD
+} wkl_block_kind;
+
+typedef struct wkl_block {
+    struct wkl_block *outer;
+    struct wkl_block *inner;
+    wkl_task *task;
+    uint64_t id;     /* how the Lua side names it; never reused in a state */
+    wk_timer *timer; /* the timeout's deadline; after a cancellation, the end of the grace */
+    uint8_t kind;
+    bool is_timer_armed;
+    bool has_deferred;
+    bool was_asked;     /* to stop: this block itself, not one around it */
+    bool is_past_grace; /* likewise */
+    bool is_cancelled;  /* waits in it raise, for its own sake or an outer block's */
+    bool is_stopping;   /* it or an outer block is past its grace, so shields no longer hold */
+    bool was_handed;    /* a cancellation was raised in it */
+} wkl_block;
+
+/* A block of kind WKL_BLOCK_SCOPE. */
+typedef struct wkl_scope {
+    wkl_block block;
+    wkl_link children;
+    struct wkl_scope **object; /* the script's userdata, which is cleared at the end */
+    wkl_anchor object_anchor;
+    wkl_anchor failure; /* the first */
+    bool is_joining;
+} wkl_scope;
+
+enum {
+    WKL_WAIT_EXTERNAL = 1, /* something that the runtime cannot see may end it */
+    WKL_WAIT_IMMUNE = 2,   /* a cancellation does not end it */
+    WKL_WAIT_METERED = 4   /* the future may not know of the coop budget, so spend it here */
+};
+
+typedef enum wkl_wait_phase {
+    WKL_PHASE_NONE,
+    WKL_PHASE_UNPOLLED, /* Lua may still refuse to yield, so nothing is registered yet */
+    WKL_PHASE_PENDING,
+    WKL_PHASE_YIELDING,
+    WKL_PHASE_DRAINING, /* the future was asked to stop */
+    WKL_PHASE_DONE,
+    WKL_PHASE_CANCELLED,
+    WKL_PHASE_DISTURBED /* a script resumed the coroutine by hand */
+} wkl_wait_phase;
+
+typedef struct wkl_wait {
+    uint8_t phase;
+    uint8_t flags;
+    wk_status status;
+    wk_future future;
+    wkl_finish finish;
+    wk_value result;
+    lua_State *coroutine;
+    wkl_anchor coroutine_anchor; /* if that is not the task's own */
+} wkl_wait;
+
+typedef enum wkl_outcome { WKL_RUNNING, WKL_RETURNED, WKL_FAILED, WKL_CANCELLED } wkl_outcome;
+
+/* What wk.spawn gives. Attached to it is the one result, a table of several, or the failure. */
+typedef struct wkl_task_object {
+    wkl_task *task; /* NULL once that has ended */
+    int result_count;
+    uint8_t outcome;
+    bool is_unclaimed; /* it failed, and that was neither joined nor reported */
+} wkl_task_object;
+
+/* The future that wk_lua_call gives. It and its task point to each other while both last. */
+typedef struct wkl_call {
+    wkl_task *task;
+    wk_poll (*collect)(void *data, lua_State *L, wk_value *out);
+    void *data;
+    wk_waker waker;
+    wk_poll outcome;
+    wk_value result;
+    bool has_started;
+} wkl_call;
+
+struct wkl_task {
+    wkl_state *state;
+    wk_task *runtime_task;
+    wk_context *cx; /* during a poll */
+    lua_State *coroutine;
+    lua_State *current;
+    wkl_block *innermost;
+    int arguments; /* for the coroutine's first resume; negative after that */
+    uint32_t timers;
+    wkl_wait wait;
+    wkl_block root;
+
+    wkl_task_object *object;
+    wkl_anchor object_anchor;
+    wkl_anchor coroutine_anchor;
+    wkl_anchor rethrown; /* the failure whose error was last raised again */
+    uint8_t rescues;
+    bool is_main;    /* wk.run takes its outcome */
+    bool is_awaited; /* counted in the state's `awaited` */
+
+    uint8_t busy_slices; /* in a row, while cancelled */
+    bool owes_cancellation;
+    bool is_hook_raising;
+    uint64_t resumed_at;
+
+    wkl_scope *scope;
+    wkl_call *call;
+    wk_value context;
+    wkl_link in_state;
+    wkl_link in_scope;
+    wkl_link in_held;
+    wkl_link joiners;
+
+    union {
+        char bytes[WKL_SCRATCH_SIZE];
+        uint64_t alignment;
+    } scratch;
+};
+
+/* task.c */
+
+/* Makes a task of the function at `index` and the values above it, and leaves its handle in their
+ * place. `name` may be NULL, and `flags` are WK_SPAWN_ ones. May raise. */
+wkl_task *wkl_spawn(wkl_state *state, lua_State *L, int index, const char *name, uint32_t flags);
+
+/* Ends every task where it stands, with no cleanup. */
+void wkl_drop_tasks(wkl_state *state);
+
+static inline void wkl_wake(wkl_task *task) {
+    wk_waker_wake(wk_task_waker(task->runtime_task));
+}
+
+/* outcome.c */
+
+extern const wkl_class wkl_task_class;
+
+void wkl_wake_joiners(wkl_task *task);
+
+/* Pushes the results of the ended task at `index` and gives their number, or raises its error. */
+int wkl_push_outcome(wkl_state *state, lua_State *L, int index);
+
+/* report.c */
+
+/* Has the failure of the task at `index` reported, unless a join claims it first. */
+void wkl_leave_unclaimed(wkl_state *state, lua_State *L, int index);
+
+/* Calls off the task's report. */
+void wkl_claim(wkl_state *state, wkl_task_object *object);
+
+/* Pops a failure and hands it to wk.on_error. */
+void wkl_report(wkl_state *state, lua_State *L);
+
+/* Reports every failure that is still unclaimed. */
+void wkl_report_unclaimed(wkl_state *state);
+void wkl_stop_collector(wkl_state *state);
+
+/* block.c */
+
+void wkl_block_push(wkl_task *task, wkl_block *block, wkl_block_kind kind);
+
+/* Removes and frees the blocks inside `block`. */
+void wkl_pop_blocks_inside(wkl_block *block);
+
+/* Releases what the block holds, short of its own memory. */
+void wkl_block_clear(wkl_block *block);
+
+void wkl_cancel(wkl_block *block);
+
+/* Cancels the block with no grace. */
+void wkl_force(wkl_block *block);
+
+/* Cancels the blocks whose time has come, and has the others wake the task. */
+void wkl_poll_timers(wkl_task *task, bool only_new);
+
+/* Raises a cancellation, which the task's cancelled blocks will remember. */
+int wkl_deliver_cancellation(wkl_task *task, lua_State *L);
+
+/* Pops the failure of a scope's body or child, and cancels the scope. Gives false, and leaves the
+ * failure, if the scope has a different one already. May raise. */
+bool wkl_fail_scope(wkl_scope *scope, lua_State *L);
+
+/* wait.c */
+
+/* The running task. Raises unless `L` may wait for it. */
+wkl_task *wkl_waiting_task(lua_State *L);
+
+/* wkl_await with WKL_WAIT_ flags, for a task that wkl_waiting_task gave. */
+int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish finish, uint8_t flags);
+
+/* Lets other work run, then gives no results, or raises if the task is cancelled. */
+int wkl_yield(lua_State *L, wkl_task *task);
+
+/* Polls the wait. True if the coroutine can be resumed. */
+bool wkl_wait_is_over(wkl_task *task);
+
+/* Drops the future, if there is one. */
+void wkl_wait_clear(wkl_task *task);
+
+/* Whether the value on top of the stack is what a wait yields. */
+bool wkl_is_marker(lua_State *L);
+
+/* Whether a coroutine that yielded `count` values did so for the task's wait or time slice. If so,
+ * they are removed. */
+bool wkl_take_suspension(wkl_task *task, lua_State *coroutine, int count);
+
+/* Suspends `L` for the wait of the coroutine at index 1, and goes on in wkl_continue_relay. */
+int wkl_relay(lua_State *L);
+
+/* Replaces the C function on top of the stack by one that can wait. May raise. */
+void wkl_make_waiting(wkl_state *state, lua_State *L, const char *name);
+
+/* coroutine.c */
+
+int wkl_continue_relay(lua_State *L);
+
+/* slice.c */
+
+/* Puts the coroutine under the time slice, if the state has one. */
+void wkl_watch_coroutine(const wkl_state *state, lua_State *coroutine);
+
+/* Surround each resume of a task in a state that has a time slice. */
+void wkl_slice_begin(wkl_task *task);
+void wkl_slice_end(wkl_task *task);
+
+/* Keeps a task back until the pre-empted one waits or ends. */
+void wkl_hold(wkl_task *task);
+void wkl_release_held(wkl_state *state);
+
+/* run.c */
+
+/* Stores a clone of `waker` as the state's observer. */
+void wkl_observe(wkl_state *state, wk_waker waker);
+
+/* inspect.c */
+
+/* Pushes the name, wait and stack of every task, as text. May raise. */
+void wkl_push_dump(wkl_state *state, lua_State *L);
+
+#endif

@@ -1,0 +1,372 @@
+/* Waits: suspending a coroutine for a future, and going on once that has ended.
+ *
+ * A wait yields a marker, which tells it from a script's own yield. Where C functions have no
+ * continuations, the function instead returns the marker and its whole stack to a Lua wrapper (see
+ * wakeful/settle.lua), which yields and then hands that stack to `proceed`. */
+#include "module.h"
+#include "task.h"
+
+enum { OWN_WAIT, RELAYED_WAIT };
+
+/* Only the addresses matter: one for each way to go on. */
+static const char markers[2] = {0};
+
+static const char resumed_by_hand[] =
+    "a coroutine that was waiting in wakeful was resumed by hand; to be woken by a callback, use "
+    "wakeful.await";
+
+static int suspend(lua_State *L, int kind);
+
+/* Lua 5.1 cannot say whether a yield will work, but any C function on the stack prevents it. */
+static bool is_under_c_call(lua_State *L) {
+#if !WKL_HAS_CONTINUATIONS && !WKL_KNOWS_YIELDABLE
+    const int levels_worth_a_look = 12;
+    lua_Debug frame;
+    for (int level = 1; level < levels_worth_a_look && lua_getstack(L, level, &frame); level++) {
+        lua_getinfo(L, "S", &frame);
+        if (frame.what[0] == 'C') {
+            return true;
+        }
+    }
+#endif
+    return !wkl_may_yield(L);
+}
+
+static const char *obstacle(const wkl_task *task, lua_State *L) {
+    if (task == NULL) {
+        return "%s called outside a task; call it inside wakeful.run or wakeful.spawn";
+    }
+    if (task->current != L) {
+        return "%s called inside a plain coroutine; create it with wakeful.coroutine.wrap, or call "
+               "wakeful.install()";
+    }
+    if (is_under_c_call(L)) {
+        return "%s cannot wait here: Lua cannot yield across a C call such as table.sort, "
+               "string.gsub, require, an error handler or a finalizer"
+#if !WKL_HAS_CONTINUATIONS && !WKL_LUAJIT
+               ", or on Lua 5.1 pcall; use wakeful.pcall for that"
+#endif
+            ;
+    }
+    return NULL;
+}
+
+wkl_task *wkl_waiting_task(lua_State *L) {
+    wkl_task *task = wkl_state_of(L)->running;
+    const char *problem = obstacle(task, L);
+    if (problem != NULL) {
+        wkl_error(L, problem, wkl_function_name(L));
+    }
+    if (!WKL_KNOWS_YIELDABLE && task->wait.phase != WKL_PHASE_NONE) {
+        wkl_wait_clear(task); /* what a refused yield left behind */
+    }
+    return task;
+}
+
+void *wkl_scratch(lua_State *L) {
+    return wkl_waiting_task(L)->scratch.bytes;
+}
+
+static void drop_future(wkl_wait *wait) {
+    if (wait->future.vtable != NULL) {
+        wk_future_drop(&wait->future);
+    }
+}
+
+void wkl_wait_clear(wkl_task *task) {
+    wkl_wait *wait = &task->wait;
+    drop_future(wait);
+    if (wait->coroutine_anchor != 0) {
+        wkl_anchor_free(task->state, &wait->coroutine_anchor);
+    }
+    wait->coroutine = NULL;
+    wait->phase = WKL_PHASE_NONE;
+    wait->flags = 0;
+}
+
+/* True if the future has ended. */
+static bool poll_future(wkl_task *task) {
+    wkl_wait *wait = &task->wait;
+    bool is_metered = wait->flags & WKL_WAIT_METERED;
+    if (is_metered && !wk_coop_proceed(task->cx)) {
+        return false;
+    }
+    if (wait->result.kind > WK_FLOAT) {
+        wk_value_drop(&wait->result);
+    }
+    wait->result = (wk_value){0};
+    wk_poll outcome = wk_future_poll(wait->future, task->cx, &wait->result);
+    if (outcome == WK_PENDING) {
+        return false;
+    }
+    if (is_metered) {
+        wk_coop_spend(task->cx);
+    }
+    wait->status = outcome == WK_READY ? WK_OK : wk_error_status(&wait->result);
+    drop_future(wait);
+    return true;
+}
+
+static bool is_interrupted(const wkl_task *task) {
+    return task->innermost->is_cancelled && !(task->wait.flags & WKL_WAIT_IMMUNE);
+}
+
+static bool drain(wkl_task *task) {
+    wkl_wait *wait = &task->wait;
+    if (poll_future(task)) {
+        /* If it finished its work all the same, the result must not be lost. */
+        wait->phase = wait->status == WK_E_CANCELLED ? WKL_PHASE_CANCELLED : WKL_PHASE_DONE;
+    } else if (task->innermost->is_stopping) {
+        drop_future(wait);
+        wait->phase = WKL_PHASE_CANCELLED;
+    }
+    return wait->phase != WKL_PHASE_DRAINING;
+}
+
+static bool interrupt(wkl_task *task) {
+    wkl_wait *wait = &task->wait;
+    if (wk_future_cancel(wait->future)) {
+        wait->phase = WKL_PHASE_DRAINING;
+        return drain(task);
+    }
+    drop_future(wait);
+    wait->phase = WKL_PHASE_CANCELLED;
+    return true;
+}
+
+bool wkl_wait_is_over(wkl_task *task) {
+    wkl_wait *wait = &task->wait;
+    if (wait->phase == WKL_PHASE_UNPOLLED) {
+        wait->phase = WKL_PHASE_PENDING;
+    }
+    /* The future comes before the timers, so a result that came in time is not thrown away. */
+    if (wait->phase == WKL_PHASE_PENDING && !is_interrupted(task) && poll_future(task)) {
+        wait->phase = WKL_PHASE_DONE;
+    }
+    if (task->timers != 0) {
+        wkl_poll_timers(task, false);
+    }
+    switch (wait->phase) {
+    case WKL_PHASE_PENDING:
+        return is_interrupted(task) && interrupt(task);
+    case WKL_PHASE_DRAINING:
+        return drain(task);
+    case WKL_PHASE_YIELDING:
+        wait->phase = is_interrupted(task) ? WKL_PHASE_CANCELLED : WKL_PHASE_DONE;
+        return true;
+    default:
+        return true;
+    }
+}
+
+static int begin(lua_State *L, wkl_task *task, wkl_wait_phase phase) {
+    task->wait.phase = phase;
+    task->wait.coroutine = L;
+    return suspend(L, OWN_WAIT);
+}
+
+/* A script could close a coroutine in between, and with it what the future borrows. May raise. */
+static void anchor_waiter(lua_State *L, wkl_task *task) {
+    lua_pushthread(L);
+    task->wait.coroutine_anchor = wkl_anchor_new(task->state, L);
+}
+
+int wkl_yield(lua_State *L, wkl_task *task) {
+    if (L != task->coroutine) {
+        anchor_waiter(L, task);
+    }
+    task->wait.finish = NULL;
+    wk_yield(task->cx);
+    return begin(L, task, WKL_PHASE_YIELDING);
+}
+
+static int anchor_waiter_protected(lua_State *L) {
+    anchor_waiter(L, lua_touserdata(L, 1));
+    return 0;
+}
+
+/* Does whatever a suspension needs that may fail, so that the future can be dropped if it does. */
+static void prepare(lua_State *L, wkl_task *task) {
+    bool has_room = lua_checkstack(L, 3);
+    if (has_room && L != task->coroutine) {
+        has_room = wkl_protected(L, anchor_waiter_protected, task, 0, 0) == LUA_OK;
+    }
+    if (!has_room) {
+        wkl_wait_clear(task);
+        wkl_raise_status(L, WK_E_NO_MEMORY);
+    }
+}
+
+int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish finish, uint8_t flags) {
+    wkl_wait *wait = &task->wait;
+    wait->flags = flags;
+    wait->future = future;
+    if (is_interrupted(task)) {
+        wkl_wait_clear(task);
+        return wkl_yield(L, task);
+    }
+    if (WKL_KNOWS_YIELDABLE && poll_future(task)) {
+        wait->flags = 0;
+        return finish(L, wait->status, &wait->result);
+    }
+    prepare(L, task);
+    wait->finish = finish;
+    return begin(L, task, WKL_KNOWS_YIELDABLE ? WKL_PHASE_PENDING : WKL_PHASE_UNPOLLED);
+}
+
+int wkl_await(lua_State *L, wk_future future, wkl_finish finish) {
+    wkl_state **self = lua_touserdata(L, lua_upvalueindex(1));
+    if (*self == NULL || obstacle((*self)->running, L) != NULL) {
+        wk_future_drop(&future);
+    }
+    return wkl_wait_for(L, wkl_waiting_task(L), future, finish, 0);
+}
+
+static int end_wait(lua_State *L, wkl_task *task) {
+    wkl_wait *wait = &task->wait;
+    wkl_wait_phase phase = wait->phase;
+    wkl_wait_clear(task);
+    if (phase == WKL_PHASE_DONE) {
+        return wait->finish != NULL ? wait->finish(L, wait->status, &wait->result) : 0;
+    }
+    if (phase == WKL_PHASE_CANCELLED) {
+        return wkl_deliver_cancellation(task, L);
+    }
+    return wkl_error(L, "%s", resumed_by_hand);
+}
+
+/* No code of the task may run outside its poll. So the coroutine goes back to sleep, and the task
+ * is woken to raise the error. One that belongs to no task any more raises at once. */
+static int refuse_resume(wkl_state *state, lua_State *L, int kind) {
+    for (wkl_link *link = state->tasks.after; link != &state->tasks; link = link->after) {
+        wkl_task *task = WKL_ITEM(link, wkl_task, in_state);
+        if (task != state->running && (task->coroutine == L || task->wait.coroutine == L)) {
+            drop_future(&task->wait);
+            task->wait.phase = WKL_PHASE_DISTURBED;
+            wkl_wake(task);
+            return suspend(L, kind);
+        }
+    }
+    return wkl_error(L, "%s", resumed_by_hand);
+}
+
+static int go_on(lua_State *L, int kind) {
+    wkl_state *state = wkl_state_of(L);
+    if (state->resumed != L) {
+        return refuse_resume(state, L, kind);
+    }
+    state->resumed = NULL;
+    if (kind == RELAYED_WAIT) {
+        return wkl_continue_relay(L);
+    }
+    if (state->running->wait.coroutine != L) {
+        return wkl_error(L, "%s", resumed_by_hand);
+    }
+    return end_wait(L, state->running);
+}
+
+int wkl_relay(lua_State *L) {
+    return suspend(L, RELAYED_WAIT);
+}
+
+bool wkl_is_marker(lua_State *L) {
+    const char *marker = lua_touserdata(L, -1);
+    return marker == &markers[OWN_WAIT] || marker == &markers[RELAYED_WAIT];
+}
+
+bool wkl_take_suspension(wkl_task *task, lua_State *coroutine, int count) {
+    if (task->state->preempted == task) {
+        lua_pop(coroutine, count);
+        return true;
+    }
+    if (count != 1 || task->wait.phase == WKL_PHASE_NONE || !wkl_is_marker(coroutine)) {
+        return false;
+    }
+    lua_pop(coroutine, 1);
+    return true;
+}
+
+int wkl_finish_true(lua_State *L, wk_status status, wk_value *result) {
+    if (status != WK_OK) {
+        return wkl_fail(L, result);
+    }
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+int wkl_finish_value(lua_State *L, wk_status status, wk_value *result) {
+    if (status != WK_OK) {
+        return wkl_fail(L, result);
+    }
+    wkl_push_taken(wkl_state_of(L), L, result);
+    return 1;
+}
+
+#if WKL_HAS_CONTINUATIONS
+
+/* The context is the stack's height, which a resume by hand may have added to, and the kind. */
+static int resume_here(lua_State *L, int status, int context) {
+    (void)status;
+    lua_settop(L, context / 2);
+    return go_on(L, context % 2);
+}
+
+WKL_CONTINUATION(continuation, resume_here)
+
+static int suspend(lua_State *L, int kind) {
+    int context = lua_gettop(L) * 2 + kind;
+    lua_pushlightuserdata(L, (void *)&markers[kind]);
+    return lua_yieldk(L, 1, context, continuation);
+}
+
+void wkl_make_waiting(wkl_state *state, lua_State *L, const char *name) {
+    (void)state;
+    (void)L;
+    (void)name;
+}
+
+void wkl_open_waits(wkl_state *state, lua_State *L) {
+    (void)state;
+    (void)L;
+}
+
+#else
+
+static int suspend(lua_State *L, int kind) {
+    lua_pushlightuserdata(L, (void *)&markers[kind]);
+    lua_insert(L, 1);
+    return lua_gettop(L);
+}
+
+static int proceed(lua_State *L) {
+    int kind = lua_touserdata(L, 1) == &markers[RELAYED_WAIT] ? RELAYED_WAIT : OWN_WAIT;
+    lua_remove(L, 1);
+    return go_on(L, kind);
+}
+
+/* Each wrapper is compiled apart, so that Lua's own messages name the function. */
+void wkl_make_waiting(wkl_state *state, lua_State *L, const char *name) {
+    size_t length = 0;
+    lua_pushfstring(L, "local %s, _settle = ... return function(...) return _settle(%s(...)) end",
+                    name, name);
+    const char *source = lua_tolstring(L, -1, &length);
+    if (luaL_loadbuffer(L, source, length, "=wakeful/wrapper") != LUA_OK) {
+        lua_error(L);
+    }
+    lua_remove(L, -2);
+    lua_insert(L, -2);
+    wkl_push_kept(state, L, WKL_KEPT_SETTLE);
+    lua_call(L, 2, 1);
+}
+
+void wkl_open_waits(wkl_state *state, lua_State *L) {
+    static const wkl_function function = {"wait", proceed, false};
+    wkl_load(L, "settle");
+    lua_pushlightuserdata(L, (void *)&markers[OWN_WAIT]);
+    lua_pushlightuserdata(L, (void *)&markers[RELAYED_WAIT]);
+    wkl_push_function(state, L, "a ", &function);
+    lua_call(L, 3, 1);
+    wkl_keep(state, L, WKL_KEPT_SETTLE);
+}
+
+#endif

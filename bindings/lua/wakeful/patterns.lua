@@ -1,0 +1,118 @@
+-- What is built from scopes, events and locks: race, map, await and `with`.
+local wk, native = ...
+local select, type, unpack = select, type, table.unpack or unpack
+local scope, shield, defer, semaphore = wk.scope, wk.shield, wk.defer, wk.semaphore
+local protect, note_error, rethrow = native.protect, native.note_error, native.rethrow
+local new_await_event, misuse = native.await, native.misuse
+
+---@return {n: integer, [integer]: any}
+local function pack(...)
+  return { n = select("#", ...), ... }
+end
+
+---@param name string
+---@param position integer
+---@param expected string
+---@param value any
+local function check_type(name, position, expected, value)
+  if type(value) ~= expected then
+    misuse("bad argument #" .. position .. " to " .. name .. " (" .. expected .. " expected, got "
+      .. type(value) .. ")")
+  end
+end
+
+function wk.race(...)
+  local count, contestants, winner = select("#", ...), { ... }, nil
+  check_type("wakeful.race", 1, "function", contestants[1])
+  for index = 2, count do
+    check_type("wakeful.race", index, "function", contestants[index])
+  end
+  scope(function(race)
+    local function finish(...)
+      winner = winner or pack(...)
+      race:cancel()
+    end
+    local function compete(index)
+      finish(index, contestants[index]())
+    end
+    for index = 1, count do
+      race:spawn(compete, index)
+    end
+  end)
+  if winner then
+    return unpack(winner, 1, winner.n)
+  end
+end
+
+---@param options any
+---@param count integer
+---@return integer
+local function check_limit(options, count)
+  if options ~= nil then
+    check_type("wakeful.map", 3, "table", options)
+  end
+  local limit = options and options.limit or 1 / 0
+  if type(limit) ~= "number" or limit < 1 or (limit ~= 1 / 0 and limit % 1 ~= 0) then
+    misuse("bad argument #3 to wakeful.map (limit must be a positive integer)")
+  end
+  return limit < count and limit or count
+end
+
+function wk.map(list, fn, options)
+  check_type("wakeful.map", 1, "table", list)
+  check_type("wakeful.map", 2, "function", fn)
+  local count, results = #list, {}
+  local permits = semaphore(check_limit(options, count))
+  local function release()
+    permits:release()
+  end
+  local function apply(item, index)
+    defer(release)
+    results[index] = fn(item, index)
+  end
+  scope(function(map)
+    for index = 1, count do
+      permits:acquire()
+      map:spawn(apply, list[index], index)
+    end
+  end)
+  return results
+end
+
+function wk.await(start)
+  local event, results = new_await_event(start), nil
+  local cancel = start(function(...)
+    results = results or pack(...)
+    event:set()
+  end)
+  local ok, failure = protect(event.wait, note_error, event)
+  -- Results that came with the cancellation are kept: the next wait raises anyway.
+  if results then
+    return unpack(results, 1, results.n)
+  end
+  if not ok and type(cancel) == "function" then
+    shield(cancel)
+  end
+  rethrow(failure)
+end
+
+---@param lock wakeful.Lock
+---@param ok boolean
+---@return any ...
+local function release_after(lock, ok, ...)
+  lock:release()
+  if ok then
+    return ...
+  end
+  rethrow((...))
+end
+
+local acquire = native.mutex_methods.acquire
+
+local function with(lock, fn, ...)
+  check_type("with", 2, "function", fn)
+  acquire(lock)
+  return release_after(lock, protect(fn, note_error, ...))
+end
+
+native.mutex_methods.with, native.semaphore_methods.with = with, with
