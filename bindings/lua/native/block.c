@@ -1,5 +1,6 @@
 /* Blocks: how cancellation spreads through them, and the primitives under wk.timeout, wk.scope,
- * wk.shield and wk.defer. wakeful/blocks.lua puts the protected call between entering and leaving. */
+ * wk.shield and wk.defer. wakeful/blocks.lua puts the protected call between entering and leaving.
+ */
 #include "module.h"
 #include "task.h"
 
@@ -330,14 +331,11 @@ static int innermost(lua_State *L) {
     return 2;
 }
 
-const wkl_function wkl_block_primitives[] = {{"timeout", enter_timeout, false},
-                                             {"shield", enter_shield, false},
-                                             {"scope", enter_scope, false},
-                                             {"leave", leave, false},
-                                             {"join_children", join_children, true},
-                                             {"defer", find_defer_target, false},
-                                             {"innermost", innermost, false},
-                                             {0}};
+const wkl_function wkl_block_primitives[] = {
+    {"timeout", enter_timeout, false},      {"shield", enter_shield, false},
+    {"scope", enter_scope, false},          {"leave", leave, false},
+    {"join_children", join_children, true}, {"defer", find_defer_target, false},
+    {"innermost", innermost, false},        {0}};
 
 static int scope_spawn(lua_State *L) {
     wkl_scope **object = wkl_check(L, 1, &scope_class);

@@ -106,16 +106,16 @@ static inline int wkl_resume(lua_State *coroutine, lua_State *from, int argument
 
 /* Defines a continuation `name` that calls `body(L, status, context)`. */
 #if LUA_VERSION_NUM >= 503
-#define WKL_CONTINUATION(name, body) \
-    static int name(lua_State *L, int status, lua_KContext context) { \
-        return body(L, status, (int)context); \
+#define WKL_CONTINUATION(name, body)                                                               \
+    static int name(lua_State *L, int status, lua_KContext context) {                              \
+        return body(L, status, (int)context);                                                      \
     }
 #elif LUA_VERSION_NUM == 502
-#define WKL_CONTINUATION(name, body) \
-    static int name(lua_State *L) { \
-        int context = 0; \
-        int status = lua_getctx(L, &context); \
-        return body(L, status, context); \
+#define WKL_CONTINUATION(name, body)                                                               \
+    static int name(lua_State *L) {                                                                \
+        int context = 0;                                                                           \
+        int status = lua_getctx(L, &context);                                                      \
+        return body(L, status, context);                                                           \
     }
 #endif
 

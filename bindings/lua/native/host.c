@@ -61,21 +61,68 @@ wk_status wk_lua_reference(lua_State *L, int index, wk_value *out) {
     return status == WK_OK ? wkl_to_reference(state, L, index, out) : status;
 }
 
-static int finish_function(lua_State *L, wk_status status, wk_value *result) {
-    wkl_state *state = wkl_state_of(L);
-    const wk_lua_function *function = *(const wk_lua_function **)state->running->scratch.bytes;
+static int push_error(lua_State *L) {
+    wkl_push_error(wkl_state_require(L), L, lua_touserdata(L, 1));
+    return 1;
+}
+
+int wk_lua_raise(lua_State *L, wk_value error) {
+    /* If that fails, its own error is raised instead. */
+    (void)wkl_protected(L, push_error, &error, 0, 1);
+    wk_value_drop(&error);
+    return lua_error(L);
+}
+
+typedef struct host_wait {
+    int (*finish)(lua_State *L, const wk_value *result);
+} host_wait;
+
+static int finish_host_wait(lua_State *L, wk_status status, wk_value *result) {
+    wkl_state *state = wkl_state_require(L);
+    const host_wait *wait = (const host_wait *)state->running->scratch.bytes;
     if (status != WK_OK) {
         wkl_push_error(state, L, result);
         wk_value_drop(result);
         return lua_error(L);
     }
-    if (!HAS_FIELD(function, finish) || function->finish == NULL) {
+    if (wait->finish == NULL) {
         wkl_push_taken(state, L, result);
         return 1;
     }
-    int count = function->finish(L, result);
+    int count = wait->finish(L, result);
     wk_value_drop(result);
     return count;
+}
+
+static int wait_for_host(lua_State *L, wkl_task *task, wk_future future, host_wait wait) {
+    *(host_wait *)task->scratch.bytes = wait;
+    return wkl_wait_for(L, task, future, finish_host_wait,
+                        WKL_WAIT_EXTERNAL | WKL_WAIT_METERED | WKL_WAIT_FOREIGN);
+}
+
+wk_status wk_lua_can_wait(lua_State *L) {
+    const wkl_state *state = wkl_state_find(L);
+    const wkl_task *task = state != NULL ? wkl_task_that_can_wait(state, L) : NULL;
+    if (task == NULL) {
+        return WK_E_INVALID;
+    }
+    return task->innermost->is_cancelled ? WK_E_CANCELLED : WK_OK;
+}
+
+int wk_lua_await(lua_State *L, wk_future future,
+                 int (*finish)(lua_State *L, const wk_value *result)) {
+    const wkl_state *state = wkl_state_find(L);
+    wkl_task *task = state != NULL ? wkl_task_that_can_wait(state, L) : NULL;
+    if (task == NULL) {
+        wk_future_drop(&future);
+        return wkl_refuse_wait(wkl_state_require(L), L, "a host function that waits");
+    }
+    return wait_for_host(L, task, future, (host_wait){finish});
+}
+
+void wk_lua_allow_waits(lua_State *L) {
+    luaL_checkstack(L, WORKING_SLOTS, NULL);
+    wkl_make_waiting(wkl_state_require(L), L, "host_function");
 }
 
 static int call_function(lua_State *L) {
@@ -84,9 +131,8 @@ static int call_function(lua_State *L) {
     if (task->innermost->is_cancelled) {
         return wkl_yield(L, task);
     }
-    wk_future future = function->start(L);
-    *(const wk_lua_function **)task->scratch.bytes = function;
-    return wkl_wait_for(L, task, future, finish_function, WKL_WAIT_EXTERNAL | WKL_WAIT_METERED);
+    host_wait wait = {HAS_FIELD(function, finish) ? function->finish : NULL};
+    return wait_for_host(L, task, function->start(L), wait);
 }
 
 void wk_lua_push_function(lua_State *L, const wk_lua_function *function, int upvalues) {
@@ -104,7 +150,7 @@ void wk_lua_push_function(lua_State *L, const wk_lua_function *function, int upv
     wkl_push_kept(state, L, WKL_KEPT_SELF);
     lua_insert(L, first);
     lua_pushcclosure(L, call_function, upvalues + 3);
-    wkl_make_waiting(state, L, "host_function");
+    wk_lua_allow_waits(L);
 }
 
 static wk_poll poll_call(void *data, wk_context *cx, wk_value *out) {

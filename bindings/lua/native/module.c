@@ -114,11 +114,9 @@ static int open_module(lua_State *L) {
     wkl_open_reports(state, L);
     push_native_module(L);
     add_lua_side(state, L);
-#ifdef WKL_WITH_IO
     if (!(config->flags & WK_LUA_NO_IO)) {
         wkl_open_io(L);
     }
-#endif
     if (config->flags & WK_LUA_INSTALL) {
         lua_getfield(L, -1, "install");
         lua_call(L, 0, 0);

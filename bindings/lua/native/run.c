@@ -104,9 +104,6 @@ static wk_poll poll_run(void *data, wk_context *cx, wk_value *out) {
     run *self = data;
     wkl_state *state = self->state;
     while (was_interrupted(self, cx)) {
-        if (state->interrupt_watches > 0) {
-            continue;
-        }
         if (++self->interrupts == 1) {
             cancel_tasks(state);
         } else {

@@ -30,7 +30,7 @@ typedef enum wkl_kept {
     WKL_KEPT_RUN_DEFERRED,
     WKL_KEPT_NOTE_ERROR,
     WKL_KEPT_UNCLAIMED_TYPE, /* the metatable that those have, with a finalizer */
-    WKL_KEPT_SETTLE, /* without continuations: the Lua function that yields for a wait */
+    WKL_KEPT_SETTLE,         /* without continuations: the Lua function that yields for a wait */
     WKL_KEPT_COUNT
 } wkl_kept;
 
@@ -52,7 +52,6 @@ typedef struct wkl_state {
 
     wk_waker observer; /* woken when the last awaited task ends, and at a stall */
     size_t awaited;    /* live tasks that wk.run or the graceful close waits for */
-    size_t interrupt_watches; /* while a script watches SIGINT, wk.run leaves it alone */
     bool has_stalled;
     bool is_exported; /* a host has the set, so work may come from outside at any time */
 

@@ -160,7 +160,8 @@ static int wait_for_event(lua_State *L) {
     wkl_task *task = wkl_waiting_task(L);
     event_wait *wait = (event_wait *)task->scratch.bytes;
     *wait = (event_wait){.notify = wk_notify_retain(self->notify), .source = self};
-    uint8_t flags = (self->is_set ? WKL_WAIT_METERED : 0) | (self->is_external ? WKL_WAIT_EXTERNAL : 0);
+    uint8_t flags =
+        (self->is_set ? WKL_WAIT_METERED : 0) | (self->is_external ? WKL_WAIT_EXTERNAL : 0);
     return wkl_wait_for(L, task, (wk_future){wait, &vtable}, wkl_finish_true, flags);
 }
 

@@ -49,7 +49,8 @@ typedef struct wkl_scope {
 enum {
     WKL_WAIT_EXTERNAL = 1, /* something that the runtime cannot see may end it */
     WKL_WAIT_IMMUNE = 2,   /* a cancellation does not end it */
-    WKL_WAIT_METERED = 4   /* the future may not know of the coop budget, so spend it here */
+    WKL_WAIT_METERED = 4,  /* the future may not know of the coop budget, so spend it here */
+    WKL_WAIT_FOREIGN = 8   /* the function that waits is the host's, and lacks our upvalues */
 };
 
 typedef enum wkl_wait_phase {
@@ -200,6 +201,10 @@ bool wkl_fail_scope(wkl_scope *scope, lua_State *L);
 
 /* The running task. Raises unless `L` may wait for it. */
 wkl_task *wkl_waiting_task(lua_State *L);
+
+/* The same in two steps, for any C function: the running task or NULL, and then the error. */
+wkl_task *wkl_task_that_can_wait(const wkl_state *state, lua_State *L);
+int wkl_refuse_wait(const wkl_state *state, lua_State *L, const char *name);
 
 /* wkl_await with WKL_WAIT_ flags, for a task that wkl_waiting_task gave. */
 int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish finish, uint8_t flags);

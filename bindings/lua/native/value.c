@@ -150,8 +150,8 @@ static size_t measure(lua_State *L, int index, bool *is_list) {
     *is_list = true;
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
         int64_t key = 0;
-        *is_list = *is_list && lua_type(L, -2) == LUA_TNUMBER && wkl_to_integer(L, -2, &key) &&
-                   key > 0;
+        *is_list =
+            *is_list && lua_type(L, -2) == LUA_TNUMBER && wkl_to_integer(L, -2, &key) && key > 0;
         highest = key > highest ? key : highest;
         count++;
     }
@@ -245,6 +245,10 @@ static wk_status copy_object(copier *self, int index, wk_value *out) {
         *out = wk_channel_to_value(channel);
         return WK_OK;
     }
+    const wk_lua_config *config = &self->state->config;
+    if (config->to_host != NULL && config->to_host(config->data, self->L, index, out)) {
+        return WK_OK;
+    }
     return wkl_to_reference(self->state, self->L, index, out);
 }
 
@@ -307,7 +311,7 @@ static wk_status convert(wkl_state *state, lua_State *L, int index, const size_t
             lua_pop(L, 1);
         }
     } else {
-        job.status = copy(&job.copier, index, out);
+        job.status = copy(&job.copier, lua_absindex(L, index), out);
     }
     if (job.status != WK_OK) {
         *out = wk_error_new(job.status, job.copier.problem, wk_nil());

@@ -6,10 +6,10 @@
 #include "module.h"
 #include "task.h"
 
-enum { OWN_WAIT, RELAYED_WAIT };
+enum { OWN_WAIT, FOREIGN_WAIT, RELAYED_WAIT, KINDS };
 
-/* Only the addresses matter: one for each way to go on. */
-static const char markers[2] = {0};
+/* Only the address matters. */
+static const char marker = 0;
 
 static const char resumed_by_hand[] =
     "a coroutine that was waiting in wakeful was resumed by hand; to be woken by a callback, use "
@@ -32,33 +32,40 @@ static bool is_under_c_call(lua_State *L) {
     return !wkl_may_yield(L);
 }
 
-static const char *obstacle(const wkl_task *task, lua_State *L) {
-    if (task == NULL) {
-        return "%s called outside a task; call it inside wakeful.run or wakeful.spawn";
-    }
-    if (task->current != L) {
-        return "%s called inside a plain coroutine; create it with wakeful.coroutine.wrap, or call "
-               "wakeful.install()";
-    }
-    if (is_under_c_call(L)) {
-        return "%s cannot wait here: Lua cannot yield across a C call such as table.sort, "
-               "string.gsub, require, an error handler or a finalizer"
-#if !WKL_HAS_CONTINUATIONS && !WKL_LUAJIT
-               ", or on Lua 5.1 pcall; use wakeful.pcall for that"
-#endif
-            ;
-    }
-    return NULL;
-}
-
-wkl_task *wkl_waiting_task(lua_State *L) {
-    wkl_task *task = wkl_state_of(L)->running;
-    const char *problem = obstacle(task, L);
-    if (problem != NULL) {
-        wkl_error(L, problem, wkl_function_name(L));
+wkl_task *wkl_task_that_can_wait(const wkl_state *state, lua_State *L) {
+    wkl_task *task = state->running;
+    if (task == NULL || task->current != L || is_under_c_call(L)) {
+        return NULL;
     }
     if (!WKL_KNOWS_YIELDABLE && task->wait.phase != WKL_PHASE_NONE) {
         wkl_wait_clear(task); /* what a refused yield left behind */
+    }
+    return task;
+}
+
+int wkl_refuse_wait(const wkl_state *state, lua_State *L, const char *name) {
+    if (state->running == NULL) {
+        return wkl_error(L, "%s called outside a task; call it inside wakeful.run or wakeful.spawn",
+                         name);
+    }
+    if (state->running->current != L && !is_under_c_call(L)) {
+        return wkl_error(L,
+                         "%s called inside a plain coroutine; create it with "
+                         "wakeful.coroutine.wrap, or call wakeful.install()",
+                         name);
+    }
+    bool is_lua_51 = !WKL_HAS_CONTINUATIONS && !WKL_LUAJIT;
+    return wkl_error(L,
+                     "%s cannot wait here: Lua cannot yield across a C call such as table.sort, "
+                     "string.gsub, require, an error handler or a finalizer%s",
+                     name, is_lua_51 ? ", nor on Lua 5.1 across pcall (use wakeful.pcall)" : "");
+}
+
+wkl_task *wkl_waiting_task(lua_State *L) {
+    const wkl_state *state = wkl_state_of(L);
+    wkl_task *task = wkl_task_that_can_wait(state, L);
+    if (task == NULL) {
+        wkl_refuse_wait(state, L, wkl_function_name(L));
     }
     return task;
 }
@@ -162,26 +169,14 @@ bool wkl_wait_is_over(wkl_task *task) {
 static int begin(lua_State *L, wkl_task *task, wkl_wait_phase phase) {
     task->wait.phase = phase;
     task->wait.coroutine = L;
-    return suspend(L, OWN_WAIT);
+    return suspend(L, task->wait.flags & WKL_WAIT_FOREIGN ? FOREIGN_WAIT : OWN_WAIT);
 }
 
-/* A script could close a coroutine in between, and with it what the future borrows. May raise. */
-static void anchor_waiter(lua_State *L, wkl_task *task) {
+/* A script could close a coroutine in between, and so free what the future borrows. */
+static int anchor_waiter(lua_State *L) {
+    wkl_task *task = lua_touserdata(L, 1);
     lua_pushthread(L);
     task->wait.coroutine_anchor = wkl_anchor_new(task->state, L);
-}
-
-int wkl_yield(lua_State *L, wkl_task *task) {
-    if (L != task->coroutine) {
-        anchor_waiter(L, task);
-    }
-    task->wait.finish = NULL;
-    wk_yield(task->cx);
-    return begin(L, task, WKL_PHASE_YIELDING);
-}
-
-static int anchor_waiter_protected(lua_State *L) {
-    anchor_waiter(L, lua_touserdata(L, 1));
     return 0;
 }
 
@@ -189,7 +184,7 @@ static int anchor_waiter_protected(lua_State *L) {
 static void prepare(lua_State *L, wkl_task *task) {
     bool has_room = lua_checkstack(L, 3);
     if (has_room && L != task->coroutine) {
-        has_room = wkl_protected(L, anchor_waiter_protected, task, 0, 0) == LUA_OK;
+        has_room = wkl_protected(L, anchor_waiter, task, 0, 0) == LUA_OK;
     }
     if (!has_room) {
         wkl_wait_clear(task);
@@ -197,12 +192,21 @@ static void prepare(lua_State *L, wkl_task *task) {
     }
 }
 
+int wkl_yield(lua_State *L, wkl_task *task) {
+    if (L != task->coroutine) {
+        prepare(L, task);
+    }
+    task->wait.finish = NULL;
+    wk_yield(task->cx);
+    return begin(L, task, WKL_PHASE_YIELDING);
+}
+
 int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish finish, uint8_t flags) {
     wkl_wait *wait = &task->wait;
     wait->flags = flags;
     wait->future = future;
     if (is_interrupted(task)) {
-        wkl_wait_clear(task);
+        drop_future(wait);
         return wkl_yield(L, task);
     }
     if (WKL_KNOWS_YIELDABLE && poll_future(task)) {
@@ -216,10 +220,12 @@ int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish fini
 
 int wkl_await(lua_State *L, wk_future future, wkl_finish finish) {
     wkl_state **self = lua_touserdata(L, lua_upvalueindex(1));
-    if (*self == NULL || obstacle((*self)->running, L) != NULL) {
+    wkl_task *task = *self != NULL ? wkl_task_that_can_wait(*self, L) : NULL;
+    if (task == NULL) {
         wk_future_drop(&future);
+        return wkl_refuse_wait(wkl_state_of(L), L, wkl_function_name(L));
     }
-    return wkl_wait_for(L, wkl_waiting_task(L), future, finish, 0);
+    return wkl_wait_for(L, task, future, finish, 0);
 }
 
 static int end_wait(lua_State *L, wkl_task *task) {
@@ -251,7 +257,7 @@ static int refuse_resume(wkl_state *state, lua_State *L, int kind) {
 }
 
 static int go_on(lua_State *L, int kind) {
-    wkl_state *state = wkl_state_of(L);
+    wkl_state *state = kind == FOREIGN_WAIT ? wkl_state_require(L) : wkl_state_of(L);
     if (state->resumed != L) {
         return refuse_resume(state, L, kind);
     }
@@ -270,8 +276,7 @@ int wkl_relay(lua_State *L) {
 }
 
 bool wkl_is_marker(lua_State *L) {
-    const char *marker = lua_touserdata(L, -1);
-    return marker == &markers[OWN_WAIT] || marker == &markers[RELAYED_WAIT];
+    return lua_touserdata(L, -1) == &marker;
 }
 
 bool wkl_take_suspension(wkl_task *task, lua_State *coroutine, int count) {
@@ -307,15 +312,15 @@ int wkl_finish_value(lua_State *L, wk_status status, wk_value *result) {
 /* The context is the stack's height, which a resume by hand may have added to, and the kind. */
 static int resume_here(lua_State *L, int status, int context) {
     (void)status;
-    lua_settop(L, context / 2);
-    return go_on(L, context % 2);
+    lua_settop(L, context / KINDS);
+    return go_on(L, context % KINDS);
 }
 
 WKL_CONTINUATION(continuation, resume_here)
 
 static int suspend(lua_State *L, int kind) {
-    int context = lua_gettop(L) * 2 + kind;
-    lua_pushlightuserdata(L, (void *)&markers[kind]);
+    int context = lua_gettop(L) * KINDS + kind;
+    lua_pushlightuserdata(L, (void *)&marker);
     return lua_yieldk(L, 1, context, continuation);
 }
 
@@ -333,13 +338,15 @@ void wkl_open_waits(wkl_state *state, lua_State *L) {
 #else
 
 static int suspend(lua_State *L, int kind) {
-    lua_pushlightuserdata(L, (void *)&markers[kind]);
+    lua_pushlightuserdata(L, (void *)&marker);
     lua_insert(L, 1);
+    lua_pushinteger(L, kind);
     return lua_gettop(L);
 }
 
 static int proceed(lua_State *L) {
-    int kind = lua_touserdata(L, 1) == &markers[RELAYED_WAIT] ? RELAYED_WAIT : OWN_WAIT;
+    int kind = (int)lua_tointeger(L, -1);
+    lua_pop(L, 1);
     lua_remove(L, 1);
     return go_on(L, kind);
 }
@@ -362,10 +369,9 @@ void wkl_make_waiting(wkl_state *state, lua_State *L, const char *name) {
 void wkl_open_waits(wkl_state *state, lua_State *L) {
     static const wkl_function function = {"wait", proceed, false};
     wkl_load(L, "settle");
-    lua_pushlightuserdata(L, (void *)&markers[OWN_WAIT]);
-    lua_pushlightuserdata(L, (void *)&markers[RELAYED_WAIT]);
+    lua_pushlightuserdata(L, (void *)&marker);
     wkl_push_function(state, L, "a ", &function);
-    lua_call(L, 3, 1);
+    lua_call(L, 2, 1);
     wkl_keep(state, L, WKL_KEPT_SETTLE);
 }
 

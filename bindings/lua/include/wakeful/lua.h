@@ -48,6 +48,10 @@ typedef struct wk_lua_config {
      * false to leave the object opaque. May raise. */
     bool (*push_host)(void *data, lua_State *L, const wk_value *object);
 
+    /* Offered every function, coroutine and foreign userdata that is copied out of Lua. Fills `out`
+     * and gives true, or gives false to have a reference made. Must not raise. */
+    bool (*to_host)(void *data, lua_State *L, int index, wk_value *out);
+
     /* Gets each failure that nobody joined, unless a script has set wk.on_error. The error is
      * borrowed, and made as wk_lua_call makes it. The default writes to standard error. */
     void (*on_failure)(void *data, const wk_value *error);
@@ -132,6 +136,25 @@ typedef struct wk_lua_function {
  * caller is cancelled, a future with a `cancel` slot is cancelled once and awaited to its end; any
  * other is dropped. */
 WK_API void wk_lua_push_function(lua_State *L, const wk_lua_function *function, int upvalues);
+
+/* For a lua_CFunction of your own that only sometimes waits. Before Lua 5.2, and on LuaJIT, it must
+ * have gone through wk_lua_allow_waits. */
+
+/* Replaces the C function on top of the stack by one that may end in wk_lua_await. May raise. */
+WK_API void wk_lua_allow_waits(lua_State *L);
+
+/* WK_OK if a wait could begin here. Else WK_E_CANCELLED in a cancelled block, or WK_E_INVALID
+ * outside a task, in a plain coroutine or where Lua cannot yield. */
+WK_API wk_status wk_lua_can_wait(lua_State *L);
+
+/* `return wk_lua_await(L, future, finish);` takes the future and waits as a wk_lua_function does.
+ * If no wait can begin, it drops the future and raises the reason. `finish` may be NULL, and cannot
+ * rely on upvalues. */
+WK_API int wk_lua_await(lua_State *L, wk_future future,
+                        int (*finish)(lua_State *L, const wk_value *result));
+
+/* `return wk_lua_raise(L, error);` takes the error and raises it as a failed future does. */
+WK_API int wk_lua_raise(lua_State *L, wk_value error);
 
 /* C awaits Lua. */
 
