@@ -1,0 +1,173 @@
+/* Metrics, dumps and the park hooks. */
+#include "support/runtime.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void take_a_millisecond(probe *self, wk_context *cx) {
+    (void)self;
+    (void)cx;
+    usleep(1000);
+}
+
+static void metrics_count_what_happened(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME(.clock = WK_CLOCK_JUMPING);
+    wk_handle *handle = wk_runtime_handle(runtime);
+    probe worker = {.yields = 4, .on_poll = take_a_millisecond};
+    wk_join_detach(spawn_probe(runtime, &worker));
+    assert_ok(wk_spawn(handle, wk_sleep(handle, WK_FOREVER), NULL));
+    wk_metrics metrics = metrics_of(runtime);
+    assert_int_equal(metrics.live_tasks, 2);
+    assert_int_equal(metrics.remote_queue_depth, 2);
+
+    run_turns(runtime, 1);
+    metrics = metrics_of(runtime);
+    assert_int_equal(metrics.local_queue_depth, 1);
+    assert_int_equal(metrics.remote_queue_depth, 0);
+    assert_int_equal(metrics.parks, 0);
+
+    assert_ok(wk_runtime_block_on(runtime, wk_sleep(handle, WK_SECOND), NULL));
+    metrics = metrics_of(runtime);
+    assert_int_equal(metrics.spawned_tasks, 2);
+    assert_int_equal(metrics.remote_schedules, 2);
+    assert_int_equal(metrics.polls, 6);
+    assert_int_equal(metrics.live_tasks, 1);
+    assert_int_equal(metrics.timers, 1);
+    assert_int_equal(metrics.forced_yields, 0);
+    assert_true(metrics.parks >= 1);
+    assert_true(metrics.busy_time >= 5 * WK_MILLISECOND);
+    wk_runtime_free(runtime);
+}
+
+static void metrics_fill_only_as_much_as_the_caller_has(void **state) {
+    (void)state;
+    wk_local_set *set = new_local_set();
+    assert_ok(wk_local_set_spawn(set, wk_yield_now(), NULL, NULL));
+    wk_metrics older = {.size = offsetof(wk_metrics, polls), .live_tasks = 99};
+    assert_ok(wk_local_set_metrics(set, &older));
+    assert_int_equal(older.spawned_tasks, 1);
+    assert_int_equal(older.live_tasks, 99);
+    assert_status(wk_local_set_metrics(set, &(wk_metrics){0}), WK_E_INVALID);
+    wk_local_set_free(set);
+}
+
+static void a_dump_shows_each_task_and_the_innermost_future_that_it_waits_on(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    wk_handle *handle = wk_runtime_handle(runtime);
+    wk_local_set *set = new_attached_set(runtime);
+    wk_spawn_options options = {.size = sizeof options, .name = "poller", .site = "app.c:7"};
+    wk_join *join = NULL;
+    wk_future nested = wk_timeout(handle, WK_FOREVER, wk_sleep(handle, WK_FOREVER));
+    assert_ok(wk_spawn_with(handle, nested, &options, &join));
+    uint64_t id = wk_task_id(wk_join_task(join));
+    assert_ok(wk_local_set_spawn(set, wk_join_future(join), NULL, NULL));
+    run_turns(runtime, 1);
+    assert_ok(wk_spawn(handle, wk_yield_now(), NULL));
+
+    char expected[256];
+    snprintf(expected, sizeof expected,
+             "task %" PRIu64 " poller from app.c:7: waiting on sleep\n"
+             "task %" PRIu64 " yield: ready\n"
+             "task %" PRIu64 " join: waiting on join\n",
+             id, id + 2, id + 1);
+    wk_value text;
+    assert_ok(wk_handle_dump(handle, &text));
+    assert_string_equal(text.as.string.data, expected);
+    wk_value_drop(&text);
+    assert_ok(wk_local_set_dump(set, &text));
+    assert_string_equal(text.as.string.data, strstr(expected, "ready\n") + strlen("ready\n"));
+    wk_value_drop(&text);
+    wk_local_set_free(set);
+    wk_runtime_free(runtime);
+}
+
+static void a_dump_is_refused_while_another_thread_has_the_core(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    probe root = {.held = true};
+    blocker other;
+    blocker_start(&other, runtime, probe_future(&root));
+    gate_wait(&root.polls);
+    wk_value text;
+    assert_status(wk_handle_dump(wk_runtime_handle(runtime), &text), WK_E_CORE_HELD);
+    probe_release(&root);
+    assert_ok(blocker_join(&other));
+    wk_runtime_free(runtime);
+}
+
+typedef struct park_log {
+    int parks;
+    int unparks;
+    int stalls;
+    probe *release_on_park;
+    probe *release_on_stall;
+} park_log;
+
+static void on_park(void *data) {
+    park_log *log = data;
+    assert_int_equal(log->parks++, log->unparks);
+    if (log->release_on_park) {
+        probe_release(log->release_on_park);
+    }
+}
+
+static void on_unpark(void *data) {
+    ((park_log *)data)->unparks++;
+}
+
+static void on_stall(void *data) {
+    park_log *log = data;
+    log->stalls++;
+    probe_release(log->release_on_stall);
+}
+
+#define PARK_HOOKS(log) (&(wk_park_hooks){sizeof(wk_park_hooks), log, on_park, on_unpark, on_stall})
+
+static void work_that_the_park_hook_queues_ends_the_wait(void **state) {
+    (void)state;
+    probe task = {.held = true};
+    park_log log = {.release_on_park = &task};
+    wk_runtime *runtime = NEW_RUNTIME(.park_hooks = PARK_HOOKS(&log));
+    wk_handle *handle = wk_runtime_handle(runtime);
+    assert_ok(wk_spawn(handle, wk_sleep(handle, 3600 * WK_SECOND), NULL));
+    assert_ok(run_to_end(runtime, spawn_probe(runtime, &task)));
+    assert_int_equal(log.parks, 1);
+    assert_int_equal(log.unparks, 1);
+    assert_int_equal(log.stalls, 0);
+    wk_runtime_free(runtime);
+}
+
+static void a_stall_is_reported_unless_something_waits_on_foreground_io(void **state) {
+    (void)state;
+    for (uint32_t flags = 0; flags <= WK_IO_BACKGROUND; flags += WK_IO_BACKGROUND) {
+        probe root = {.held = true};
+        park_log log = {.release_on_stall = &root, .release_on_park = &root};
+        wk_runtime *runtime = NEW_RUNTIME(.park_hooks = PARK_HOOKS(&log));
+        int ends[2];
+        wk_io *io = NULL;
+        assert_int_equal(pipe(ends), 0);
+        assert_ok(wk_io_new(wk_runtime_handle(runtime), ends[0], flags | WK_IO_OWNED, 0, &io));
+        assert_status(wk_io_poll(io, WK_READABLE, (wk_waker){0}), WK_E_AGAIN);
+        assert_ok(wk_runtime_block_on(runtime, probe_future(&root), NULL));
+        assert_int_equal(log.stalls, flags == WK_IO_BACKGROUND);
+        wk_io_free(io);
+        close(ends[1]);
+        wk_runtime_free(runtime);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CHECKED_TEST(metrics_count_what_happened),
+        CHECKED_TEST(metrics_fill_only_as_much_as_the_caller_has),
+        CHECKED_TEST(a_dump_shows_each_task_and_the_innermost_future_that_it_waits_on),
+        CHECKED_TEST(a_dump_is_refused_while_another_thread_has_the_core),
+        CHECKED_TEST(work_that_the_park_hook_queues_ends_the_wait),
+        CHECKED_TEST(a_stall_is_reported_unless_something_waits_on_foreground_io),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

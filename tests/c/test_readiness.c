@@ -1,0 +1,282 @@
+/* Readiness of fds, owned and not, and the ways in which libuv would hang, spin or abort. */
+#include "support/runtime.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct pair {
+    wk_runtime *runtime;
+    uint32_t flags;
+    wk_io *io;
+    int fd;
+    int peer;
+} pair;
+
+static pair open_pair(wk_runtime *runtime, uint32_t flags) {
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    pair self = {runtime, flags, NULL, ends[0], ends[1]};
+    assert_ok(wk_io_new(wk_runtime_handle(runtime), self.fd, flags, 0, &self.io));
+    return self;
+}
+
+static void close_pair(pair *self) {
+    wk_io_free(self->io);
+    if (!(self->flags & WK_IO_OWNED)) {
+        close(self->fd);
+    }
+    close(self->peer);
+}
+
+static wk_poll poll_readable(void *io, wk_context *cx, wk_value *out) {
+    wk_status status = wk_io_poll(io, WK_READABLE, cx->waker);
+    if (status == WK_E_AGAIN) {
+        return WK_PENDING;
+    }
+    return status == WK_OK ? WK_READY : wk_poll_fail(out, status);
+}
+
+static wk_future readable(wk_io *io) {
+    static const wk_future_vtable vtable = {
+        .size = sizeof vtable, .flags = WK_SEND, .poll = poll_readable};
+    return (wk_future){io, &vtable};
+}
+
+static void send_and_await(pair *self) {
+    assert_int_equal(write(self->peer, "x", 1), 1);
+    assert_ok(wk_runtime_block_on(self->runtime, readable(self->io), NULL));
+}
+
+/* The driver polls that a 20 ms sleep takes: a handful, unless something spins. */
+static uint64_t polls_during_a_sleep(wk_runtime *runtime) {
+    uint64_t before = metrics_of(runtime).driver_polls;
+    wk_future sleep = wk_sleep(wk_runtime_handle(runtime), 20 * WK_MILLISECOND);
+    assert_ok(wk_runtime_block_on(runtime, sleep, NULL));
+    return metrics_of(runtime).driver_polls - before;
+}
+
+static void for_both_kinds(void (*check)(pair *)) {
+    for (uint32_t flags = 0; flags <= WK_IO_OWNED; flags++) {
+        pair self = open_pair(NEW_RUNTIME(), flags);
+        check(&self);
+        close_pair(&self);
+        wk_runtime_free(self.runtime);
+    }
+}
+
+static void check_directions(pair *self) {
+    counting_waker reader = {0};
+    counting_waker writer = {0};
+    assert_status(wk_io_poll(self->io, WK_READABLE, counting_waker_borrow(&reader)), WK_E_AGAIN);
+    assert_status(wk_io_poll(self->io, WK_WRITABLE, counting_waker_borrow(&writer)), WK_E_AGAIN);
+    run_turns(self->runtime, 2);
+    assert_int_equal(reader.wakes, 0);
+    assert_int_equal(writer.wakes, 1);
+    wk_io_forget(self->io, WK_READABLE);
+    assert_int_equal(reader.clones, 0);
+    assert_status(wk_io_poll(self->io, WK_READABLE | WK_WRITABLE, (wk_waker){0}), WK_E_INVALID);
+}
+
+static void each_direction_has_its_own_waker(void **state) {
+    (void)state;
+    for_both_kinds(check_directions);
+}
+
+static void check_level(pair *self) {
+    send_and_await(self);
+    assert_in_range(polls_during_a_sleep(self->runtime), 1, 15);
+    wk_io_clear(self->io, WK_READABLE);
+    assert_ok(wk_runtime_block_on(self->runtime, readable(self->io), NULL));
+}
+
+static void unread_data_causes_no_spin_and_is_reported_again_after_a_clear(void **state) {
+    (void)state;
+    for_both_kinds(check_level);
+}
+
+static void check_hang_up(pair *self) {
+    send_and_await(self);
+    /* A peer that closes with data unread resets the connection: an error and a hang-up. */
+    assert_int_equal(write(self->fd, "x", 1), 1);
+    close(self->peer);
+    self->peer = -1;
+    for (int round = 0; round < 2; round++) {
+        wk_io_clear(self->io, WK_READABLE);
+        assert_ok(wk_runtime_block_on(self->runtime, readable(self->io), NULL));
+        assert_in_range(polls_during_a_sleep(self->runtime), 1, 15);
+    }
+}
+
+static void an_error_is_reported_each_time_it_is_awaited_and_causes_no_spin(void **state) {
+    (void)state;
+    for_both_kinds(check_hang_up);
+}
+
+static void check_flags(pair *self) {
+    run_turns(self->runtime, 1);
+    assert_int_equal((fcntl(self->fd, F_GETFL) & O_NONBLOCK) != 0, self->flags == WK_IO_OWNED);
+    wk_io_free(self->io);
+    self->io = NULL;
+    assert_int_equal(fcntl(self->fd, F_GETFD) < 0, self->flags == WK_IO_OWNED);
+}
+
+static void only_an_owned_fd_is_made_non_blocking_and_closed_at_once(void **state) {
+    (void)state;
+    for_both_kinds(check_flags);
+}
+
+static void check_other_thread(pair *self) {
+    blocker driver;
+    blocker_start(&driver, self->runtime, probe_future(&(probe){.held = true}));
+    wait_for_park(self->runtime, 0);
+    pair late = open_pair(self->runtime, self->flags);
+    assert_int_equal(write(late.peer, "x", 1), 1);
+    assert_ok(wk_block_on(readable(late.io), NULL));
+    close_pair(&late);
+
+    counting_waker reader = {0};
+    assert_status(wk_io_poll(self->io, WK_READABLE, counting_waker_borrow(&reader)), WK_E_AGAIN);
+    assert_ok(wk_runtime_shutdown(self->runtime, 0, 0));
+    assert_status(blocker_join(&driver), WK_E_CLOSED);
+    assert_int_equal(reader.wakes, 1);
+    assert_status(wk_block_on(readable(self->io), NULL), WK_E_CLOSED);
+}
+
+static void a_source_works_off_the_cores_thread_and_hears_of_shutdown(void **state) {
+    (void)state;
+    for_both_kinds(check_other_thread);
+}
+
+static void check_fork(pair *self) {
+    assert_status(wk_io_poll(self->io, WK_READABLE, (wk_waker){0}), WK_E_AGAIN);
+    run_turns(self->runtime, 2);
+    pid_t child = fork();
+    if (child == 0) {
+        wk_status status = wk_io_poll(self->io, WK_READABLE, (wk_waker){0});
+        close_pair(self);
+        wk_runtime_free(self->runtime);
+        _exit(status == WK_E_FORKED ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    send_and_await(self);
+}
+
+static void a_forked_child_that_frees_a_source_does_not_silence_the_parent(void **state) {
+    (void)state;
+    for_both_kinds(check_fork);
+}
+
+static void a_users_fd_may_be_closed_while_watched_and_its_number_used_again(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    pair old = open_pair(runtime, 0);
+    pair reused = {.runtime = runtime, .fd = old.fd};
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    assert_status(wk_io_poll(old.io, WK_READABLE, (wk_waker){0}), WK_E_AGAIN);
+    close(old.fd);
+    run_turns(runtime, 2);
+
+    assert_int_equal(dup2(ends[0], reused.fd), old.fd);
+    close(ends[0]);
+    reused.peer = ends[1];
+    assert_ok(wk_io_new(wk_runtime_handle(runtime), reused.fd, 0, 0, &reused.io));
+    wk_io_free(old.io);
+    send_and_await(&reused);
+    close(old.peer);
+    close_pair(&reused);
+    wk_runtime_free(runtime);
+}
+
+static void a_file_a_closed_fd_and_a_runtime_without_io_are_refused(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    wk_runtime *without = NEW_RUNTIME(.flags = WK_RUNTIME_NO_IO);
+    wk_handle *handle = wk_runtime_handle(runtime);
+    FILE *file = tmpfile();
+    wk_io *io = NULL;
+    assert_status(wk_io_new(handle, fileno(file), 0, 0, &io), WK_E_PERM);
+    assert_status(wk_io_new(handle, -1, 0, 0, &io), WK_E_BADF);
+    assert_status(wk_io_new(handle, 1 << 30, 0, 0, &io), WK_E_BADF);
+    assert_status(wk_io_new(wk_runtime_handle(without), dup(fileno(file)), WK_IO_OWNED, 0, &io),
+                  WK_E_NO_IO_DRIVER);
+    assert_ok(wk_io_new(handle, dup(fileno(file)), WK_IO_OWNED, 0, &io));
+    assert_status(wk_runtime_block_on(runtime, readable(io), NULL), WK_E_PERM);
+    wk_io_free(io);
+    fclose(file);
+    wk_runtime_free(without);
+    wk_runtime_free(runtime);
+}
+
+static int signal_pipe;
+
+static void on_signal(int number) {
+    (void)number;
+    (void)!write(signal_pipe, "x", 1);
+}
+
+static void check_signal(pair *self) {
+    struct sigaction previous;
+    signal_pipe = self->peer;
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, &previous);
+    blocker sleeper;
+    blocker_start(&sleeper, self->runtime, readable(self->io));
+    wait_for_park(self->runtime, 0);
+    pthread_kill(sleeper.thread, SIGUSR1);
+    assert_ok(blocker_join(&sleeper));
+    sigaction(SIGUSR1, &previous, NULL);
+}
+
+static void a_signal_handlers_write_ends_the_park(void **state) {
+    (void)state;
+    for_both_kinds(check_signal);
+}
+
+static bool builds_with_few_fds(rlim_t limit) {
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        close(fd);
+    }
+    wk_runtime *runtime = NULL;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, limit});
+    wk_status status = wk_runtime_new(NULL, &runtime);
+    wk_runtime_free(runtime);
+    return status == (limit < 8 ? WK_E_MFILE : WK_OK);
+}
+
+static void no_standard_fds_or_no_room_for_more_is_no_abort(void **state) {
+    (void)state;
+    const rlim_t limits[] = {1, 2, 3, 4, 7, 64};
+    for (size_t index = 0; index < sizeof limits / sizeof *limits; index++) {
+        pid_t child = fork();
+        if (child == 0) {
+            _exit(builds_with_few_fds(limits[index]) ? EXIT_SUCCESS : EXIT_FAILURE);
+        }
+        int status = -1;
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_int_equal(status, 0);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CHECKED_TEST(each_direction_has_its_own_waker),
+        CHECKED_TEST(unread_data_causes_no_spin_and_is_reported_again_after_a_clear),
+        CHECKED_TEST(an_error_is_reported_each_time_it_is_awaited_and_causes_no_spin),
+        CHECKED_TEST(only_an_owned_fd_is_made_non_blocking_and_closed_at_once),
+        CHECKED_TEST(a_source_works_off_the_cores_thread_and_hears_of_shutdown),
+        CHECKED_TEST(a_forked_child_that_frees_a_source_does_not_silence_the_parent),
+        CHECKED_TEST(a_users_fd_may_be_closed_while_watched_and_its_number_used_again),
+        CHECKED_TEST(a_file_a_closed_fd_and_a_runtime_without_io_are_refused),
+        CHECKED_TEST(a_signal_handlers_write_ends_the_park),
+        CHECKED_TEST(no_standard_fds_or_no_room_for_more_is_no_abort),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
