@@ -61,7 +61,7 @@ static inline wk_status wk__handle_refusal(wk_handle *handle) {
     if (wk__driver_is_forked(&handle->driver)) {
         return WK_E_FORKED;
     }
-    bool is_over = wk__load(&handle->is_closing) || wk__load(&handle->scheduler.has_failed);
+    bool is_over = wk__load(&handle->is_closing) || wk__load(&handle->scheduler.wants_close);
     return is_over ? WK_E_CLOSED : WK_OK;
 }
 

@@ -60,14 +60,6 @@ static wk_status begin_poll(wk_local_set *set, const wk_context *cx) {
     return wk_local_set_check(set);
 }
 
-/* Under WK_UNJOINED_SHUTDOWN, a failure ends the set. */
-static wk_status check_failure(wk_local_set *set) {
-    if (wk__load(&set->scheduler.has_failed)) {
-        wk__local_set_close(set);
-    }
-    return wk_local_set_check(set);
-}
-
 static bool has_tasks(wk_local_set *set) {
     wk__scheduler_collect(&set->scheduler);
     return wk__stat_get(&set->scheduler.live_tasks) > 0;
@@ -78,7 +70,7 @@ static wk_poll poll_join(void *state, wk_context *cx, wk_value *out) {
     wk_status status = begin_poll(set, cx);
     if (status == WK_OK) {
         wk__local_set_tick(set, cx);
-        status = check_failure(set);
+        status = wk_local_set_check(set);
     }
     if (status != WK_OK) {
         return wk_poll_fail(out, status);
@@ -89,7 +81,7 @@ static wk_poll poll_join(void *state, wk_context *cx, wk_value *out) {
 static wk_poll poll_run_until(void *state, wk_context *cx, wk_value *out) {
     set_future *self = state;
     wk_status status = begin_poll(self->set, cx);
-    if (status != WK_OK || (status = check_failure(self->set)) != WK_OK) {
+    if (status != WK_OK) {
         return wk_poll_fail(out, status);
     }
     wk_local_set *previous = wk_local_set_enter(self->set);
@@ -99,7 +91,7 @@ static wk_poll poll_run_until(void *state, wk_context *cx, wk_value *out) {
         return result;
     }
     wk__local_set_tick(self->set, cx);
-    status = check_failure(self->set);
+    status = wk_local_set_check(self->set);
     return status == WK_OK ? WK_PENDING : wk_poll_fail(out, status);
 }
 

@@ -11,7 +11,7 @@ static void wake_root(wk_handle *handle) {
 
 static void notify(wk__scheduler *scheduler) {
     wk_handle *handle = wk__handle_of(scheduler);
-    if (wk__unlikely(wk__load(&scheduler->has_failed))) {
+    if (wk__unlikely(wk__load(&scheduler->wants_close))) {
         wake_root(handle);
         wk__notify_all(&handle->core_is_free);
     }

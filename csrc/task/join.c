@@ -20,7 +20,7 @@ static WK__COLD void report_failure(wk_task *task) {
         print_failure(task, &task->result);
     }
     if (scheduler->unjoined == WK_UNJOINED_SHUTDOWN) {
-        wk__store(&scheduler->has_failed, true);
+        wk__store(&scheduler->wants_close, true);
         scheduler->ops->notify(scheduler);
     }
 }

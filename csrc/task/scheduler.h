@@ -27,8 +27,7 @@ struct wk__scheduler {
     const wk__scheduler_ops *ops;
     WK__ATOMIC(bool) has_remote;
     WK__ATOMIC(bool) is_closed;   /* written by the holder, under the lock */
-    WK__ATOMIC(bool) has_failed;  /* WK_UNJOINED_SHUTDOWN has struck */
-    WK__ATOMIC(bool) wants_close; /* a set was freed where it could not be closed at once */
+    WK__ATOMIC(bool) wants_close; /* by an unjoined failure, or a free that had to wait */
 
     /* The holder's. */
     bool is_one_fifo; /* turn order: remote work joins the tail of `ready` */

@@ -40,7 +40,7 @@ typedef struct wk_spawn_options {
 /* What becomes of a failure that nobody joins. WK_E_CANCELLED is no failure. */
 enum {
     WK_UNJOINED_REPORT,  /* call on_failure */
-    WK_UNJOINED_SHUTDOWN /* call on_failure; then block_on, tick and run_until give WK_E_CLOSED */
+    WK_UNJOINED_SHUTDOWN /* also close the set, or have block_on and tick give WK_E_CLOSED */
 };
 
 /* All optional. The task and the error are borrowed. `data` must last while tasks run, and while
