@@ -50,20 +50,27 @@ static void pass_to_host(const struct sigaction *host, int number, siginfo_t *in
     }
 }
 
-static void on_signal(int number, siginfo_t *info, void *context) {
-    int saved_errno = errno;
+/* Tells this process's watches of one kind, and says whether there was any to tell. */
+static bool tell_watches(int number, bool once) {
     pid_t process = getpid();
     bool seen = false;
-    wk__fetch_add(&running_handlers, 1);
-    struct sigaction host = host_actions[number];
     for (wk_signal *watch = wk__load(&watches[number]); watch; watch = wk__load(&watch->next)) {
-        if (watch->process == process && !(watch->once && wk__swap(&watch->has_fired, true))) {
+        if (watch->process == process && watch->once == once &&
+            !(once && wk__swap(&watch->has_fired, true))) {
             /* If the pipe is full, the watch has been told already. */
             ssize_t written = write(watch->writing_end, "", 1);
             (void)written;
             seen = true;
         }
     }
+    return seen;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    int saved_errno = errno;
+    wk__fetch_add(&running_handlers, 1);
+    struct sigaction host = host_actions[number];
+    bool seen = tell_watches(number, false) || tell_watches(number, true);
     wk__fetch_sub(&running_handlers, 1);
     /* A host learns of its own children's ends through SIGCHLD, so it is never kept from it. */
     if (!seen || number == SIGCHLD) {

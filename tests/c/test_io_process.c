@@ -159,11 +159,18 @@ static void a_child_is_reaped_after_its_handle_and_its_runtime_are_gone(void **s
     wait_until_no_child_is_left();
 }
 
-static gate child_signals;
+static atomic_int child_signals;
 
 static void count_child_signal(int number) {
     (void)number;
     child_signals++;
+}
+
+/* A handler cannot open a gate. */
+static void wait_for_child_signals(int count) {
+    while (child_signals < count) {
+        usleep(1000);
+    }
 }
 
 static void the_hosts_sigchld_handler_and_its_children_are_left_to_it(void **state) {
@@ -174,9 +181,9 @@ static void the_hosts_sigchld_handler_and_its_children_are_left_to_it(void **sta
     if (hosts_own == 0) {
         _exit(5);
     }
-    gate_wait(&child_signals);
+    wait_for_child_signals(1);
     assert_runs(COMMAND(.arguments = SHELL("exit 1")), wk_nil(), 1, "");
-    gate_wait_for(&child_signals, 2);
+    wait_for_child_signals(2);
 
     int report = 0;
     assert_int_equal(waitpid(hosts_own, &report, 0), hosts_own);

@@ -98,6 +98,19 @@ static void after_a_watch_for_one_delivery_the_next_goes_to_the_host(void **stat
     assert_true(signal(SIGUSR1, SIG_DFL) == host_handler);
 }
 
+static void a_watch_for_one_delivery_gives_way_to_an_ordinary_one(void **state) {
+    (void)state;
+    wk_signal *ordinary = watch(SIGUSR1, 0);
+    wk_signal *last_resort = watch(SIGUSR1, WK_SIGNAL_ONCE);
+    deliver(SIGUSR1);
+    assert_int_equal(integer_of(wk_signal_next(ordinary)), SIGUSR1);
+    assert_sees_nothing(last_resort);
+    wk_signal_release(ordinary);
+    deliver(SIGUSR1);
+    assert_int_equal(integer_of(wk_signal_next(last_resort)), SIGUSR1);
+    wk_signal_release(last_resort);
+}
+
 static int raise_sigusr1(void *data) {
     (void)data;
     return raise(SIGUSR1);
@@ -172,6 +185,7 @@ int main(void) {
         IO_TEST(a_handler_that_the_host_installs_meanwhile_stays),
         IO_TEST(sigchld_reaches_the_host_even_while_it_is_watched),
         IO_TEST(after_a_watch_for_one_delivery_the_next_goes_to_the_host),
+        IO_TEST(a_watch_for_one_delivery_gives_way_to_an_ordinary_one),
         IO_TEST(a_forked_childs_signal_takes_its_course_and_misses_the_parent),
         CHECKED_TEST(a_background_watch_does_not_hide_a_stall),
         IO_TEST(signals_that_cannot_be_watched_are_refused),

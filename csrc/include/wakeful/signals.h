@@ -17,8 +17,9 @@ typedef struct wk_signal wk_signal;
 enum {
     /* Waiting on it does not hold off on_stall. */
     WK_SIGNAL_BACKGROUND = 1,
-    /* Sees only the first delivery. A later one that no other watch sees goes to the host's handler
-     * or takes its default action, so a second Ctrl-C stops even a task that never yields. */
+    /* A last resort: sees only the first delivery that no ordinary watch sees. The next such one
+     * goes to the host's handler or takes its default action, so a second Ctrl-C stops even a task
+     * that never yields. */
     WK_SIGNAL_ONCE = 2
 };
 
