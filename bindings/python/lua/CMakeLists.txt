@@ -1,0 +1,15 @@
+include(${PROJECT_SOURCE_DIR}/bindings/lua/binding.cmake)
+
+wakeful_find_lua(lua 5.4)
+if(NOT lua)
+  message(STATUS "No headers of Lua 5.4 (liblua5.4-dev): leaving out wakeful.lua")
+  return()
+endif()
+
+wakeful_add_lua_binding(python_lua_binding ${lua})
+wakeful_python_module(lua/_glue calls.c errors.c interpreter.c objects.c references.c)
+target_include_directories(python_glue PRIVATE ../include)
+target_link_libraries(python_glue PRIVATE python_lua_binding ${lua})
+
+# The binding stays private, so that calls to it are direct and no other copy can answer them.
+target_link_options(python_glue PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,0 +1,166 @@
+/* Lua calls Python. A result that is awaitable becomes a task, and the Lua task waits for it.
+ *
+ * On Wakeful's loop that task starts in place, so one that never waits costs Lua no yield. */
+#include "interpreter.h"
+
+enum { INLINE_ARGUMENTS = 8 };
+
+/* What is left to do in Lua once the GIL has been let go. */
+typedef struct outcome {
+    enum { PUSH_ONE, PUSH_ALL, RAISE, AWAIT } action;
+    wk_value value;
+    wk_future future;
+} outcome;
+
+static void fail(outcome *out) {
+    out->action = RAISE;
+    out->value = wkpl_python->take_error();
+}
+
+/* A tuple is several results. Borrows `result`. */
+static void succeed(outcome *out, PyObject *result) {
+    out->action = PyTuple_CheckExact(result) ? PUSH_ALL : PUSH_ONE;
+    if (wkpl_python->to_value(result, WK_PYTHON_COPY, &out->value) < 0) {
+        fail(out);
+    }
+}
+
+static int finish_wait(lua_State *L, const wk_value *result);
+
+static int carry_out(lua_State *L, outcome *out) {
+    if (out->action == AWAIT) {
+        return wk_lua_await(L, out->future, finish_wait);
+    }
+    if (out->action == RAISE) {
+        return wk_lua_raise(L, out->value);
+    }
+    if (out->value.kind <= WK_FLOAT) { /* owns nothing that an error could leak */
+        wk_lua_push(L, &out->value);
+        return 1;
+    }
+    bool is_several = out->action == PUSH_ALL;
+    size_t count = is_several ? out->value.as.list.count : 1;
+    int status = wkpl_push_values(L, is_several ? out->value.as.list.items : &out->value, count);
+    wk_value_drop(&out->value);
+    return status == LUA_OK ? (int)count : lua_error(L);
+}
+
+static int finish_wait(lua_State *L, const wk_value *result) {
+    outcome out;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    succeed(&out, wkpl_python->unwrap(result));
+    PyGILState_Release(gil);
+    return carry_out(L, &out);
+}
+
+static bool is_awaitable(PyObject *object) {
+    PyAsyncMethods *methods = Py_TYPE(object)->tp_as_async;
+    return methods && methods->am_await;
+}
+
+static void await_result(lua_State *L, PyObject *awaitable, PyObject *context, outcome *out) {
+    out->action = AWAIT;
+    if (wk_lua_can_wait(L) != WK_OK) {
+        /* wk_lua_await raises the reason. The coroutine never starts, and must not warn of that. */
+        out->future = (wk_future){0};
+        if (PyCoro_CheckExact(awaitable)) {
+            Py_XDECREF(PyObject_CallMethod(awaitable, "close", NULL));
+            PyErr_Clear();
+        }
+        return;
+    }
+    if (++wkpl_interpreter_of(L)->eager_calls > WK_COOP_BUDGET) {
+        /* Through the queue, so that calls that never wait do not starve the other tasks. */
+        out->future = wkpl_python->future(awaitable, context, WK_PYTHON_WRAP);
+        return;
+    }
+    PyObject *result;
+    int started = wkpl_python->start(awaitable, context, WK_PYTHON_WRAP, &result, &out->future);
+    if (started < 0) {
+        fail(out);
+    } else if (started > 0) {
+        succeed(out, result);
+        Py_DECREF(result);
+    }
+}
+
+/* True if calling it only makes a coroutine, which needs no context yet. */
+static bool is_async_def(PyObject *callable) {
+    if (PyMethod_Check(callable)) {
+        callable = PyMethod_GET_FUNCTION(callable);
+    }
+    return PyFunction_Check(callable) &&
+           ((PyCodeObject *)PyFunction_GET_CODE(callable))->co_flags & CO_COROUTINE;
+}
+
+static PyObject *call_in(PyObject *context, PyObject *callable, PyObject **arguments,
+                         size_t count) {
+    if (!context || is_async_def(callable)) {
+        return PyObject_Vectorcall(callable, arguments, count, NULL);
+    }
+    PyObject *copy = PyContext_Copy(context);
+    PyObject *result = NULL;
+    if (copy && PyContext_Enter(copy) == 0) {
+        result = PyObject_Vectorcall(callable, arguments, count, NULL);
+        if (PyContext_Exit(copy) < 0) {
+            Py_CLEAR(result);
+        }
+    }
+    Py_XDECREF(copy);
+    return result;
+}
+
+/* Gives NULL with the error in `out`. */
+static PyObject *convert_argument(lua_State *L, int index, outcome *out) {
+    if (wk_lua_to_value(L, index, &out->value) != WK_OK) {
+        out->action = RAISE;
+        return NULL;
+    }
+    PyObject *argument = wkpl_python->from_value(&out->value);
+    wk_value_drop(&out->value);
+    if (!argument) {
+        fail(out);
+    }
+    return argument;
+}
+
+static void call(lua_State *L, PyObject *callable, PyObject **arguments, int count, outcome *out) {
+    int converted = 0;
+    while (converted < count && (arguments[converted] = convert_argument(L, converted + 1, out))) {
+        converted++;
+    }
+    if (converted == count) {
+        const wk_value *wrapped = wk_lua_context(L);
+        PyObject *context = wrapped ? wkpl_python->unwrap(wrapped) : NULL;
+        PyObject *result = call_in(context, callable, arguments, (size_t)count);
+        if (!result) {
+            fail(out);
+        } else if (is_awaitable(result)) {
+            await_result(L, result, context, out);
+        } else {
+            succeed(out, result);
+        }
+        Py_XDECREF(result);
+    }
+    while (converted > 0) {
+        Py_DECREF(arguments[--converted]);
+    }
+}
+
+int wkpl_call_python(lua_State *L) {
+    const wk_value *wrapped = lua_touserdata(L, lua_upvalueindex(1));
+    PyObject *callable = wrapped ? wkpl_python->unwrap(wrapped) : NULL;
+    if (!callable) {
+        return luaL_error(L, "this Python function has been collected");
+    }
+    int count = lua_gettop(L);
+    PyObject *few[INLINE_ARGUMENTS];
+    PyObject **arguments =
+        count > INLINE_ARGUMENTS ? lua_newuserdatauv(L, (size_t)count * sizeof(void *), 0) : few;
+
+    outcome out;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    call(L, callable, arguments, count, &out);
+    PyGILState_Release(gil);
+    return carry_out(L, &out);
+}

@@ -1,0 +1,58 @@
+/* A failure in Lua becomes a Python exception. The State chooses its type and adds the frames. */
+#include "interpreter.h"
+
+/* What was raised, as a Python object; None if it has no such form. */
+static PyObject *raised_object(wkpl_interpreter *self, const wk_value *cause) {
+    wk_value copy = {0};
+    if (wk_lua_reference_type(cause) != LUA_TNONE) {
+        if (self->L) {
+            int top = lua_gettop(self->L);
+            self->depth++;
+            if (wkpl_push_values(self->L, cause, 1) == LUA_OK &&
+                wk_lua_to_value(self->L, -1, &copy) != WK_OK) {
+                wk_value_drop(&copy);
+            }
+            lua_settop(self->L, top);
+            self->depth--;
+        }
+        cause = &copy;
+    }
+    PyObject *object = wkpl_python->from_value(cause);
+    wk_value_drop(&copy);
+    if (!object) {
+        PyErr_Clear();
+        Py_RETURN_NONE;
+    }
+    return object;
+}
+
+PyObject *wkpl_exception(wkpl_interpreter *self, const wk_value *error) {
+    PyObject *raised = raised_object(self, wk_error_cause(error));
+    if (!self->owner) {
+        /* The call ended just before its state was freed. */
+        Py_DECREF(raised);
+        return wkpl_python->from_value(error);
+    }
+    return PyObject_CallMethod(self->owner, "_exception", "syN",
+                               wk_status_name(wk_error_status(error)), wk_error_message(error),
+                               raised);
+}
+
+PyObject *wkpl_raise(wkpl_interpreter *self, const wk_value *error) {
+    PyObject *exception = wkpl_exception(self, error);
+    if (exception) {
+        PyErr_Restore(Py_NewRef(Py_TYPE(exception)), exception,
+                      PyException_GetTraceback(exception));
+    }
+    return NULL;
+}
+
+PyObject *wkpl_raise_pending(wkpl_interpreter *self, int lua_status) {
+    const char *message = lua_type(self->L, -1) == LUA_TSTRING ? lua_tostring(self->L, -1) : NULL;
+    wk_status status = lua_status == LUA_ERRMEM ? WK_E_NO_MEMORY : WK_E_FAILED;
+    wk_value error = wk_error_new(status, message, wk_nil());
+    lua_pop(self->L, 1);
+    wkpl_raise(self, &error);
+    wk_value_drop(&error);
+    return NULL;
+}

@@ -1,0 +1,236 @@
+/* Interpreter: one lua_State with its memory limit, from opening to lua_close. */
+#include "interpreter.h"
+
+#include <lualib.h>
+
+const wk_python_api *wkpl_python;
+
+static int refuse(wk_status status, const char *message) {
+    wk_value error = wk_error_new(status, message, wk_nil());
+    wkpl_python->raise_error(&error);
+    wk_value_drop(&error);
+    return -1;
+}
+
+int wkpl_check_usable(wkpl_interpreter *self) {
+    if (!self->L) {
+        return refuse(WK_E_CLOSED, "this Lua state is closed");
+    }
+    if (self->home != PyThread_get_thread_ident()) {
+        return refuse(WK_E_WRONG_THREAD, "a Lua state works only on the thread that opened it; "
+                                         "bind it to a LocalSet or LocalPool and use Local.call");
+    }
+    wkpl_release_orphans(self);
+    return 0;
+}
+
+static void *allocate(void *data, void *memory, size_t old_size, size_t size) {
+    wkpl_interpreter *self = data;
+    size_t others = self->memory_used - (memory ? old_size : 0); /* else `old_size` is a type */
+    void *resized = NULL;
+    if (size == 0) {
+        free(memory);
+    } else if (size > self->memory_limit - others || !(resized = realloc(memory, size))) {
+        return NULL;
+    }
+    self->memory_used = others + size;
+    return resized;
+}
+
+/* Passing the GIL on and taking it back is a large part of a call to Python, and of no use to a
+ * program that has one thread. */
+static bool is_only_thread(void) {
+    PyThreadState *thread = PyThreadState_Get();
+    return PyInterpreterState_ThreadHead(thread->interp) == thread && !PyThreadState_Next(thread);
+}
+
+static void enter_lua(void *data) {
+    wkpl_interpreter *self = data;
+    self->eager_calls = 0;
+    if (self->depth++ == 0 && !is_only_thread()) {
+        self->released = PyEval_SaveThread();
+    }
+}
+
+static void leave_lua(void *data) {
+    wkpl_interpreter *self = data;
+    if (--self->depth == 0 && self->released) {
+        PyEval_RestoreThread(self->released);
+        self->released = NULL;
+    }
+}
+
+static void report_failure(void *data, const wk_value *error) {
+    wkpl_interpreter *self = data;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *exception = wkpl_exception(self, error);
+    PyObject *result =
+        exception ? PyObject_CallMethod(self->owner, "_report", "N", exception) : NULL;
+    if (!result) {
+        PyErr_WriteUnraisable((PyObject *)self);
+    }
+    Py_XDECREF(result);
+    PyGILState_Release(gil);
+}
+
+static int is_stopping(lua_State *L) {
+    lua_pushboolean(L, wk_lua_is_stopping(L));
+    return 1;
+}
+
+/* Opens everything; setup.lua then takes away what the state must not have. */
+static int open_libraries(lua_State *L) {
+    luaL_openlibs(L);
+    wkpl_open_objects(L);
+    lua_pushcfunction(L, is_stopping);
+    lua_setfield(L, LUA_REGISTRYINDEX, "wakeful.is_stopping");
+    return 0;
+}
+
+static void close_lua(wkpl_interpreter *self) {
+    if (self->L) {
+        lua_State *L = self->L;
+        self->L = NULL; /* finalizers may reach Python, and come back */
+        wkpl_release_orphans(self);
+        lua_close(L);
+    }
+    Py_CLEAR(self->owner);
+}
+
+static int open_lua(wkpl_interpreter *self, const wk_lua_config *config) {
+    wk_status status = WK_E_NO_MEMORY;
+    self->L = lua_newstate(allocate, self);
+    if (self->L) {
+        *(wkpl_interpreter **)lua_getextraspace(self->L) = self;
+        lua_pushcfunction(self->L, open_libraries);
+        if (lua_pcall(self->L, 0, 0, 0) == LUA_OK) {
+            status = wk_lua_open(self->L, config);
+        }
+        lua_settop(self->L, 0);
+    }
+    if (status != WK_OK) {
+        wk_value error = wk_error(status);
+        wkpl_raise(self, &error);
+        return -1;
+    }
+    return 0;
+}
+
+static int to_duration(PyObject *seconds, void *out) {
+    double number = PyFloat_AsDouble(seconds);
+    if (!PyErr_Occurred() && wk_duration_from_seconds(number, out) != WK_OK) {
+        PyErr_SetString(PyExc_ValueError, "a duration cannot be NaN");
+    }
+    return !PyErr_Occurred();
+}
+
+static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
+                                 PyObject *Py_UNUSED(keywords)) {
+    wk_lua_config config = {
+        .size = sizeof config,
+        .on_enter = enter_lua,
+        .on_leave = leave_lua,
+        .push_host = wkpl_push_host,
+        .to_host = wkpl_to_host,
+        .on_failure = report_failure,
+    };
+    PyObject *owner;
+    PyObject *local_set;
+    int is_safe;
+    Py_ssize_t memory_limit;
+    if (!PyArg_ParseTuple(args, "OOpnO&O&O&", &owner, &local_set, &is_safe, &memory_limit,
+                          to_duration, &config.time_slice, to_duration, &config.stuck_limit,
+                          to_duration, &config.grace) ||
+        !(config.set = wkpl_python->local_set(local_set))) {
+        return NULL;
+    }
+    wkpl_interpreter *self = (wkpl_interpreter *)type->tp_alloc(type, 0);
+    if (!self) {
+        return NULL;
+    }
+    self->home = PyThread_get_thread_ident();
+    self->owner = Py_NewRef(owner);
+    self->set = config.set;
+    self->memory_limit = (size_t)memory_limit;
+    config.flags = WK_LUA_INSTALL | (is_safe ? WK_LUA_NO_IO : 0);
+    config.data = self;
+    if (open_lua(self, &config) < 0) {
+        Py_CLEAR(self);
+    }
+    return (PyObject *)self;
+}
+
+/* An open interpreter and its State refer to each other, so only one that failed to open is still
+ * to be closed here. */
+static void interpreter_dealloc(wkpl_interpreter *self) {
+    close_lua(self);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject *interpreter_load(wkpl_interpreter *self, PyObject *args) {
+    const char *source;
+    Py_ssize_t length;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "y#y", &source, &length, &name) || wkpl_check_usable(self) < 0) {
+        return NULL;
+    }
+    self->depth++;
+    int status = luaL_loadbufferx(self->L, source, (size_t)length, name, "t");
+    PyObject *function;
+    if (status == LUA_OK) {
+        function = wkpl_reference_new(self->L, -1);
+        lua_pop(self->L, 1);
+    } else {
+        function = wkpl_raise_pending(self, status);
+    }
+    self->depth--;
+    return function;
+}
+
+static PyObject *interpreter_free(wkpl_interpreter *self, PyObject *Py_UNUSED(args)) {
+    if (self->L && wkpl_check_usable(self) < 0) {
+        return NULL;
+    }
+    if (self->L && self->depth > 0) {
+        PyErr_SetString(PyExc_RuntimeError, "a Lua state cannot be freed while Lua is running");
+        return NULL;
+    }
+    close_lua(self);
+    Py_RETURN_NONE;
+}
+
+static PyObject *interpreter_memory_used(wkpl_interpreter *self, PyObject *Py_UNUSED(args)) {
+    return self->L && wkpl_check_usable(self) < 0 ? NULL : PyLong_FromSize_t(self->memory_used);
+}
+
+static PyMethodDef interpreter_methods[] = {
+    {"load", (PyCFunction)interpreter_load, METH_VARARGS, "Compiles text into a Function."},
+    {"free", (PyCFunction)interpreter_free, METH_NOARGS, "Closes the lua_State."},
+    {"memory_used", (PyCFunction)interpreter_memory_used, METH_NOARGS, "Bytes that Lua holds."},
+    {0},
+};
+
+PyTypeObject wkpl_interpreter_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful.lua._glue.Interpreter",
+    .tp_basicsize = sizeof(wkpl_interpreter),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = interpreter_new,
+    .tp_dealloc = (destructor)interpreter_dealloc,
+    .tp_methods = interpreter_methods,
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "wakeful.lua._glue",
+    .m_size = -1,
+};
+
+PyMODINIT_FUNC PyInit__glue(void) {
+    wkpl_python = wk_python_import();
+    PyObject *module = wkpl_python ? PyModule_Create(&definition) : NULL;
+    if (module && (PyModule_AddType(module, &wkpl_interpreter_type) < 0 ||
+                   PyModule_AddType(module, &wkpl_reference_type) < 0)) {
+        Py_CLEAR(module);
+    }
+    return module;
+}

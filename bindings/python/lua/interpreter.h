@@ -1,0 +1,86 @@
+/* wakeful.lua._glue: joins the Lua binding's host interface to the Python binding's.
+ *
+ * - Data crosses as a wk_value, which each binding converts for its own language. So Python is
+ *   called only where Lua cannot raise, and a Lua error never unwinds through CPython.
+ * - Lua may be running without the GIL. What Lua calls takes it with PyGILState_Ensure, and lets it
+ *   go before any Lua call that can raise.
+ * - Only the home thread touches the lua_State. Python objects that refer to it may be anywhere. */
+#ifndef WKPL_INTERPRETER_H
+#define WKPL_INTERPRETER_H
+
+#include <wakeful/python.h>
+
+#include <wakeful/lua.h>
+
+typedef struct wkpl_slot wkpl_slot;
+
+typedef struct wkpl_interpreter {
+    PyObject_HEAD
+    lua_State *L;       /* NULL once freed */
+    wk_local_set *set;  /* borrowed: it frees the interpreter as it closes */
+    unsigned long home; /* the thread's identifier */
+    PyObject *owner;    /* the State, until freed; it makes references and exceptions */
+
+    size_t memory_used;
+    size_t memory_limit;
+
+    uint32_t depth;          /* nested entries into Lua, during which it cannot be freed */
+    uint32_t eager_calls;    /* Python tasks started in place since Lua was last resumed */
+    PyThreadState *released; /* while Lua runs without the GIL */
+    wkpl_slot *orphans;      /* of references that died on other threads; guarded by the GIL */
+} wkpl_interpreter;
+
+extern const wk_python_api *wkpl_python;
+extern PyTypeObject wkpl_interpreter_type;
+extern PyTypeObject wkpl_reference_type;
+
+static inline wkpl_interpreter *wkpl_interpreter_of(lua_State *L) {
+    return *(wkpl_interpreter **)lua_getextraspace(L);
+}
+
+/* interpreter.c */
+
+/* Raises in Python, and gives -1, unless the interpreter is open and this is its thread. */
+int wkpl_check_usable(wkpl_interpreter *self);
+
+/* errors.c: these need the GIL. */
+
+/* The exception for a failure in Lua, which is borrowed; or NULL with another one set. */
+PyObject *wkpl_exception(wkpl_interpreter *self, const wk_value *error);
+
+/* Raise in Python and give NULL: a borrowed error, and what a failed lua_pcall left, which is
+ * popped. */
+PyObject *wkpl_raise(wkpl_interpreter *self, const wk_value *error);
+PyObject *wkpl_raise_pending(wkpl_interpreter *self, int lua_status);
+
+/* references.c: Lua's values in Python. These need the GIL. */
+
+/* A Function or an Object for the value at `index`. Raises only in Python. */
+PyObject *wkpl_reference_new(lua_State *L, int index);
+
+/* The Lua reference in `object` if it is one of this interpreter's, borrowed from it; or NULL. */
+const wk_value *wkpl_reference_value(wkpl_interpreter *self, PyObject *object);
+
+void wkpl_release_orphans(wkpl_interpreter *self);
+
+/* objects.c: Python's objects in Lua. */
+
+/* Registers their metatable. May raise. */
+void wkpl_open_objects(lua_State *L);
+
+/* The hooks of wk_lua_config. */
+bool wkpl_push_host(void *data, lua_State *L, const wk_value *value);
+bool wkpl_to_host(void *data, lua_State *L, int index, wk_value *out);
+
+/* The wrapped object in the userdata at `index`, borrowed from it; or NULL. */
+const wk_value *wkpl_to_object(lua_State *L, int index);
+
+/* Pushes copies of `count` values under lua_pcall, and gives its status. */
+int wkpl_push_values(lua_State *L, const wk_value *values, size_t count);
+
+/* calls.c: Lua calls Python. */
+
+/* The function that stands for a Python callable, whose userdata is upvalue 1. */
+int wkpl_call_python(lua_State *L);
+
+#endif

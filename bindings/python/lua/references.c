@@ -1,0 +1,222 @@
+/* Reference: a Lua value that Python holds, and the base of Function and Object. Python calls Lua
+ * through it. */
+#include "interpreter.h"
+
+/* Apart from its Reference, so that it can wait for the home thread once that is gone. */
+struct wkpl_slot {
+    wk_value value;
+    wkpl_slot *next;
+};
+
+typedef struct reference {
+    PyObject_HEAD
+    wkpl_interpreter *interpreter;
+    wkpl_slot *slot;
+    const void *identity;
+} reference;
+
+/* Function and Object, which are written in Python. */
+static PyTypeObject *function_type;
+static PyTypeObject *object_type;
+
+static void release_slot(wkpl_slot *slot) {
+    wk_value_drop(&slot->value);
+    PyMem_Free(slot);
+}
+
+void wkpl_release_orphans(wkpl_interpreter *self) {
+    while (self->orphans) {
+        wkpl_slot *slot = self->orphans;
+        self->orphans = slot->next;
+        release_slot(slot);
+    }
+}
+
+PyObject *wkpl_reference_new(lua_State *L, int index) {
+    wkpl_interpreter *interpreter = wkpl_interpreter_of(L);
+    wkpl_slot *slot = PyMem_Calloc(1, sizeof *slot);
+    if (!slot) {
+        return PyErr_NoMemory();
+    }
+    wk_status status = wk_lua_reference(L, index, &slot->value);
+    if (status != WK_OK) {
+        release_slot(slot);
+        wk_value error = wk_error(status);
+        return wkpl_raise(interpreter, &error);
+    }
+    PyTypeObject *type = lua_isfunction(L, index) ? function_type : object_type;
+    reference *self = (reference *)type->tp_alloc(type, 0);
+    if (!self) {
+        release_slot(slot);
+        return NULL;
+    }
+    self->interpreter = (wkpl_interpreter *)Py_NewRef(interpreter);
+    self->slot = slot;
+    self->identity = lua_topointer(L, index);
+    return (PyObject *)self;
+}
+
+const wk_value *wkpl_reference_value(wkpl_interpreter *self, PyObject *object) {
+    reference *held = (reference *)object;
+    bool is_ours = PyObject_TypeCheck(object, &wkpl_reference_type) && held->interpreter == self;
+    return is_ours ? &held->slot->value : NULL;
+}
+
+static void reference_dealloc(reference *self) {
+    wkpl_interpreter *interpreter = self->interpreter;
+    if (interpreter->L && interpreter->home != PyThread_get_thread_ident()) {
+        self->slot->next = interpreter->orphans;
+        interpreter->orphans = self->slot;
+    } else {
+        release_slot(self->slot);
+    }
+    Py_DECREF(interpreter);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject *reference_compare(reference *self, PyObject *other, int operation) {
+    if ((operation != Py_EQ && operation != Py_NE) ||
+        !wkpl_reference_value(self->interpreter, other)) {
+        Py_RETURN_NOTIMPLEMENTED;
+    }
+    Py_RETURN_RICHCOMPARE(self->identity, ((reference *)other)->identity, operation);
+}
+
+static Py_hash_t reference_hash(reference *self) {
+    return (Py_hash_t)((uintptr_t)self->identity >> 4); /* the low bits are alignment */
+}
+
+/* Leaves the function and its arguments on the main thread's stack. */
+static int push_call(reference *self, PyObject *arguments) {
+    wkpl_interpreter *interpreter = self->interpreter;
+    wk_value list;
+    if (!PyTuple_Check(arguments)) {
+        PyErr_SetString(PyExc_TypeError, "the arguments must be a tuple");
+        return -1;
+    }
+    if (wkpl_python->to_value(arguments, WK_PYTHON_COPY, &list) < 0) {
+        return -1;
+    }
+    int status = wkpl_push_values(interpreter->L, &self->slot->value, 1);
+    if (status == LUA_OK) {
+        status = wkpl_push_values(interpreter->L, list.as.list.items, list.as.list.count);
+    }
+    wk_value_drop(&list);
+    if (status != LUA_OK) {
+        wkpl_raise_pending(interpreter, status);
+        return -1;
+    }
+    return 0;
+}
+
+/* No result is None, one is itself, and several are a tuple. */
+static PyObject *finish_call(PyObject *interpreter, const wk_value *outcome, bool failed) {
+    if (failed) {
+        return wkpl_raise((wkpl_interpreter *)interpreter, outcome);
+    }
+    if (outcome->as.list.count == 0) {
+        Py_RETURN_NONE;
+    }
+    if (outcome->as.list.count == 1) {
+        return wkpl_python->from_value(outcome->as.list.items);
+    }
+    PyObject *results = wkpl_python->from_value(outcome);
+    if (results) {
+        Py_SETREF(results, PyList_AsTuple(results));
+    }
+    return results;
+}
+
+static PyObject *start_task(wkpl_interpreter *interpreter, int arguments) {
+    wk_handle *handle = wkpl_python->running_handle();
+    if (handle != wk_local_set_handle(interpreter->set)) {
+        return handle ? PyErr_Format(PyExc_RuntimeError, "this Lua state belongs to another loop")
+                      : NULL;
+    }
+    PyObject *variables = PyContext_CopyCurrent();
+    wk_value context;
+    int wrapped = variables ? wkpl_python->to_value(variables, WK_PYTHON_WRAP, &context) : -1;
+    Py_XDECREF(variables);
+    if (wrapped < 0) {
+        return NULL;
+    }
+    wk_lua_call_options options = {.size = sizeof options, .context = &context};
+    wk_future call = wk_lua_call(interpreter->L, arguments, &options);
+    wk_value_drop(&context);
+
+    /* Behind a join handle the call is Send, so the collector may drop it on any thread. */
+    wk_join *join;
+    wk_status status = wk_local_set_spawn(interpreter->set, call, NULL, &join);
+    wk_future result = status == WK_OK ? wk_join_owned(join) : wk_fail(status);
+    return wkpl_python->awaitable_with(result, finish_call, (PyObject *)interpreter);
+}
+
+static PyObject *call_in_place(wkpl_interpreter *interpreter, int arguments) {
+    int status = lua_pcall(interpreter->L, arguments, 1, 0);
+    if (status != LUA_OK) {
+        return wkpl_raise_pending(interpreter, status);
+    }
+    wk_value outcome;
+    bool failed = wk_lua_to_value(interpreter->L, -1, &outcome) != WK_OK;
+    PyObject *result =
+        failed ? wkpl_raise(interpreter, &outcome) : wkpl_python->from_value(&outcome);
+    wk_value_drop(&outcome);
+    return result;
+}
+
+static PyObject *call_with(reference *self, PyObject *arguments,
+                           PyObject *(*call)(wkpl_interpreter *, int)) {
+    wkpl_interpreter *interpreter = self->interpreter;
+    if (wkpl_check_usable(interpreter) < 0) {
+        return NULL;
+    }
+    int top = lua_gettop(interpreter->L);
+    interpreter->depth++;
+    PyObject *result =
+        push_call(self, arguments) < 0 ? NULL : call(interpreter, (int)PyTuple_GET_SIZE(arguments));
+    lua_settop(interpreter->L, top);
+    interpreter->depth--;
+    return result;
+}
+
+static PyObject *reference_start(reference *self, PyObject *arguments) {
+    return call_with(self, arguments, start_task);
+}
+
+static PyObject *reference_call_now(reference *self, PyObject *arguments) {
+    return call_with(self, arguments, call_in_place);
+}
+
+static PyObject *reference_register(PyObject *Py_UNUSED(unbound), PyObject *args) {
+    PyTypeObject *function;
+    PyTypeObject *object;
+    if (!PyArg_ParseTuple(args, "O!O!", &PyType_Type, &function, &PyType_Type, &object)) {
+        return NULL;
+    }
+    if (!PyType_IsSubtype(function, &wkpl_reference_type) ||
+        !PyType_IsSubtype(object, &wkpl_reference_type)) {
+        PyErr_SetString(PyExc_TypeError, "expected subclasses of Reference");
+        return NULL;
+    }
+    Py_XSETREF(function_type, (PyTypeObject *)Py_NewRef(function));
+    Py_XSETREF(object_type, (PyTypeObject *)Py_NewRef(object));
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef reference_methods[] = {
+    {"_start", (PyCFunction)reference_start, METH_O, "Gives a coroutine for a call, as a task."},
+    {"_call_now", (PyCFunction)reference_call_now, METH_O,
+     "Calls outside any task and time slice, for one result. Not for a script's functions."},
+    {"_register", reference_register, METH_VARARGS | METH_STATIC, "Names Function and Object."},
+    {0},
+};
+
+PyTypeObject wkpl_reference_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful.lua._glue.Reference",
+    .tp_basicsize = sizeof(reference),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .tp_dealloc = (destructor)reference_dealloc,
+    .tp_richcompare = (richcmpfunc)reference_compare,
+    .tp_hash = (hashfunc)reference_hash,
+    .tp_methods = reference_methods,
+};

@@ -1,0 +1,29 @@
+from collections.abc import Coroutine
+from typing import Any, Self, final
+
+from wakeful import LocalSet
+from wakeful.lua._state import State
+from wakeful.lua._values import Function, Object
+
+@final
+class Interpreter:
+    def __new__(
+        cls,
+        owner: State,
+        local_set: LocalSet,
+        is_safe: bool,
+        memory_limit: int,
+        time_slice: float,
+        stuck_limit: float,
+        grace: float,
+        /,
+    ) -> Self: ...
+    def load(self, source: bytes, name: bytes, /) -> Function: ...
+    def free(self) -> None: ...
+    def memory_used(self) -> int: ...
+
+class Reference:
+    def _start(self, arguments: tuple[object, ...], /) -> Coroutine[Any, Any, Any]: ...
+    def _call_now(self, arguments: tuple[object, ...], /) -> Any: ...
+    @staticmethod
+    def _register(function: type[Function], other: type[Object], /) -> None: ...

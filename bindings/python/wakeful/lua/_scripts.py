@@ -1,0 +1,33 @@
+"""Reading scripts and finding modules as the `lua` command does."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+_FIRST_LINE_COMMENT = re.compile(rb"\A#[^\r\n]*")
+_MODULE_NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
+
+
+def chunk(source: str | bytes) -> bytes:
+    """A script without its byte order mark or `#!` line, and with its line numbers unchanged."""
+    if isinstance(source, str):
+        source = source.encode()
+    elif not isinstance(source, bytes):
+        raise TypeError(
+            f"Lua source is str or bytes, not {type(source).__name__}; for a file, use run_file"
+        )
+    return _FIRST_LINE_COMMENT.sub(b"", source.removeprefix(codecs.BOM_UTF8))
+
+
+def find_module(directories: Sequence[Path], name: object) -> tuple[bytes | None, str]:
+    """Gives a module's chunk and file, or None and the places where it is not."""
+    # Only plain names, so that `require` reads nothing outside the directories.
+    if not isinstance(name, str) or not _MODULE_NAME.fullmatch(name):
+        return None, "a module's name is words joined by dots"
+    stem = name.replace(".", "/")
+    files = [folder / end for folder in directories for end in (f"{stem}.lua", f"{stem}/init.lua")]
+    for file in files:
+        if file.is_file():
+            return chunk(file.read_bytes()), str(file)
+    return None, "\n\t".join(f"no file '{file}'" for file in files) or "the State has no path"

@@ -1,0 +1,156 @@
+"""State: a Lua interpreter whose coroutines are tasks of the running loop's runtime."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Iterable, MutableMapping
+from importlib import resources
+from pathlib import Path
+from types import UnionType
+from typing import Any, Literal, Self
+
+import wakeful
+from wakeful.lua import _errors, _scripts, _values
+from wakeful.lua._glue import Interpreter
+
+_SETUP = resources.files("wakeful.lua").joinpath("setup.lua").read_bytes()
+
+
+class State:
+    """A Lua 5.4 interpreter. Use it in `async with`, on one thread.
+
+    libs: "safe" has no files, processes, network, debug library or bytecode; "all" has them.
+    memory_limit: the most bytes that Lua may hold.
+    path: the directories in which `require` looks.
+    time_slice: seconds after which a busy script lets Python run; None never interrupts it.
+    busy_limit: seconds that a script may run where it cannot be suspended, as in a comparator.
+    grace: seconds for which cleanup may hold off a cancellation or the close.
+    """
+
+    __module__ = "wakeful.lua"
+
+    def __init__(
+        self,
+        *,
+        libs: Literal["safe", "all"] = "safe",
+        memory_limit: int | None = None,
+        path: Iterable[str | os.PathLike[str]] = (),
+        time_slice: float | None = 0.005,
+        busy_limit: float = 1.0,
+        grace: float = 2.0,
+    ) -> None:
+        if libs not in ("safe", "all"):
+            raise ValueError(f'libs must be "safe" or "all", not {libs!r}')
+        if isinstance(path, str | os.PathLike):
+            raise TypeError(f"path must be a list of directories, such as [{path!r}]")
+        self._is_safe = libs == "safe"
+        self._path = [Path(directory).absolute() for directory in path]
+        self._memory_limit = sys.maxsize
+        if memory_limit is not None:
+            _check_positive("memory_limit", memory_limit, int)
+            self._memory_limit = min(memory_limit, sys.maxsize)
+        self._time_slice = 0 if time_slice is None else _check_positive("time_slice", time_slice)
+        self._busy_limit = _check_positive("busy_limit", busy_limit)
+        self._grace = _check_positive("grace", grace)
+
+        self._opened: Interpreter | None = None
+        self._files: set[str] = set()
+
+    def open(self) -> Self:
+        """Opens the state on the running loop, for when `async with` does not fit."""
+        if self._opened is not None:
+            raise RuntimeError("a State is opened only once; make a new one")
+        self._loop = asyncio.get_running_loop()
+        self._set = wakeful.LocalSet(grace=self._grace).open()
+        try:
+            self._opened = Interpreter(
+                self,
+                self._set,
+                self._is_safe,
+                self._memory_limit,
+                self._time_slice,
+                self._busy_limit,
+                self._grace,
+            )
+            # However the set ends, it frees the interpreter after the last task.
+            self._bound = self._set.bind(self._opened, close=Interpreter.free)
+            setup = self._opened.load(_SETUP, b"=[wakeful.lua]")
+            tables = setup._call_now((self._is_safe, self._find_module, _values.iterate))
+        except BaseException:
+            self._set._abandon()
+            raise
+        self._tables = {name: _values.Table(accessors) for name, accessors in tables.items()}
+        return self
+
+    async def aclose(self) -> None:
+        """Cancels the state's tasks, waits up to `grace` for their cleanup, and frees it."""
+        if self._opened is not None:
+            await self._set.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self.open()
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    @property
+    def globals(self) -> MutableMapping[str, Any]:
+        """The global variables."""
+        return self._table("globals")
+
+    @property
+    def modules(self) -> MutableMapping[str, Any]:
+        """What `require` gives for each name without a search."""
+        return self._table("modules")
+
+    @property
+    def memory_used(self) -> int:
+        """The bytes that Lua holds, garbage included."""
+        return 0 if self._opened is None else self._opened.memory_used()
+
+    async def run(self, source: str | bytes, /, *arguments: object, name: str = "chunk") -> Any:
+        """Runs `source` with the arguments as `...`, and gives its results as a Function does."""
+        chunk = self._interpreter().load(_scripts.chunk(source), os.fsencode(f"={name}"))
+        return await chunk._start(arguments)
+
+    async def run_file(self, path: str | os.PathLike[str], /, *arguments: object) -> Any:
+        """Runs a script file as `run` does."""
+        file = os.fspath(path)
+        source = await asyncio.to_thread(Path(file).read_bytes)
+        self._files.add(file)
+        chunk = self._interpreter().load(_scripts.chunk(source), os.fsencode(f"@{file}"))
+        return await chunk._start(arguments)
+
+    def _interpreter(self) -> Interpreter:
+        if self._opened is None:
+            raise RuntimeError("this Lua state is not open; use `async with State() as lua`")
+        return self._opened
+
+    def _table(self, name: str) -> _values.Table:
+        self._interpreter()
+        return self._tables[name]
+
+    def _find_module(self, name: object) -> tuple[bytes | None, str]:
+        source, where = _scripts.find_module(self._path, name)
+        if source is not None:
+            self._files.add(where)
+        return source, where
+
+    # The native module calls the two methods below.
+
+    def _exception(self, status: str, message: bytes, raised: object) -> BaseException:
+        return _errors.from_lua(status, message.decode(errors="replace"), raised, self._files)
+
+    def _report(self, exception: BaseException) -> None:
+        self._loop.call_exception_handler(
+            {"message": "A Lua task that nobody joined failed", "exception": exception}
+        )
+
+
+def _check_positive(name: str, number: float, kind: type | UnionType = int | float) -> float:
+    if isinstance(number, bool) or not isinstance(number, kind):
+        unit = "a whole number of bytes" if kind is int else "a number of seconds"
+        raise TypeError(f"{name} must be {unit}, not {number!r}")
+    if not number > 0:
+        raise ValueError(f"{name} must be more than 0, not {number!r}")
+    return number

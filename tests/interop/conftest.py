@@ -1,0 +1,57 @@
+"""Every `async def` test here runs on Wakeful's loop, on asyncio's own and on uvloop.
+
+It is given the open states that it names: `lua`, which is safe, and `full_lua`, which is not.
+"""
+
+import asyncio
+import contextlib
+import inspect
+
+import pytest
+import uvloop
+
+import wakeful
+import wakeful.lua
+
+LOOPS = {
+    "wakeful": wakeful.new_event_loop,
+    "asyncio": asyncio.SelectorEventLoop,
+    "uvloop": uvloop.new_event_loop,
+}
+
+
+@pytest.fixture
+def lua():
+    return wakeful.lua.State()
+
+
+@pytest.fixture
+def full_lua():
+    return wakeful.lua.State(libs="all")
+
+
+def pytest_generate_tests(metafunc):
+    if inspect.iscoroutinefunction(metafunc.function):
+        metafunc.fixturenames.append("loop_factory")
+        metafunc.parametrize("loop_factory", LOOPS.values(), ids=LOOPS)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    test = pyfuncitem.obj
+    if not inspect.iscoroutinefunction(test):
+        return None
+    arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}
+    unhandled = []
+
+    async def main():
+        asyncio.get_running_loop().set_exception_handler(lambda _, report: unhandled.append(report))
+        async with contextlib.AsyncExitStack() as stack:
+            for name in arguments.keys() & {"lua", "full_lua"}:
+                await stack.enter_async_context(arguments[name])
+            await test(**arguments)
+
+    with asyncio.Runner(loop_factory=pyfuncitem.callspec.params["loop_factory"]) as runner:
+        runner.run(main())
+    assert unhandled == []
+    return True

@@ -1,0 +1,249 @@
+"""Python calls Lua, and Lua calls Python."""
+
+import asyncio
+import contextvars
+import functools
+
+import pytest
+
+import wakeful
+from wakeful.lua import Function, LuaError
+
+
+async def echo(value):
+    await asyncio.sleep(0)
+    return value
+
+
+async def test_python_awaits_lua_that_awaits_python_and_sleeps(lua):
+    lua.globals["echo"] = echo
+    handler = await lua.run("""
+        local wk = require "wakeful"
+        return function(request) wk.sleep(0.001); return echo(request.ids[2]) + 1 end
+    """)
+    assert isinstance(handler, Function)
+    assert await handler({"ids": [1, 2]}) == 3
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [("", None), ("return 1", 1), ("return 1, nil, 'c'", (1, None, "c")), ("return {1}", [1])],
+)
+async def test_results_are_none_one_value_or_a_tuple(lua, source, expected):
+    assert await lua.run(source) == expected
+
+
+async def test_a_chunk_is_given_its_arguments(lua):
+    assert await lua.run("return select('#', ...), ...", 1, None) == (2, 1, None)
+
+
+async def test_a_returned_tuple_is_several_results_and_a_list_is_one(lua):
+    async def at_once(value):
+        return value
+
+    for function in (echo, at_once, lambda value: value):
+        lua.globals["pair"] = functools.partial(function, (1, None, 3))
+        lua.globals["list"] = functools.partial(function, [1, 2])
+        assert await lua.run("return select('#', pair()), pair()") == (3, 1, None, 3)
+        assert await lua.run("return select('#', list()), list()") == (1, [1, 2])
+
+
+async def test_any_awaitable_that_a_function_returns_is_awaited(lua):
+    class Custom:
+        def __await__(self):
+            return echo("custom").__await__()
+
+    future = asyncio.get_running_loop().create_future()
+    asyncio.get_running_loop().call_soon(future.set_result, "future")
+    makers = [lambda: future, lambda: asyncio.ensure_future(echo("task")), Custom]
+    results = await lua.run("local a, b, c = ...; return a(), b(), c()", *makers)
+    assert results == ("future", "task", "custom")
+
+
+async def test_calls_go_both_ways_to_any_depth(lua):
+    async def descend(depth):
+        return await lua_descend(depth - 1) + 1
+
+    lua.globals["descend"] = descend
+    lua_descend = await lua.run("return function(n) return n == 0 and 0 or descend(n) + 1 end")
+    assert await lua_descend(1500) == 3000
+
+
+async def test_a_lua_callback_is_an_async_callable_in_python(lua):
+    async def apply(function, items):
+        return await asyncio.gather(*map(function, items))
+
+    lua.globals["apply"] = apply
+    assert await lua.run("return apply(function(n) return n * n end, {1, 2, 3})") == [1, 4, 9]
+
+
+async def test_calls_wait_side_by_side(lua):
+    lua.globals["meet"] = asyncio.Barrier(50).wait
+    handler = await lua.run("return function(n) meet(); return n end")
+    assert await asyncio.gather(*map(handler, range(50))) == list(range(50))
+
+
+async def test_each_awaitable_is_a_task_of_its_own(lua):
+    async def own_task():
+        return asyncio.current_task()
+
+    first, second = await lua.run("local f = ...; return f(), f()", own_task)
+    assert isinstance(first, asyncio.Task)
+    assert first.get_loop() is asyncio.get_running_loop()
+    assert len({first, second, asyncio.current_task()}) == 3
+
+
+async def test_waits_pass_through_coroutines_and_pcall(lua):
+    lua.globals["echo"] = echo
+    assert await lua.run("""
+        local items = {}
+        for n in coroutine.wrap(function() for i = 1, 3 do coroutine.yield(echo(i)) end end) do
+          items[#items + 1] = select(2, pcall(echo, n))
+        end
+        return items
+    """) == [1, 2, 3]
+
+
+async def test_a_plain_function_can_be_called_where_lua_cannot_wait(lua):
+    assert await lua.run("return (('a b'):gsub('%a', (...)))", str.upper) == "A B"
+
+
+async def test_an_async_function_is_not_started_where_lua_cannot_wait(lua):
+    started = []
+
+    async def record(text):
+        started.append(text)
+
+    with pytest.raises(LuaError, match="wait"):
+        await lua.run("('a'):gsub('a', (...))", record)
+    await asyncio.sleep(0)
+    assert started == []
+
+
+async def test_context_variables_carry_through_lua_and_its_tasks(lua):
+    user = contextvars.ContextVar("user")
+
+    async def read_and_change():
+        await asyncio.sleep(0)
+        name = user.get()
+        user.set("changed")
+        return name
+
+    handler = await lua.run(
+        """
+        local wk, read, read_and_change = require "wakeful", ...
+        return function()
+          return read_and_change(), read(), wk.spawn(read_and_change):join(),
+            wk.map({1}, function() return read() end)[1]
+        end
+        """,
+        user.get,
+        read_and_change,
+    )
+
+    async def request(name):
+        user.set(name)
+        return {*await handler(), user.get()}
+
+    assert await asyncio.gather(request("ann"), request("bob")) == [{"ann"}, {"bob"}]
+
+
+async def test_a_channel_is_shared(lua):
+    requests, replies = wakeful.Channel(1), wakeful.Channel(1)
+    worker = asyncio.ensure_future(
+        lua.run(
+            """
+            local requests, replies = ...
+            local reply = {}
+            for request in requests.recv, requests do
+              reply.sum = request[1] + request[2]
+              replies:send(reply)
+              reply.sum = "changed after it was sent"
+            end
+            replies:close()
+            """,
+            requests,
+            replies,
+        )
+    )
+    await requests.send([1, 2])
+    await requests.send([3, 4])
+    requests.close()
+    assert [reply async for reply in replies] == [{"sum": 3}, {"sum": 7}]
+    await worker
+
+
+async def test_a_channel_made_in_lua_works_in_python(lua):
+    channel = await lua.run(
+        "local ch = require('wakeful').channel(2, {shared = true}); ch:send({1}); return ch"
+    )
+    assert isinstance(channel, wakeful.Channel)
+    assert await channel.recv() == [1]
+
+
+async def test_lua_cannot_receive_none(lua):
+    channel = wakeful.Channel(1)
+    await channel.send(None)
+    with pytest.raises(LuaError, match=r"nil|None"):
+        await lua.run("(...):recv()", channel)
+
+
+async def test_lua_loops_over_an_async_iterator(lua):
+    async def pairs(count):
+        for number in range(count):
+            yield await echo(number), "x"
+
+    source = "local s = ''; for n, x in (...)(3) do s = s .. n .. x end; return s"
+    assert await lua.run(source, pairs) == "0x1x2x"
+
+
+async def test_none_from_an_async_iterator_does_not_end_the_loop_silently(lua):
+    async def items():
+        yield None
+
+    with pytest.raises(ValueError, match="None"):
+        await lua.run("for _ in ... do end", items())
+
+
+async def test_a_close_variable_closes_an_async_generator(lua):
+    events = []
+
+    async def items():
+        try:
+            while True:
+                yield 1
+        finally:
+            events.append(await echo("closed"))
+
+    source = """
+        local items, record = ...
+        do
+          local stream <close> = items()
+          for _ in stream do break end
+        end
+        record("after")
+    """
+    await lua.run(source, items, events.append)
+    assert events == ["closed", "after"]
+
+
+async def test_python_loops_over_a_lua_iterator(lua):
+    lua.globals["echo"] = echo
+    iterator = await lua.run("""
+        return coroutine.wrap(function() for i = 1, 3 do coroutine.yield(echo(i), false) end end)
+    """)
+    assert [item async for item in iterator] == [(1, False), (2, False), (3, False)]
+
+
+async def test_globals_are_a_mapping(lua):
+    lua.globals["answer"] = 41
+    await lua.run("answer = answer + 1; function double(n) return 2 * n end")
+    assert await lua.globals["double"](lua.globals["answer"]) == 84
+    assert {"answer", "double", "string"} <= set(lua.globals)
+    assert "_G" in lua.globals
+    del lua.globals["answer"]
+    assert "answer" not in lua.globals
+    with pytest.raises(KeyError):
+        lua.globals["answer"]
+    with pytest.raises(KeyError):
+        del lua.globals["answer"]
