@@ -114,6 +114,19 @@ def test_any_mix_of_writes_arrives_as_it_was_written(loop, seed, tls):
     loop.run_until_complete(main())
 
 
+def test_a_write_reaches_the_socket_before_it_returns(run):
+    async def main():
+        async with raw_peer() as (protocol, peer):
+            for _ in range(3):
+                protocol.transport.write(b"head")
+                assert peer.recv(10) == b"head"
+                protocol.transport.writelines([b"bo", b"dy"])
+                assert peer.recv(10) == b"body"
+                await turns()
+
+    run(main())
+
+
 def test_writelines_takes_any_number_and_kind_of_buffers(loop):
     async def main():
         async with raw_peer() as (protocol, peer):

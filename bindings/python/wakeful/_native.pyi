@@ -114,8 +114,6 @@ class Stream(asyncio.transports._FlowControlMixin):
     _extra: dict[str, Any]
     _receiver: object
     _refusal: str | None
-    _gather_limit: int
-    _high_water: int
     _buffered: bool
     _closing: bool
     _lost: bool

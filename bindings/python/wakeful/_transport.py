@@ -16,16 +16,7 @@ from typing import Any
 
 from wakeful import _native
 
-# Beyond this, a system call is cheap next to the bytes that it moves.
-_GATHER_LIMIT = 16 * 1024
-
 _TCP = (0, socket.IPPROTO_TCP)  # 0 is the default protocol of a stream socket
-
-
-def _serves_stream_writer(protocol: object) -> bool:
-    while isinstance(protocol, sslproto.SSLProtocol):
-        protocol = protocol._app_protocol
-    return isinstance(protocol, asyncio.StreamReaderProtocol)
 
 
 def succeed(waiter: asyncio.Future[None] | None) -> None:
@@ -117,7 +108,6 @@ class SocketTransport(_native.Stream):
         self._protocol: Any = protocol
         self._receiver = self._speed_up_tls(protocol) or protocol
         self._buffered = isinstance(self._receiver, asyncio.BufferedProtocol)
-        self._limit_gathering()
 
     def _speed_up_tls(self, protocol: Any) -> _native.TlsPath | None:
         """Puts the native data path around `protocol`, if that is asyncio's own TLS layer."""
@@ -183,25 +173,14 @@ class SocketTransport(_native.Stream):
 
     # Writing
 
-    def set_write_buffer_limits(self, high: int | None = None, low: int | None = None) -> None:
-        super().set_write_buffer_limits(high, low)
-        self._limit_gathering()
-
-    def _limit_gathering(self) -> None:
-        # StreamWriter.write promises to try the socket at once; Transport.write does not. Staying
-        # within the high-water mark means that gathered bytes never have to pause the protocol.
-        at_once = _serves_stream_writer(self._protocol)
-        self._gather_limit = 0 if at_once else int(min(self._high_water, _GATHER_LIMIT))
-
     def can_write_eof(self) -> bool:
         return True
 
     def write_eof(self) -> None:
-        waiting = self.get_write_buffer_size()
         if not self._closing and not self._eof:
             self._eof = True
             self._refusal = "after write_eof()"
-            if not waiting:
+            if not self.get_write_buffer_size():
                 self._sock.shutdown(socket.SHUT_WR)
 
     def _start_writing(self) -> None:
@@ -249,10 +228,9 @@ class SocketTransport(_native.Stream):
     # Closing
 
     def close(self) -> None:
-        waiting = self.get_write_buffer_size()
         if self._closing:
             return
-        if waiting:
+        if self.get_write_buffer_size():
             self._closing = True
             self._loop._remove_reader(self._sock_fd)
         else:
@@ -276,7 +254,6 @@ class SocketTransport(_native.Stream):
         self._force_close(error)
 
     def _force_close(self, error: BaseException | None) -> None:
-        self.get_write_buffer_size()  # sends what was only being gathered
         if self._lost:
             return
         self._closing = self._lost = True

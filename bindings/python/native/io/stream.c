@@ -3,11 +3,8 @@
  *
  * - The socket object owns the fd and is asked for it before each system call: its user may have
  *   closed it, and the number may be another file's by now.
- * - The outbox is either waiting for the socket, with a writer set, or `gathering`.
- * - Gathering saves system calls for a protocol that writes a reply in pieces. It expects as many
- *   writes in this callback as in the last one that wrote, and keeps back all but the last. What is
- *   kept is sent by the end of the callback, and before any other transport writes or anything
- *   looks at this one's buffer. Only the loop's `after_callback` is ever gathering. */
+ * - A write tries the socket at once, unless earlier bytes are still in the outbox.
+ * - The loop has a writer for the fd while the outbox is not empty. */
 #include "io.h"
 #include "outbox.h"
 
@@ -18,16 +15,11 @@ enum { BASE_SLOTS = 5, READ_SIZE = 256 * 1024 };
 typedef struct stream {
     PyObject_HEAD
     PyObject *base_slots[BASE_SLOTS]; /* those of asyncio's _FlowControlMixin and its bases */
-    wkpy_loop *loop;
-    PyObject *fileno;   /* the socket's method */
-    PyObject *extra;    /* a dict */
-    PyObject *receiver; /* the protocol, or what reads for it */
-    PyObject *refusal;  /* if set, why writing is an error now */
+    PyObject *fileno;                 /* the socket's method */
+    PyObject *extra;                  /* a dict */
+    PyObject *receiver;               /* the protocol, or what reads for it */
+    PyObject *refusal;                /* if set, why writing is an error now */
     wkpy_outbox outbox;
-    Py_ssize_t gather_limit;
-    size_t writes;
-    size_t expected_writes;
-    bool gathering;
     char buffered; /* the receiver is a BufferedProtocol */
     char closing;
     char lost;
@@ -158,10 +150,6 @@ static PyObject *stream_read_ready(stream *self, PyObject *unused) {
 
 /* Writing */
 
-static bool is_waiting(const stream *self) {
-    return self->outbox.size > 0 && !self->gathering;
-}
-
 static int send_outbox(stream *self) {
     int fd = current_fd(self);
     if (fd < 0 || wkpy_outbox_send(&self->outbox, fd) < 0) {
@@ -171,45 +159,8 @@ static int send_outbox(stream *self) {
     return 0;
 }
 
-/* Sends an outbox that is not waiting, and leaves the rest of it waiting. */
-static int flush(stream *self) {
-    self->gathering = false;
-    if (send_outbox(self) < 0) {
-        return -1;
-    }
-    return self->outbox.size > 0 ? call(self, wkpy_io_names._start_writing) : 0;
-}
-
-static int stop_gathering(stream *self) {
-    return self->gathering ? flush(self) : 0;
-}
-
-static int end_writes(wkpy_loop *loop) {
-    stream *self = (stream *)loop->after_callback;
-    loop->after_callback = NULL;
-    self->expected_writes = self->writes;
-    self->writes = 0;
-    int result = stop_gathering(self);
-    Py_DECREF(self);
-    return result;
-}
-
-static void after_callback(wkpy_loop *loop) {
-    while (loop->after_callback != NULL) {
-        if (end_writes(loop) < 0) {
-            wkpy_loop_report(loop, write_failed, NULL, NULL);
-        }
-    }
-}
-
 /* Gives 1 if the write goes ahead, and 0 if it is dropped. */
 static int begin_write(stream *self, const char *method, bool is_empty) {
-    wkpy_loop *loop = self->loop;
-    while (loop->after_callback != NULL && loop->after_callback != (PyObject *)self) {
-        if (end_writes(loop) < 0) {
-            return -1;
-        }
-    }
     if (self->refusal != NULL && self->refusal != Py_None) {
         PyErr_Format(PyExc_RuntimeError, "Cannot call %s() %S", method, self->refusal);
         return -1;
@@ -217,32 +168,7 @@ static int begin_write(stream *self, const char *method, bool is_empty) {
     if (is_empty) {
         return 0;
     }
-    if (self->lost) {
-        return call(self, wkpy_io_names._write_after_loss);
-    }
-    if (loop->in_callback) {
-        if (loop->after_callback == NULL) {
-            loop->after_callback = Py_NewRef(self);
-        }
-        self->writes++;
-    }
-    return 1;
-}
-
-static bool expects_more(const stream *self, Py_ssize_t size) {
-    return self->writes > 0 && self->writes < self->expected_writes && size <= self->gather_limit;
-}
-
-/* Follows up on an addition to the outbox. */
-static int added(stream *self, bool was_waiting) {
-    if (was_waiting) {
-        return call(self, wkpy_io_names._maybe_pause_protocol);
-    }
-    if (self->outbox.size > 0 && expects_more(self, self->outbox.size)) {
-        self->gathering = true;
-        return 0;
-    }
-    return flush(self);
+    return self->lost ? call(self, wkpy_io_names._write_after_loss) : 1;
 }
 
 static int write_data(stream *self, PyObject *source, const char *data, Py_ssize_t size) {
@@ -250,10 +176,10 @@ static int write_data(stream *self, PyObject *source, const char *data, Py_ssize
     if (proceed <= 0) {
         return proceed;
     }
-    if (self->outbox.size > 0 || expects_more(self, size)) {
-        bool was_waiting = is_waiting(self);
-        return wkpy_outbox_add(&self->outbox, source, data, size) < 0 ? -1
-                                                                      : added(self, was_waiting);
+    if (self->outbox.size > 0) {
+        return wkpy_outbox_add(&self->outbox, source, data, size) < 0
+                   ? -1
+                   : call(self, wkpy_io_names._maybe_pause_protocol);
     }
     int fd = current_fd(self);
     Py_ssize_t sent = fd < 0 ? -1 : wkpy_send(fd, data, size);
@@ -292,7 +218,7 @@ static int write_views(stream *self, PyObject *items, const Py_buffer *views) {
     if (proceed <= 0) {
         return proceed;
     }
-    bool was_waiting = is_waiting(self);
+    bool was_waiting = self->outbox.size > 0;
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *item = PyTuple_GET_ITEM(items, i);
         if (wkpy_outbox_add(&self->outbox, item, views[i].buf, views[i].len) < 0) {
@@ -300,7 +226,13 @@ static int write_views(stream *self, PyObject *items, const Py_buffer *views) {
             return fail(self, write_failed);
         }
     }
-    return added(self, was_waiting);
+    if (was_waiting) {
+        return call(self, wkpy_io_names._maybe_pause_protocol);
+    }
+    if (send_outbox(self) < 0) {
+        return -1;
+    }
+    return self->outbox.size > 0 ? call(self, wkpy_io_names._start_writing) : 0;
 }
 
 /* Every item is checked before any is accepted, so a bad one leaves nothing half written. */
@@ -341,14 +273,13 @@ static PyObject *stream_send_waiting(stream *self, PyObject *unused) {
 
 static PyObject *stream_drop_outbox(stream *self, PyObject *unused) {
     (void)unused;
-    self->gathering = false;
     wkpy_outbox_clear(&self->outbox);
     Py_RETURN_NONE;
 }
 
 static PyObject *stream_get_write_buffer_size(stream *self, PyObject *unused) {
     (void)unused;
-    return stop_gathering(self) < 0 ? NULL : PyLong_FromSsize_t(self->outbox.size);
+    return PyLong_FromSsize_t(self->outbox.size);
 }
 
 /* The object */
@@ -362,8 +293,7 @@ static PyObject *stream_get_extra_info(stream *self, PyObject *const *args, Py_s
                                        PyObject *keywords) {
     static const wkpy_signature signature = {"get_extra_info", 1, 2, {"name", "default"}};
     PyObject *arguments[] = {NULL, Py_None};
-    /* The caller may be about to use the socket itself. */
-    if (wkpy_parse(&signature, args, count, keywords, arguments) < 0 || stop_gathering(self) < 0) {
+    if (wkpy_parse(&signature, args, count, keywords, arguments) < 0) {
         return NULL;
     }
     PyObject *value = PyDict_GetItemWithError(self->extra, arguments[0]);
@@ -372,15 +302,14 @@ static PyObject *stream_get_extra_info(stream *self, PyObject *const *args, Py_s
 
 static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     (void)keywords;
-    if (PyTuple_GET_SIZE(args) < 2 || !wkpy_is_loop(PyTuple_GET_ITEM(args, 0))) {
-        PyErr_SetString(PyExc_TypeError, "a transport needs a wakeful loop and a socket");
+    if (PyTuple_GET_SIZE(args) < 2) {
+        PyErr_SetString(PyExc_TypeError, "a transport needs a loop and a socket");
         return NULL;
     }
     stream *self = (stream *)type->tp_alloc(type, 0);
     if (self == NULL) {
         return NULL;
     }
-    self->loop = (wkpy_loop *)Py_NewRef(PyTuple_GET_ITEM(args, 0));
     if ((self->fileno = PyObject_GetAttrString(PyTuple_GET_ITEM(args, 1), "fileno")) == NULL ||
         (self->extra = PyDict_New()) == NULL) {
         Py_CLEAR(self);
@@ -393,7 +322,6 @@ static int stream_traverse(stream *self, visitproc visit, void *arg) {
         Py_VISIT(self->base_slots[i]);
     }
     Py_VISIT(Py_TYPE(self));
-    Py_VISIT(self->loop);
     Py_VISIT(self->fileno);
     Py_VISIT(self->extra);
     Py_VISIT(self->receiver);
@@ -418,7 +346,6 @@ static void stream_dealloc(stream *self) {
     wkpy_outbox_clear(&self->outbox);
     Py_XDECREF(self->extra);
     Py_XDECREF(self->fileno);
-    Py_XDECREF(self->loop);
     type->tp_free(self);
     Py_DECREF(type);
 }
@@ -444,7 +371,6 @@ static PyMemberDef stream_members[] = {
     {"_extra", T_OBJECT, offsetof(stream, extra), READONLY, NULL},
     {"_receiver", T_OBJECT, offsetof(stream, receiver), 0, NULL},
     {"_refusal", T_OBJECT, offsetof(stream, refusal), 0, NULL},
-    {"_gather_limit", T_PYSSIZET, offsetof(stream, gather_limit), 0, NULL},
     {"_buffered", T_BOOL, offsetof(stream, buffered), 0, NULL},
     {"_closing", T_BOOL, offsetof(stream, closing), 0, NULL},
     {"_lost", T_BOOL, offsetof(stream, lost), 0, NULL},
@@ -452,7 +378,7 @@ static PyMemberDef stream_members[] = {
 };
 
 static PyObject *make_type(PyTypeObject *base) {
-    if (!PyType_Check(base) || base->tp_basicsize > (Py_ssize_t)offsetof(stream, loop) ||
+    if (!PyType_Check(base) || base->tp_basicsize > (Py_ssize_t)offsetof(stream, fileno) ||
         base->tp_dictoffset != 0 || base->tp_weaklistoffset != 0) {
         PyErr_SetString(PyExc_ImportError, "wakeful does not know this Python's transport classes");
         return NULL;
@@ -482,6 +408,5 @@ int wkpy_init_stream(PyObject *module) {
     int result = PyModule_AddObjectRef(module, "Stream", type);
     Py_XDECREF(type);
     Py_XDECREF(base);
-    wkpy_after_callback = after_callback;
     return result;
 }

@@ -22,7 +22,7 @@ typedef struct watch {
 
 typedef struct watches {
     PyObject_HEAD
-    wkpy_loop *loop;
+    wkpy_loop *loop; /* NULL once closed, so that a closed loop is in no cycle */
     watch **by_fd;
     int capacity;
 } watches;
@@ -198,6 +198,14 @@ static int fd_of(watches *table, PyObject *file) {
     return fd;
 }
 
+static int check_open(watches *table) {
+    if (table->loop == NULL) {
+        PyErr_SetString(PyExc_RuntimeError, "Event loop is closed");
+        return -1;
+    }
+    return wkpy_loop_check_open(table->loop);
+}
+
 static PyObject *watches_add(watches *table, PyObject *args) {
     PyObject *file, *callback, *arguments, *context;
     int writer, background = 0;
@@ -205,10 +213,14 @@ static PyObject *watches_add(watches *table, PyObject *args) {
                           &arguments, &context, &background)) {
         return NULL;
     }
+    /* Each of the next two steps may run Python code, and that may close the loop. */
     int fd = fd_of(table, file);
-    PyObject *handle = fd < 0 ? NULL : wkpy_handle_new(table->loop, callback, arguments, context);
+    if (fd < 0 || check_open(table) < 0) {
+        return NULL;
+    }
+    PyObject *handle = wkpy_handle_new(table->loop, callback, arguments, context);
     if (handle != NULL &&
-        (wkpy_loop_check_open(table->loop) < 0 ||
+        (check_open(table) < 0 ||
          install(table, fd, file, writer, handle, background ? WK_IO_BACKGROUND : 0) < 0)) {
         Py_CLEAR(handle);
     }
@@ -250,11 +262,14 @@ static PyObject *watches_sides(watches *table, PyObject *file) {
 }
 
 static int watches_clear(watches *table) {
+    wkpy_loop *loop = table->loop;
+    table->loop = NULL;
     for (int fd = 0; fd < table->capacity; fd++) {
         if (table->by_fd[fd] != NULL) {
             unwatch(table, fd);
         }
     }
+    Py_XDECREF(loop);
     return 0;
 }
 
@@ -294,7 +309,6 @@ static void watches_dealloc(watches *table) {
     PyObject_GC_UnTrack(table);
     watches_clear(table);
     PyMem_Free(table->by_fd);
-    Py_DECREF(table->loop);
     Py_TYPE(table)->tp_free(table);
 }
 
