@@ -31,11 +31,13 @@ struct wk_channel {
     size_t capacity;
     uint64_t owner; /* the thread of a local channel, else 0 */
 
-    wk__mutex lock;
+    wk__lock lock;
     bool is_closed;
     wk__permits space;
     wk__permits values;
     ring ring;
+
+    wk_channel *next_doomed;
 };
 
 static wk_value *ring_at(const ring *self, size_t index) {
@@ -104,15 +106,26 @@ wk_channel *wk_channel_retain(wk_channel *channel) {
     return channel;
 }
 
+/* A channel may hold one that holds another, to any depth. So only the outermost call on a thread
+ * destroys, and the others leave their channel in a list behind its own. */
 static WK__COLD void destroy(wk_channel *channel) {
-    for (size_t index = 0; index < channel->ring.length; index++) {
-        wk_value *value = ring_at(&channel->ring, index);
-        if (wk_value_is_send(value) || is_usable_here(channel)) {
-            wk_value_drop(value);
-        }
+    static _Thread_local wk_channel *current;
+    if (current) {
+        channel->next_doomed = current->next_doomed;
+        current->next_doomed = channel;
+        return;
     }
-    ring_free(&channel->ring);
-    wk__delete(channel);
+    for (current = channel; current; channel = current) {
+        for (size_t index = 0; index < channel->ring.length; index++) {
+            wk_value *value = ring_at(&channel->ring, index);
+            if (wk_value_is_send(value) || is_usable_here(channel)) {
+                wk_value_drop(value);
+            }
+        }
+        current = channel->next_doomed;
+        ring_free(&channel->ring);
+        wk__delete(channel);
+    }
 }
 
 void wk_channel_release(wk_channel *channel) {
@@ -143,9 +156,9 @@ void wk_channel_release_sender(wk_channel *channel) {
 }
 
 size_t wk_channel_length(wk_channel *channel) {
-    wk__mutex_lock(&channel->lock);
+    wk__lock_enter(&channel->lock);
     size_t length = channel->ring.length;
-    wk__mutex_unlock(&channel->lock);
+    wk__lock_leave(&channel->lock);
     return length;
 }
 
@@ -154,9 +167,9 @@ size_t wk_channel_capacity(const wk_channel *channel) {
 }
 
 bool wk_channel_is_closed(wk_channel *channel) {
-    wk__mutex_lock(&channel->lock);
+    wk__lock_enter(&channel->lock);
     bool is_closed = channel->is_closed;
-    wk__mutex_unlock(&channel->lock);
+    wk__lock_leave(&channel->lock);
     return is_closed;
 }
 
@@ -167,11 +180,11 @@ bool wk_channel_is_local(const wk_channel *channel) {
 int32_t wk_channel_visit(wk_channel *channel, int32_t (*visit)(void *data, const wk_value *value),
                          void *data) {
     int32_t result = 0;
-    wk__mutex_lock(&channel->lock);
+    wk__lock_enter(&channel->lock);
     for (size_t index = 0; index < channel->ring.length && result == 0; index++) {
         result = visit(data, ring_at(&channel->ring, index));
     }
-    wk__mutex_unlock(&channel->lock);
+    wk__lock_leave(&channel->lock);
     return result;
 }
 
@@ -186,8 +199,8 @@ void wk_channel_leave(wk_channel *channel, wk_waiter *waiter) {
     wk__section_end(&section);
 }
 
-static inline wk_status put(wk__section *section, wk_channel *channel, wk_waiter *waiter,
-                            wk_value *value) {
+static WK__INLINE wk_status put(wk__section *section, wk_channel *channel, wk_waiter *waiter,
+                                wk_value *value) {
     if (wk__unlikely(channel->is_closed)) {
         wk__waiter_finish(section, waiter);
         return WK_E_CLOSED;
@@ -196,12 +209,12 @@ static inline wk_status put(wk__section *section, wk_channel *channel, wk_waiter
         return WK_E_AGAIN;
     }
     bool is_added = ring_push(&channel->ring, value);
-    wk__permits_give(section, is_added ? &channel->values : &channel->space, 1);
+    wk__permits_give_one(section, is_added ? &channel->values : &channel->space);
     return is_added ? WK_OK : WK_E_NO_MEMORY;
 }
 
-static inline wk_status take(wk__section *section, wk_channel *channel, wk_waiter *waiter,
-                             wk_value *out) {
+static WK__INLINE wk_status take(wk__section *section, wk_channel *channel, wk_waiter *waiter,
+                                 wk_value *out) {
     if (wk__unlikely(channel->is_closed)) {
         wk__waiter_finish(section, waiter);
         if (channel->ring.length == 0) {
@@ -211,7 +224,7 @@ static inline wk_status take(wk__section *section, wk_channel *channel, wk_waite
         return WK_E_AGAIN;
     }
     ring_pop(&channel->ring, out);
-    wk__permits_give(section, &channel->space, 1);
+    wk__permits_give_one(section, &channel->space);
     return WK_OK;
 }
 
@@ -227,10 +240,8 @@ static inline wk_status check(const wk_channel *channel, uint32_t role, const wk
 
 /* Every form of sending and receiving. With no waiter it gives WK_E_AGAIN in place of waiting.
  * Inlined, so that each caller keeps only the branches of its own role. */
-static inline __attribute__((always_inline)) wk_status transfer(wk_channel *channel, uint32_t role,
-                                                                wk_waiter *waiter,
-                                                                const wk_waker *waker,
-                                                                wk_value *value) {
+static WK__INLINE wk_status transfer(wk_channel *channel, uint32_t role, wk_waiter *waiter,
+                                     const wk_waker *waker, wk_value *value) {
     wk_status status = check(channel, role, value);
     if (wk__unlikely(status != WK_OK)) {
         wk_channel_leave(channel, waiter);
@@ -244,7 +255,7 @@ static inline __attribute__((always_inline)) wk_status transfer(wk_channel *chan
                                 : take(&section, channel, waiter, value);
     } while (status == WK_E_AGAIN && waiter &&
              !wk__waiter_park(&section, &permits->waiters, waiter, *waker, role));
-    wk__section_end(&section);
+    wk__section_end_brief(&section);
     return status;
 }
 

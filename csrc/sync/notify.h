@@ -2,11 +2,11 @@
 #ifndef WK_SYNC_NOTIFY_H
 #define WK_SYNC_NOTIFY_H
 
-#include "base/atomic.h"
+#include "sync/lock.h"
 #include <wakeful/waiter.h>
 
 typedef struct wk__notify {
-    wk__mutex lock;
+    wk__lock lock;
     bool has_permit; /* only while nobody waits */
     wk_waiter *waiters;
     WK__ATOMIC(uint64_t) epoch; /* counts wk__notify_all; changes under the lock */

@@ -8,7 +8,7 @@ enum { ACQUIRER = 1 };
 
 struct wk_semaphore {
     wk__refs refs;
-    wk__mutex lock;
+    wk__lock lock;
     bool is_closed;
     wk__permits permits;
 };
@@ -50,9 +50,9 @@ void wk_semaphore_close(wk_semaphore *semaphore) {
 }
 
 bool wk_semaphore_is_closed(wk_semaphore *semaphore) {
-    wk__mutex_lock(&semaphore->lock);
+    wk__lock_enter(&semaphore->lock);
     bool is_closed = semaphore->is_closed;
-    wk__mutex_unlock(&semaphore->lock);
+    wk__lock_leave(&semaphore->lock);
     return is_closed;
 }
 

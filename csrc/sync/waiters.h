@@ -9,8 +9,7 @@
 #ifndef WK_SYNC_WAITERS_H
 #define WK_SYNC_WAITERS_H
 
-#include "base/atomic.h"
-#include "base/platform.h"
+#include "sync/lock.h"
 
 #include <wakeful/waiter.h>
 
@@ -22,7 +21,7 @@ enum {
 
 /* The time for which a primitive's lock is held. */
 typedef struct wk__section {
-    wk__mutex *lock;
+    wk__lock *lock;
     wk_waker spare;     /* cloned before the lock was taken, for wk__waiter_park */
     wk_waker stale;     /* to drop */
     wk_waker first;     /* to wake */
@@ -30,31 +29,26 @@ typedef struct wk__section {
 } wk__section;
 
 /* `expected` is the caller's waker if it is likely to wait, which saves locking twice. */
-static inline void wk__section_begin_with(wk__section *section, wk__mutex *lock,
-                                          const wk_waker *expected) {
+static WK__INLINE void wk__section_begin_with(wk__section *section, wk__lock *lock,
+                                              const wk_waker *expected) {
     *section = (wk__section){.lock = lock};
     if (expected) {
         section->spare = wk_waker_clone(*expected);
     }
-    wk__mutex_lock(lock);
+    wk__lock_enter(lock);
 }
 
-static inline void wk__section_begin(wk__section *section, wk__mutex *lock) {
+static WK__INLINE void wk__section_begin(wk__section *section, wk__lock *lock) {
     wk__section_begin_with(section, lock, NULL);
 }
 
-/* Unlocks, and wakes `first` and all of `to_wake`. */
-void wk__section_wake_many(wk__section *section);
-
-static inline void wk__section_end(wk__section *section) {
-    if (wk__unlikely(section->to_wake)) {
-        wk__section_wake_many(section);
-    } else {
-        wk__mutex_unlock(section->lock);
-        if (section->first.vtable) {
-            section->first.vtable->wake(section->first.data);
-            section->first.vtable->drop(section->first.data);
-        }
+/* Ends a section that has woken one waiter at most. Hot paths keep to functions that cannot touch
+ * `to_wake`, which lets the compiler hold the whole section in registers. */
+static WK__INLINE void wk__section_end_brief(wk__section *section) {
+    wk__lock_leave(section->lock);
+    if (section->first.vtable) {
+        section->first.vtable->wake(section->first.data);
+        section->first.vtable->drop(section->first.data);
     }
     if (wk__unlikely(section->spare.vtable)) {
         wk_waker_drop(section->spare);
@@ -63,6 +57,8 @@ static inline void wk__section_end(wk__section *section) {
         wk_waker_drop(section->stale);
     }
 }
+
+void wk__section_end(wk__section *section);
 
 static inline bool wk__waiter_is_idle(const wk_waiter *waiter) {
     return !waiter || waiter->role == 0;
@@ -97,14 +93,15 @@ static inline wk_waker wk__waker_take(wk_waker *slot) {
 }
 
 /* Has the waiter wait in `queue` with `waker`, keeping its place if it has one. `role` is not 0.
- * Gives false if the lock had to be let go to clone the waker: check the condition and repeat. */
-static inline bool wk__waiter_park(wk__section *section, wk_waiter **queue, wk_waiter *waiter,
-                                   wk_waker waker, uint32_t role) {
+ * Gives false if the lock had to be let go to clone the waker: check the condition and repeat.
+ * The section must not have woken anyone. */
+static WK__INLINE bool wk__waiter_park(wk__section *section, wk_waiter **queue, wk_waiter *waiter,
+                                       wk_waker waker, uint32_t role) {
     if (waiter->role && wk_waker_equal(waiter->waker, waker)) {
         return true;
     }
     if (wk__unlikely(waker.vtable && !section->spare.vtable)) {
-        wk__section_end(section);
+        wk__section_end_brief(section);
         wk__section_begin_with(section, section->lock, &waker);
         return false;
     }
@@ -120,7 +117,7 @@ static inline bool wk__waiter_park(wk__section *section, wk_waiter **queue, wk_w
 }
 
 /* Makes the waiter idle, unless it is NULL or idle already. At most once in a section. */
-static inline void wk__waiter_finish(wk__section *section, wk_waiter *waiter) {
+static WK__INLINE void wk__waiter_finish(wk__section *section, wk_waiter *waiter) {
     if (wk__waiter_is_idle(waiter)) {
         return;
     }
@@ -131,18 +128,16 @@ static inline void wk__waiter_finish(wk__section *section, wk_waiter *waiter) {
     waiter->role = 0;
 }
 
-/* Takes the oldest waiter out of a queue that is not empty, and has it woken. */
-static inline void wk__waiters_wake_oldest(wk__section *section, wk_waiter **queue,
-                                           uint32_t state) {
+/* Takes the oldest waiter out of a queue that is not empty. */
+static inline wk_waiter *wk__waiters_pop(wk_waiter **queue, uint32_t state) {
     wk_waiter *waiter = *queue;
     wk__waiter_unlink(queue, waiter);
     waiter->state = state;
-    if (wk__likely(!section->first.vtable)) {
-        section->first = wk__waker_take(&waiter->waker);
-    } else {
-        wk__waiter_link(&section->to_wake, waiter);
-    }
+    return waiter;
 }
+
+/* Also has it woken. */
+void wk__waiters_wake_oldest(wk__section *section, wk_waiter **queue, uint32_t state);
 
 void wk__waiters_dismiss(wk__section *section, wk_waiter **queue);
 
@@ -153,16 +148,16 @@ typedef struct wk__permits {
 } wk__permits;
 
 /* Begins the section of one who wants `amount`. `waiter` is NULL if it will not wait. */
-static inline void wk__permits_begin(wk__section *section, wk__mutex *lock, wk__permits *permits,
-                                     const wk_waiter *waiter, const wk_waker *waker,
-                                     uint64_t amount) {
+static WK__INLINE void wk__permits_begin(wk__section *section, wk__lock *lock, wk__permits *permits,
+                                         const wk_waiter *waiter, const wk_waker *waker,
+                                         uint64_t amount) {
     bool may_wait = waiter && !waiter->role && wk__stat_get(&permits->available) < amount;
     wk__section_begin_with(section, lock, may_wait ? waker : NULL);
 }
 
 /* True if the caller now holds `amount`. `waiter` may be NULL. */
-static inline bool wk__permits_take(wk__section *section, wk__permits *permits, wk_waiter *waiter,
-                                    uint64_t amount) {
+static WK__INLINE bool wk__permits_take(wk__section *section, wk__permits *permits,
+                                        wk_waiter *waiter, uint64_t amount) {
     if (!wk__waiter_is_idle(waiter)) {
         if (waiter->state != WK__CHOSEN) {
             return false;
@@ -180,13 +175,15 @@ static inline bool wk__permits_take(wk__section *section, wk__permits *permits, 
     return true;
 }
 
-static inline void wk__permits_give(wk__section *section, wk__permits *permits, uint64_t amount) {
-    uint64_t available = wk__stat_get(&permits->available) + amount;
-    while (permits->waiters && permits->waiters->amount <= available) {
-        available -= permits->waiters->amount;
-        wk__waiters_wake_oldest(section, &permits->waiters, WK__CHOSEN);
+void wk__permits_give(wk__section *section, wk__permits *permits, uint64_t amount);
+
+/* The same where every amount is 1, in a section that has woken nobody yet. */
+static WK__INLINE void wk__permits_give_one(wk__section *section, wk__permits *permits) {
+    if (permits->waiters) {
+        section->first = wk__waker_take(&wk__waiters_pop(&permits->waiters, WK__CHOSEN)->waker);
+    } else {
+        wk__stat_add(&permits->available, 1);
     }
-    wk__stat_set(&permits->available, available);
 }
 
 /* Makes the waiter idle, and passes on what it was given or was holding up. */

@@ -1,6 +1,7 @@
 #include "sync_support.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,6 +55,25 @@ static void shut_down(wk_runtime *runtime) {
     assert_ok(wk_runtime_shutdown(runtime, 0, WK_FOREVER));
     assert_int_equal(metrics_of(runtime).blocking_threads, 0);
     wk_runtime_free(runtime);
+}
+
+/* First in the file, because a child may start threads only if its parent had none. */
+static void work_that_never_ends_does_not_hold_up_exit(void **state) {
+    (void)state;
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        static chore endless;
+        wk_runtime *runtime = runtime_with(1, 0);
+        wk_future future = submit(runtime, &endless);
+        gate_wait(&endless.begun);
+        wk_future_drop(&future);
+        wk_runtime_free(runtime);
+        exit(0);
+    }
+    int ending = -1;
+    assert_int_equal(waitpid(child, &ending, 0), child);
+    assert_int_equal(ending, 0);
 }
 
 static void work_runs_on_another_thread_with_the_handle_and_no_signals(void **state) {
@@ -209,6 +229,7 @@ static void each_allocation_may_fail(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        CHECKED_TEST(work_that_never_ends_does_not_hold_up_exit),
         RUNTIME_TEST(work_runs_on_another_thread_with_the_handle_and_no_signals),
         RUNTIME_TEST(failures_and_local_results_become_errors),
         CHECKED_TEST(work_that_is_refused_is_still_dropped),

@@ -195,6 +195,20 @@ static void the_last_release_drops_the_values_that_are_left(void **state) {
     assert_int_equal(releases, 1);
 }
 
+static void a_long_chain_of_channels_is_released_without_recursion(void **state) {
+    (void)state;
+    wk_channel *outermost = channel_of(1);
+    for (int depth = 0; depth < 200000; depth++) {
+        wk_value inner = wk_channel_to_value(outermost);
+        wk_channel_release(outermost);
+        outermost = channel_of(1);
+        assert_ok(wk_channel_try_send(outermost, &inner));
+    }
+    long blocks = live_blocks();
+    wk_channel_release(outermost);
+    assert_true(live_blocks() < blocks - 200000);
+}
+
 static int32_t find_above_one(void *data, const wk_value *value) {
     ++*(int *)data;
     return value->as.integer > 1 ? (int32_t)value->as.integer : 0;
@@ -350,6 +364,38 @@ static void threads_that_cancel_as_they_go_get_each_value_once_and_in_order(void
     wk_channel_release(channel);
 }
 
+static void *relay_on_a_runtime(void *data) {
+    wk_channel **pair = data;
+    wk_runtime *runtime;
+    wk_status status = wk_runtime_new(NULL, &runtime);
+    while (status == WK_OK) {
+        wk_value value;
+        status = wk_runtime_block_on(runtime, wk_channel_recv(pair[0]), &value);
+        if (status == WK_OK) {
+            status = wk_runtime_block_on(runtime, wk_channel_send(pair[1], value), NULL);
+        }
+    }
+    wk_runtime_free(runtime);
+    return status_result(status);
+}
+
+static void tasks_of_one_runtime_exchange_values_with_another(void **state) {
+    wk_channel *pair[] = {channel_of(1), channel_of(1)};
+    pthread_t thread = start_thread(relay_on_a_runtime, pair);
+    for (int number = 0; number < 500; number++) {
+        assert_ok(wk_spawn(NULL, wk_channel_send(pair[0], wk_integer(number)), NULL));
+    }
+    for (int number = 0; number < 500; number++) {
+        wk_value value;
+        assert_ok(wk_runtime_block_on(*state, wk_channel_recv(pair[1]), &value));
+        assert_integer(value, number);
+    }
+    wk_channel_close(pair[0]);
+    assert_status(join_thread(thread), WK_E_CLOSED);
+    wk_channel_release(pair[0]);
+    wk_channel_release(pair[1]);
+}
+
 static void fill_and_drain(void *data) {
     (void)data;
     wk_channel *channel;
@@ -385,12 +431,14 @@ int main(void) {
         CHECKED_TEST(closing_fails_every_waiting_sender_and_keeps_the_values),
         CHECKED_TEST(no_receiver_hears_of_a_close_while_a_value_is_left),
         CHECKED_TEST(the_last_release_drops_the_values_that_are_left),
+        CHECKED_TEST(a_long_chain_of_channels_is_released_without_recursion),
         CHECKED_TEST(a_visit_goes_oldest_first_and_stops_when_told),
         CHECKED_TEST(a_local_channel_carries_any_value_but_only_on_its_thread),
         CHECKED_TEST(a_channel_that_is_always_ready_yields_when_the_budget_is_spent),
         CHECKED_TEST(a_blocking_send_is_refused_inside_a_poll),
         CHECKED_TEST(no_waker_runs_under_the_lock),
         CHECKED_TEST(threads_that_cancel_as_they_go_get_each_value_once_and_in_order),
+        RUNTIME_TEST(tasks_of_one_runtime_exchange_values_with_another),
         CHECKED_TEST(a_failed_allocation_costs_no_capacity),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
