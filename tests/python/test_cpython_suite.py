@@ -1,0 +1,126 @@
+"""CPython's own tests of Task, Future and timeout, run against our classes.
+
+They come with the interpreter's `test` package, which some distributions leave out.
+"""
+
+import asyncio
+import importlib
+import io
+import unittest
+from unittest import mock
+
+import pytest
+
+import wakeful
+
+JUMPING_CLOCK = 2
+
+# Tests that cannot pass here, whatever the classes do, with the reason.
+NOT_FOR_OUR_LOOP = {}
+NOT_FOR_OUR_CLASSES = {}
+
+
+def cpython(name):
+    pytest.importorskip("test.test_asyncio", reason="this Python has no test package")
+    return importlib.import_module(f"test.test_asyncio.{name}")
+
+
+class LoopFromZero(wakeful.Loop):
+    """Stands in for CPython's TestLoop: time starts at zero and jumps to each timer."""
+
+    def __init__(self):
+        super().__init__(clock=JUMPING_CLOCK)
+        self.start = super().time()
+
+    def time(self):
+        return super().time() - self.start
+
+    def call_at(self, when, *args, **keywords):
+        return super().call_at(when + self.start, *args, **keywords)
+
+
+class OnOurLoop:
+    def new_test_loop(self, gen=None):
+        loop = LoopFromZero()
+        self.set_event_loop(loop)
+        return loop
+
+
+def check(bases, *, left_out=(), **attributes):
+    case = type("Ours", bases, attributes)
+    names = [name for name in unittest.TestLoader().getTestCaseNames(case) if name not in left_out]
+    report = io.StringIO()
+    result = unittest.TextTestRunner(report).run(unittest.TestSuite(map(case, names)))
+    assert result.wasSuccessful(), report.getvalue()
+    assert result.testsRun > len(result.skipped)
+
+
+@pytest.fixture(params=["our loop", "their loop"])
+def check_with_loop(request):
+    is_ours = request.param == "our loop"
+
+    def check_with_loop(*bases, **attributes):
+        front = (OnOurLoop,) if is_ours else ()
+        left_out = {*NOT_FOR_OUR_CLASSES, *(NOT_FOR_OUR_LOOP if is_ours else ())}
+        check((*front, *bases, cpython("utils").TestCase), left_out=left_out, **attributes)
+
+    return check_with_loop
+
+
+class SubTask(wakeful.Task):
+    pass
+
+
+class SubFuture(wakeful.Future):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("task", "future"),
+    [
+        (wakeful.Task, wakeful.Future),
+        (wakeful.Task, asyncio.Future),
+        (asyncio.Task, wakeful.Future),
+        (SubTask, SubFuture),
+    ],
+    ids=["ours", "stock future", "stock task", "subclasses"],
+)
+def test_tasks(check_with_loop, task, future):
+    check_with_loop(
+        cpython("test_tasks").BaseTaskTests,
+        Task=task,
+        Future=future,
+        all_tasks=staticmethod(asyncio.all_tasks),
+    )
+
+
+@pytest.mark.parametrize("future", [wakeful.Future, SubFuture])
+def test_futures(check_with_loop, future):
+    check_with_loop(cpython("test_futures").BaseFutureTests, cls=future)
+
+
+def test_done_callbacks(check_with_loop):
+    check_with_loop(
+        cpython("test_futures").BaseFutureDoneCallbackTests,
+        _new_future=lambda self: wakeful.Future(loop=self.loop),
+    )
+
+
+def test_eager_tasks():
+    pytest.importorskip("test.test_asyncio.test_eager_task_factory", reason="new in Python 3.12")
+    bases = (cpython("test_eager_task_factory").EagerTaskFactoryLoopTests, cpython("utils").TestCase)
+    with mock.patch("asyncio.new_event_loop", wakeful.new_event_loop):
+        check(bases, Task=wakeful.Task)
+
+
+@pytest.mark.parametrize(
+    ("module", "case"),
+    [("test_timeouts", "TimeoutTests"), ("test_waitfor", "AsyncioWaitForTest")],
+)
+def test_timeouts(module, case):
+    case = getattr(cpython(module), case)
+    with (
+        mock.patch("asyncio.events.new_event_loop", lambda: wakeful.Loop(clock=JUMPING_CLOCK)),
+        mock.patch("asyncio.timeout", wakeful.timeout),
+    ):
+        check((case,))

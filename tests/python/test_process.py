@@ -1,0 +1,140 @@
+"""Whole programs: python -m wakeful, Ctrl-C, fork and the end of the interpreter."""
+
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+
+def start(*arguments):
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process):
+    try:
+        output, errors = process.communicate(timeout=60)
+    finally:
+        process.kill()
+    return process.returncode, output, errors
+
+
+def run_source(source):
+    return finish(start("-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(source)))
+
+
+SCRIPT = """\
+import asyncio, sys
+import neighbour
+
+async def main():
+    print(type(asyncio.get_running_loop()).__module__, __name__, sys.argv[1:], neighbour.NAME)
+
+asyncio.run(main())
+sys.exit(3)
+"""
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_an_unchanged_script_runs_on_our_loop(tmp_path, encoding, newline):
+    (tmp_path / "neighbour.py").write_text("NAME = 'found'")
+    (tmp_path / "script.py").write_text(SCRIPT, encoding, newline=newline)
+    outcome = finish(start("-m", "wakeful", tmp_path / "script.py", "-m", "--help"))
+    assert outcome == (3, "wakeful._loop __main__ ['-m', '--help'] found\n", "")
+
+
+def test_a_module_runs_with_its_arguments():
+    code, output, _ = finish(start("-m", "wakeful", "-m", "calendar", "1999", "12"))
+    assert (code, output.split()[:2]) == (0, ["December", "1999"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [([], "name the script"), (["absent.py"], "no file 'absent.py'")]
+)
+def test_a_missing_script_is_named(arguments, message):
+    code, _, errors = finish(start("-m", "wakeful", *arguments))
+    assert code == 2
+    assert message in errors
+
+
+@pytest.mark.parametrize(
+    ("wait", "runner", "expected"),
+    [
+        ("await wakeful.sleep(1000)", "wakeful.run", "cleaned up\ninterrupted\n"),
+        ("while True: await wakeful.yield_now()", "wakeful.run", "cleaned up\ninterrupted\n"),
+        ("await wakeful.sleep(1000)", "wakeful.Loop().run_until_complete", "interrupted\n"),
+    ],
+)
+def test_ctrl_c_ends_a_sleeping_or_busy_loop(wait, runner, expected):
+    source = f"""
+        import asyncio, os, signal, wakeful
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        async def main():
+            asyncio.get_running_loop().call_soon(lambda: print("waiting", flush=True))
+            try:
+                {wait}
+            except asyncio.CancelledError:
+                await wakeful.sleep(0.001)
+                print("cleaned up")
+                raise
+
+        try:
+            {runner}(main())
+        except KeyboardInterrupt:
+            print("interrupted", flush=True)
+            os._exit(0)
+    """
+    process = start("-c", textwrap.dedent(source))
+    assert process.stdout.readline() == "waiting\n"
+    process.send_signal(signal.SIGINT)
+    assert finish(process) == (0, expected, "")
+
+
+def test_a_child_forked_inside_a_task_runs_its_own_loop_and_leaves_the_parents_alone():
+    assert run_source("""
+        import asyncio, gc, multiprocessing, wakeful
+
+        def child(inherited):
+            try:
+                inherited.call_soon(print, "ran in the child")
+            except RuntimeError as error:
+                print("refused:", "fork" in str(error))
+            print(wakeful.run(wakeful.sleep(0.001, "child")), flush=True)
+            gc.collect()
+
+        async def main():
+            loop = asyncio.get_running_loop()
+            process = multiprocessing.get_context("fork").Process(target=child, args=[loop])
+            process.start()
+            await asyncio.to_thread(process.join)
+            print(await wakeful.sleep(0.001, "parent"), process.exitcode)
+
+        wakeful.run(main())
+    """) == (0, "refused: True\nchild\nparent 0\n", "")
+
+
+def test_the_interpreter_exits_with_loops_open_and_running():
+    assert run_source("""
+        import asyncio, threading, wakeful
+
+        async def spin():
+            started.set()
+            while True:
+                await wakeful.sleep(0.001)
+
+        idle = wakeful.new_event_loop()
+        idle.call_later(1000, print)
+        idle.create_task(wakeful.sleep(1000))._log_destroy_pending = False
+        idle.run_until_complete(wakeful.yield_now())
+        started = threading.Event()
+        threading.Thread(target=wakeful.run, args=[spin()], daemon=True).start()
+        started.wait()
+        print("done")
+    """) == (0, "done\n", "")
