@@ -4,6 +4,7 @@ They come with the interpreter's `test` package, which some distributions leave 
 """
 
 import asyncio
+import gc
 import importlib
 import io
 import unittest
@@ -15,9 +16,15 @@ import wakeful
 
 JUMPING_CLOCK = 2
 
-# Tests that cannot pass here, whatever the classes do, with the reason.
-NOT_FOR_OUR_LOOP = {}
-NOT_FOR_OUR_CLASSES = {}
+# These run only with the loop that they were written for.
+NOT_FOR_OUR_LOOP = {
+    "test_as_completed": "it moves the clock by hand, inside a task",
+    "test_as_completed_reverse_wait": "it moves the clock by hand, inside a task",
+    "test_as_completed_with_timeout": "it moves the clock by hand, inside a task",
+    "test_error_in_call_soon": "it replaces call_soon, which a native task does not use",
+    "test_log_destroyed_pending_task": "our loop keeps a pending task from being collected",
+    "test_stop_while_run_in_complete": "it expects the clock to jump after the last turn",
+}
 
 
 def cpython(name):
@@ -35,6 +42,9 @@ class LoopFromZero(wakeful.Loop):
     def time(self):
         return super().time() - self.start
 
+    def advance_time(self, seconds):
+        self.run_until_complete(wakeful.sleep(seconds))
+
     def call_at(self, when, *args, **keywords):
         return super().call_at(when + self.start, *args, **keywords)
 
@@ -50,7 +60,11 @@ def check(bases, *, left_out=(), **attributes):
     case = type("Ours", bases, attributes)
     names = [name for name in unittest.TestLoader().getTestCaseNames(case) if name not in left_out]
     report = io.StringIO()
-    result = unittest.TextTestRunner(report).run(unittest.TestSuite(map(case, names)))
+    gc.freeze()  # the tests collect all the time, and need not look at pytest's objects
+    try:
+        result = unittest.TextTestRunner(report).run(unittest.TestSuite(map(case, names)))
+    finally:
+        gc.unfreeze()
     assert result.wasSuccessful(), report.getvalue()
     assert result.testsRun > len(result.skipped)
 
@@ -61,18 +75,15 @@ def check_with_loop(request):
 
     def check_with_loop(*bases, **attributes):
         front = (OnOurLoop,) if is_ours else ()
-        left_out = {*NOT_FOR_OUR_CLASSES, *(NOT_FOR_OUR_LOOP if is_ours else ())}
+        left_out = NOT_FOR_OUR_LOOP if is_ours else ()
         check((*front, *bases, cpython("utils").TestCase), left_out=left_out, **attributes)
 
     return check_with_loop
 
 
-class SubTask(wakeful.Task):
-    pass
-
-
-class SubFuture(wakeful.Future):
-    pass
+# The tests expect these names in a repr.
+SubTask = type("Task", (wakeful.Task,), {})
+SubFuture = type("Future", (wakeful.Future,), {})
 
 
 @pytest.mark.parametrize(
@@ -108,7 +119,10 @@ def test_done_callbacks(check_with_loop):
 
 def test_eager_tasks():
     pytest.importorskip("test.test_asyncio.test_eager_task_factory", reason="new in Python 3.12")
-    bases = (cpython("test_eager_task_factory").EagerTaskFactoryLoopTests, cpython("utils").TestCase)
+    bases = (
+        cpython("test_eager_task_factory").EagerTaskFactoryLoopTests,
+        cpython("utils").TestCase,
+    )
     with mock.patch("asyncio.new_event_loop", wakeful.new_event_loop):
         check(bases, Task=wakeful.Task)
 

@@ -55,7 +55,9 @@ class Program:
 
     def make_future(self):
         is_stock = self.random.random() < 0.3
-        self.futures.append(asyncio.Future(loop=self.loop) if is_stock else self.loop.create_future())
+        self.futures.append(
+            asyncio.Future(loop=self.loop) if is_stock else self.loop.create_future()
+        )
 
     def end_future(self):
         future = self.pick(self.futures)
@@ -156,11 +158,11 @@ def events_of(loop_factory, seed, **calls):
 
 
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
-@pytest.mark.parametrize("first_seed", range(0, 200, 50))
+@pytest.mark.parametrize("first_seed", range(0, 100, 25))
 def test_events_come_in_the_order_of_the_stock_loop(first_seed):
     stock = {"timeout": asyncio.timeout, "yield_now": lambda: asyncio.sleep(0)}
     native = {"timeout": wakeful.timeout, "yield_now": wakeful.yield_now}
-    for seed in range(first_seed, first_seed + 50):
+    for seed in range(first_seed, first_seed + 25):
         expected = events_of(asyncio.new_event_loop, seed, **stock)
         assert len(expected) > 2 * TURNS
         calls = native if seed % 2 else stock

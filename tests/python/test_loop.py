@@ -62,7 +62,9 @@ def test_threadsafe_calls_keep_their_place_among_the_callers_others(any_loop, is
     assert events == ["a", "b", "c"]
 
 
-@pytest.mark.parametrize("pause", [lambda: asyncio.sleep(0), lambda: wakeful.sleep(0), wakeful.yield_now])
+@pytest.mark.parametrize(
+    "pause", [lambda: asyncio.sleep(0), lambda: wakeful.sleep(0), wakeful.yield_now]
+)
 def test_one_yield_is_one_turn(any_loop, pause):
     steps = []
 

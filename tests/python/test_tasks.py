@@ -74,6 +74,14 @@ def test_the_loop_makes_native_subclasses_of_asyncios_classes(loop):
     assert loop.run_until_complete(task) == 1
 
 
+def test_a_stock_task_gets_the_futures_that_it_awaits_fastest(loop):
+    async def make():
+        return type(loop.create_future())
+
+    assert loop.run_until_complete(asyncio.Task(make(), loop=loop)) is asyncio.Future
+    assert loop.run_until_complete(make()) is wakeful.Future
+
+
 def test_nothing_is_inherited_that_reads_the_empty_base():
     harmless = {"get_stack", "print_stack", "_asyncio_awaited_by"}
     for ours, base in [(wakeful.Future, asyncio.Future), (wakeful.Task, asyncio.Task)]:

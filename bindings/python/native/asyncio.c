@@ -50,6 +50,10 @@ int wkpy_register_task(PyObject *task, PyObject **Py_UNUSED(entry)) {
 void wkpy_unregister_task(PyObject **Py_UNUSED(entry)) {
 }
 
+PyObject *wkpy_task_running_on(PyObject *loop) {
+    return PyObject_CallOneArg(wkpy_asyncio.current_task, loop);
+}
+
 PyObject *wkpy_swap_task(PyObject *loop, PyObject *task) {
     return call_with_two(swap_task, loop, task);
 }
@@ -86,6 +90,11 @@ void wkpy_unregister_task(PyObject **entry) {
         PyErr_Clear(); /* an unhashable task was never added */
     }
     Py_CLEAR(*entry);
+}
+
+PyObject *wkpy_task_running_on(PyObject *loop) {
+    PyObject *task = PyDict_GetItemWithError(current_tasks, loop);
+    return task != NULL || PyErr_Occurred() ? Py_XNewRef(task) : Py_NewRef(Py_None);
 }
 
 PyObject *wkpy_swap_task(PyObject *loop, PyObject *task) {
@@ -125,9 +134,11 @@ int wkpy_init_asyncio(PyObject *Py_UNUSED(module)) {
     WKPY_NAMES(INTERN)
     wkpy_asyncio.context_keyword = Py_BuildValue("(N)", PyUnicode_InternFromString("context"));
     wkpy_asyncio.message_keyword = Py_BuildValue("(N)", PyUnicode_InternFromString("msg"));
+    wkpy_asyncio.loop_keyword = Py_BuildValue("(N)", PyUnicode_InternFromString("loop"));
     bool is_loaded = !PyErr_Occurred() && load_records() &&
                      load(&enter_task, "asyncio", "_enter_task") &&
                      load(&leave_task, "asyncio", "_leave_task") &&
+                     load(&wkpy_asyncio.future_class, "asyncio", "Future") &&
                      load(&wkpy_asyncio.invalid_state_error, "asyncio", "InvalidStateError") &&
                      load(&wkpy_asyncio.current_task, "asyncio", "current_task") &&
                      load(&wkpy_asyncio.extract_stack, "asyncio.format_helpers", "extract_stack") &&

@@ -29,6 +29,8 @@ extern struct wkpy_names { WKPY_NAMES(WKPY_DECLARE_NAME) } wkpy_names;
 extern struct wkpy_asyncio {
     PyObject *context_keyword; /* ("context",), for vectorcalls */
     PyObject *message_keyword; /* ("msg",) */
+    PyObject *loop_keyword;    /* ("loop",) */
+    PyObject *future_class;
     PyObject *invalid_state_error;
     PyObject *current_task;
     PyObject *extract_stack;
@@ -67,6 +69,9 @@ void wkpy_unregister_task(PyObject **entry);
 /* Surround a step, for asyncio.current_task. */
 int wkpy_enter_task(PyObject *loop, PyObject *task);
 int wkpy_leave_task(PyObject *loop, PyObject *task);
+
+/* asyncio.current_task(loop). */
+PyObject *wkpy_task_running_on(PyObject *loop);
 
 /* Makes `task`, which may be None, the loop's current one, and gives the one before or None. */
 PyObject *wkpy_swap_task(PyObject *loop, PyObject *task);

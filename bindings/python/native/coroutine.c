@@ -83,7 +83,8 @@ PyMethodDef wkpy_coroutine_methods[] = {
 /* A coroutine whose result is known, and which may yield once before it gives it. */
 typedef struct ready {
     PyObject_HEAD
-    PyObject *result; /* NULL after the end */
+    PyObject *result;                /* NULL after the end */
+    int (*action)(PyObject *result); /* or NULL */
     bool must_yield;
 } ready;
 
@@ -101,6 +102,10 @@ static PySendResult ready_send(PyObject *object, PyObject *Py_UNUSED(sent), PyOb
     }
     *out = self->result;
     self->result = NULL;
+    if (self->action != NULL && self->action(*out) < 0) {
+        Py_CLEAR(*out);
+        return PYGEN_ERROR;
+    }
     return PYGEN_RETURN;
 }
 
@@ -134,13 +139,14 @@ static PyTypeObject ready_type = {
     .tp_dealloc = (destructor)ready_dealloc,
 };
 
-static PyObject *new_ready(PyObject *result, bool must_yield) {
+static PyObject *new_ready(PyObject *result, bool must_yield, int (*action)(PyObject *)) {
     ready *self = result == NULL ? NULL : PyObject_GC_New(ready, &ready_type);
     if (self == NULL) {
         Py_XDECREF(result);
         return NULL;
     }
     self->result = result;
+    self->action = action;
     self->must_yield = must_yield;
     if (result != Py_None) {
         PyObject_GC_Track(self);
@@ -149,11 +155,15 @@ static PyObject *new_ready(PyObject *result, bool must_yield) {
 }
 
 PyObject *wkpy_ready(PyObject *result) {
-    return new_ready(result, false);
+    return new_ready(result, false, NULL);
 }
 
 PyObject *wkpy_yield_once(PyObject *result) {
-    return new_ready(Py_NewRef(result), true);
+    return new_ready(Py_NewRef(result), true, NULL);
+}
+
+PyObject *wkpy_when_awaited(int (*action)(PyObject *object), PyObject *object) {
+    return new_ready(Py_NewRef(object), false, action);
 }
 
 int wkpy_init_coroutine(PyObject *Py_UNUSED(module)) {

@@ -21,4 +21,7 @@ extern PyMethodDef wkpy_coroutine_methods[];
 /* An awaitable that gives the other ready work a turn and then gives `result`, which it borrows. */
 PyObject *wkpy_yield_once(PyObject *result);
 
+/* An awaitable that calls `action` on `object`, which it borrows, and then gives the object. */
+PyObject *wkpy_when_awaited(int (*action)(PyObject *object), PyObject *object);
+
 #endif

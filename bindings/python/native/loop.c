@@ -89,8 +89,7 @@ void wkpy_loop_report(wkpy_loop *loop, const char *message, const char *key, PyO
     Py_XDECREF(context);
 }
 
-/* Not the runtime's clock, which may be paused. */
-static uint64_t real_time(void) {
+uint64_t wkpy_real_time(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * WK_SECOND + (uint64_t)now.tv_nsec;
@@ -100,11 +99,11 @@ uint64_t wkpy_debug_begin(wkpy_loop *loop, PyObject *work) {
     if (PyObject_SetAttrString((PyObject *)loop, "_current_handle", work) < 0) {
         wkpy_loop_interrupt(loop);
     }
-    return real_time();
+    return wkpy_real_time();
 }
 
 void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin) {
-    double seconds = (double)(real_time() - begin) / WK_SECOND;
+    double seconds = (double)(wkpy_real_time() - begin) / WK_SECOND;
     if (PyObject_SetAttrString((PyObject *)loop, "_current_handle", Py_None) < 0 ||
         wkpy_discard(PyObject_CallMethod((PyObject *)loop, "_log_if_slow", "Od", work, seconds)) <
             0) {

@@ -27,6 +27,7 @@ typedef struct wkpy_loop {
     PyObject *fatal;          /* the exception that is ending this run, or NULL */
     wk_waker root;            /* of run_forever, or empty */
     PyObject *after_callback; /* if set, wkpy_after_callback is due once the callback returns */
+    PyObject **last_work;     /* during a tick: where to keep the handle or task that ran last */
     wkpy_link handles;
     wkpy_link tasks;
 } wkpy_loop;
@@ -64,6 +65,9 @@ int wkpy_loop_raise_fatal(wkpy_loop *loop);
 /* Called, with no exception set, after each handle and task step while `after_callback` is set. */
 extern void (*wkpy_after_callback)(wkpy_loop *loop);
 
+/* Nanoseconds of the system, where the runtime's clock may be paused. */
+uint64_t wkpy_real_time(void);
+
 /* Debug mode times each handle and task step, and logs the slow ones. */
 uint64_t wkpy_debug_begin(wkpy_loop *loop, PyObject *work);
 void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin);
@@ -71,6 +75,9 @@ void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin);
 /* Surround `work`, which is a handle or a task. Give the second what the first gave. */
 static inline uint64_t wkpy_callback_begin(wkpy_loop *loop, PyObject *work) {
     loop->in_callback = true;
+    if (loop->last_work != NULL) {
+        Py_XSETREF(*loop->last_work, Py_NewRef(work));
+    }
     return loop->debug ? wkpy_debug_begin(loop, work) : 0;
 }
 

@@ -146,8 +146,22 @@ PyObject *wkpy_loop_time(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
     return PyFloat_FromDouble(wkpy_seconds(wk_now(loop->handle)));
 }
 
+/* A future is mostly awaited by the task that makes it, and each kind of task has a quick way to
+ * await only its own exact kind of future. */
 PyObject *wkpy_loop_create_future(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
-    return wkpy_future_new(loop);
+    if (wkpy_current_task() != NULL) {
+        return wkpy_future_new(loop);
+    }
+    PyObject *self = (PyObject *)loop;
+    PyObject *task = wkpy_task_running_on(self);
+    if (task == NULL) {
+        return NULL;
+    }
+    bool is_stock = Py_IS_TYPE(task, wkpy_task_type->tp_base);
+    Py_DECREF(task);
+    return is_stock
+               ? PyObject_Vectorcall(wkpy_asyncio.future_class, &self, 0, wkpy_asyncio.loop_keyword)
+               : wkpy_future_new(loop);
 }
 
 static bool has_task_factory(wkpy_loop *loop) {

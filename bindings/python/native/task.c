@@ -464,7 +464,10 @@ int wkpy_task_setup(PyObject *self, PyObject *loop, PyObject *coroutine, PyObjec
         return -1;
     }
     task->logs_if_pending = true;
-    if ((starts_now ? start_eagerly(self) : wkpy_task_wake(self)) < 0) {
+    if (!starts_now) {
+        return wkpy_task_wake(self);
+    }
+    if (start_eagerly(self) < 0) {
         task->logs_if_pending = false;
         return -1;
     }

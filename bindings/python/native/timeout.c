@@ -1,4 +1,5 @@
 /* wakeful.timeout: asyncio.timeout with no Python code on the way in or out. */
+#include "coroutine.h"
 #include "handle.h"
 #include "loop_calls.h"
 #include "task_state.h"
@@ -67,24 +68,29 @@ static long call_for_count(PyObject *task, PyObject *method) {
     return count;
 }
 
-static PyObject *timeout_enter(timeout *self, PyObject *Py_UNUSED(unused)) {
+static int enter(PyObject *object) {
+    timeout *self = (timeout *)object;
     PyObject *task = Py_XNewRef(wkpy_current_task());
     if (task == NULL && (task = PyObject_CallNoArgs(wkpy_asyncio.current_task)) == NULL) {
-        return NULL;
+        return -1;
     }
     if (self->state != CREATED || task == Py_None) {
         Py_DECREF(task);
         PyErr_SetString(PyExc_RuntimeError, self->state != CREATED
                                                 ? "Timeout has already been entered"
                                                 : "Timeout should be used inside a task");
-        return NULL;
+        return -1;
     }
     self->state = ACTIVE;
     self->task = task;
     self->cancel_requests = Py_IS_TYPE(task, wkpy_task_type)
                                 ? (long)wkpy_task_state(task)->cancel_requests
                                 : call_for_count(task, wkpy_names.cancelling);
-    return PyErr_Occurred() || arm(self) < 0 ? NULL : wkpy_ready(Py_NewRef(self));
+    return self->cancel_requests < 0 && PyErr_Occurred() ? -1 : arm(self);
+}
+
+static PyObject *timeout_enter(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return wkpy_when_awaited(enter, self);
 }
 
 static PyObject *timeout_exit(timeout *self, PyObject *const *args, Py_ssize_t count) {
@@ -153,7 +159,8 @@ static PyObject *timeout_expired(timeout *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *timeout_repr(timeout *self) {
-    return PyUnicode_FromFormat("<Timeout [%s] when=%R>", state_names[self->state], self->when);
+    return self->state == ACTIVE ? PyUnicode_FromFormat("<Timeout [active] when=%R>", self->when)
+                                 : PyUnicode_FromFormat("<Timeout [%s]>", state_names[self->state]);
 }
 
 static int timeout_traverse(timeout *self, visitproc visit, void *arg) {
