@@ -1,7 +1,7 @@
 /* LocalPool, which takes no lock.
  *
- * - A worker writes its `set`, `object` and `status` before it leaves `starting`, and nobody reads
- *   them until that count is 0. They never change afterwards.
+ * - Workers start one at a time. Each writes its `set`, `object` and `status` and then clears
+ *   `starting`. They never change afterwards.
  * - `grace` is NOT_STOPPING until the first shutdown, which alone sets it.
  * - Whoever sets `is_reaped` joins or detaches all the threads. */
 #include "base/alloc.h"
@@ -174,29 +174,22 @@ static void *run_worker(void *data) {
     return NULL;
 }
 
-/* Gives the first failure to start, once every thread that there is has reported. */
+/* Starts one more thread, and waits for its report. */
 static wk_status launch(wk_local_pool *pool) {
-    wk_status status = WK_OK;
-    for (; pool->launched < pool->config.threads; pool->launched++) {
-        wk_worker *worker = &pool->workers[pool->launched];
-        worker->pool = pool;
-        wk__refs_retain(&pool->refs);
-        wk__fetch_add(&pool->starting, 1);
-        wk__fetch_add(&pool->running, 1);
-        int error = pthread_create(&worker->thread, NULL, run_worker, worker);
-        if (error) {
-            wk__fetch_sub(&pool->refs, 1);
-            count_down(&pool->starting);
-            count_down(&pool->running);
-            status = wk_status_from_errno(error);
-            break;
-        }
+    wk_worker *worker = &pool->workers[pool->launched];
+    worker->pool = pool;
+    wk__refs_retain(&pool->refs);
+    wk__fetch_add(&pool->running, 1);
+    wk__store(&pool->starting, 1);
+    int error = pthread_create(&worker->thread, NULL, run_worker, worker);
+    if (error) {
+        wk__fetch_sub(&pool->refs, 1);
+        count_down(&pool->running);
+        return wk_status_from_errno(error);
     }
+    pool->launched++;
     wait_for_zero(&pool->starting, WK_FOREVER);
-    for (uint32_t index = 0; index < pool->launched && status == WK_OK; index++) {
-        status = pool->workers[index].status;
-    }
-    return status;
+    return worker->status;
 }
 
 wk_status wk_local_pool_new(const wk_local_pool_config *config, wk_local_pool **out) {
@@ -217,7 +210,9 @@ wk_status wk_local_pool_new(const wk_local_pool_config *config, wk_local_pool **
     (void)wk__thread_id(); /* from now on, forks are counted */
     *pool = (wk_local_pool){
         .refs = 1, .config = copy, .generation = wk__fork_generation, .grace = NOT_STOPPING};
-    status = launch(pool);
+    while (status == WK_OK && pool->launched < copy.threads) {
+        status = launch(pool);
+    }
     if (status != WK_OK) {
         wk_local_pool_shutdown(pool, 0, WK_FOREVER);
         wk_local_pool_free(pool);

@@ -153,7 +153,7 @@ static void a_worker_that_cannot_start_fails_the_pool(void **state) {
     crew team = {.failing = 2};
     wk_local_pool *pool;
     assert_status(start_crew(&team, &pool), WK_E_ADDRINUSE);
-    assert_int_equal(team.stops, WORKERS - 1);
+    assert_int_equal(team.stops, 1);
     wk_local_pool_config config = {.size = sizeof config, .threads = WK_MAX_WORKERS + 1};
     assert_status(wk_local_pool_new(&config, &pool), WK_E_LIMIT);
 }

@@ -36,7 +36,7 @@ typedef struct wk_local_pool_config {
     wk_status (*run)(void *data, uint32_t index, wk_worker *worker);
 } wk_local_pool_config;
 
-/* Starts the workers and waits until all serve. `config` may be NULL. */
+/* Starts the workers in turn, each once the one before it serves. `config` may be NULL. */
 WK_API wk_status wk_local_pool_new(const wk_local_pool_config *config, wk_local_pool **out);
 
 /* Refuses new tasks, has each worker cancel its own and drive them for up to `grace`, and waits up
