@@ -158,7 +158,7 @@ static WK__INLINE void wk__permits_begin(wk__section *section, wk__lock *lock, w
 /* True if the caller now holds `amount`. `waiter` may be NULL. */
 static WK__INLINE bool wk__permits_take(wk__section *section, wk__permits *permits,
                                         wk_waiter *waiter, uint64_t amount) {
-    if (!wk__waiter_is_idle(waiter)) {
+    if (waiter && waiter->role) {
         if (waiter->state != WK__CHOSEN) {
             return false;
         }
