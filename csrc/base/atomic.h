@@ -13,24 +13,24 @@
 #define WK__ATOMIC(type) type
 
 #ifdef WK_EXPLORE
-void wk__explore_step(void);
-#define WK__STEP(operation) (wk__explore_step(), operation)
+void wk__explore_step(const volatile void *at);
+#define WK__STEP(at, operation) (wk__explore_step(at), operation)
 #else
-#define WK__STEP(operation) (operation)
+#define WK__STEP(at, operation) (operation)
 #endif
 
-#define wk__load(at) WK__STEP(__atomic_load_n(at, __ATOMIC_ACQUIRE))
-#define wk__store(at, value) WK__STEP(__atomic_store_n(at, value, __ATOMIC_RELEASE))
-#define wk__swap(at, value) WK__STEP(__atomic_exchange_n(at, value, __ATOMIC_ACQ_REL))
-#define wk__fetch_add(at, value) WK__STEP(__atomic_fetch_add(at, value, __ATOMIC_ACQ_REL))
-#define wk__fetch_sub(at, value) WK__STEP(__atomic_fetch_sub(at, value, __ATOMIC_ACQ_REL))
-#define wk__fetch_or(at, value) WK__STEP(__atomic_fetch_or(at, value, __ATOMIC_ACQ_REL))
-#define wk__fetch_and(at, value) WK__STEP(__atomic_fetch_and(at, value, __ATOMIC_ACQ_REL))
+#define wk__load(at) WK__STEP(at, __atomic_load_n(at, __ATOMIC_ACQUIRE))
+#define wk__store(at, value) WK__STEP(at, __atomic_store_n(at, value, __ATOMIC_RELEASE))
+#define wk__swap(at, value) WK__STEP(at, __atomic_exchange_n(at, value, __ATOMIC_ACQ_REL))
+#define wk__fetch_add(at, value) WK__STEP(at, __atomic_fetch_add(at, value, __ATOMIC_ACQ_REL))
+#define wk__fetch_sub(at, value) WK__STEP(at, __atomic_fetch_sub(at, value, __ATOMIC_ACQ_REL))
+#define wk__fetch_or(at, value) WK__STEP(at, __atomic_fetch_or(at, value, __ATOMIC_ACQ_REL))
+#define wk__fetch_and(at, value) WK__STEP(at, __atomic_fetch_and(at, value, __ATOMIC_ACQ_REL))
 
 /* On failure, stores what it found in `*expected`. */
 #define wk__cas(at, expected, value)                                                               \
-    WK__STEP(__atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_ACQ_REL,             \
-                                         __ATOMIC_ACQUIRE))
+    WK__STEP(at, __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_ACQ_REL,         \
+                                             __ATOMIC_ACQUIRE))
 
 /* Statistics with one writer at a time. Relaxed is enough: no other memory is read through them. */
 #define wk__stat_get(at) __atomic_load_n(at, __ATOMIC_RELAXED)

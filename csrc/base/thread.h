@@ -17,6 +17,7 @@ enum { WK__BLOCK_CLASSES = 18 };
 typedef struct wk__scope {
     bool is_polling;
     struct wk_task *task;
+    struct wk__scheduler *core; /* of the runtime that it is driving */
     struct wk_handle *handle;
     struct wk_local_set *set;
     struct wk__deferred *deferred; /* NULL where a yield need not wait for a driver poll */

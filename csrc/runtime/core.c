@@ -54,6 +54,7 @@ void wk__core_enter(wk_handle *handle, wk__scope *outer) {
     *outer = *scope;
     scope->is_polling = true;
     scope->task = NULL;
+    scope->core = &handle->scheduler;
     scope->handle = handle;
     scope->deferred = handle->scheduler.is_one_fifo ? NULL : &handle->core.deferred;
     handle->core.is_interrupted = false;

@@ -36,6 +36,11 @@ static void store_result(wk_task *task, wk_poll outcome, wk_value *result) {
     }
 }
 
+/* `state` with the holder's references added in. Either count may be negative by itself. */
+static uint64_t with_all_refs(const wk_task *task, uint64_t state) {
+    return state + (uint64_t)(int64_t)task->holder_refs * WK__ONE_REF;
+}
+
 /* Sets COMPLETE, clears `active`, and sees the result to the joiner or to its drop. */
 static void publish(wk_task *task, uint64_t active) {
     uint64_t state = wk__load(&task->state);
@@ -43,7 +48,7 @@ static void publish(wk_task *task, uint64_t active) {
     if (!was_joined) {
         wk__task_drop_result(task);
         state = wk__load(&task->state);
-        if (wk__task_is_unused(state - active - WK__OWNED)) {
+        if (wk__task_is_unused(with_all_refs(task, state) - active - WK__OWNED)) {
             wk__task_free(task);
             return;
         }
@@ -55,7 +60,7 @@ static void publish(wk_task *task, uint64_t active) {
     do {
         bool is_quiet = (state & (WK__JOINED | WK__AWAITED)) == WK__JOINED;
         has_more = was_joined && (!is_quiet || task->has_local_result);
-        next = (state | WK__COMPLETE) - active - (has_more ? 0 : WK__OWNED);
+        next = with_all_refs(task, state | WK__COMPLETE) - active - (has_more ? 0 : WK__OWNED);
     } while (!wk__cas(&task->state, &state, next));
 
     if (!has_more) {
@@ -85,6 +90,8 @@ static void finish(wk_task *task, wk_poll outcome, wk_value *result) {
     if (wk__unlikely(task->has_local_result || wk__task_has_failed(task))) {
         retain_scheduler(task);
     }
+    /* Publishing may free it. */
+    wk__this_thread.scope.task = NULL;
     publish(task, WK__ACTIVE);
 }
 

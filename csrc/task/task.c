@@ -64,15 +64,33 @@ wk_waker wk_task_waker(wk_task *task) {
     return (wk_waker){task, task ? &wk__task_waker_vtable : NULL};
 }
 
+/* Off its thread the scheduler may be gone, so this only compares its address. */
+static bool counts_as_holder(const wk_task *task) {
+    const wk__scope *scope = &wk__this_thread.scope;
+    bool is_here = task->scheduler == scope->core ||
+                   (scope->task && task->scheduler == scope->task->scheduler);
+    return is_here && !(wk__load(&task->state) & WK__COMPLETE);
+}
+
 wk_task *wk_task_retain(wk_task *task) {
-    if (task) {
+    if (!task) {
+        return NULL;
+    }
+    if (counts_as_holder(task) && task->holder_refs < INT32_MAX) {
+        task->holder_refs++;
+    } else {
         wk__fetch_add(&task->state, WK__ONE_REF);
     }
     return task;
 }
 
 void wk_task_release(wk_task *task) {
-    if (task && wk__task_is_unused(wk__fetch_sub(&task->state, WK__ONE_REF) - WK__ONE_REF)) {
+    if (!task) {
+        return;
+    }
+    if (counts_as_holder(task) && task->holder_refs > INT32_MIN) {
+        task->holder_refs--;
+    } else if (wk__task_is_unused(wk__fetch_sub(&task->state, WK__ONE_REF) - WK__ONE_REF)) {
         wk__task_free(task);
     }
 }
