@@ -36,6 +36,7 @@ for_test() {
     need lua-busted program busted
     need redis-server program redis-server
     need openssl program openssl
+    need curl program curl
 }
 
 for_lint() {

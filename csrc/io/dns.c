@@ -1,11 +1,11 @@
 /* The system's resolver, which blocks, run on the blocking pool. */
 #include "base/alloc.h"
+#include "io/offload.h"
 #include "io/socket.h"
 #include "io/values.h"
 
 #include <netdb.h>
 #include <stdio.h>
-#include <wakeful/blocking.h>
 
 /* A name has at most 253 characters and a final dot. */
 enum { LONGEST_NAME = 254 };
@@ -90,7 +90,7 @@ static wk_future ask(wk_handle *handle, wk_blocking_work work, const char *host,
     }
     self->family = family;
     memcpy(self->host, host, length + 1);
-    return wk_spawn_blocking(handle, work, self, drop_query);
+    return wk__offload(handle, work, self, drop_query);
 }
 
 wk_future wk_dns_resolve(wk_handle *handle, const char *host, uint32_t family) {

@@ -1,6 +1,7 @@
 /* Each call on the file system is a request that is copied to the blocking pool. */
 #include "base/alloc.h"
 #include "io/file.h"
+#include "io/offload.h"
 #include "io/stream.h"
 #include "io/values.h"
 
@@ -13,7 +14,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <wakeful/blocking.h>
 #include <wakeful/fs.h>
 
 enum { READ_AHEAD = 4096, OPEN_DIRECTORIES = 16, ALL_PERMISSIONS = 0777 };
@@ -58,7 +58,7 @@ static wk_future submit(wk_handle *handle, request wanted) {
     char *paths = (char *)(self + 1);
     self->path = memcpy(paths, wanted.path, path_size);
     self->other_path = memcpy(paths + path_size, other_path, other_size);
-    return wk_spawn_blocking(handle, run_request, self, drop_request);
+    return wk__offload(handle, run_request, self, drop_request);
 }
 
 static wk_status check(int result) {

@@ -7,15 +7,50 @@
 #include "io/resource.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 typedef struct running {
-    wk_process *process;
+    wk_handle *handle;
+    wk_command command; /* its strings follow this struct */
+    size_t size;        /* of both */
+    wk_value input;
+    wk_process *process;              /* from the first poll on */
     wk_future pipes[WK__STDIO_COUNT]; /* each has the only reference to its stream */
     wk_future ending;
     wk_value results[WK__STDIO_COUNT]; /* how it ended, its output and its errors */
     wk_value failure;                  /* what to give once the child has ended, or nil */
 } running;
+
+/* The system does not say whether it was the program or the directory that it could not use. */
+static void explain_start(const wk_command *command, wk_status status, wk_value *out) {
+    char subject[1024];
+    (void)snprintf(subject, sizeof subject, "%.500s%s%.500s",
+                   command->arguments[0] ? command->arguments[0] : "an empty command",
+                   command->directory ? " in " : "", command->directory ? command->directory : "");
+    wk__fail_about(out, status, subject);
+}
+
+static bool start(running *self, wk_value *out) {
+    wk_status status = wk_process_spawn(self->handle, &self->command, &self->process);
+    if (status != WK_OK) {
+        explain_start(&self->command, status, out);
+        return false;
+    }
+    for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
+        wk_stream *stream = wk_process_take_stream(self->process, fd);
+        if (stream && fd != STDIN_FILENO) {
+            wk_stream_set_limit(stream, self->command.limit);
+            self->pipes[fd] = wk_stream_read_all(stream);
+        } else if (stream && self->input.kind != WK_NIL) {
+            self->pipes[fd] = wk_stream_write_value(stream, self->input);
+            self->input = wk_nil();
+        }
+        wk_stream_release(stream);
+    }
+    self->ending = wk_process_wait(self->process);
+    return true;
+}
 
 /* Takes `failure`. */
 static void stop(running *self, wk_value failure) {
@@ -50,6 +85,12 @@ static bool serve_pipe(running *self, int fd, wk_context *cx) {
 
 static wk_poll poll_run(void *state, wk_context *cx, wk_value *out) {
     running *self = state;
+    if (!self->process && self->failure.kind != WK_NIL) {
+        return wk_poll_fail(out, WK_E_CANCELLED);
+    }
+    if (!self->process && !start(self, out)) {
+        return WK_FAILED;
+    }
     bool drained = true;
     for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
         drained = serve_pipe(self, fd, cx) && drained;
@@ -88,7 +129,9 @@ static void drop_run(void *state) {
     }
     wk_future_drop(&self->ending);
     wk_process_release(self->process);
-    wk__delete(self);
+    wk_value_drop(&self->input);
+    wk_handle_release(self->handle);
+    wk_free(self, self->size);
 }
 
 static const wk_future_vtable run_vtable = {
@@ -108,34 +151,54 @@ static wk_status fill_in_defaults(wk_command *command, const wk_value *input) {
     return can_feed || input->kind == WK_NIL ? WK_OK : WK_E_INVALID;
 }
 
-/* Takes `input`. */
-static void open_pipes(running *self, wk_value input, size_t limit) {
-    for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
-        wk_stream *stream = wk_process_take_stream(self->process, fd);
-        if (stream && fd != STDIN_FILENO) {
-            wk_stream_set_limit(stream, limit);
-            self->pipes[fd] = wk_stream_read_all(stream);
-        } else if (stream && input.kind != WK_NIL) {
-            self->pipes[fd] = wk_stream_write_value(stream, input);
-        }
-        wk_stream_release(stream);
+/* The bytes that copy_strings uses, which keep what follows them aligned. */
+static size_t strings_size(const char *const *strings) {
+    size_t size = sizeof *strings;
+    for (; strings && *strings; strings++) {
+        size += sizeof *strings + strlen(*strings) + 1;
     }
+    return (size + sizeof *strings - 1) / sizeof *strings * sizeof *strings;
+}
+
+/* Copies an array that ends with NULL, and its strings, to zeroed `*space`, and moves past them. */
+static const char *const *copy_strings(const char *const *strings, char **space) {
+    const char **copy = (const char **)(void *)*space;
+    *space += strings_size(strings);
+    char *text = *space;
+    for (size_t i = 0; strings && strings[i]; i++) {
+        size_t size = strlen(strings[i]) + 1;
+        text -= size;
+        copy[i] = memcpy(text, strings[i], size);
+    }
+    return copy;
+}
+
+static running *copy_command(const wk_command *command) {
+    const char *const directory[] = {command->directory, NULL};
+    size_t size = sizeof(running) + strings_size(command->arguments) +
+                  strings_size(command->environment) + strings_size(directory);
+    running *self = wk__alloc_zeroed(size);
+    if (self) {
+        char *space = (char *)(self + 1);
+        self->size = size;
+        self->command = *command;
+        self->command.arguments = copy_strings(command->arguments, &space);
+        self->command.environment = copy_strings(command->environment, &space);
+        self->command.directory = copy_strings(directory, &space)[0];
+    }
+    return self;
 }
 
 wk_future wk_process_run(wk_handle *handle, const wk_command *command, wk_value input) {
-    wk_command ours = {0};
-    running *self = wk__new(running);
-    wk_status status = self ? wk__sized_read(&ours, sizeof ours, command) : WK_E_NO_MEMORY;
+    wk_command ours;
+    running *self = NULL;
+    wk_status status = wk__sized_read(&ours, sizeof ours, command);
     if (status != WK_OK || (status = fill_in_defaults(&ours, &input)) != WK_OK ||
-        (status = wk_process_spawn(handle, &ours, &self->process)) != WK_OK) {
-        wk__delete(self);
+        (status = wk__default_handle(&handle)) != WK_OK || !(self = copy_command(&ours))) {
         wk_value_drop(&input);
-        wk_value error;
-        wk__fail_about(&error, status,
-                       ours.arguments && ours.arguments[0] ? ours.arguments[0] : "the command");
-        return wk_failed(error);
+        return wk_fail(status == WK_OK ? WK_E_NO_MEMORY : status);
     }
-    open_pipes(self, input, ours.limit);
-    self->ending = wk_process_wait(self->process);
+    self->handle = wk_handle_retain(handle);
+    self->input = input;
     return (wk_future){self, &run_vtable};
 }

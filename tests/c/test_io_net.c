@@ -265,6 +265,52 @@ static void a_forked_child_that_closes_its_copies_leaves_the_parent_working(void
     release_pair(all.ends);
 }
 
+enum { CROWD = 10000 };
+
+/* Connects many times, and holds on until the server has closed the last connection. */
+static int be_a_crowd(uint16_t port) {
+    struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
+    int fd = -1;
+    for (int i = 0; i < CROWD; i++) {
+        fd = socket(AF_INET, SOCK_STREAM, 0);
+        if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
+            write(fd, "hello\nunread", 12) != 12) {
+            return EXIT_FAILURE;
+        }
+    }
+    char byte;
+    return read(fd, &byte, 1) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static void ten_thousand_connections_leave_no_fd_or_memory_behind(void **state) {
+    (void)state;
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){CROWD + 100, limit.rlim_max}), 0);
+    server self = listen_on("127.0.0.1", NULL);
+    turn();
+    long blocks = live_blocks();
+    pid_t crowd = fork();
+    if (crowd == 0) {
+        _exit(be_a_crowd(self.port));
+    }
+    static wk_stream *streams[CROWD];
+    for (int i = 0; i < CROWD; i++) {
+        streams[i] = stream_of(wk_listener_accept(self.listener));
+        assert_gives(wk_stream_read_line(streams[i]), "hello");
+    }
+    for (int i = 0; i < CROWD; i++) {
+        wk_stream_release(streams[i]);
+    }
+    turn();
+    assert_int_equal(live_blocks(), blocks);
+    int report = -1;
+    assert_int_equal(waitpid(crowd, &report, 0), crowd);
+    assert_int_equal(report, 0);
+    wk_listener_release(self.listener);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+}
+
 static void check_datagrams(const char *host) {
     wk_udp *first;
     wk_udp *second;
@@ -351,6 +397,7 @@ int main(void) {
         IO_TEST(a_unix_listener_owns_its_file),
         IO_TEST(a_unix_connect_waits_for_room_in_the_queue),
         IO_TEST(a_forked_child_that_closes_its_copies_leaves_the_parent_working),
+        IO_TEST(ten_thousand_connections_leave_no_fd_or_memory_behind),
         IO_TEST(udp_keeps_the_bounds_of_datagrams),
         CHECKED_TEST(a_failed_allocation_leaks_nothing),
     };

@@ -94,6 +94,11 @@ static const char *const sleeper[] = {"sleep", "600", NULL};
 
 static void a_cancelled_run_ends_only_once_its_child_is_gone(void **state) {
     (void)state;
+    wk_future unpolled = wk_process_run(NULL, COMMAND(.arguments = sleeper), bytes_of("x"));
+    assert_true(has_no_child());
+    assert_true(wk_future_cancel(unpolled));
+    assert_status(run(unpolled), WK_E_CANCELLED);
+
     manual running;
     begin(&running, wk_process_run(NULL, COMMAND(.arguments = sleeper), wk_nil()));
     assert_true(wk_future_cancel(running.future));

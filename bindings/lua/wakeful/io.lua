@@ -9,58 +9,64 @@ local new_client_context = wk.tls.client
 ---@param bind fun(host: string, port: integer, options: table?): any, string?, string?
 ---@return fun(host: string, port: integer, options: table?): any, string?, string?
 local function with_names(bind)
-   return function(host, port, options)
-      local socket, message, code = bind(host, port, options)
-      if code == "EDNS" then
-         local addresses
-         addresses, message, code = resolve(host)
-         for _, address in ipairs(addresses or {}) do
-            socket, message, code = bind(address, port, options)
-            if socket then break end
-         end
+  return function(host, port, options)
+    local socket, message, code = bind(host, port, options)
+    if code == "EDNS" then
+      local addresses
+      addresses, message, code = resolve(host)
+      for _, address in ipairs(addresses or {}) do
+        socket, message, code = bind(address, port, options)
+        if socket then
+          break
+        end
       end
-      if socket then return socket end
-      return nil, message, code
-   end
+    end
+    if socket then
+      return socket
+    end
+    return nil, message, code
+  end
 end
 
 wk.tcp.listen = with_names(wk.tcp.listen)
 wk.udp.bind = with_names(wk.udp.bind)
 
-local Child = {__name = "wakeful.child"}
+local Child = { __name = "wakeful.child" }
 Child.__index = Child
 
 ---@param child any
 ---@return any
 local function handle_of(child)
-   if type(child) ~= "table" or not child._handle then
-      error("a child process expected; call its methods with a colon", 3)
-   end
-   return child._handle
+  if type(child) ~= "table" or not child._handle then
+    error("a child process expected; call its methods with a colon", 3)
+  end
+  return child._handle
 end
 
 function Child:wait()
-   return handle_of(self):wait()
+  return handle_of(self):wait()
 end
 
 function Child:kill(signal)
-   return handle_of(self):kill(signal)
+  return handle_of(self):kill(signal)
 end
 
 function Child:close()
-   handle_of(self):kill("KILL")
-   for _, pipe in pairs {self.stdin, self.stdout, self.stderr} do
-      pipe:close()
-   end
-   return true
+  handle_of(self):kill("KILL")
+  for _, pipe in pairs { self.stdin, self.stdout, self.stderr } do
+    pipe:close()
+  end
+  return true
 end
 
 Child.__close = Child.close
 
 function wk.process.spawn(command)
-   local child, message, code = spawn(command)
-   if not child then return nil, message, code end
-   return setmetatable(child, Child)
+  local child, message, code = spawn(command)
+  if not child then
+    return nil, message, code
+  end
+  return setmetatable(child, Child)
 end
 
 -- Reading the system's authorities takes tens of milliseconds, so it is done once.
@@ -69,34 +75,44 @@ local default_context
 ---@param options table
 ---@return any context, string? message, string? code
 local function context_for(options)
-   local settings
-   for name, value in pairs(options) do
-      if name ~= "context" and name ~= "server_name" and name ~= "socket" then
-         if options.context then
-            error("option 'context' cannot be combined with the settings of a new one", 3)
-         end
-         settings = settings or {}
-         settings[name] = value
+  local settings
+  for name, value in pairs(options) do
+    if name ~= "context" and name ~= "server_name" and name ~= "socket" then
+      if options.context then
+        error("option 'context' cannot be combined with the settings of a new one", 3)
       end
-   end
-   if settings then return new_client_context(settings) end
-   if options.context or default_context then return options.context or default_context end
-   local message, code
-   default_context, message, code = new_client_context()
-   return default_context, message, code
+      settings = settings or {}
+      settings[name] = value
+    end
+  end
+  if settings then
+    return new_client_context(settings)
+  end
+  if options.context or default_context then
+    return options.context or default_context
+  end
+  local message, code
+  default_context, message, code = new_client_context()
+  return default_context, message, code
 end
 
 function wk.tls.connect(host, port, options)
-   if options ~= nil and type(options) ~= "table" then
-      error("bad argument #3 to 'connect' (table expected, got " .. type(options) .. ")", 2)
-   end
-   options = options or {}
-   local context, message, code = context_for(options)
-   if not context then return nil, message, code end
-   local stream, secured
-   stream, message, code = connect(host, port, options.socket)
-   if not stream then return nil, message, code end
-   secured, message, code = stream:start_tls(context, options.server_name or host)
-   if not secured then return nil, message, code end
-   return stream
+  if options ~= nil and type(options) ~= "table" then
+    error("bad argument #3 to 'connect' (table expected, got " .. type(options) .. ")", 2)
+  end
+  options = options or {}
+  local context, message, code = context_for(options)
+  if not context then
+    return nil, message, code
+  end
+  local stream, secured
+  stream, message, code = connect(host, port, options.socket)
+  if not stream then
+    return nil, message, code
+  end
+  secured, message, code = stream:start_tls(context, options.server_name or host)
+  if not secured then
+    return nil, message, code
+  end
+  return stream
 end

@@ -1,7 +1,7 @@
 /* Files and directories, on the blocking pool.
  *
- * Each future here is Send, copies its paths, and queues its work as soon as it is made. Work that
- * has started runs to its end even if the future is dropped. An error's message names the path.
+ * Each future here is Send and copies its paths. Work that has started runs to its end even if the
+ * future is dropped. An error's message names the path.
  * Paths and names are given as bytes, since they need not be UTF-8. Any thread. */
 #ifndef WAKEFUL_FS_H
 #define WAKEFUL_FS_H

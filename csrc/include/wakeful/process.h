@@ -62,7 +62,7 @@ WK_API wk_status wk_process_kill(wk_process *process, int32_t number);
 
 WK_API void wk_process_release(wk_process *process);
 
-/* Starts the child at once, feeds it `input` and gathers its output. Gives a list: what
+/* Copies the command, starts it, feeds it `input` and gathers its output. Gives a list: what
  * wk_process_wait gives, then the bytes of standard output and of standard error, each nil if it is
  * no pipe. Takes `input`: text, bytes or nil. By default both outputs are pipes, and standard input
  * is `input` or else empty. A cancel or a failure kills the child and waits for its end; a drop

@@ -31,7 +31,7 @@ static int fs_open(lua_State *L) {
     wkl_check_options(L, 3, "permissions offset");
     uint32_t permissions = option_permissions(L, 3, FILE_PERMISSIONS);
     uint64_t offset = (uint64_t)wkl_option_integer(L, 3, "offset", WKL_LARGEST_COUNT, 0);
-    return wkl_await(L, wk_fs_open(wkl_waiting_handle(L), path, how, permissions, offset),
+    return wkl_await(L, wk_fs_open(wkl_handle(L), path, how, permissions, offset),
                      wkl_finish_stream);
 }
 
@@ -40,7 +40,7 @@ static int fs_read(lua_State *L) {
     wkl_check_options(L, 2, "limit");
     size_t limit =
         (size_t)wkl_option_integer(L, 2, "limit", WKL_LARGEST_COUNT, WK_STREAM_DEFAULT_LIMIT);
-    return wkl_await(L, wk_fs_read(wkl_waiting_handle(L), path, limit), wkl_finish_value);
+    return wkl_await(L, wk_fs_read(wkl_handle(L), path, limit), wkl_finish_value);
 }
 
 static int fs_write(lua_State *L) {
@@ -51,7 +51,7 @@ static int fs_write(lua_State *L) {
     uint32_t how = WK_FILE_WRITE +
                    wkl_choose(L, "the mode", wkl_option_text(L, 3, "mode"), modes + WK_FILE_WRITE);
     uint32_t permissions = option_permissions(L, 3, FILE_PERMISSIONS);
-    wk_handle *handle = wkl_waiting_handle(L);
+    wk_handle *handle = wkl_handle(L);
     wk_value data; /* a copy, since the work goes on if the task is cancelled */
     wk_status status = wk_bytes(bytes, length, &data);
     if (status != WK_OK) {
@@ -62,7 +62,7 @@ static int fs_write(lua_State *L) {
 
 static int describe(lua_State *L, bool follow) {
     const char *path = wkl_check_text(L, 1);
-    return wkl_await(L, wk_fs_stat(wkl_waiting_handle(L), path, follow), wkl_finish_value);
+    return wkl_await(L, wk_fs_stat(wkl_handle(L), path, follow), wkl_finish_value);
 }
 
 static int fs_stat(lua_State *L) {
@@ -75,7 +75,7 @@ static int fs_lstat(lua_State *L) {
 
 static int ask_about_path(lua_State *L, wk_future (*ask)(wk_handle *, const char *)) {
     const char *path = wkl_check_text(L, 1);
-    return wkl_await(L, ask(wkl_waiting_handle(L), path), wkl_finish_value);
+    return wkl_await(L, ask(wkl_handle(L), path), wkl_finish_value);
 }
 
 static int fs_list(lua_State *L) {
@@ -104,7 +104,7 @@ static int fs_mkdir(lua_State *L) {
     wkl_check_options(L, 2, "parents permissions");
     bool parents = wkl_option_flag(L, 2, "parents", false);
     uint32_t permissions = option_permissions(L, 2, DIRECTORY_PERMISSIONS);
-    return wkl_await(L, wk_fs_make_directory(wkl_waiting_handle(L), path, permissions, parents),
+    return wkl_await(L, wk_fs_make_directory(wkl_handle(L), path, permissions, parents),
                      wkl_finish_true);
 }
 
@@ -112,14 +112,14 @@ static int fs_remove(lua_State *L) {
     const char *path = wkl_check_text(L, 1);
     wkl_check_options(L, 2, "recursive");
     bool recursive = wkl_option_flag(L, 2, "recursive", false);
-    return wkl_await(L, wk_fs_remove(wkl_waiting_handle(L), path, recursive), wkl_finish_true);
+    return wkl_await(L, wk_fs_remove(wkl_handle(L), path, recursive), wkl_finish_true);
 }
 
 static int relate_paths(lua_State *L,
                         wk_future (*relate)(wk_handle *, const char *, const char *)) {
     const char *first = wkl_check_text(L, 1);
     const char *second = wkl_check_text(L, 2);
-    return wkl_await(L, relate(wkl_waiting_handle(L), first, second), wkl_finish_true);
+    return wkl_await(L, relate(wkl_handle(L), first, second), wkl_finish_true);
 }
 
 static int fs_rename(lua_State *L) {
@@ -133,8 +133,7 @@ static int fs_symlink(lua_State *L) {
 static int fs_chmod(lua_State *L) {
     const char *path = wkl_check_text(L, 1);
     uint32_t permissions = (uint32_t)wkl_check_integer(L, 2, 0, EVERY_PERMISSION);
-    return wkl_await(L, wk_fs_set_permissions(wkl_waiting_handle(L), path, permissions),
-                     wkl_finish_true);
+    return wkl_await(L, wk_fs_set_permissions(wkl_handle(L), path, permissions), wkl_finish_true);
 }
 
 void wkl_open_fs(lua_State *L) {

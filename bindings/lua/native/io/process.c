@@ -92,7 +92,7 @@ static int finish_run(lua_State *L, wk_status status, wk_value *result) {
 static int process_run(lua_State *L) {
     wk_command command = check_command(L, COMMAND_OPTIONS " limit");
     command.limit = (size_t)wkl_option_integer(L, 1, "limit", WKL_LARGEST_COUNT, 0);
-    wk_handle *handle = wkl_waiting_handle(L);
+    wk_handle *handle = wkl_handle(L);
     wk_value input = wk_nil();
     if (wkl_option_push(L, 1, "stdin", LUA_TSTRING)) {
         size_t length = 0;
@@ -154,7 +154,11 @@ static int process_spawn(lua_State *L) {
     wk_process **place = wkl_new(L, &process_class);
     wk_status status = wk_process_spawn(handle, &command, place);
     if (status != WK_OK) {
-        return wkl_return_top(L, status, command.arguments[0]);
+        const char *program = command.arguments[0];
+        return wkl_return_top(L, status,
+                              command.directory
+                                  ? lua_pushfstring(L, "%s in %s", program, command.directory)
+                                  : program);
     }
     lua_newtable(L);
     lua_pushvalue(L, -2);
@@ -215,7 +219,7 @@ static int signal_watch(lua_State *L) {
 
 static int signal_wait(lua_State *L) {
     wk_signal *watch = NULL;
-    wk_status status = start_watch(L, wkl_waiting_handle(L), &watch);
+    wk_status status = start_watch(L, wkl_handle(L), &watch);
     if (status != WK_OK) {
         return wkl_fail_status(L, status);
     }

@@ -1,6 +1,5 @@
 #include "wrappers.h"
 
-#include <limits.h>
 #include <string.h>
 
 static bool is_among(const char *word, size_t length, const char *words) {
@@ -80,14 +79,21 @@ const char *wkl_option_text(lua_State *L, int index, const char *name) {
     return wkl_option_push(L, index, name, LUA_TSTRING) ? text_on_top(L, name) : NULL;
 }
 
+/* The keys that are no names. Unlike the length, this counts what comes after a hole. */
+static int count_items(lua_State *L, int index) {
+    int count = 0;
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+        count += lua_type(L, -2) != LUA_TSTRING;
+    }
+    return count;
+}
+
 const char *const *wkl_string_array(lua_State *L, int index, const char *what) {
     index = lua_absindex(L, index);
-    size_t length = lua_rawlen(L, index);
-    int count = length < INT_MAX ? (int)length : INT_MAX - 1;
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    /* A copy, since the script may change its list, and a number's text is in no list. Making it
-     * first refuses a list with holes, whose length can be huge. */
-    lua_newtable(L);
+    int count = count_items(L, index);
+    /* A copy, since the script may change its list, and a number's text is in no list. */
+    lua_createtable(L, count, 0);
     for (int i = 1; i <= count; i++) {
         lua_rawgeti(L, index, i);
         text_on_top(L, what);
@@ -115,11 +121,6 @@ uint32_t wkl_choose(lua_State *L, const char *what, const char *word, const char
         lua_concat(L, 2);
     }
     return (uint32_t)luaL_error(L, "%s", lua_tostring(L, -1));
-}
-
-wk_handle *wkl_waiting_handle(lua_State *L) {
-    wkl_scratch(L);
-    return wkl_handle(L);
 }
 
 void *wkl_alive(lua_State *L, void *resource) {

@@ -30,10 +30,6 @@ const char *const *wkl_string_array(lua_State *L, int index, const char *what);
 /* The position of `word` in `words`, which ends with NULL; or raises. NULL gives 0. */
 uint32_t wkl_choose(lua_State *L, const char *what, const char *word, const char *const *words);
 
-/* wkl_handle, for a future whose work starts as it is made. Raises first if the caller cannot wait,
- * so that a call which is refused has no effect. */
-wk_handle *wkl_waiting_handle(lua_State *L);
-
 /* Gives `resource`, or raises if it is NULL because its object has been finalized. */
 void *wkl_alive(lua_State *L, void *resource);
 
