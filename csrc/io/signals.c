@@ -15,6 +15,8 @@
 #include <unistd.h>
 #include <wakeful/signals.h>
 
+typedef bool (*delivery_notice)(void *data);
+
 struct wk_signal {
     wk__resource resource; /* the pipe's reading end */
     WK__ATOMIC(wk_signal *) next;
@@ -23,6 +25,8 @@ struct wk_signal {
     pid_t process;
     bool once;
     WK__ATOMIC(bool) has_fired;
+    WK__ATOMIC(delivery_notice) notice;
+    void *notice_data;
 };
 
 static wk__mutex lock;
@@ -60,6 +64,10 @@ static bool tell_watches(int number, bool once) {
             /* If the pipe is full, the watch has been told already. */
             ssize_t written = write(watch->writing_end, "", 1);
             (void)written;
+            delivery_notice notice = wk__load(&watch->notice);
+            if (notice && notice(watch->notice_data)) {
+                wk__store(&watch->has_fired, false);
+            }
             seen = true;
         }
     }
@@ -170,6 +178,13 @@ wk_status wk_signal_watch(wk_handle *handle, int32_t number, uint32_t flags, wk_
     }
     *out = watch;
     return WK_OK;
+}
+
+void wk_signal_on_delivery(wk_signal *watch, bool (*notice)(void *data), void *data) {
+    if (watch) {
+        watch->notice_data = data;
+        wk__store(&watch->notice, notice);
+    }
 }
 
 static wk_status attempt_next(void *state, wk_context *cx, wk_value *out) {

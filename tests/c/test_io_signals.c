@@ -111,6 +111,25 @@ static void a_watch_for_one_delivery_gives_way_to_an_ordinary_one(void **state) 
     wk_signal_release(last_resort);
 }
 
+static bool notice_twice(void *notices) {
+    return ++*(atomic_int *)notices < 2;
+}
+
+static void a_notice_runs_in_the_handler_and_keeps_its_watch_armed(void **state) {
+    (void)state;
+    install_host_handler(SIGUSR1);
+    atomic_int notices = 0;
+    wk_signal *watching = watch(SIGUSR1, WK_SIGNAL_ONCE);
+    wk_signal_on_delivery(watching, notice_twice, (void *)&notices);
+    for (int i = 0; i < 3; i++) {
+        deliver(SIGUSR1);
+    }
+    assert_int_equal(notices, 2);
+    assert_int_equal(host_calls, 1);
+    wk_signal_release(watching);
+    assert_true(signal(SIGUSR1, SIG_DFL) == host_handler);
+}
+
 static int raise_sigusr1(void *data) {
     (void)data;
     return raise(SIGUSR1);
@@ -186,6 +205,7 @@ int main(void) {
         IO_TEST(sigchld_reaches_the_host_even_while_it_is_watched),
         IO_TEST(after_a_watch_for_one_delivery_the_next_goes_to_the_host),
         IO_TEST(a_watch_for_one_delivery_gives_way_to_an_ordinary_one),
+        IO_TEST(a_notice_runs_in_the_handler_and_keeps_its_watch_armed),
         IO_TEST(a_forked_childs_signal_takes_its_course_and_misses_the_parent),
         CHECKED_TEST(a_background_watch_does_not_hide_a_stall),
         IO_TEST(signals_that_cannot_be_watched_are_refused),

@@ -28,6 +28,12 @@ enum {
 WK_API wk_status wk_signal_watch(wk_handle *handle, int32_t number, uint32_t flags,
                                  wk_signal **out);
 
+/* For reaching a thread that is too busy to poll: `notice` runs inside the signal handler, on any
+ * thread, for each delivery that the watch sees, so it must be async-signal-safe. A WK_SIGNAL_ONCE
+ * watch sees the next delivery too while it gives true. It is not running after the watch's last
+ * release. Call this at most once. */
+WK_API void wk_signal_on_delivery(wk_signal *watch, bool (*notice)(void *data), void *data);
+
 /* Gives the signal's number once it has come since the last such future ended. Send. It holds a
  * reference to the watch, and dropping it loses no delivery. */
 WK_API wk_future wk_signal_next(wk_signal *watch);
