@@ -34,6 +34,7 @@ for_test() {
     need libcmocka-dev library cmocka
     need lua5.4 program lua5.4
     need lua-busted program busted
+    need python3-tk "$python" -c 'import tkinter'
     need redis-server program redis-server
     need openssl program openssl
     need curl program curl

@@ -52,6 +52,13 @@ wakeful_python_module(_native ${sources})
 target_include_directories(python_native PRIVATE native include)
 target_link_libraries(python_native PRIVATE m)
 
+if(WAKEFUL_TESTS)
+  # The tests build this against the installed package. The target gives clang-tidy its flags.
+  add_library(python_probe OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tests/python/threads/probe.c)
+  target_include_directories(python_probe PRIVATE include)
+  target_link_libraries(python_probe PRIVATE wakeful::wakeful Python::Module)
+endif()
+
 install(PROGRAMS $<TARGET_FILE:wakeful> DESTINATION wakeful
   RENAME $<TARGET_SONAME_FILE_NAME:wakeful> COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${headers} DESTINATION wakeful/include/wakeful COMPONENT python EXCLUDE_FROM_ALL)

@@ -8,6 +8,8 @@ from typing import Any
 from wakeful._loop import Loop
 from wakeful._native import list_tasks
 
+_UNNAMED_TASK = b"Python task"
+
 
 @dataclass(frozen=True, slots=True)
 class Metrics:
@@ -69,6 +71,23 @@ def _describe(task: asyncio.Task[Any], is_ready: bool) -> Iterator[str]:
     yield f"{task.get_name()}: {state}"
     for frame in frames:
         yield f"  {frame.f_code.co_filename}:{frame.f_lineno} in {frame.f_code.co_qualname}"
+
+
+def name_overrun(name: bytes, last: object) -> str:
+    """Names what overran a tick, from the runtime's name for it and the last Python work."""
+    if name == _UNNAMED_TASK and isinstance(last, asyncio.Task):
+        return _name_task(last)
+    if name or not isinstance(last, asyncio.Handle):
+        return _text(name or None)
+    callback = getattr(last, "_callback", None)
+    owner = getattr(callback, "__self__", None)
+    if isinstance(owner, asyncio.Task):
+        return _name_task(owner)
+    return getattr(callback, "__qualname__", None) or repr(last)
+
+
+def _name_task(task: asyncio.Task[Any]) -> str:
+    return f"{task.get_name()} {getattr(task.get_coro(), '__qualname__', '')}".rstrip()
 
 
 def _text(text: bytes | None) -> str:

@@ -5,14 +5,14 @@ import contextlib
 import inspect
 import os
 import threading
-import traceback
 import weakref
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextvars import ContextVar, Token, copy_context
 from functools import partial
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from wakeful._awaitables import discard
+from wakeful._departure import await_leaving_no_references, leaving_no_references
 from wakeful._loop import Loop
 from wakeful._native import ClosedError, LocalBase, LocalSetBase
 from wakeful._run import as_coroutine
@@ -160,12 +160,12 @@ class LocalSet(LocalSetBase):
     def _run(self, function: Callable[[], Any]) -> Any:
         """Carries out a call that was sent here. Its context is a copy of the caller's."""
         _current.set(self)
-        with _leaving_no_references():
+        with leaving_no_references():
             result = function()
         return self._finish(result) if inspect.isawaitable(result) else result
 
     def _finish(self, awaitable: Awaitable[T]) -> asyncio.Task[T]:
-        task = self._loop.create_task(_await_leaving_no_references(awaitable))
+        task = self._loop.create_task(await_leaving_no_references(awaitable))
         task.add_done_callback(lambda _: discard(awaitable))
         self._tasks.add(task)
         return task
@@ -194,38 +194,6 @@ def spawn_local(awaitable: Awaitable[T], name: str | None = None) -> asyncio.Tas
     return local_set.spawn_local(awaitable, name)
 
 
-@contextlib.contextmanager
-def _leaving_no_references() -> Iterator[None]:
-    """Empties the frames of an exception that is about to leave this thread.
-
-    They refer to the thread's objects, and could end up destroying them wherever it dies.
-    """
-    try:
-        yield
-    except BaseException as raised:
-        waiting, seen = [raised], set()
-        while waiting:
-            error = waiting.pop()
-            if id(error) in seen:
-                continue
-            seen.add(id(error))
-            traceback.clear_frames(error.__traceback__)
-            if isinstance(error, AttributeError):
-                error.obj = None
-            if isinstance(error, BaseExceptionGroup):
-                waiting += error.exceptions
-            waiting += [link for link in (error.__cause__, error.__context__) if link is not None]
-        raise
-
-
-async def _await_leaving_no_references(awaitable: Awaitable[T]) -> T:
-    with _leaving_no_references():
-        try:
-            return await awaitable
-        finally:
-            del awaitable
-
-
 class _Slot(Generic[T]):
     """The only holder of a bound value. It is emptied on the value's thread, and may die on any."""
 
@@ -238,7 +206,7 @@ class _Slot(Generic[T]):
 
     def release(self) -> None:
         try:
-            with _leaving_no_references():
+            with leaving_no_references():
                 if self._close is not None:
                     self._close(self.value)
         except Exception as error:

@@ -134,7 +134,10 @@ class LocalPool:
         return local
 
     def close(self) -> None:
-        """Cancels the workers' tasks, releases their objects and waits for the threads to end."""
+        """Cancels the workers' tasks, releases their objects and waits for the threads to end.
+
+        On one of the workers it starts all that and does not wait.
+        """
         while not self._pool.shutdown(self._grace, _JOIN_SLICE):
             pass
         open_pools.discard(self)

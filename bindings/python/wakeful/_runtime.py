@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from wakeful import _native
 from wakeful._awaitables import discard, start_task
-from wakeful._inspect import Metrics, describe_tasks
+from wakeful._inspect import Metrics, describe_tasks, name_overrun
 from wakeful._local import check_grace
 from wakeful._loop import Loop
 from wakeful._native import ClosedError, WrongThreadError
@@ -35,7 +35,7 @@ class TickReport(NamedTuple):
     overrun: float
     """How far past its budget the tick went."""
     overrun_task: str | None
-    """The task that was running when the budget ran out."""
+    """The task or callback that was running when the budget ran out."""
     core_held: bool
     """Whether nothing ran because another thread is running the loop."""
 
@@ -177,12 +177,13 @@ class Runtime:
             return TickReport(0, 0.0, 0.0, None, core_held=True)
         try:
             with self._loop._running():
-                polls, timeout, overrun, task = _native.tick(
+                polls, timeout, overrun, name, last = _native.tick(
                     self._loop, math.inf if budget_s is None else budget_s
                 )
         finally:
             self._loop.release()
-        return TickReport(polls, timeout, overrun, task or None, core_held=False)
+        culprit = name_overrun(name, last) if overrun else None
+        return TickReport(polls, timeout, overrun, culprit, core_held=False)
 
     def fileno(self) -> int:
         """A descriptor that is readable when a socket is ready or work was queued between ticks."""
@@ -236,13 +237,14 @@ class Runtime:
                 return
             wound_down = None if loop.is_closed() else self._submit(_wind_down(grace))
             self._is_closing = True
-        try:
-            if wound_down is not None:
+        if wound_down is not None:
+            try:
                 self._drive(wound_down)
                 self._close_loop()
-        except BaseException:
-            self._is_closing = False
-            raise
+            except BaseException:
+                wound_down.cancel()
+                self._is_closing = False
+                raise
         for outcome in list(self._pending):
             outcome.abandon()
 

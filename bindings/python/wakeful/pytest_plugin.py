@@ -52,10 +52,10 @@ def _replaced(owner: object, name: str, replacement: object) -> Iterator[None]:
         yield
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if metafunc.definition.get_closest_marker("wakeful") is not None:
-        metafunc.fixturenames.append("_wakeful_run")
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if isinstance(item, pytest.Function) and item.get_closest_marker("wakeful") is not None:
+        # The parameter sets of a test share one list, and only some may have the mark.
+        item.fixturenames = [*item.fixturenames, "_wakeful_run"]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -69,7 +69,9 @@ static int carry_out(bridge *self) {
     }
     if (self->task != NULL && self->wants_cancel && !self->has_cancelled) {
         self->has_cancelled = true;
-        return wkpy_future_cancel(self->task);
+        /* Cancelling a task that has failed would keep the failure from being reported. */
+        int done = wkpy_future_done(self->task);
+        return done == 0 ? wkpy_future_cancel(self->task) : Py_MIN(done, 0);
     }
     return 0;
 }
@@ -189,7 +191,7 @@ static PyTypeObject bridge_type = {
 static const wk_future_vtable bridge_vtable = {
     .size = sizeof(wk_future_vtable),
     .flags = WK_SEND,
-    .name = "Python task",
+    .name = "Python awaitable",
     .poll = bridge_poll,
     .drop = bridge_drop,
     .cancel = bridge_cancel,

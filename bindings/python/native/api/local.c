@@ -3,12 +3,14 @@
  * A Python task of a set is an ordinary task of its loop. The set holds a future that follows it,
  * and so cancels it and waits for it as it does for a task of C or Lua. */
 #include "api.h"
+#include "asyncio.h"
 #include "future.h"
 
 typedef struct local_set {
     PyObject_HEAD
     wk_local_set *inner;  /* NULL until it is attached; then it lasts as long as the object */
     wk_local_set *closer; /* whose one task closes `inner`, which none of its own may do */
+    wk_join *watcher;     /* a task of the runtime, which learns of its end by being dropped */
     PyObject *runtime;    /* NULL unless `inner` is still ours to free */
 } local_set;
 
@@ -62,6 +64,53 @@ static wk_status attach_new(wk_handle *handle, wk_local_set **out) {
     return status;
 }
 
+static wk_poll watcher_poll(void *Py_UNUSED(state), wk_context *Py_UNUSED(cx),
+                            wk_value *Py_UNUSED(out)) {
+    return WK_PENDING;
+}
+
+/* A set that outlived its loop would keep its objects, and its callers waiting, for ever. */
+static void watcher_drop(void *weak_set) {
+    PyObject *raised = PyErr_GetRaisedException();
+    PyObject *set = PyObject_CallNoArgs(weak_set);
+    if (set == NULL ||
+        (set != Py_None && wkpy_discard(PyObject_CallMethod(set, "_abandon", NULL)) < 0)) {
+        PyErr_WriteUnraisable(set);
+    }
+    Py_XDECREF(set);
+    Py_DECREF(weak_set);
+    PyErr_SetRaisedException(raised);
+}
+
+static wk_status watch_runtime(local_set *self, wk_handle *handle) {
+    static const wk_future_vtable vtable = {
+        .size = sizeof vtable, .flags = WK_SEND, .poll = watcher_poll, .drop = watcher_drop};
+    static const wk_spawn_options options = {.size = sizeof options,
+                                             .flags = WK_SPAWN_IDLE | WK_SPAWN_DAEMON};
+    PyObject *weak_set = PyWeakref_NewRef((PyObject *)self, NULL);
+    PyErr_Clear();
+    return weak_set
+               ? wk_spawn_with(handle, (wk_future){weak_set, &vtable}, &options, &self->watcher)
+               : WK_E_NO_MEMORY;
+}
+
+static int set_clear(PyObject *object) {
+    local_set *self = (local_set *)object;
+    PyObject *runtime = self->runtime;
+    if (runtime == NULL) {
+        return 0;
+    }
+    self->runtime = NULL;
+    wk_local_set_free(self->closer);
+    wk_local_set_free(self->inner);
+    if (self->watcher != NULL) {
+        wk_task_abort(wk_join_task(self->watcher));
+        wk_join_detach(self->watcher);
+    }
+    Py_DECREF(runtime);
+    return 0;
+}
+
 static PyObject *set_attach(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     local_set *self = (local_set *)object;
     wk_handle *handle;
@@ -80,7 +129,10 @@ static PyObject *set_attach(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     }
     wk_local_set_retain(self->inner);
     self->runtime = runtime;
-    Py_RETURN_NONE;
+    if ((status = watch_runtime(self, handle)) != WK_OK) {
+        set_clear(object);
+    }
+    return set_result(status);
 }
 
 static PyObject *set_check(PyObject *self, PyObject *Py_UNUSED(ignored)) {
@@ -140,18 +192,6 @@ static PyObject *set_close(PyObject *object, PyObject *args) {
         status = wk_local_set_spawn(self->closer, (wk_future){&state, &vtable}, &options, NULL);
     }
     return set_result(status);
-}
-
-static int set_clear(PyObject *object) {
-    local_set *self = (local_set *)object;
-    PyObject *runtime = self->runtime;
-    if (runtime != NULL) {
-        self->runtime = NULL;
-        wk_local_set_free(self->closer);
-        wk_local_set_free(self->inner);
-        Py_DECREF(runtime);
-    }
-    return 0;
 }
 
 static PyObject *set_free(PyObject *self, PyObject *Py_UNUSED(ignored)) {

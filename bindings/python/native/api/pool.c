@@ -120,10 +120,6 @@ static PyObject *pool_shutdown(PyObject *self, PyObject *args) {
     PyThreadState *thread = PyEval_SaveThread();
     wk_status status = wk_local_pool_shutdown(inner(self), grace, limit);
     PyEval_RestoreThread(thread);
-    if (status == WK_E_NESTED) {
-        return PyErr_Format(wkpy_wrong_thread_error,
-                            "a worker cannot wait for its own LocalPool to close");
-    }
     return PyBool_FromLong(status != WK_E_TIMEOUT);
 }
 

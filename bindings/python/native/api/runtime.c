@@ -30,18 +30,20 @@ static PyObject *tick(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&O&", open_loop, &loop, duration, &budget)) {
         return NULL;
     }
+    if (loop->last_work != NULL) {
+        return wkpy_raise_status(WK_E_NESTED);
+    }
     wk_tick_report report = {.size = sizeof report};
+    PyObject *last = Py_NewRef(Py_None);
+    loop->last_work = &last;
     wk_status status = wk_runtime_tick(loop->runtime, budget, &report);
-    if (wkpy_loop_raise_fatal(loop) < 0) {
-        return NULL;
+    loop->last_work = NULL;
+    if (wkpy_loop_raise_fatal(loop) < 0 || status != WK_OK) {
+        Py_DECREF(last);
+        return PyErr_Occurred() ? NULL : wkpy_raise_status(status);
     }
-    if (status != WK_OK) {
-        return wkpy_raise_status(status);
-    }
-    const char *name = report.overrun_name;
-    return Py_BuildValue("INNN", report.polls, wkpy_seconds(report.timeout),
-                         wkpy_seconds(report.overrun),
-                         PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "replace"));
+    return Py_BuildValue("INNyN", report.polls, wkpy_seconds(report.timeout),
+                         wkpy_seconds(report.overrun), report.overrun_name, last);
 }
 
 static PyObject *runtime_fd(PyObject *Py_UNUSED(module), PyObject *object) {
@@ -127,7 +129,8 @@ static PyObject *list_tasks(PyObject *Py_UNUSED(module), PyObject *object) {
 int wkpy_init_runtime(PyObject *module) {
     static PyMethodDef functions[] = {
         {"tick", tick, METH_VARARGS,
-         "tick(loop, budget, /)\n--\n\nGives the polls, timeout, overrun and overrunning task."},
+         "tick(loop, budget, /)\n--\n\n"
+         "Gives the polls, timeout, overrun, its task's name, and the last Python work to run."},
         {"runtime_fd", runtime_fd, METH_O, "runtime_fd(loop, /)\n--\n\n"},
         {"next_timeout", next_timeout, METH_O, "next_timeout(loop, /)\n--\n\n"},
         {"advance_clock", advance_clock, METH_VARARGS, "advance_clock(loop, seconds, /)\n--\n\n"},

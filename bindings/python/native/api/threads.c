@@ -80,14 +80,8 @@ static sleeper *sleeper_new(void) {
     return self;
 }
 
-static uint64_t real_time(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * WK_SECOND + (uint64_t)now.tv_nsec;
-}
-
 static int sleeper_sleep(sleeper *self, uint64_t start, uint64_t limit) {
-    uint64_t spent = real_time() - start;
+    uint64_t spent = wkpy_real_time() - start;
     if (spent >= limit) {
         PyErr_SetString(PyExc_TimeoutError, "the wait timed out");
         return -1;
@@ -118,7 +112,7 @@ int wkpy_check_may_block(const wkpy_wait_kind *kind, PyObject *timeout, uint64_t
 }
 
 PyObject *wkpy_block_on(const wkpy_wait_kind *kind, wk_future future, PyObject *timeout) {
-    uint64_t limit, start = real_time();
+    uint64_t limit, start = wkpy_real_time();
     sleeper *self = NULL;
     wk_value outcome = wk_nil();
     wk_poll poll = WK_PENDING;
