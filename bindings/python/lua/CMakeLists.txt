@@ -7,7 +7,7 @@ if(NOT lua)
 endif()
 
 wakeful_add_lua_binding(python_lua_binding ${lua})
-wakeful_python_module(lua/_glue calls.c errors.c interpreter.c objects.c references.c)
+wakeful_python_module(lua/_glue calls.c errors.c interpreter.c objects.c references.c sandbox.c)
 target_include_directories(python_glue PRIVATE ../include)
 target_link_libraries(python_glue PRIVATE python_lua_binding ${lua})
 

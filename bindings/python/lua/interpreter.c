@@ -73,18 +73,16 @@ static void report_failure(void *data, const wk_value *error) {
     PyGILState_Release(gil);
 }
 
-static int is_stopping(lua_State *L) {
-    lua_pushboolean(L, wk_lua_is_stopping(L));
-    return 1;
-}
-
-/* Opens everything; setup.lua then takes away what the state must not have. */
 static int open_libraries(lua_State *L) {
     luaL_openlibs(L);
     wkpl_open_objects(L);
-    lua_pushcfunction(L, is_stopping);
-    lua_setfield(L, LUA_REGISTRYINDEX, "wakeful.is_stopping");
     return 0;
+}
+
+/* For a function that can fail only for lack of memory. */
+static wk_status run_protected(lua_State *L, lua_CFunction function) {
+    lua_pushcfunction(L, function);
+    return lua_pcall(L, 0, 0, 0) == LUA_OK ? WK_OK : WK_E_NO_MEMORY;
 }
 
 static void close_lua(wkpl_interpreter *self) {
@@ -97,16 +95,17 @@ static void close_lua(wkpl_interpreter *self) {
     Py_CLEAR(self->owner);
 }
 
-static int open_lua(wkpl_interpreter *self, const wk_lua_config *config) {
+/* Opens everything, since the binding takes what it needs as it opens. The sandbox comes after. */
+static int open_lua(wkpl_interpreter *self, const wk_lua_config *config, bool is_safe) {
     wk_status status = WK_E_NO_MEMORY;
-    self->L = lua_newstate(allocate, self);
-    if (self->L) {
-        *(wkpl_interpreter **)lua_getextraspace(self->L) = self;
-        lua_pushcfunction(self->L, open_libraries);
-        if (lua_pcall(self->L, 0, 0, 0) == LUA_OK) {
-            status = wk_lua_open(self->L, config);
+    lua_State *L = self->L = lua_newstate(allocate, self);
+    if (L) {
+        *(wkpl_interpreter **)lua_getextraspace(L) = self;
+        if ((status = run_protected(L, open_libraries)) == WK_OK &&
+            (status = wk_lua_open(L, config)) == WK_OK && is_safe) {
+            status = run_protected(L, wkpl_narrow_base);
         }
-        lua_settop(self->L, 0);
+        lua_settop(L, 0);
     }
     if (status != WK_OK) {
         wk_value error = wk_error(status);
@@ -154,7 +153,7 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
     self->memory_limit = (size_t)memory_limit;
     config.flags = WK_LUA_INSTALL | (is_safe ? WK_LUA_NO_IO : 0);
     config.data = self;
-    if (open_lua(self, &config) < 0) {
+    if (open_lua(self, &config, is_safe) < 0) {
         Py_CLEAR(self);
     }
     return (PyObject *)self;

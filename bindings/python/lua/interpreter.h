@@ -78,6 +78,9 @@ const wk_value *wkpl_to_object(lua_State *L, int index);
 /* Pushes copies of `count` values under lua_pcall, and gives its status. */
 int wkpl_push_values(lua_State *L, const wk_value *values, size_t count);
 
+/* sandbox.c: replaces the base functions that a safe state has in a narrower form. May raise. */
+int wkpl_narrow_base(lua_State *L);
+
 /* calls.c: Lua calls Python. */
 
 /* The function that stands for a Python callable, whose userdata is upvalue 1. */

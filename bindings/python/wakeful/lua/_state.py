@@ -74,7 +74,7 @@ class State:
             )
             # However the set ends, it frees the interpreter after the last task.
             self._bound = self._set.bind(self._opened, close=Interpreter.free)
-            setup = self._opened.load(_SETUP, b"=[wakeful.lua]")
+            setup = self._opened.load(_SETUP, b"=wakeful/setup")
             tables = setup._call_now((self._is_safe, self._find_module, _values.iterate))
         except BaseException:
             self._set._abandon()

@@ -1,0 +1,28 @@
+/* The future as a Python module: `await primes.count_below(100)`. */
+#include <wakeful/python.h>
+
+#include "primes.h"
+
+static const wk_python_api *api;
+
+static PyObject *count_below(PyObject *Py_UNUSED(module), PyObject *args) {
+    long long limit;
+    return PyArg_ParseTuple(args, "L", &limit) ? api->awaitable(primes_count_below(limit)) : NULL;
+}
+
+static PyMethodDef functions[] = {
+    {"count_below", count_below, METH_VARARGS, "Counts the primes below a limit."},
+    {0},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "primes",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+PyMODINIT_FUNC PyInit_primes(void) {
+    api = wk_python_import();
+    return api ? PyModule_Create(&definition) : NULL;
+}

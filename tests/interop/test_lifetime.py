@@ -1,0 +1,167 @@
+"""Opening and closing a state, threads, and references between the languages."""
+
+import asyncio
+import gc
+import math
+import threading
+import weakref
+
+import pytest
+
+import wakeful
+from wakeful.lua import LuaError, State
+
+
+class Thing:
+    pass
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ({"libs": "some"}, ValueError),
+        ({"memory_limit": -1}, ValueError),
+        ({"memory_limit": "1M"}, TypeError),
+        ({"time_slice": 0}, ValueError),
+        ({"time_slice": math.nan}, ValueError),
+        ({"busy_limit": "1"}, TypeError),
+        ({"grace": -1}, ValueError),
+        ({"path": "plugins"}, TypeError),
+    ],
+)
+def test_a_bad_option_is_named(options, kind):
+    with pytest.raises(kind, match=next(iter(options))):
+        State(**options)
+
+
+async def test_a_state_works_only_while_it_is_open():
+    lua = State()
+    with pytest.raises(RuntimeError, match="async with"):
+        await lua.run("")
+    async with lua:
+        function = await lua.run("return print")
+    with pytest.raises(RuntimeError, match="closed"):
+        await function()
+    with pytest.raises(RuntimeError, match="closed"):
+        lua.globals["x"] = 1
+    with pytest.raises(RuntimeError, match="once"):
+        await lua.__aenter__()
+    await lua.aclose()
+
+
+async def test_a_script_cannot_drive_the_runtime(full_lua):
+    for call in ("run(print)", "tick(0)"):
+        with pytest.raises(LuaError):
+            await full_lua.run(f"require('wakeful').{call}")
+
+
+async def test_a_call_from_lua_can_close_its_own_state():
+    async with State(grace=0.02) as lua:
+        call = asyncio.ensure_future(lua.run("(...)()", lua.aclose))
+        await asyncio.wait([call])
+    assert call.cancelled()
+    assert lua.memory_used == 0
+
+
+async def test_cancelling_the_close_still_frees_the_state():
+    lua = State().open()
+    await lua.run("local wk = require 'wakeful'; wk.spawn(wk.shield, wk.sleep, 0.02); wk.yield()")
+    closing = asyncio.ensure_future(lua.aclose())
+    await asyncio.sleep(0)
+    closing.cancel()
+    await asyncio.wait([closing])
+    await lua.aclose()
+    assert lua.memory_used == 0
+
+
+async def test_a_python_object_is_released_when_lua_collects_it(lua):
+    thing = Thing()
+    reference = weakref.ref(thing)
+    lua.globals["thing"] = thing
+    del thing
+    await lua.run("collectgarbage()")
+    assert reference() is not None
+    await lua.run("thing = nil; collectgarbage()")
+    await asyncio.sleep(0)
+    assert reference() is None
+
+
+async def test_cycles_between_the_languages_end_with_the_state():
+    async with State() as lua:
+        thing = Thing()
+        thing.function = await lua.run(
+            "local thing = ...; return function() return thing end", thing
+        )
+        reference = weakref.ref(thing)
+        del thing
+    assert reference() is None
+
+
+async def test_a_function_that_another_thread_drops_is_released_at_home(full_lua):
+    released_on = []
+    holder = [
+        await full_lua.run(
+            "local t = setmetatable({}, {__gc = ...}); return function() return t end",
+            lambda _: released_on.append(threading.get_ident()),
+        )
+    ]
+    await asyncio.sleep(0)
+    gc.collect()
+    await asyncio.to_thread(holder.clear)
+    await full_lua.run("collectgarbage()")
+    assert released_on == [threading.get_ident()]
+
+
+async def test_another_thread_is_refused(lua):
+    function = await lua.run("return function() return 1 end")
+    for use in (
+        lambda: asyncio.run(function()),
+        lambda: asyncio.run(lua.run("")),
+        lambda: asyncio.run(lua.aclose()),
+        lambda: lua.globals["x"],
+    ):
+        with pytest.raises(wakeful.WrongThreadError):
+            await asyncio.to_thread(use)
+    assert await function() == 1
+
+
+async def test_states_on_a_pool_run_lua_without_the_gil(tmp_path):
+    # Neither script waits or calls Python until it has seen the other at work.
+    source = """
+        local mine, theirs = ...
+        io.open(mine, "w"):close()
+        repeat local file <close> = io.open(theirs) until file
+        return mine
+    """
+
+    async def work(mine, theirs):
+        async with State(libs="all", time_slice=None) as lua:
+            return await lua.run(source, mine, theirs)
+
+    first, second = str(tmp_path / "first"), str(tmp_path / "second")
+    with wakeful.LocalPool(2) as pool:
+        jobs = [pool.spawn_pinned(work, first, second), pool.spawn_pinned(work, second, first)]
+        assert await asyncio.gather(*jobs) == [first, second]
+
+
+async def test_a_state_that_is_bound_to_a_worker_is_called_from_anywhere():
+    with wakeful.LocalPool(1) as pool:
+        lua = await pool.bind(lambda: State().open())
+        assert (
+            await lua.call(State.run, "return (...)()", threading.get_ident)
+            != threading.get_ident()
+        )
+
+
+def test_a_paused_clock_is_luas_too():
+    async def main():
+        async with State() as lua:
+            return await lua.run("""
+                local wk = require "wakeful"
+                local start = wk.now()
+                wk.sleep(3600)
+                return wk.now() - start
+            """)
+
+    with wakeful.Runtime(paused=True) as runtime:
+        assert runtime.block_on(main()) == pytest.approx(3600, abs=0.01)
