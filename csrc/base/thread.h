@@ -1,4 +1,4 @@
-/* What the library keeps for each thread, in its only thread-local variable. It stays under 256
+/* What the library keeps for each thread, in one thread-local variable. It stays under 256
  * bytes, so that it fits the static space that the loader keeps for libraries opened late. */
 #ifndef WK_BASE_THREAD_H
 #define WK_BASE_THREAD_H

@@ -14,6 +14,8 @@
 
 #include <uv.h>
 
+enum { WK__BACKGROUND_INTERVAL = 32 };
+
 /* The fds that stay their users', by number. */
 typedef struct wk__watch {
     WK__ATOMIC(int) fd; /* -1 until it is needed */
@@ -35,6 +37,7 @@ typedef struct wk__driver {
     /* The holder's. */
     bool loop_has_news; /* libuv has a change that only uv_run carries out */
     bool is_idle;       /* this wait may sleep, so no task is about to use what is ready */
+    size_t foreground_count;
     wk__link sources;
     wk__link fired; /* sources with news to dispatch */
     WK__ATOMIC(uint64_t) timer_count;
@@ -86,9 +89,10 @@ void wk__driver_end_park(wk__driver *driver);
 /* Records the sources that are ready, sleeping up to `timeout` until one is. */
 void wk__driver_wait(wk__driver *driver, uint64_t timeout);
 
-/* False if a wait that does not sleep would find nothing to do. */
-static inline bool wk__driver_has_io(const wk__driver *driver) {
-    return driver->loop_has_news || !wk__list_is_empty(&driver->sources);
+/* Whether a busy runtime's poll with this number is worth a system call. */
+static inline bool wk__driver_has_io(const wk__driver *driver, uint64_t poll) {
+    return driver->loop_has_news || driver->foreground_count > 0 ||
+           (poll % WK__BACKGROUND_INTERVAL == 0 && !wk__list_is_empty(&driver->sources));
 }
 
 /* Fails all timers and sources, and closes the loop. The scheduler is closed already. */

@@ -116,6 +116,7 @@ static wk_status start(wk_io *io) {
     if (status == WK_OK) {
         wk__list_push(&driver->sources, &io->link);
         wk__stat_add(&driver->source_count, 1);
+        driver->foreground_count += !(io->flags & WK_IO_BACKGROUND);
     }
     return status;
 }
@@ -124,6 +125,7 @@ static void stop(wk_io *io) {
     if (wk__is_linked(&io->link)) {
         wk__list_remove(&io->link);
         wk__stat_sub(&io->driver->source_count, 1);
+        io->driver->foreground_count -= !(io->flags & WK_IO_BACKGROUND);
     }
     if (wk__is_linked(&io->fired_link)) {
         wk__list_remove(&io->fired_link);

@@ -118,7 +118,8 @@ static void poll_driver(wk_handle *handle, uint64_t limit) {
     if (is_idle) {
         core->io_backlog = 0;
         park(handle, limit);
-    } else if (core->io_backlog == 0 && wk__driver_has_io(&handle->driver)) {
+    } else if (core->io_backlog == 0 &&
+               wk__driver_has_io(&handle->driver, wk__stat_get(&core->driver_polls))) {
         /* Readiness is level-triggered: with a backlog we would only hear the same again. */
         wk__driver_wait(&handle->driver, 0);
     }

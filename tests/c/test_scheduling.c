@@ -26,7 +26,7 @@ typedef struct lettered_job {
 } lettered_job;
 
 static void note_job(wk_job *job, wk_status status) {
-    note(status == WK_OK ? ((lettered_job *)job)->letter : '!');
+    note((char)(status == WK_OK ? ((lettered_job *)job)->letter : '!'));
 }
 
 #define JOB(letter) (&(lettered_job){{.run = note_job}, letter}.job)
@@ -179,8 +179,9 @@ static wk_poll poll_readable(void *io, wk_context *cx, wk_value *out) {
 static void work_that_is_always_ready_starves_neither_timers_nor_sockets(void **state) {
     (void)state;
     static const wk_future_vtable readable = {.size = sizeof readable, .poll = poll_readable};
-    for (uint32_t order = WK_ORDER_TOKIO; order <= WK_ORDER_TURN; order++) {
-        wk_runtime *runtime = NEW_RUNTIME(.order = order);
+    for (int variant = 0; variant < 4; variant++) {
+        uint32_t flags = WK_IO_OWNED | (variant & 1 ? WK_IO_BACKGROUND : 0);
+        wk_runtime *runtime = NEW_RUNTIME(.order = variant & 2 ? WK_ORDER_TURN : WK_ORDER_TOKIO);
         wk_handle *handle = wk_runtime_handle(runtime);
         wk_local_set *set = new_attached_set(runtime);
         probe busy[2] = {ALWAYS_READY, ALWAYS_READY};
@@ -189,7 +190,7 @@ static void work_that_is_always_ready_starves_neither_timers_nor_sockets(void **
         int ends[2];
         wk_io *io = NULL;
         assert_int_equal(pipe(ends), 0);
-        assert_ok(wk_io_new(handle, ends[0], WK_IO_OWNED, 0, &io));
+        assert_ok(wk_io_new(handle, ends[0], flags, 0, &io));
         close(ends[1]);
 
         assert_ok(wk_runtime_block_on(runtime, wk_sleep(handle, WK_MILLISECOND), NULL));

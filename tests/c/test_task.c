@@ -114,7 +114,8 @@ static void a_named_task_with_inline_state_is_one_allocation(void **state) {
     assert_ok(
         wk_spawn_with(wk_runtime_handle(runtime), (wk_future){&number, &vtable}, &options, &join));
     assert_int_equal(total_allocations() - before, 1);
-    number = name[0] = 0;
+    number = 0;
+    name[0] = '\0';
     assert_non_null(strstr(wk_task_site(wk_join_task(join)), "test_task.c:"));
     wk_value out;
     assert_ok(wk_runtime_block_on(runtime, wk_join_future(join), &out));

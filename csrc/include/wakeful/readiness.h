@@ -25,7 +25,8 @@ enum {
     /* The source takes the fd, makes it non-blocking and closes it; nobody else may. Without this
      * flag the fd stays the caller's and is left as it is, and closing it early is harmless. */
     WK_IO_OWNED = 1,
-    /* Waiting on it does not hold off on_stall. */
+    /* For plumbing, such as a signal's pipe. Waiting on it does not hold off on_stall, and a busy
+     * runtime with no other source looks at it only in every 32nd round. */
     WK_IO_BACKGROUND = 2
 };
 
