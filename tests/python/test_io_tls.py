@@ -1,7 +1,9 @@
 """What TLS adds to a transport."""
 
 import asyncio
+import gc
 import ssl
+import weakref
 
 import pytest
 from io_support import (
@@ -94,6 +96,17 @@ def test_a_damaged_record_ends_the_connection(with_manual_client):
         assert served.data == b""
 
     with_manual_client(body)
+
+
+def test_a_closed_transport_that_is_kept_lets_its_tls_state_go(run):
+    async def main():
+        async with connected(tls=True) as (client, _):
+            state = weakref.ref(client.transport.get_extra_info("ssl_object"))
+        client.transport.close()
+        gc.collect()
+        assert state() is None
+
+    run(main())
 
 
 def test_an_untrusted_server_is_refused(run):

@@ -297,6 +297,18 @@ def test_a_tcp_transport_describes_itself_and_sends_without_delay(run):
     run(main())
 
 
+def test_a_socket_with_the_default_protocol_also_sends_without_delay(loop):
+    async def main():
+        with socket.create_server((HOST, 0)) as listener, socket.socket() as sock:
+            sock.connect(listener.getsockname())
+            transport, protocol = await loop.create_connection(Recorder, sock=sock)
+            assert sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+            transport.close()
+            await protocol.lost
+
+    loop.run_until_complete(main())
+
+
 variable = contextvars.ContextVar("variable")
 
 
@@ -339,6 +351,22 @@ def test_using_a_transport_does_not_change_its_context(loop):
             ("resume", "maker"),
             ("lost", "maker"),
         ]
+
+    loop.run_until_complete(main())
+
+
+def test_resuming_a_tls_transport_does_not_change_its_context(loop):
+    async def main():
+        variable.set("maker")
+        async with connected(SeesContext, tls=True) as (client, served):
+            variable.set("user")
+            served.transport.pause_reading()
+            client.transport.write(b"x")
+            while not served.transport.get_read_buffer_size():
+                await asyncio.sleep(0)
+            served.transport.resume_reading()
+            await served.until(lambda: len(served.events) == 2)
+            assert served.events[1] == ("data", "maker")
 
     loop.run_until_complete(main())
 

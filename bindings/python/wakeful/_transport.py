@@ -33,7 +33,7 @@ class SocketTransport(_native.Stream):
 
     _sock: Any = None
     _server: Any = None
-    _tls_transport: object = None
+    _tls_transport: asyncio.Transport | None = None
     _empty_waiter: asyncio.Future[None] | None = None
     _paused = False
     _eof = False
@@ -130,11 +130,20 @@ class SocketTransport(_native.Stream):
             tls._outgoing.read,
         )
         self._tls_transport = tls._app_transport
-        vars(self._tls_transport).update(write=path.write, writelines=path.writelines)
+        vars(self._tls_transport).update(
+            write=path.write, writelines=path.writelines, resume_reading=self._resume_tls_reading
+        )
         # The path has no use for this buffer of 256 KiB. The protocol makes another if asked.
         tls._ssl_buffer = bytearray()
         tls._ssl_buffer_view = memoryview(tls._ssl_buffer)
         return path
+
+    def _resume_tls_reading(self) -> None:
+        # asyncio would deliver what it has kept in the caller's context. A copy, since the caller
+        # may be inside ours already.
+        tls_transport = self._tls_transport
+        if tls_transport is not None:
+            self._context.copy().run(type(tls_transport).resume_reading, tls_transport)
 
     # Reading
 
@@ -277,7 +286,7 @@ class SocketTransport(_native.Stream):
         self._sock = self._server = self._protocol = self._receiver = None
         self._closing = self._lost = True
         if self._tls_transport is not None:  # which its user may keep for long
-            for name in "write", "writelines":
+            for name in "write", "writelines", "resume_reading":
                 vars(self._tls_transport).pop(name, None)
             self._tls_transport = None
         if sock is not None:
