@@ -1,0 +1,195 @@
+---@meta
+-- Files, processes and signals. A call that can fail gives nil, a message and a code.
+
+---@class wakeful
+local wk = {}
+
+---@class wakeful.Stat
+---@field type "file"|"directory"|"link"|"socket"|"fifo"|"device"
+---@field size integer
+---@field permissions integer
+---@field uid integer
+---@field gid integer
+---@field links integer
+---@field inode integer
+---@field modified number seconds since 1970
+---@field accessed number
+---@field changed number
+
+wk.fs = {}
+
+---@async
+---@param path string
+---@param mode? "r"|"w"|"a"|"x" "x" creates a file that must not exist
+---@param options? { permissions: integer?, offset: integer? }
+---@return wakeful.Stream? stream, string? message, string? code
+function wk.fs.open(path, mode, options) end
+
+---@async
+---@param path string
+---@param options? { limit: integer? } 64 MiB by default
+---@return string? data, string? message, string? code
+function wk.fs.read(path, options) end
+
+---@async
+---@param path string
+---@param data string
+---@param options? { mode: "w"|"a"|"x"|nil, permissions: integer? }
+---@return true? ok, string? message, string? code
+function wk.fs.write(path, data, options) end
+
+---@async
+---@param path string
+---@return wakeful.Stat? facts, string? message, string? code
+function wk.fs.stat(path) end
+
+--- Describes a symbolic link itself.
+---@async
+---@param path string
+---@return wakeful.Stat? facts, string? message, string? code
+function wk.fs.lstat(path) end
+
+--- The names in a directory, sorted.
+---@async
+---@param path string
+---@return string[]? names, string? message, string? code
+function wk.fs.list(path) end
+
+---@async
+---@param path string
+---@param options? { parents: boolean?, permissions: integer? }
+---@return true? ok, string? message, string? code
+function wk.fs.mkdir(path, options) end
+
+---@async
+---@param path string
+---@param options? { recursive: boolean? }
+---@return true? ok, string? message, string? code
+function wk.fs.remove(path, options) end
+
+---@async
+---@param from string
+---@param to string
+---@return true? ok, string? message, string? code
+function wk.fs.rename(from, to) end
+
+---@async
+---@param target string
+---@param path string
+---@return true? ok, string? message, string? code
+function wk.fs.symlink(target, path) end
+
+---@async
+---@param path string
+---@return string? target, string? message, string? code
+function wk.fs.readlink(path) end
+
+---@async
+---@param path string
+---@return string? absolute, string? message, string? code
+function wk.fs.realpath(path) end
+
+---@async
+---@param path string
+---@param permissions integer such as tonumber("644", 8)
+---@return true? ok, string? message, string? code
+function wk.fs.chmod(path, permissions) end
+
+--- Makes a private directory, whose path is `prefix` and six random characters.
+---@async
+---@param prefix? string by default in $TMPDIR or /tmp
+---@return string? path, string? message, string? code
+function wk.fs.tmpdir(prefix) end
+
+---@alias wakeful.Stdio "inherit"|"pipe"|"null"
+
+--- A program and its arguments, with options.
+---@class wakeful.Command
+---@field [integer] string|number
+---@field cwd? string
+---@field env? table<string, string|number|false> changes to ours; false removes
+---@field clear_env? boolean
+---@field group? boolean lead a process group, all of which a kill reaches
+---@field stdout? wakeful.Stdio
+---@field stderr? wakeful.Stdio|"stdout"
+
+---@class wakeful.RunCommand: wakeful.Command
+---@field stdin? string the data to feed it
+---@field limit? integer on each output: 64 MiB by default
+
+---@class wakeful.SpawnCommand: wakeful.Command
+---@field stdin? wakeful.Stdio
+
+---@class wakeful.Exit
+---@field code? integer nil if a signal ended it
+---@field signal? integer
+
+---@class wakeful.Output: wakeful.Exit
+---@field stdout? string
+---@field stderr? string
+
+---@class wakeful.Child
+---@field pid integer
+---@field stdin? wakeful.Stream
+---@field stdout? wakeful.Stream
+---@field stderr? wakeful.Stream
+local Child = {}
+
+---@async
+---@return wakeful.Exit? exit, string? message, string? code
+function Child:wait() end
+
+---@param signal? string|integer "TERM" by default
+---@return true? ok, string? message, string? code
+function Child:kill(signal) end
+
+--- Kills the child if it is running, and closes its pipes.
+---@return true
+function Child:close() end
+
+wk.process = {}
+
+--- Runs a command to its end and gathers its output. A cancel kills it.
+---@async
+---@param command wakeful.RunCommand
+---@return wakeful.Output? output, string? message, string? code
+function wk.process.run(command) end
+
+--- Starts a command, whose streams are inherited by default.
+---@param command wakeful.SpawnCommand
+---@return wakeful.Child? child, string? message, string? code
+function wk.process.spawn(command) end
+
+---@class wakeful.SignalWatch
+local SignalWatch = {}
+
+--- Returns once the signal has come since the last wait.
+---@async
+---@return integer? number, string? message, string? code
+function SignalWatch:wait() end
+
+---@return true
+function SignalWatch:close() end
+
+wk.signal = {}
+
+--- Catches a signal until the watch is closed.
+---@param signal string|integer such as "TERM" or "SIGTERM"
+---@return wakeful.SignalWatch? watch, string? message, string? code
+function wk.signal.watch(signal) end
+
+--- Catches a signal for the length of one wait.
+---@async
+---@param signal string|integer
+---@return integer? number, string? message, string? code
+function wk.signal.wait(signal) end
+
+---@param signal string|integer
+---@return integer
+function wk.signal.number(signal) end
+
+---@param signal string|integer
+---@return string? name such as "SIGTERM"
+function wk.signal.name(signal) end
+
+return wk
