@@ -19,6 +19,7 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum { RECEIVE_SIZE = 17 * 1024, LONGEST_WRITE = 64 * 1024, LONGEST_HOST = 255 };
@@ -205,9 +206,14 @@ static const char *explain_tls(wk_stream *stream, wk_status status) {
 static void close_tls(wk_stream *stream) {
     tls_session *session = stream->layer;
     if (session->creator == getpid() && SSL_is_init_finished(session->ssl) &&
-        wk__buffer_length(&session->outgoing) == 0) {
+        wk__buffer_length(&session->outgoing) == 0 &&
+        BIO_ctrl_pending(SSL_get_wbio(session->ssl)) == 0) {
         say_farewell(session);
         flush_without_waiting(stream);
+        /* A client that only wrote has not read its session tickets. Closing with them unread would
+         * reset the connection, and discard what the kernel has yet to send. */
+        char tickets[RECEIVE_SIZE];
+        (void)recv(stream->resource.fd, tickets, sizeof tickets, 0);
     }
     free_session(session);
 }
@@ -285,7 +291,9 @@ static wk_status exchange(wk_stream *stream, wk_context *cx) {
         int result = begin_call(session) ? SSL_do_handshake(session->ssl) : 0;
         wk_status status = end_call(session, result);
         if (status == WK_OK) {
-            return flush_tls(stream, cx);
+            /* A peer that has written and left needs no tickets, and can still be read. */
+            status = flush_tls(stream, cx);
+            return status == WK_E_PIPE || status == WK_E_CONNRESET ? WK_OK : status;
         }
         if (status == WK_E_EMPTY && (status = flush_tls(stream, cx)) == WK_OK) {
             status = receive(stream, cx);

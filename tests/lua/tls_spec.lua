@@ -105,6 +105,10 @@ local function start_openssl(name, extra)
   return start(openssl(words:format(name, name, extra or "")))
 end
 
+local function python_client(port, name, ending)
+  return in_root { "python3", peer_script, "ask", port, name, ending }
+end
+
 local function start_python(name, ending)
   return start(in_root { "python3", peer_script, "serve", name, ending or "clean" })
 end
@@ -136,7 +140,8 @@ describe("wk.tls", function()
     describe("as a client of " .. peer, function()
       it("refuses a certificate for another host", function()
         run(function()
-          local message = failure("ETLS", wk.tls.connect("localhost", start_peer "other", trusting()))
+          local port = start_peer "other"
+          local message = failure("ETLS", wk.tls.connect("localhost", port, trusting()))
           assert.matches("[Hh]ostname mismatch", message)
           message = failure("ETLS", wk.tls.connect("127.0.0.1", start_peer "other", trusting()))
           assert.matches("IP address mismatch", message)
@@ -152,7 +157,8 @@ describe("wk.tls", function()
 
       it("by default refuses an authority that the system does not trust", function()
         run(function()
-          assert.matches("issuer", failure("ETLS", wk.tls.connect("localhost", (start_peer "good"))))
+          local port = start_peer "good"
+          assert.matches("issuer", failure("ETLS", wk.tls.connect("localhost", port)))
           owned(wk.tls.connect("localhost", start_peer "expired", { verify = false }))
         end)
       end)
@@ -197,7 +203,7 @@ describe("wk.tls", function()
           local facts = stream:tls_info()
           stream:write(stream:read(), " ", facts.server_name, " ", facts.protocol)
         end)
-        local reply = succeed(in_root { "python3", peer_script, "ask", port, name, "clean" })
+        local reply = succeed(python_client(port, name, "clean"))
         assert.equal("request " .. name .. " h2", reply)
       end
     end)
@@ -209,13 +215,40 @@ describe("wk.tls", function()
         stream:write(stream:read "L")
         return stream:read "a"
       end)
-      succeed(in_root { "python3", peer_script, "ask", port, "localhost", "cut" })
+      succeed(python_client(port, "localhost", "cut"))
       assert.matches("truncated", failure("ETLS", task:join()))
 
       task, port = serve(identity "expired", error)
-      local result = wk.process.run(in_root { "python3", peer_script, "ask", port, "localhost", "" })
+      local result = wk.process.run(python_client(port, "localhost", "clean"))
       assert.matches("expired", result.stderr)
       assert.matches("expired", failure("ETLS", task:join()))
+    end)
+  end)
+
+  it("delivers all that a client wrote who closes without ever reading", function()
+    run(function()
+      local data = ("x"):rep(4 * 1024 * 1024)
+      local task, port = serve(identity "good", function(stream)
+        return stream:read "a"
+      end)
+      assert(assert(wk.tls.connect("localhost", port, trusting())):write(data)):close()
+      assert.is_true(assert(task:join()) == data)
+
+      local near, far = wk.unix.pair()
+      wk.spawn(function()
+        assert(near:start_tls(wk.tls.client(trusting()), "localhost"))
+        near:write("brief"):close()
+      end)
+      assert(far:start_tls((wk.tls.server(identity "good"))))
+      assert.equal("brief", far:read "a")
+    end)
+  end)
+
+  it("closes the connection when its handshake cannot begin", function()
+    run(function()
+      local server, port = io_support.listen()
+      fails("not a valid name", wk.tls.connect, "localhost", port, trusting { server_name = "" })
+      assert.equal("", owned(server:accept()):read "a")
     end)
   end)
 

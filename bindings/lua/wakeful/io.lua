@@ -3,7 +3,7 @@ local wk = ...
 
 local error, ipairs, pairs, setmetatable, type = error, ipairs, pairs, setmetatable, type
 local resolve, connect, spawn = wk.dns.resolve, wk.tcp.connect, wk.process.spawn
-local new_client_context = wk.tls.client
+local new_client_context, protect = wk.tls.client, wk.pcall
 
 --- Lets `bind` take a host name too, at the cost of a wait. A numeric address needs no task.
 ---@param bind fun(host: string, port: integer, options: table?): any, string?, string?
@@ -105,13 +105,17 @@ function wk.tls.connect(host, port, options)
   if not context then
     return nil, message, code
   end
-  local stream, secured
+  local stream, returned, secured
   stream, message, code = connect(host, port, options.socket)
   if not stream then
     return nil, message, code
   end
-  secured, message, code = stream:start_tls(context, options.server_name or host)
-  if not secured then
+  local name = options.server_name or host
+  returned, secured, message, code = protect(stream.start_tls, stream, context, name)
+  if not returned then
+    stream:close()
+    error(secured, 0)
+  elseif not secured then
     return nil, message, code
   end
   return stream
