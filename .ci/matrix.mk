@@ -5,8 +5,8 @@ pythons := python-3.13 python-3.15
 matrix: asan interop-asan $(pythons) tsan luas
 
 ctest := ctest --parallel 2 --output-on-failure --no-tests=error --test-dir
-debug := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DWAKEFUL_EXAMPLES=OFF \
-    -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON
+debug := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
+native := $(debug) -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON
 asan := -DWAKEFUL_SANITIZE=address,undefined
 
 # An interpreter was not linked with the sanitizer, whose runtime has to be loaded first.
@@ -14,31 +14,32 @@ with_asan = LD_PRELOAD=$(shell cc -print-file-name=libasan.so)
 export UBSAN_OPTIONS := print_stacktrace=1
 
 asan:
-	tools/build.sh build/asan $(debug) $(asan)
+	tools/build.sh build/asan $(native) $(asan)
 	$(ctest) build/asan --label-exclude lua
 	$(with_asan) WAKEFUL_GC_STRESS=1 $(ctest) build/asan --label-regex lua
 
 tsan:
-	tools/build.sh build/tsan $(debug) -DWAKEFUL_SANITIZE=thread -DWAKEFUL_BINDINGS=OFF
+	tools/build.sh build/tsan $(native) -DWAKEFUL_SANITIZE=thread -DWAKEFUL_BINDINGS=OFF
 	$(ctest) build/tsan
 
 # `make test` covers 5.4. The others share a build directory, so that the core is compiled once.
 luas:
 	failed=; for lua in 5.1 5.2 5.3 luajit 5.5; do \
 	    echo "== Lua $$lua"; \
-	    tools/build.sh build/luas wakeful_lua $(debug) -DWAKEFUL_LUA=$$lua \
+	    tools/build.sh build/luas wakeful_lua $(native) -DWAKEFUL_LUA=$$lua \
 	        -DCMAKE_PREFIX_PATH=$$([ $$lua != 5.5 ] || tools/conda.sh lua 5.5) && \
 	    $(ctest) build/luas --label-regex lua || failed="$$failed $$lua"; \
 	done; [ -z "$$failed" ] || { echo "failed on Lua$$failed"; exit 1; }
 
-# `make test` covers the machine's own Python.
+# `make test` covers the machine's own Python, and the release build.
 $(pythons): python-%:
-	tools/venv.sh build/venv-$* "$$(tools/conda.sh python $*)/bin/python" '.[test]'
+	CMAKE_ARGS="$(CMAKE_ARGS) $(debug)" \
+	    tools/venv.sh build/venv-$* "$$(tools/conda.sh python $*)/bin/python" '.[test]'
 	build/venv-$*/bin/python -m pytest -p no:cacheprovider tests/python tests/interop
 
 # CPython keeps memory until exit by design, so leaks are left to the C and Lua jobs.
 interop-asan:
-	WAKEFUL_BUILD_DIR=build/python-asan CMAKE_ARGS="$(CMAKE_ARGS) $(asan)" \
+	WAKEFUL_BUILD_DIR=build/python-asan CMAKE_ARGS="$(CMAKE_ARGS) $(debug) $(asan)" \
 	    tools/venv.sh build/venv-asan $(PYTHON) '.[test]'
 	$(with_asan) ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
 	    build/venv-asan/bin/python -m pytest -p no:cacheprovider --capture=sys tests/interop

@@ -10,5 +10,7 @@ if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
 fi
 [[ -x $directory/bin/pip ]] || "$python" -m venv "$directory"
 
+export CMAKE_GENERATOR=Ninja
+
 # setuptools writes into the checkout, so installs from it take turns.
 flock "$0" "$directory/bin/python" -m pip install --quiet --disable-pip-version-check "${@:3}"

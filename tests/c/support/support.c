@@ -59,6 +59,12 @@ static void open_libuv_globals(void) {
     assert_int_equal(uv_loop_close(&loop), 0);
 }
 
+/* libuv closes descriptors with a raw system call, which ThreadSanitizer cannot see. It would take
+ * the next use of such a number for a race. */
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void) {
+    return "called_from_lib:libuv.so\n";
+}
+
 int checked_setup(void **state) {
     (void)state;
     open_libuv_globals();
