@@ -1,5 +1,7 @@
 #include "errors.h"
 
+#include "asyncio.h"
+
 PyObject *wkpy_cancelled_error;
 PyObject *wkpy_closed_error;
 PyObject *wkpy_wrong_thread_error;
@@ -153,6 +155,22 @@ wk_value wkpy_error_from_exception(PyObject *exception) {
     Py_XDECREF(line);
     return error;
 }
+
+static void report_failure(void *Py_UNUSED(data), wk_task *task, const wk_value *error) {
+    if (!wkpy_may_take_gil()) {
+        return;
+    }
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *raised = PyErr_GetRaisedException();
+    if (wkpy_discard(wkpy_call("wakeful._awaitables", "report_failure", "(Ny)",
+                               wkpy_exception_from_error(error), wk_task_name(task))) < 0) {
+        PyErr_WriteUnraisable(NULL);
+    }
+    PyErr_SetRaisedException(raised);
+    PyGILState_Release(state);
+}
+
+const wk_task_hooks wkpy_task_hooks = {.size = sizeof(wk_task_hooks), .on_failure = report_failure};
 
 bool wkpy_is_fatal(PyObject *exception) {
     return PyErr_GivenExceptionMatches(exception, PyExc_KeyboardInterrupt) ||

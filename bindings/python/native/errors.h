@@ -34,6 +34,9 @@ extern PyObject *(*wkpy_foreign_exception)(const wk_value *cause);
  * its errno's status, and the rest is WK_E_FAILED. The message is "Type: text". */
 wk_value wkpy_error_from_exception(PyObject *exception);
 
+/* Report a C task's failure that nobody joins as asyncio reports a Python task's. */
+extern const wk_task_hooks wkpy_task_hooks;
+
 /* True if `exception` is a KeyboardInterrupt or a SystemExit, which end the loop's run. */
 bool wkpy_is_fatal(PyObject *exception);
 

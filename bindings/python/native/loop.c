@@ -171,6 +171,7 @@ static PyObject *loop_open_runtime(wkpy_loop *loop, PyObject *clock) {
         .size = sizeof config,
         .order = WK_ORDER_TURN,
         .clock = (uint32_t)mode,
+        .task_hooks = &wkpy_task_hooks,
         .park_hooks = &wkpy_park_hooks,
     };
     wk_status status = wk_runtime_new(&config, &loop->runtime);

@@ -1,7 +1,8 @@
-"""Any awaitable as a task."""
+"""Any awaitable as a task, and what becomes of one that nobody waits for."""
 
 import asyncio
 import inspect
+from asyncio.log import logger
 from collections.abc import Awaitable
 from contextvars import Context
 from typing import TypeVar
@@ -24,3 +25,14 @@ def start_task(
     if asyncio.isfuture(awaitable) and awaitable.get_loop() is loop:
         return awaitable
     return loop.create_task(as_coroutine(awaitable), context=context)
+
+
+def report_failure(error: BaseException, task_name: bytes | None = None) -> None:
+    """Hands a failure that nobody will see to this thread's loop, or else to asyncio's log."""
+    subject = "A task" if task_name is None else f"Task {task_name.decode(errors='replace')!r}"
+    message = f"{subject} failed, and nothing was waiting for it"
+    loop = asyncio._get_running_loop()
+    if loop is None:
+        logger.error(message, exc_info=error)
+    else:
+        loop.call_exception_handler({"message": message, "exception": error})

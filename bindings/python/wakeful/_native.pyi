@@ -188,7 +188,7 @@ class LocalBase:
 
 @final
 class Worker:
-    def serve(self, local_set: LocalSetBase, /) -> Coroutine[Any, Any, int]: ...
+    def serve(self, local_set: LocalSetBase, done: asyncio.Future[None], /) -> None: ...
 
 @final
 class Pool:

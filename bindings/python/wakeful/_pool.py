@@ -23,20 +23,31 @@ _JOIN_SLICE = 0.1
 open_pools: set["LocalPool"] = set()
 
 
-def _work(grace: float, worker: Worker) -> None:
-    async def serve() -> None:
-        async with LocalSet(grace=grace) as local_set:
-            await worker.serve(local_set)
+def _work(grace: float, failures: list[Exception], worker: Worker) -> None:
+    async def open_set() -> LocalSet:
+        return LocalSet(grace=grace).open()
 
-    runtime = Runtime()
-    try:
-        serving = runtime.loop.create_task(serve())
-        while not serving.done():
-            # These end a loop's run, but the task that raised one hands it to its caller as well.
-            with contextlib.suppress(KeyboardInterrupt, SystemExit):
-                runtime.loop.run_until_complete(serving)
-    finally:
-        runtime.close(grace)
+    with contextlib.ExitStack() as cleanup:
+        try:
+            runtime = Runtime()
+            cleanup.callback(runtime.close, grace)
+            local_set = runtime.block_on(open_set())
+        except Exception as error:
+            failures.append(error)
+            return
+        stopped = runtime.loop.create_future()
+        worker.serve(local_set, stopped)
+        _run_until(stopped)
+        _run_until(runtime.loop.create_task(local_set.aclose()))
+
+
+def _run_until(future: asyncio.Future[None]) -> None:
+    loop = future.get_loop()
+    future.add_done_callback(lambda _: loop.stop())
+    while not future.done():
+        # These end a loop's run, but the task that raised one hands it to its caller as well.
+        with contextlib.suppress(KeyboardInterrupt, SystemExit):
+            loop.run_forever()
 
 
 class LocalPool:
@@ -51,7 +62,13 @@ class LocalPool:
             raise ValueError(f"a LocalPool has 1 to {MAX_WORKERS} threads, not {threads}")
         check_grace(grace)
         self._grace = grace
-        self._pool = Pool(threads or 0, partial(_work, grace))
+        failures: list[Exception] = []
+        try:
+            self._pool = Pool(threads or 0, partial(_work, grace, failures))
+        except RuntimeError:
+            if failures:
+                raise failures[0] from None
+            raise
         self._next_home = itertools.count()
         open_pools.add(self)
 

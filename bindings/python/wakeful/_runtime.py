@@ -15,7 +15,7 @@ from contextvars import copy_context
 from typing import Any, NamedTuple, Self, TypeVar
 
 from wakeful import _native
-from wakeful._awaitables import discard, start_task
+from wakeful._awaitables import discard, report_failure, start_task
 from wakeful._inspect import Metrics, describe_tasks, name_overrun
 from wakeful._local import check_grace
 from wakeful._loop import Loop
@@ -47,6 +47,7 @@ class _SharedLoop(Loop):
         super().__init__(clock=clock)
         self.changed = threading.Condition()
         self.holder: int | None = None
+        self.pending: set[_Outcome[Any]] = set()
 
     def is_held_here(self) -> bool:
         return self.holder == threading.get_ident()
@@ -73,6 +74,11 @@ class _SharedLoop(Loop):
             self.run_taken()
         finally:
             self.release()
+
+    def close(self) -> None:
+        super().close()
+        for outcome in list(self.pending):
+            outcome.abandon()
 
 
 class _Outcome(concurrent.futures.Future[T]):
@@ -106,17 +112,21 @@ class _Outcome(concurrent.futures.Future[T]):
 
     def _copy(self, task: asyncio.Future[T]) -> None:
         if task.cancelled():
-            self.cancel()
-        if not self._settle():
+            self.abandon()
             return
-        if (error := task.exception()) is not None:
+        error = task.exception()
+        if not self._settle():
+            # Any other kind has ended the loop's run, and been seen there.
+            if isinstance(error, Exception):
+                report_failure(error)
+        elif error is not None:
             self.set_exception(error)
         else:
             self.set_result(task.result())
 
     def _settle(self) -> bool:
         """False if it was cancelled, which `concurrent.futures.wait` learns only from this."""
-        self._runtime._pending.discard(self)
+        self._runtime._loop.pending.discard(self)
         return self.set_running_or_notify_cancel()
 
 
@@ -130,7 +140,6 @@ class Runtime:
         self._loop = _SharedLoop(_native.CLOCK_JUMPING if paused else _native.CLOCK_REAL)
         self._maker = threading.get_ident()
         self._is_closing = False
-        self._pending: set[_Outcome[Any]] = set()
         self._awaited: _Outcome[Any] | None = None  # by the thread that holds the Core
 
     @property
@@ -245,8 +254,6 @@ class Runtime:
                 wound_down.cancel()
                 self._is_closing = False
                 raise
-        for outcome in list(self._pending):
-            outcome.abandon()
 
     def __enter__(self) -> Self:
         return self
@@ -275,7 +282,7 @@ class Runtime:
             except ClosedError:
                 discard(work)
                 raise
-            self._pending.add(outcome)
+            self._loop.pending.add(outcome)
             self._loop.call_soon_threadsafe(start)
         return outcome
 
@@ -301,17 +308,18 @@ class Runtime:
         outcome.add_done_callback(end_wait)
         with _alarm(timeout, end_wait):
             while True:
-                with loop.changed:
-                    loop.changed.wait_for(lambda: is_over() or loop.holder is None)
-                    if is_over():
-                        return
-                    loop.try_take()
-                    self._awaited = outcome
                 try:
+                    with loop.changed:
+                        loop.changed.wait_for(lambda: is_over() or loop.holder is None)
+                        if is_over():
+                            return
+                        loop.try_take()
+                        self._awaited = outcome
                     loop.run_taken()
                 finally:
-                    self._awaited = None
-                    loop.release()
+                    if loop.is_held_here():
+                        self._awaited = None
+                        loop.release()
 
     def _before_waiting(self, outcome: _Outcome[Any], timeout: float | None) -> float | None:
         """Makes sure that a blocking wait for `outcome` can end. Gives the time left for it."""

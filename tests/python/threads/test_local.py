@@ -324,3 +324,26 @@ def test_a_close_that_fails_is_reported_and_the_others_still_run(run):
         return log
 
     assert run(main()) == [ZeroDivisionError, "closed"]
+
+
+def test_sets_calls_and_locks_leave_no_objects_behind(run):
+    async def use_everything(pool):
+        async with LocalSet() as local:
+            local.spawn_local(wakeful.Channel(1).recv())
+            for handle in (local.bind([], list.clear), await pool.bind(list)):
+                async with handle.lock():
+                    await handle.call(lambda it: wakeful.spawn_blocking(len, it))
+                with pytest.raises(IndexError):
+                    await handle.call(list.pop)
+
+    async def main():
+        counts = []
+        async with wakeful.LocalPool(1) as pool:
+            for _ in range(2):
+                for _ in range(100):
+                    await use_everything(pool)
+                gc.collect()
+                counts.append(len(gc.get_objects()))
+        return counts[1] - counts[0]
+
+    assert run(main()) < 100, "that is an object for each round"

@@ -106,6 +106,31 @@ def test_a_worker_may_close_its_own_pool_without_waiting_for_itself():
             pool.spawn_pinned(int)
 
 
+def test_a_worker_outlasts_a_call_that_stops_its_loop_and_cancels_its_tasks(run):
+    def stop_everything():
+        for task in asyncio.all_tasks():
+            task.cancel()
+        asyncio.get_running_loop().stop()
+
+    async def main():
+        with LocalPool(1) as pool:
+            await pool.spawn_pinned(stop_everything)
+            return await pool.spawn_pinned(asyncio.sleep, 0.001, "alive")
+
+    assert run(main()) == "alive"
+
+
+def test_a_pool_that_cannot_start_raises_the_cause(run_script):
+    assert run_script("""
+        import errno, resource, wakeful
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+        try:
+            wakeful.LocalPool(32)
+        except OSError as error:
+            print(errno.errorcode[error.errno])
+    """) == ["EMFILE"]
+
+
 def test_bad_input_is_refused():
     for threads, error in [(0, ValueError), (10**6, ValueError), (1.0, TypeError)]:
         with pytest.raises(error):

@@ -1,6 +1,7 @@
 import asyncio
 import concurrent.futures
 import contextvars
+import gc
 import select
 import signal
 import socket
@@ -252,6 +253,39 @@ def test_closing_lets_tasks_clean_up_and_ends_other_threads_waits(runtime, hold_
     for attempt in (runtime.tick, runtime.fileno, runtime.metrics, runtime.dump):
         with pytest.raises(ClosedError):
             attempt()
+
+
+def test_closing_the_loop_itself_cancels_what_was_spawned(runtime):
+    outcome = runtime.spawn(Channel(1).recv())
+    runtime.loop.close()
+    assert concurrent.futures.wait([outcome], 60).done == {outcome}
+    assert outcome.cancelled()
+
+
+def test_a_failure_after_the_future_was_cancelled_is_reported(runtime):
+    reports = Channel(1)
+    runtime.loop.set_exception_handler(lambda _, report: reports.try_send(report["exception"]))
+
+    async def work():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            raise KeyError
+
+    outcome = runtime.spawn(work())
+    runtime.block_on(asyncio.sleep(0))
+    outcome.cancel()
+    assert isinstance(runtime.block_on(reports.recv()), KeyError)
+
+
+def test_system_exit_leaves_block_on_and_is_not_reported_as_well(runtime):
+    async def leave():
+        raise SystemExit(3)
+
+    with pytest.raises(SystemExit):
+        runtime.block_on(leave())
+    runtime.block_on(asyncio.sleep(0))
+    gc.collect()
 
 
 def test_grace_limits_the_wait_for_a_task_that_will_not_end():

@@ -44,6 +44,18 @@ def test_a_call_that_nobody_awaits_still_runs(run):
     assert run(main()) == "ran"
 
 
+def test_a_failure_that_nobody_awaits_is_reported(run):
+    async def main():
+        reports = asyncio.Queue()
+        asyncio.get_running_loop().set_exception_handler(lambda _, it: reports.put_nowait(it))
+        wakeful.spawn_blocking(int, "nonsense")
+        return await reports.get()
+
+    report = run(main())
+    assert isinstance(report["exception"], ValueError)
+    assert "spawn_blocking" in report["message"]
+
+
 def test_a_call_made_before_any_loop_runs_starts_when_it_is_awaited(run):
     assert run(wakeful.spawn_blocking(pow, 2, 5)) == 32
 

@@ -33,8 +33,10 @@ static PyTypeObject lease_type = {
 
 static PyObject *guest_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
                            PyObject *Py_UNUSED(keywords)) {
-    wk_runtime_config config = {
-        .size = sizeof config, .order = WK_ORDER_TURN, .park_hooks = &wkpy_park_hooks};
+    wk_runtime_config config = {.size = sizeof config,
+                                .order = WK_ORDER_TURN,
+                                .task_hooks = &wkpy_task_hooks,
+                                .park_hooks = &wkpy_park_hooks};
     guest *self = (guest *)type->tp_alloc(type, 0);
     if (self == NULL) {
         return NULL;

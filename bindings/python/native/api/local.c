@@ -64,6 +64,38 @@ static wk_status attach_new(wk_handle *handle, wk_local_set **out) {
     return status;
 }
 
+typedef struct signaller {
+    wk_future future;
+    PyObject *done;
+} signaller;
+
+static wk_poll signaller_poll(void *state, wk_context *cx, wk_value *out) {
+    signaller *self = state;
+    if (wk_future_poll(self->future, cx, out) == WK_PENDING) {
+        return WK_PENDING;
+    }
+    wk_value_drop(out);
+    if (wkpy_future_resolve(self->done, Py_None) < 0) {
+        PyErr_WriteUnraisable(self->done);
+    }
+    return WK_READY;
+}
+
+static void signaller_drop(void *state) {
+    signaller *self = state;
+    wk_future_drop(&self->future);
+    wkpy_object_type.release(self->done);
+}
+
+wk_status wkpy_spawn_signal(wk_local_set *set, wk_future future, PyObject *done) {
+    static const wk_future_vtable vtable = {
+        .size = sizeof vtable, .poll = signaller_poll, .drop = signaller_drop};
+    static const wk_spawn_options options = {
+        .size = sizeof options, .flags = WK_SPAWN_DAEMON, .inline_size = sizeof(signaller)};
+    signaller state = {future, Py_NewRef(done)};
+    return wk_local_set_spawn(set, (wk_future){&state, &vtable}, &options, NULL);
+}
+
 static wk_poll watcher_poll(void *Py_UNUSED(state), wk_context *Py_UNUSED(cx),
                             wk_value *Py_UNUSED(out)) {
     return WK_PENDING;
@@ -145,37 +177,7 @@ static PyObject *set_follow(PyObject *self, PyObject *task) {
     return set ? set_result(wk_local_set_spawn(set, wkpy_bridge_follow(task), NULL, NULL)) : NULL;
 }
 
-typedef struct closing {
-    wk_future close;
-    PyObject *done;
-} closing;
-
-static wk_poll closing_poll(void *state, wk_context *cx, wk_value *out) {
-    closing *self = state;
-    if (wk_future_poll(self->close, cx, out) == WK_PENDING) {
-        return WK_PENDING;
-    }
-    wk_value_drop(out); /* running out of grace is no failure: it was asked for */
-    if (wkpy_future_resolve(self->done, Py_None) < 0) {
-        *out = wkpy_take_error();
-        return WK_FAILED;
-    }
-    return WK_READY;
-}
-
-static void closing_drop(void *state) {
-    closing *self = state;
-    wk_future_drop(&self->close);
-    wkpy_object_type.release(self->done);
-}
-
 static PyObject *set_close(PyObject *object, PyObject *args) {
-    static const wk_future_vtable vtable = {.size = sizeof(wk_future_vtable),
-                                            .name = "LocalSet.aclose",
-                                            .poll = closing_poll,
-                                            .drop = closing_drop};
-    static const wk_spawn_options options = {
-        .size = sizeof options, .flags = WK_SPAWN_DAEMON, .inline_size = sizeof(closing)};
     local_set *self = (local_set *)object;
     PyObject *done, *seconds;
     uint64_t grace = 0;
@@ -188,8 +190,7 @@ static PyObject *set_close(PyObject *object, PyObject *args) {
     wk_status status = self->closer ? WK_E_CLOSED : wk_local_set_check(self->inner);
     if (status == WK_OK && (status = attach_new(handle, &self->closer)) == WK_OK) {
         wk_future limit = seconds == Py_None ? (wk_future){0} : wk_sleep(handle, grace);
-        closing state = {wk_local_set_close(self->inner, limit), Py_NewRef(done)};
-        status = wk_local_set_spawn(self->closer, (wk_future){&state, &vtable}, &options, NULL);
+        status = wkpy_spawn_signal(self->closer, wk_local_set_close(self->inner, limit), done);
     }
     return set_result(status);
 }

@@ -12,22 +12,27 @@ typedef struct worker {
     wk_worker *inner;
 } worker;
 
-static PyObject *worker_serve(PyObject *object, PyObject *local_set) {
-    static const wkpy_wait_kind serving = {.name = "LocalPool.serve", .ready = wkpy_ready_value};
+static PyObject *worker_serve(PyObject *object, PyObject *args) {
     worker *self = (worker *)object;
-    wk_local_set *set = wkpy_local_set(local_set);
-    if (set == NULL || self->inner == NULL) {
-        return set ? wkpy_raise_status(WK_E_CLOSED) : NULL;
+    PyObject *local_set, *done;
+    wk_local_set *set;
+    if (!PyArg_ParseTuple(args, "OO", &local_set, &done) ||
+        (set = wkpy_local_set(local_set)) == NULL) {
+        return NULL;
     }
-    wk_future future = wk_worker_serve(self->inner, set, local_set);
-    self->inner = NULL;
-    return wkpy_wait_new(&serving, future, local_set, NULL);
+    wk_status status = WK_E_CLOSED;
+    if (self->inner != NULL) {
+        status = wkpy_spawn_signal(set, wk_worker_serve(self->inner, set, local_set), done);
+        self->inner = NULL;
+    }
+    return status == WK_OK ? Py_NewRef(Py_None) : wkpy_raise_status(status);
 }
 
 static PyMethodDef worker_methods[] = {
-    {"serve", worker_serve, METH_O,
-     "serve($self, local_set, /)\n--\n\n"
-     "Takes the pool's calls into the set until shutdown, and gives the grace in nanoseconds."},
+    {"serve", worker_serve, METH_VARARGS,
+     "serve($self, local_set, done, /)\n--\n\n"
+     "Takes the pool's calls into the set, and resolves `done` at shutdown. Keep the set alive, "
+     "and close it before the worker's function returns."},
     {0},
 };
 
