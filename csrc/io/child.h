@@ -14,7 +14,7 @@ wk_status wk__child_start(const wk_command *command, const int pipes[WK__STDIO_C
 /* Opens an fd that becomes readable when the child has ended. It does not reap the child. */
 wk_status wk__child_watch(pid_t pid, int *fd);
 
-/* The same with a thread and a pipe, which any POSIX system has. */
+/* The same with a thread and a socket, which any POSIX system has. */
 wk_status wk__child_watch_with_thread(pid_t pid, int *fd);
 
 /* Has the child reaped whenever it ends. Needs no runtime. */

@@ -1,26 +1,19 @@
 /* Waiting for one child on a small thread of its own: the only way in POSIX that needs no SIGCHLD
- * handler. The thread is detached, so it holds up no exit. */
+ * handler. The thread is detached, so it holds up no exit. It may outlive a host's allocator, so it
+ * owns no memory: its argument is a number. */
 #include "base/platform.h"
 #include "io/child.h"
 #include "io/resource.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { STACK_SIZE = 256 * 1024 };
 
-/* The thread may outlive every object of ours, and with them a host's allocator. So its arguments
- * travel in the pointer itself, or come from malloc. */
-typedef struct vigil {
-    pid_t pid;
-    int fd;
-} vigil;
-
-/* With every signal blocked, the thread takes none of the host's, and SIGPIPE dies with it. */
+/* With every signal blocked, the thread takes none of the host's. */
 static wk_status start_thread(void *(*body)(void *), void *data) {
     pthread_attr_t attributes;
     int error = pthread_attr_init(&attributes);
@@ -40,32 +33,30 @@ static wk_status start_thread(void *(*body)(void *), void *data) {
     return error ? wk_status_from_errno(error) : WK_OK;
 }
 
+/* Reads the child's id from its socket, and answers when the child has ended. */
 static void *announce_end(void *data) {
-    vigil self = *(vigil *)data;
-    free(data);
+    int fd = (int)(intptr_t)data;
+    pid_t pid = 0;
     siginfo_t info;
-    while (waitid(P_PID, (id_t)self.pid, &info, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
+    if (recv(fd, &pid, sizeof pid, MSG_WAITALL) == (ssize_t)sizeof pid) {
+        while (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
+        }
     }
-    /* Closing alone would not do: a forked copy of the host may hold the pipe open. */
-    ssize_t written = write(self.fd, "", 1);
-    (void)written;
-    close(self.fd);
+    /* Closing alone would not do: a forked copy of the host may hold the socket open. */
+    send(fd, "", 1, MSG_NOSIGNAL);
+    close(fd);
     return NULL;
 }
 
 wk_status wk__child_watch_with_thread(pid_t pid, int *fd) {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) {
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         return wk__errno_status();
     }
-    vigil *self = malloc(sizeof *self);
-    wk_status status = WK_E_NO_MEMORY;
-    if (self) {
-        *self = (vigil){pid, ends[1]};
-        status = start_thread(announce_end, self);
-    }
+    wk_status status = send(ends[0], &pid, sizeof pid, MSG_NOSIGNAL) < 0
+                           ? wk__errno_status()
+                           : start_thread(announce_end, (void *)(intptr_t)ends[1]);
     if (status != WK_OK) {
-        free(self);
         close(ends[0]);
         close(ends[1]);
         return status;

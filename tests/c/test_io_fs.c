@@ -168,11 +168,11 @@ static void use_files(void) {
     survives(wk_fs_read(NULL, "starved", 100), NULL);
     if (survives(wk_fs_open(NULL, "starved", WK_FILE_READ, 0, 0), &value)) {
         wk_stream *file = wk_stream_take(&value);
-        if (survives(wk_stream_read_line(file), &value) ||
-            survives(wk_stream_read_line(file), &value)) {
-            assert_holds(&value, "line");
-            wk_value_drop(&value);
+        if (!survives(wk_stream_read_line(file), &value)) {
+            value = result_of(wk_stream_read_line(file)); /* only one allocation fails */
         }
+        assert_holds(&value, "line");
+        wk_value_drop(&value);
         wk_stream_release(file);
     }
 }

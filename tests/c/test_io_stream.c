@@ -212,7 +212,8 @@ static bool sigpipe_is_pending(void) {
 
 static void write_to_broken_pipes(void) {
     int ends[2];
-    wk_stream *streams[3];
+    enum { KINDS = 3 };
+    wk_stream *streams[KINDS];
     assert_int_equal(pipe(ends), 0);
     close(ends[0]);
     assert_ok(wk_stream_share_fd(NULL, ends[1], &streams[0]));
@@ -220,7 +221,7 @@ static void write_to_broken_pipes(void) {
     pair sockets = unix_pair();
     wk_stream_release(sockets.far);
     streams[2] = sockets.near;
-    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+    for (size_t i = 0; i < KINDS; i++) {
         assert_status(run(wk_stream_write(streams[i], "x", 1)), WK_E_PIPE);
         wk_stream_release(streams[i]);
     }
@@ -377,13 +378,11 @@ static void exchange_a_line(void) {
         return;
     }
     if (survives(wk_stream_write(ends.far, "kept\n", 5), NULL)) {
-        /* Only one allocation fails. If it was the first read's, the second must find the line. */
-        if (survives(wk_stream_read_until(ends.near, "\n", 1, false), &line) ||
-            (survives(wk_fd_ready(NULL, wk_stream_fd(ends.near), WK_WRITABLE), NULL) &&
-             survives(wk_stream_read_line(ends.near), &line))) {
-            assert_holds(&line, "kept");
-            wk_value_drop(&line);
+        if (!survives(wk_stream_read_until(ends.near, "\n", 1, false), &line)) {
+            line = result_of(wk_stream_read_line(ends.near)); /* only one allocation fails */
         }
+        assert_holds(&line, "kept");
+        wk_value_drop(&line);
         survives(wk_fd_ready(NULL, wk_stream_fd(ends.near), WK_WRITABLE), NULL);
     }
     release_pair(ends);
