@@ -105,8 +105,15 @@ wk_status wk__timer_new(wk__driver *driver, uint64_t deadline, wk_job *job, wk_t
     if (!timer) {
         return WK_E_NO_MEMORY;
     }
-    *timer =
-        (wk_timer){.deadline = deadline, .driver = driver, .job = job, .change.run = apply_change};
+    /* Field by field, as a task is, and for the same reason: speed. */
+    timer->entry.link.next = NULL;
+    timer->deadline = deadline;
+    timer->state = 0;
+    timer->is_armed = false;
+    timer->driver = driver;
+    timer->job = job;
+    timer->waker = (wk_atomic_waker){0};
+    timer->change.run = apply_change;
     wk__scheduler_retain(driver->scheduler);
     /* First, because the job may run on another thread before we return, and want its timer. */
     *out = timer;

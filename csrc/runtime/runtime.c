@@ -89,7 +89,7 @@ wk_status wk_runtime_new(const wk_runtime_config *config, wk_runtime **out) {
     }
     status = configure(&runtime->handle, &copy);
     if (status != WK_OK) {
-        wk_handle_release(&runtime->handle);
+        destroy(&runtime->handle.scheduler);
         return status;
     }
     *out = runtime;

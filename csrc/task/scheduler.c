@@ -3,6 +3,8 @@
 #include "base/sized.h"
 #include "task/task.h"
 
+#define SURPLUS_REFS (UINT64_C(1) << 62)
+
 wk_status wk__scheduler_init(wk__scheduler *scheduler, const wk__scheduler_ops *ops,
                              uint32_t unjoined, const wk_task_hooks *hooks) {
     *scheduler = (wk__scheduler){
@@ -12,7 +14,7 @@ wk_status wk__scheduler_init(wk__scheduler *scheduler, const wk__scheduler_ops *
         .until_remote = WK__GLOBAL_QUEUE_INTERVAL,
         .unjoined = unjoined,
         .hooks = &scheduler->own_hooks,
-        .refs = 1,
+        .refs = SURPLUS_REFS + 1,
     };
     wk__list_init(&scheduler->owned);
     wk__list_init(&scheduler->results);
@@ -104,6 +106,7 @@ void wk__scheduler_close(wk__scheduler *scheduler) {
     wk__mutex_lock(&scheduler->lock);
     wk__store(&scheduler->is_closed, true);
     wk__mutex_unlock(&scheduler->lock);
+    wk__fetch_add(&scheduler->refs, scheduler->holder_refs - SURPLUS_REFS);
     wk__scheduler_take_remote(scheduler);
 
     /* A destructor may wake or spawn, which is refused now. It must not block. */

@@ -35,6 +35,7 @@ struct wk__scheduler {
     uint32_t running; /* polls of a set's tasks that are in progress */
     uint32_t remote_interval;
     uint32_t until_remote;
+    uint64_t holder_refs; /* may wrap below zero */
     wk__queue ready;
     wk__queue injected; /* taken over from `remote` */
     wk__link owned;     /* tasks that have not ended */
@@ -47,7 +48,7 @@ struct wk__scheduler {
     uint32_t unjoined;
     WK__ATOMIC(const wk_task_hooks *) hooks; /* its own, or its host's */
     wk_task_hooks own_hooks;
-    wk__refs refs;
+    WK__ATOMIC(uint64_t) refs;
 
     /* Under the lock. */
     wk__mutex lock;
@@ -57,22 +58,35 @@ struct wk__scheduler {
     uint64_t remote_schedules;
 };
 
-/* Fails if `unjoined` or `hooks` is malformed. */
+/* Gives the caller one reference, but only a closed scheduler is ever destroyed. Fails if
+ * `unjoined` or `hooks` is malformed. */
 wk_status wk__scheduler_init(wk__scheduler *scheduler, const wk__scheduler_ops *ops,
                              uint32_t unjoined, const wk_task_hooks *hooks);
 
-static inline void wk__scheduler_retain(wk__scheduler *scheduler) {
-    wk__refs_retain(&scheduler->refs);
+static inline bool wk__scheduler_is_here(const wk__scheduler *scheduler) {
+    return wk__load(&scheduler->holder) == wk__this_thread.id;
 }
 
-static inline void wk__scheduler_release(wk__scheduler *scheduler) {
-    if (wk__refs_release(&scheduler->refs)) {
-        scheduler->ops->destroy(scheduler);
+static inline bool wk__scheduler_is_open_here(const wk__scheduler *scheduler) {
+    return wk__likely(wk__scheduler_is_here(scheduler) && !scheduler->is_closed);
+}
+
+/* An open scheduler is never freed, so its holder counts references with no atomic operation. The
+ * close adds them in. Until then `refs` has a surplus, which no releases elsewhere can use up. */
+static inline void wk__scheduler_retain(wk__scheduler *scheduler) {
+    if (wk__scheduler_is_open_here(scheduler)) {
+        scheduler->holder_refs++;
+    } else {
+        wk__fetch_add(&scheduler->refs, 1);
     }
 }
 
-static inline bool wk__scheduler_is_here(const wk__scheduler *scheduler) {
-    return wk__load(&scheduler->holder) == wk__this_thread.id;
+static inline void wk__scheduler_release(wk__scheduler *scheduler) {
+    if (wk__scheduler_is_open_here(scheduler)) {
+        scheduler->holder_refs--;
+    } else if (wk__fetch_sub(&scheduler->refs, 1) == 1) {
+        scheduler->ops->destroy(scheduler);
+    }
 }
 
 /* Queues `job` from afar, and notifies. With `arrival`, the job is a new task and that is its link.
@@ -91,7 +105,7 @@ static inline void wk__scheduler_collect(wk__scheduler *scheduler) {
 
 /* Any thread. False if the scheduler is closed. */
 static inline bool wk__scheduler_push(wk__scheduler *scheduler, wk_job *job) {
-    if (wk__unlikely(!wk__scheduler_is_here(scheduler) || scheduler->is_closed)) {
+    if (!wk__scheduler_is_open_here(scheduler)) {
         return wk__scheduler_push_remote(scheduler, job, NULL, false);
     }
     if (scheduler->is_one_fifo) {

@@ -33,14 +33,21 @@ static wk_status make_task(wk_future future, const wk_spawn_options *options, wk
     if (!task) {
         return WK_E_NO_MEMORY;
     }
-    *task = (wk_task){
-        .job.run = wk__task_run,
-        .future = future,
-        .is_daemon = (options->flags & WK_SPAWN_DAEMON) != 0,
-        .id = next_id(),
-        .site = options->site,
-        .bytes = (uint32_t)(name_offset + name_bytes),
-    };
+    /* Field by field: gcc would clear a struct this large with a slow string instruction. */
+    task->job.run = wk__task_run;
+    task->future = future;
+    task->waiting_on = NULL;
+    task->outcome = WK_PENDING;
+    task->is_daemon = (options->flags & WK_SPAWN_DAEMON) != 0;
+    task->has_local_result = false;
+    task->retains_scheduler = false;
+    task->holder_refs = 0;
+    task->link.next = NULL;
+    task->joiner = (wk_atomic_waker){0};
+    task->id = next_id();
+    task->site = options->site;
+    task->bytes = (uint32_t)(name_offset + name_bytes);
+    task->name_offset = 0;
     if (options->inline_size) {
         task->future.state = memcpy(task->trailing, future.state, options->inline_size);
     }
