@@ -55,7 +55,7 @@ async def load_handler(
 
 
 async def answer(handler: wakeful.lua.Function, request: bytes, timeout: float) -> bytes:
-    """Gives the reply to one request. A script that fails or hangs costs only that request."""
+    """Gives the reply to one request. The service outlives a script that fails or hangs."""
     try:
         async with wakeful.timeout(timeout):
             reply = await handler(request)

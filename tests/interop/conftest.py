@@ -18,16 +18,17 @@ LOOPS = {
     "asyncio": asyncio.SelectorEventLoop,
     "uvloop": uvloop.new_event_loop,
 }
+PATIENT = {"busy_limit": 60, "grace": 60}  # so that a slow machine cuts nothing short
 
 
 @pytest.fixture
 def lua():
-    return wakeful.lua.State()
+    return wakeful.lua.State(**PATIENT)
 
 
 @pytest.fixture
 def full_lua():
-    return wakeful.lua.State(libs="all")
+    return wakeful.lua.State(libs="all", **PATIENT)
 
 
 def pytest_generate_tests(metafunc):

@@ -7,7 +7,7 @@ import functools
 import pytest
 
 import wakeful
-from wakeful.lua import Function, LuaError
+from wakeful.lua import Function, LuaError, State
 
 
 async def echo(value):
@@ -102,6 +102,22 @@ async def test_waits_pass_through_coroutines_and_pcall(lua):
         end
         return items
     """) == [1, 2, 3]
+
+
+async def test_calls_that_never_wait_do_not_starve_other_tasks():
+    stop = asyncio.Event()
+
+    async def should_stop():
+        asyncio.get_running_loop().call_soon(stop.set)
+        return stop.is_set()
+
+    async with State(time_slice=None) as lua:
+        assert await lua.run("for _ = 1, 10000 do if (...)() then return true end end", should_stop)
+
+
+async def test_a_call_takes_any_number_of_arguments(lua):
+    source = "local f, items = ...; return f(table.unpack(items))"
+    assert await lua.run(source, max, list(range(1000))) == 999
 
 
 async def test_a_plain_function_can_be_called_where_lua_cannot_wait(lua):

@@ -6,7 +6,7 @@ import traceback
 import pytest
 
 import wakeful
-from wakeful.lua import LuaError
+from wakeful.lua import LuaError, State
 
 
 class Refused(Exception):
@@ -37,6 +37,7 @@ async def test_frames_survive_the_runtimes_own_functions(lua, call):
     with pytest.raises(LuaError) as caught:
         await lua.run(source, name="plugin.lua")
     assert frames(caught.value, "plugin.lua")[-1][1] == 2
+    assert 'File "wakeful/' not in "".join(traceback.format_exception(caught.value))
 
 
 async def test_a_syntax_error_names_the_chunk_and_the_line(lua):
@@ -48,6 +49,14 @@ async def test_an_error_table_is_the_exceptions_value(lua):
     with pytest.raises(LuaError) as caught:
         await lua.run("error({code = 404})")
     assert caught.value.value == {"code": 404}
+    assert str(caught.value) == "{'code': 404}"
+
+
+async def test_lua_raises_a_python_exception_that_it_was_given(lua):
+    error = Refused()
+    with pytest.raises(Refused) as caught:
+        await lua.run("error(...)", error)
+    assert caught.value is error
 
 
 async def test_an_error_that_cannot_be_converted_is_still_a_lua_error(lua):
@@ -167,10 +176,11 @@ async def test_a_python_timeout_stops_lua(lua, timeout):
             await lua.run("require('wakeful').sleep(3600)")
 
 
-async def test_a_lua_timeout_stops_python(lua):
+async def test_a_lua_timeout_stops_python():
     waiter = Waiter()
-    task = await waiter.start(lua, "return select(2, pcall(wk.timeout, 0.05, wait)).kind")
-    assert await task == "timeout"
+    async with State(time_slice=None) as lua:
+        task = await waiter.start(lua, "return select(2, pcall(wk.timeout, 0.01, wait)).kind")
+        assert await task == "timeout"
     assert waiter.events == ["python cleanup after 1 cancel"]
 
 

@@ -3,6 +3,8 @@
 import asyncio
 import gc
 import math
+import subprocess
+import sys
 import threading
 import weakref
 
@@ -47,6 +49,45 @@ async def test_a_state_works_only_while_it_is_open():
     with pytest.raises(RuntimeError, match="once"):
         await lua.__aenter__()
     await lua.aclose()
+
+
+def python(program):
+    return subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=60
+    )
+
+
+def test_a_build_without_lua_says_what_to_install():
+    result = python("import sys; sys.modules['wakeful.lua._glue'] = None; import wakeful.lua")
+    assert "ImportError" in result.stderr
+    assert "liblua5.4-dev" in result.stderr
+
+
+@pytest.mark.parametrize("run", ["wakeful.run", "asyncio.run"])
+def test_a_state_that_is_never_closed_is_freed_by_the_exit(run):
+    source = """
+        local wk = require "wakeful"
+        kept = setmetatable({}, {__gc = ...})
+        wk.spawn(wk.sleep, 3600)
+    """
+    result = python(f"""if True:
+        import asyncio, wakeful.lua
+        async def main():
+            await wakeful.lua.State(libs="all").open().run({source!r}, lambda _: print("freed"))
+        {run}(main())
+    """)
+    assert (result.returncode, result.stderr, result.stdout) == (0, "", "freed\n")
+
+
+def test_a_state_is_refused_on_another_loop():
+    async def open_state():
+        return State().open()
+
+    with asyncio.Runner() as first:
+        lua = first.run(open_state())
+        with pytest.raises(RuntimeError, match="another loop"):
+            asyncio.run(lua.run(""))
+        first.run(lua.aclose())
 
 
 async def test_a_script_cannot_drive_the_runtime(full_lua):
@@ -130,7 +171,11 @@ async def test_states_on_a_pool_run_lua_without_the_gil(tmp_path):
     source = """
         local mine, theirs = ...
         io.open(mine, "w"):close()
-        repeat local file <close> = io.open(theirs) until file
+        local deadline = os.time() + 60
+        repeat
+          local file <close> = io.open(theirs)
+          assert(os.time() < deadline, "the other script never ran")
+        until file
         return mine
     """
 

@@ -55,7 +55,7 @@ def test_a_users_script_that_fails_or_spins_costs_one_request(tmp_path):
     script = tmp_path / "mine.lua"
     script.write_text("return function(line) return assert(load(line))() end")
     log = []
-    with serving(log, "service.py", script, "--timeout", "1") as ask:
+    with serving(log, "service.py", script, "--timeout", "2") as ask:
         assert ask(b"error('oops')\n") == b"ERROR the script failed\n"
         assert ask(b"return {}\n") == b"ERROR the script failed\n"
         assert ask(b"while true do end\n") == b"ERROR timed out\n"

@@ -2,11 +2,13 @@
 
 import asyncio
 import re
+import reprlib
 from collections.abc import Collection, Iterator
 from types import FrameType, FunctionType, TracebackType
 
 _TRACEBACK_HEADING = "\nstack traceback:\n"
-_FRAME = re.compile(r"^\t(?P<source>.+?):(?P<line>\d+): in (?P<function>.+)$", re.MULTILINE)
+# Frames of C functions have no line, and those of Wakeful's own Lua code have no file to show.
+_FRAME = re.compile(r"^\t(?!wakeful/\w+:)(?P<source>.+?):(?P<line>\d+): in (?P<function>.+)$", re.M)
 _FUNCTION_NAME = re.compile(r"'(.+)'")
 
 
@@ -43,7 +45,9 @@ def from_lua(status: str, message: str, raised: object, files: Collection[str]) 
     elif status == "ETIMEOUT":
         error = TimeoutError(text)
     elif status == "ENOMEM":
-        error = LuaMemoryError(f"the Lua state has reached its memory limit: {text}")
+        error = LuaMemoryError("the Lua state is out of memory; see its memory_limit")
+    elif isinstance(raised, dict | list) and text.startswith("table: 0x"):
+        error = LuaError(reprlib.repr(raised), raised)
     else:
         error = LuaError(text, raised)
 

@@ -116,7 +116,7 @@ class State:
     async def run_file(self, path: str | os.PathLike[str], /, *arguments: object) -> Any:
         """Runs a script file as `run` does."""
         file = os.fspath(path)
-        source = await asyncio.to_thread(Path(file).read_bytes)
+        source = await wakeful.spawn_blocking(Path(file).read_bytes)
         self._files.add(file)
         chunk = self._interpreter().load(_scripts.chunk(source), os.fsencode(f"@{file}"))
         return await chunk._start(arguments)
