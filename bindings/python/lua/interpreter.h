@@ -8,6 +8,7 @@
 #ifndef WKPL_INTERPRETER_H
 #define WKPL_INTERPRETER_H
 
+#define PY_SSIZE_T_CLEAN
 #include <wakeful/python.h>
 
 #include <wakeful/lua.h>
