@@ -95,7 +95,7 @@ local function wrong_values(...)
   local raising = setmetatable({}, { __index = error, __len = error })
   local values = {
     true, false, -1, 0.5, 0 / 0, math.huge, -math.huge, 2 ^ 31 - 1, 2 ^ 53, 2 ^ 63,
-    "", "a\0b", ("/x"):rep(5000), print, io.stdout, coroutine.create(print), raising,
+    "", "a\0b", ("/x"):rep(5000), print, io.stdout, coroutine.create(random_from), raising,
     {}, { {} }, { "" }, { "", env = { true } }, { "", stdout = "x" }, { nonsense = 1 },
     { limit = -1 }, { permissions = "x" }, { alpn = { "" } }, { certificates = { 1 } },
     { key = "" }, { context = 1 }, { _handle = 1 },
