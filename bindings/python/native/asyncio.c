@@ -50,6 +50,18 @@ int wkpy_register_task(PyObject *task, PyObject **Py_UNUSED(entry)) {
 void wkpy_unregister_task(PyObject **Py_UNUSED(entry)) {
 }
 
+int wkpy_enter_native_task(wkpy_loop *loop, PyObject *task) {
+    return wkpy_enter_task((PyObject *)loop, task);
+}
+
+int wkpy_leave_native_task(wkpy_loop *loop, PyObject *task) {
+    return wkpy_leave_task((PyObject *)loop, task);
+}
+
+int wkpy_vacate_task_slot(wkpy_loop *Py_UNUSED(loop)) {
+    return 0;
+}
+
 PyObject *wkpy_task_running_on(PyObject *loop) {
     return PyObject_CallOneArg(wkpy_asyncio.current_task, loop);
 }
@@ -90,6 +102,30 @@ void wkpy_unregister_task(PyObject **entry) {
         PyErr_Clear(); /* an unhashable task was never added */
     }
     Py_CLEAR(*entry);
+}
+
+/* The current tasks are in a dict, where replacing a value costs half of adding or deleting one. */
+int wkpy_enter_native_task(wkpy_loop *loop, PyObject *task) {
+    loop->has_task_slot = true;
+    return PyDict_SetItem(current_tasks, (PyObject *)loop, task);
+}
+
+int wkpy_leave_native_task(wkpy_loop *loop, PyObject *Py_UNUSED(task)) {
+    return PyDict_SetItem(current_tasks, (PyObject *)loop, Py_None);
+}
+
+int wkpy_vacate_task_slot(wkpy_loop *loop) {
+    if (!loop->has_task_slot) {
+        return 0;
+    }
+    loop->has_task_slot = false;
+    if (PyDict_DelItem(current_tasks, (PyObject *)loop) < 0) {
+        if (!PyErr_ExceptionMatches(PyExc_KeyError)) {
+            return -1;
+        }
+        PyErr_Clear(); /* an eager start has deleted it */
+    }
+    return 0;
 }
 
 PyObject *wkpy_task_running_on(PyObject *loop) {

@@ -2,7 +2,7 @@
 #ifndef WKPY_ASYNCIO_H
 #define WKPY_ASYNCIO_H
 
-#include "module.h"
+#include "loop.h"
 
 #define WKPY_NAMES(NAME)                                                                           \
     NAME(_asyncio_future_blocking)                                                                 \
@@ -69,6 +69,12 @@ void wkpy_unregister_task(PyObject **entry);
 /* Surround a step, for asyncio.current_task. */
 int wkpy_enter_task(PyObject *loop, PyObject *task);
 int wkpy_leave_task(PyObject *loop, PyObject *task);
+
+/* The same on our loop, but quicker: between steps it may leave None as the loop's current task.
+ * asyncio's own tasks cannot start a step then, so vacate the slot before any other callback. */
+int wkpy_enter_native_task(wkpy_loop *loop, PyObject *task);
+int wkpy_leave_native_task(wkpy_loop *loop, PyObject *task);
+int wkpy_vacate_task_slot(wkpy_loop *loop);
 
 /* asyncio.current_task(loop). */
 PyObject *wkpy_task_running_on(PyObject *loop);

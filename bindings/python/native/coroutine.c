@@ -1,5 +1,6 @@
 #include "coroutine.h"
 
+#include "pool.h"
 #include "wait.h"
 
 PyObject *wkpy_coroutine_outcome(PySendResult result, PyObject *value) {
@@ -7,22 +8,20 @@ PyObject *wkpy_coroutine_outcome(PySendResult result, PyObject *value) {
         return result == PYGEN_NEXT ? value : NULL;
     }
     /* Made here, since PyErr_SetObject would unpack a tuple and raise an exception as it is. */
-    PyObject *stop = PyObject_CallOneArg(PyExc_StopIteration, value);
-    Py_DECREF(value);
-    if (stop != NULL) {
-        PyErr_SetRaisedException(stop);
-    }
-    return NULL;
-}
-
-PyObject *wkpy_coroutine_next(PyObject *self) {
-    PyObject *value;
-    PySendResult result = Py_TYPE(self)->tp_as_async->am_send(self, Py_None, &value);
-    if (result == PYGEN_RETURN && value == Py_None) {
+    PyTypeObject *type = (PyTypeObject *)PyExc_StopIteration;
+    PyObject *args = PyTuple_New(1);
+    if (args == NULL) {
         Py_DECREF(value);
         return NULL;
     }
-    return wkpy_coroutine_outcome(result, value);
+    PyTuple_SET_ITEM(args, 0, value);
+    PyObject *stop = type->tp_new(type, args, NULL);
+    if (stop != NULL) {
+        ((PyStopIterationObject *)stop)->value = Py_NewRef(value);
+        PyErr_SetRaisedException(stop);
+    }
+    Py_DECREF(args);
+    return NULL;
 }
 
 PyObject *wkpy_coroutine_send(PyObject *self, PyObject *sent) {
@@ -88,6 +87,8 @@ typedef struct ready {
     bool must_yield;
 } ready;
 
+static wkpy_pool pool;
+
 static PySendResult ready_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObject **out) {
     ready *self = (ready *)object;
     if (self->result == NULL) {
@@ -109,6 +110,10 @@ static PySendResult ready_send(PyObject *object, PyObject *Py_UNUSED(sent), PyOb
     return PYGEN_RETURN;
 }
 
+static PyObject *ready_next(PyObject *self) {
+    return wkpy_coroutine_next(self, ready_send);
+}
+
 static int ready_traverse(ready *self, visitproc visit, void *arg) {
     Py_VISIT(self->result);
     return 0;
@@ -122,7 +127,7 @@ static int ready_clear(ready *self) {
 static void ready_dealloc(ready *self) {
     PyObject_GC_UnTrack(self);
     ready_clear(self);
-    PyObject_GC_Del(self);
+    wkpy_pool_give(&pool, self);
 }
 
 static PyTypeObject ready_type = {
@@ -132,7 +137,7 @@ static PyTypeObject ready_type = {
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_as_async = &(PyAsyncMethods){.am_await = PyObject_SelfIter, .am_send = ready_send},
     .tp_iter = PyObject_SelfIter,
-    .tp_iternext = wkpy_coroutine_next,
+    .tp_iternext = ready_next,
     .tp_methods = wkpy_coroutine_methods,
     .tp_traverse = (traverseproc)ready_traverse,
     .tp_clear = (inquiry)ready_clear,
@@ -140,7 +145,7 @@ static PyTypeObject ready_type = {
 };
 
 static PyObject *new_ready(PyObject *result, bool must_yield, int (*action)(PyObject *)) {
-    ready *self = result == NULL ? NULL : PyObject_GC_New(ready, &ready_type);
+    ready *self = result == NULL ? NULL : wkpy_pool_take(&pool, &ready_type);
     if (self == NULL) {
         Py_XDECREF(result);
         return NULL;

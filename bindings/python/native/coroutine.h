@@ -10,8 +10,21 @@ PyObject *wkpy_coroutine_outcome(PySendResult result, PyObject *value);
 /* The exception that the arguments of throw() stand for. */
 PyObject *wkpy_coroutine_thrown(PyObject *const *args, Py_ssize_t count);
 
-/* tp_iternext, send(), and a close() that calls tp_clear. */
-PyObject *wkpy_coroutine_next(PyObject *self);
+/* A tp_iternext in terms of `send`, which the compiler can then inline. */
+static inline PyObject *wkpy_coroutine_next(PyObject *self, sendfunc send) {
+    PyObject *value;
+    PySendResult result = send(self, Py_None, &value);
+    if (result != PYGEN_RETURN) {
+        return value;
+    }
+    if (value == Py_None) {
+        Py_DECREF(value);
+        return NULL;
+    }
+    return wkpy_coroutine_outcome(result, value);
+}
+
+/* send(), and a close() that calls tp_clear. */
 PyObject *wkpy_coroutine_send(PyObject *self, PyObject *value);
 PyObject *wkpy_coroutine_close(PyObject *self, PyObject *unused);
 

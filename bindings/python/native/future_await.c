@@ -2,11 +2,14 @@
  */
 #include "coroutine.h"
 #include "future_state.h"
+#include "pool.h"
 
 typedef struct iterator {
     PyObject_HEAD
     PyObject *future; /* NULL after the end */
 } iterator;
+
+static wkpy_pool pool;
 
 static PySendResult iterator_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObject **out) {
     iterator *self = (iterator *)object;
@@ -32,6 +35,10 @@ static PySendResult iterator_send(PyObject *object, PyObject *Py_UNUSED(sent), P
     return PYGEN_NEXT;
 }
 
+static PyObject *iterator_next(PyObject *self) {
+    return wkpy_coroutine_next(self, iterator_send);
+}
+
 static int iterator_traverse(iterator *self, visitproc visit, void *arg) {
     Py_VISIT(self->future);
     return 0;
@@ -45,7 +52,7 @@ static int iterator_clear(iterator *self) {
 static void iterator_dealloc(iterator *self) {
     PyObject_GC_UnTrack(self);
     iterator_clear(self);
-    PyObject_GC_Del(self);
+    wkpy_pool_give(&pool, self);
 }
 
 static PyTypeObject iterator_type = {
@@ -55,7 +62,7 @@ static PyTypeObject iterator_type = {
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_as_async = &(PyAsyncMethods){.am_send = iterator_send},
     .tp_iter = PyObject_SelfIter,
-    .tp_iternext = wkpy_coroutine_next,
+    .tp_iternext = iterator_next,
     .tp_methods = wkpy_coroutine_methods,
     .tp_traverse = (traverseproc)iterator_traverse,
     .tp_clear = (inquiry)iterator_clear,
@@ -64,7 +71,7 @@ static PyTypeObject iterator_type = {
 
 PyObject *wkpy_future_await(PyObject *future) {
     iterator *self =
-        wkpy_future_check_setup(future) < 0 ? NULL : PyObject_GC_New(iterator, &iterator_type);
+        wkpy_future_check_setup(future) < 0 ? NULL : wkpy_pool_take(&pool, &iterator_type);
     if (self != NULL) {
         self->future = Py_NewRef(future);
         PyObject_GC_Track(self);

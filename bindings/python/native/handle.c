@@ -3,6 +3,7 @@
 #include "handle.h"
 
 #include "asyncio.h"
+#include "pool.h"
 
 /* asyncio.Handle: a class's slots are sorted by name. wkpy_init_handle checks each offset. */
 typedef struct handle_slots {
@@ -30,10 +31,19 @@ typedef struct handle {
 
 static PyTypeObject *handle_type;
 static PyTypeObject *timer_handle_type;
+static wkpy_pool pool; /* for both types, which have one layout */
+
+/* Most programs set no context variable. A handle then needs no copy of the context, and has NULL:
+ * it runs in this empty one, for as long as callbacks leave it empty and keep no reference. */
+static PyObject *spare_context;
+
+static bool is_empty(PyObject *context) {
+    return context == NULL || PyContext_Type.tp_as_mapping->mp_length(context) == 0;
+}
 
 static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callback, PyObject *args,
                           PyObject *context) {
-    handle *self = args == NULL ? NULL : PyObject_GC_New(handle, type);
+    handle *self = args == NULL ? NULL : wkpy_pool_take(&pool, type);
     if (self == NULL) {
         Py_XDECREF(args);
         return NULL;
@@ -44,8 +54,9 @@ static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callbac
     self->base.cancelled = Py_NewRef(Py_False);
     self->base.loop = Py_NewRef(loop);
     self->base.repr = Py_NewRef(Py_None);
-    self->base.context = wkpy_context_or_copy(context);
-    if (self->base.context != NULL) {
+    bool needs_context =
+        (context != NULL && context != Py_None) || !is_empty(PyThreadState_Get()->context);
+    if (!needs_context || (self->base.context = wkpy_context_or_copy(context)) != NULL) {
         self->base.source_traceback =
             loop->debug ? PyObject_CallNoArgs(wkpy_asyncio.extract_stack) : Py_NewRef(Py_None);
     }
@@ -79,10 +90,26 @@ static PyObject *call_in_context(PyObject *context, PyObject *callback, PyObject
     return result;
 }
 
+static PyObject *call_in_empty_context(handle_slots *self, PyObject *callback, PyObject *args) {
+    PyObject *context = spare_context != NULL ? spare_context : PyContext_New();
+    spare_context = NULL;
+    if (context == NULL) {
+        return NULL;
+    }
+    self->context = Py_NewRef(context);
+    PyObject *result = call_in_context(context, callback, args);
+    if (self->context == context && Py_REFCNT(context) == 2 && is_empty(context)) {
+        self->context = NULL;
+        Py_XSETREF(spare_context, context);
+    }
+    Py_DECREF(context);
+    return result;
+}
+
 void wkpy_handle_run(PyObject *object) {
     handle_slots *self = (handle_slots *)object;
     if (self->cancelled != Py_False || self->loop == NULL || !wkpy_is_loop(self->loop) ||
-        self->args == NULL || !PyTuple_Check(self->args) || !self->callback || !self->context) {
+        self->args == NULL || !PyTuple_Check(self->args) || self->callback == NULL) {
         return;
     }
     /* The callback may cancel its own handle, or drop the last reference to it. */
@@ -90,14 +117,16 @@ void wkpy_handle_run(PyObject *object) {
     wkpy_loop *loop = (wkpy_loop *)Py_NewRef(self->loop);
     PyObject *callback = Py_NewRef(self->callback);
     PyObject *args = Py_NewRef(self->args);
-    PyObject *context = Py_NewRef(self->context);
+    PyObject *context = Py_XNewRef(self->context);
 
     uint64_t begin = wkpy_callback_begin(loop, object);
-    if (wkpy_discard(call_in_context(context, callback, args)) < 0) {
+    if (wkpy_vacate_task_slot(loop) < 0 ||
+        wkpy_discard(context != NULL ? call_in_context(context, callback, args)
+                                     : call_in_empty_context(self, callback, args)) < 0) {
         wkpy_loop_report(loop, NULL, "handle", object);
     }
     wkpy_callback_end(loop, object, begin);
-    Py_DECREF(context);
+    Py_XDECREF(context);
     Py_DECREF(args);
     Py_DECREF(callback);
     Py_DECREF(object);
@@ -190,6 +219,14 @@ static PyObject *handle_cancel(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return wkpy_handle_cancel(self) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
+static PyObject *get_context(handle_slots *self, void *Py_UNUSED(closure)) {
+    if (self->context == NULL) {
+        PyObject *context = PyContext_New();
+        Py_XSETREF(self->context, context);
+    }
+    return Py_XNewRef(self->context);
+}
+
 int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
     for (wkpy_link *link = loop->handles.next; link != &loop->handles; link = link->next) {
         Py_VISIT(wkpy_container_of(link, handle, link));
@@ -226,11 +263,11 @@ static void handle_dealloc(handle *self) {
     PyObject_GC_UnTrack(self);
     PyObject_ClearWeakRefs((PyObject *)self);
     handle_clear(self);
-    PyObject_GC_Del(self);
+    wkpy_pool_give(&pool, self);
     Py_DECREF(type);
 }
 
-static int check_slots(PyTypeObject *type) {
+static int check_slots(PyTypeObject *base) {
     static const struct {
         const char *name;
         Py_ssize_t offset;
@@ -245,9 +282,9 @@ static int check_slots(PyTypeObject *type) {
         {"_scheduled", offsetof(handle, scheduled)},
         {"_when", offsetof(handle, when)},
     };
-    bool is_known = type->tp_base->tp_basicsize == offsetof(handle, job);
+    bool is_known = base->tp_basicsize == offsetof(handle, job);
     for (size_t i = 0; is_known && i < sizeof expected / sizeof *expected; i++) {
-        PyObject *slot = PyObject_GetAttrString((PyObject *)type, expected[i].name);
+        PyObject *slot = PyObject_GetAttrString((PyObject *)base, expected[i].name);
         is_known = slot != NULL && Py_IS_TYPE(slot, &PyMemberDescr_Type) &&
                    ((PyMemberDescrObject *)slot)->d_member->offset == expected[i].offset;
         Py_XDECREF(slot);
@@ -264,9 +301,11 @@ int wkpy_init_handle(PyObject *module) {
          "cancel($self, /)\n--\n\nKeep the callback from running, unless it has run."},
         {0},
     };
+    static PyGetSetDef properties[] = {{"_context", (getter)get_context, NULL, NULL, NULL}, {0}};
     static PyType_Slot slots[] = {
         {Py_tp_doc, "A callback that a Wakeful loop has queued."},
         {Py_tp_methods, methods},
+        {Py_tp_getset, properties},
         {Py_tp_traverse, handle_traverse},
         {Py_tp_clear, handle_clear},
         {Py_tp_dealloc, handle_dealloc},
@@ -281,5 +320,5 @@ int wkpy_init_handle(PyObject *module) {
     handle_type = wkpy_add_subclass(module, &spec, "Handle");
     spec.name = "wakeful._native.TimerHandle";
     timer_handle_type = handle_type ? wkpy_add_subclass(module, &spec, "TimerHandle") : NULL;
-    return timer_handle_type == NULL ? -1 : check_slots(timer_handle_type);
+    return timer_handle_type == NULL ? -1 : check_slots(timer_handle_type->tp_base);
 }

@@ -9,7 +9,6 @@
 #include <time.h>
 
 PyObject *(*wkpy_guest_runtime)(PyObject *foreign_loop, wk_handle **handle);
-void (*wkpy_after_callback)(wkpy_loop *loop);
 
 static _Thread_local PyThreadState *parked;
 
@@ -223,7 +222,7 @@ static int set_thread_id(wkpy_loop *loop, PyObject *value, void *Py_UNUSED(closu
         return -1;
     }
     loop->thread = thread;
-    return 0;
+    return thread == 0 ? wkpy_vacate_task_slot(loop) : 0;
 }
 
 static PyObject *loop_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
@@ -241,7 +240,6 @@ static PyObject *loop_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
 static int loop_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
     Py_VISIT(loop->task_factory);
     Py_VISIT(loop->fatal);
-    Py_VISIT(loop->after_callback);
     if (loop->handles.next == NULL) {
         return 0; /* still inside tp_alloc */
     }
@@ -253,7 +251,6 @@ static int loop_clear(wkpy_loop *loop) {
     free_runtime(loop);
     Py_CLEAR(loop->task_factory);
     Py_CLEAR(loop->fatal);
-    Py_CLEAR(loop->after_callback);
     return 0;
 }
 

@@ -20,14 +20,13 @@ typedef struct wkpy_loop {
     char closed;
     char debug;
     char stopping;
-    char in_callback;         /* a handle or a step is running, so `after_callback` will be seen */
-    bool is_driven;           /* by run_forever */
-    unsigned long thread;     /* that runs the loop, or 0 */
-    PyObject *task_factory;   /* or None */
-    PyObject *fatal;          /* the exception that is ending this run, or NULL */
-    wk_waker root;            /* of run_forever, or empty */
-    PyObject *after_callback; /* if set, wkpy_after_callback is due once the callback returns */
-    PyObject **last_work;     /* during a tick: where to keep the handle or task that ran last */
+    bool has_task_slot;     /* see wkpy_vacate_task_slot */
+    bool is_driven;         /* by run_forever */
+    unsigned long thread;   /* that runs the loop, or 0 */
+    PyObject *task_factory; /* or None */
+    PyObject *fatal;        /* the exception that is ending this run, or NULL */
+    wk_waker root;          /* of run_forever, or empty */
+    PyObject **last_work;   /* during a tick: where to keep the handle or task that ran last */
     wkpy_link handles;
     wkpy_link tasks;
 } wkpy_loop;
@@ -62,9 +61,6 @@ void wkpy_loop_interrupt(wkpy_loop *loop);
 /* Raises what interrupted the run, if anything did. Call it after a tick. */
 int wkpy_loop_raise_fatal(wkpy_loop *loop);
 
-/* Called, with no exception set, after each handle and task step while `after_callback` is set. */
-extern void (*wkpy_after_callback)(wkpy_loop *loop);
-
 /* Nanoseconds of the system, where the runtime's clock may be paused. */
 uint64_t wkpy_real_time(void);
 
@@ -74,7 +70,6 @@ void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin);
 
 /* Surround `work`, which is a handle or a task. Give the second what the first gave. */
 static inline uint64_t wkpy_callback_begin(wkpy_loop *loop, PyObject *work) {
-    loop->in_callback = true;
     if (loop->last_work != NULL) {
         Py_XSETREF(*loop->last_work, Py_NewRef(work));
     }
@@ -84,10 +79,6 @@ static inline uint64_t wkpy_callback_begin(wkpy_loop *loop, PyObject *work) {
 static inline void wkpy_callback_end(wkpy_loop *loop, PyObject *work, uint64_t begin) {
     if (begin != 0) {
         wkpy_debug_end(loop, work, begin);
-    }
-    loop->in_callback = false;
-    if (loop->after_callback != NULL) {
-        wkpy_after_callback(loop);
     }
 }
 

@@ -31,8 +31,8 @@ static int index_of(const wkpy_signature *signature, PyObject *keyword) {
     return -1;
 }
 
-int wkpy_parse(const wkpy_signature *signature, PyObject *const *args, Py_ssize_t count,
-               PyObject *keywords, PyObject **out) {
+int wkpy_parse_slowly(const wkpy_signature *signature, PyObject *const *args, Py_ssize_t count,
+                      PyObject *keywords, PyObject **out) {
     if (count > signature->positional) {
         PyErr_Format(PyExc_TypeError, "%s() takes at most %d positional arguments (%zd given)",
                      signature->function, signature->positional, count);

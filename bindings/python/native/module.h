@@ -55,10 +55,21 @@ typedef struct wkpy_signature {
     const char *names[6]; /* ends with NULL */
 } wkpy_signature;
 
+int wkpy_parse_slowly(const wkpy_signature *signature, PyObject *const *args, Py_ssize_t count,
+                      PyObject *keywords, PyObject **out);
+
 /* Stores each argument, borrowed, at its name's index in `out`. Leaves the others as they are,
  * which for a required one must be NULL. */
-int wkpy_parse(const wkpy_signature *signature, PyObject *const *args, Py_ssize_t count,
-               PyObject *keywords, PyObject **out);
+static inline int wkpy_parse(const wkpy_signature *signature, PyObject *const *args,
+                             Py_ssize_t count, PyObject *keywords, PyObject **out) {
+    if (keywords != NULL || count < signature->required || count > signature->positional) {
+        return wkpy_parse_slowly(signature, args, count, keywords, out);
+    }
+    for (Py_ssize_t i = 0; i < count; i++) {
+        out[i] = args[i];
+    }
+    return 0;
+}
 
 /* Seconds as nanoseconds: see wk_duration_from_seconds. TypeError, or ValueError for NaN. */
 int wkpy_duration(PyObject *seconds, uint64_t *out);

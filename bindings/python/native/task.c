@@ -150,7 +150,8 @@ static int subscribe_by_methods(PyObject *self, PyObject *future) {
     return status;
 }
 
-static int await_future(PyObject *self, PyObject *future, PyObject *its_loop, bool is_blocking) {
+static Py_NO_INLINE int await_future(PyObject *self, PyObject *future, PyObject *its_loop,
+                                     bool is_blocking) {
     wkpy_task *task = wkpy_task_state(self);
     if (its_loop != task->future.loop) {
         return refuse_yield(self, "Task %R got Future %R attached to a different loop", self,
@@ -181,7 +182,7 @@ static int await_future(PyObject *self, PyObject *future, PyObject *its_loop, bo
     return status < 0 ? -1 : 0;
 }
 
-static int await_other(PyObject *self, PyObject *yielded) {
+static Py_NO_INLINE int await_other(PyObject *self, PyObject *yielded) {
     PyObject *flag;
     if (PyObject_GetOptionalAttr(yielded, wkpy_names._asyncio_future_blocking, &flag) < 0) {
         return -1;
@@ -202,7 +203,7 @@ static int await_other(PyObject *self, PyObject *yielded) {
     return status;
 }
 
-static int suspend(PyObject *self, PyObject *yielded, wk_context *cx) {
+static inline int suspend(PyObject *self, PyObject *yielded, wk_context *cx) {
     wkpy_task *task = wkpy_task_state(self);
     if (yielded == Py_None) {
         if (cx == NULL) {
@@ -234,7 +235,7 @@ static int end_with_result(PyObject *self, PyObject *result) {
 }
 
 /* Ends the task with what its coroutine raised. Fails with that too, if it must end the run. */
-static int end_with_exception(PyObject *self) {
+static Py_NO_INLINE int end_with_exception(PyObject *self) {
     PyObject *exception = PyErr_GetRaisedException();
     int status;
     if (PyErr_GivenExceptionMatches(exception, PyExc_StopIteration)) {
@@ -255,7 +256,7 @@ static int end_with_exception(PyObject *self) {
 }
 
 /* Gives what the coroutine is resumed with: an exception to throw, or NULL to send None. */
-static PyObject *take_exception(PyObject *self) {
+static Py_NO_INLINE PyObject *take_exception(PyObject *self) {
     wkpy_task *task = wkpy_task_state(self);
     PyObject *exception = task->misuse;
     PyObject *waiter = task->waiter;
@@ -278,7 +279,7 @@ static PyObject *take_exception(PyObject *self) {
 }
 
 /* Runs the coroutine up to its next wait. The task is asyncio's current one, in its context. */
-static int advance(PyObject *self, wk_context *cx) {
+static inline Py_ALWAYS_INLINE int advance(PyObject *self, wk_context *cx) {
     wkpy_task *task = wkpy_task_state(self);
     task->is_resumable = task->is_parked = false;
     PyObject *exception =
@@ -310,7 +311,7 @@ static int advance(PyObject *self, wk_context *cx) {
     return status;
 }
 
-static int advance_in_context(PyObject *self, wk_context *cx) {
+static inline Py_ALWAYS_INLINE int advance_in_context(PyObject *self, wk_context *cx) {
     PyObject *context = wkpy_task_state(self)->context;
     if (PyContext_Enter(context) < 0) {
         return -1;
@@ -319,16 +320,12 @@ static int advance_in_context(PyObject *self, wk_context *cx) {
     return PyContext_Exit(context) < 0 ? -1 : status;
 }
 
-static int run_step(PyObject *self, wk_context *cx) {
+/* Ends a step whose outcome was `status`, and keeps its exception if it has one. */
+static inline int leave(PyObject *self, int status) {
     wkpy_future *future = wkpy_future_state(self);
-    if (wkpy_enter_task(future->loop, self) < 0) {
-        return -1;
-    }
-    int status = future->is_native ? advance_in_context(self, cx) : advance(self, NULL);
     PyObject *raised = status < 0 ? PyErr_GetRaisedException() : NULL;
-    if (wkpy_leave_task(future->loop, self) < 0) {
-        status = -1;
-    }
+    status |= future->is_native ? wkpy_leave_native_task((wkpy_loop *)future->loop, self)
+                                : wkpy_leave_task(future->loop, self);
     if (raised != NULL) {
         PyErr_SetRaisedException(raised);
     }
@@ -336,7 +333,8 @@ static int run_step(PyObject *self, wk_context *cx) {
 }
 
 int wkpy_task_step_on_foreign_loop(PyObject *self) {
-    return run_step(self, NULL);
+    PyObject *loop = wkpy_future_state(self)->loop;
+    return wkpy_enter_task(loop, self) < 0 ? -1 : leave(self, advance(self, NULL));
 }
 
 static wk_poll poll_task(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
@@ -345,7 +343,8 @@ static wk_poll poll_task(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) 
     if (task->is_resumable && task->future.phase == WKPY_PENDING) {
         wkpy_loop *loop = (wkpy_loop *)task->future.loop;
         uint64_t begin = wkpy_callback_begin(loop, self);
-        if (run_step(self, cx) < 0) {
+        if (wkpy_enter_native_task(loop, self) < 0 ||
+            leave(self, advance_in_context(self, cx)) < 0) {
             wkpy_loop_report(loop, "Exception in a step of a task", "task", self);
         }
         wkpy_callback_end(loop, self, begin);

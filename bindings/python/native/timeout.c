@@ -1,7 +1,7 @@
 /* wakeful.timeout: asyncio.timeout with no Python code on the way in or out. */
 #include "coroutine.h"
-#include "handle.h"
 #include "loop_calls.h"
+#include "pool.h"
 #include "task_state.h"
 #include "wait.h"
 
@@ -12,53 +12,81 @@ typedef enum { CREATED, ACTIVE, EXPIRING, EXPIRED, FINISHED } timeout_state;
 typedef struct timeout {
     PyObject_HEAD
     wkpy_loop *loop;
-    PyObject *when;       /* a float, or None */
     PyObject *task;       /* of any kind; set while the block runs */
-    PyObject *timer;      /* the handle that calls `expire`, or NULL */
+    struct alarm *alarm;  /* or NULL */
+    double when;          /* NaN for none */
     long cancel_requests; /* that the task had on entry */
     timeout_state state;
 } timeout;
 
-static PyTypeObject timeout_type;
-static PyObject *expire_function;
+/* Apart from the timeout, as a job that is queued cannot be taken back and may outlive it. */
+typedef struct alarm {
+    wk_job job;
+    wk_timer *timer; /* NULL for a job that went straight to the queue */
+    timeout *owner;  /* borrowed; NULL once that has let go */
+} alarm_job;
 
-static PyObject *expire(PyObject *Py_UNUSED(module), PyObject *object) {
-    timeout *self = (timeout *)object;
-    if (!Py_IS_TYPE(object, &timeout_type) || self->state != ACTIVE || self->task == NULL) {
-        Py_RETURN_NONE;
+static wkpy_pool pool;
+
+static void expire(wk_job *job, wk_status status) {
+    alarm_job *alarm = wkpy_container_of(job, alarm_job, job);
+    timeout *self = alarm->owner;
+    if (alarm->timer != NULL) {
+        wk_unschedule(alarm->timer);
     }
-    self->state = EXPIRING;
-    Py_CLEAR(self->timer);
-    return wkpy_future_cancel(self->task) < 0 ? NULL : Py_NewRef(Py_None);
+    wk_free(alarm, sizeof *alarm);
+    if (self == NULL) {
+        return;
+    }
+    self->alarm = NULL;
+    if (status == WK_OK) {
+        self->state = EXPIRING;
+        Py_INCREF(self);
+        if (wkpy_future_cancel(self->task) < 0) {
+            wkpy_loop_report(self->loop, "Exception while a timeout expired", "task", self->task);
+        }
+        Py_DECREF(self);
+    }
 }
 
-static int disarm(timeout *self) {
-    PyObject *timer = self->timer;
-    self->timer = NULL;
-    int status = timer != NULL ? wkpy_handle_cancel(timer) : 0;
-    Py_XDECREF(timer);
-    return status;
+static void disarm(timeout *self) {
+    alarm_job *alarm = self->alarm;
+    self->alarm = NULL;
+    if (alarm != NULL && alarm->timer != NULL && wk_unschedule(alarm->timer)) {
+        wk_free(alarm, sizeof *alarm);
+    } else if (alarm != NULL) {
+        alarm->timer = NULL;
+        alarm->owner = NULL;
+    }
 }
 
 /* A deadline that has passed goes straight to the queue, and so comes before the task's next step.
  */
 static int arm(timeout *self) {
-    if (self->when == Py_None) {
+    uint64_t deadline;
+    disarm(self);
+    if (isnan(self->when)) {
         return 0;
     }
-    PyObject *object = (PyObject *)self;
-    PyObject *context =
-        Py_IS_TYPE(self->task, wkpy_task_type) ? wkpy_task_state(self->task)->context : NULL;
-    uint64_t deadline;
-    if (wkpy_deadline_of(PyFloat_AS_DOUBLE(self->when), &deadline) < 0) {
+    if (wkpy_loop_check_open(self->loop) < 0 || wkpy_deadline_of(self->when, &deadline) < 0) {
         return -1;
     }
-    PyObject *timer =
-        deadline <= wk_now(self->loop->handle)
-            ? wkpy_call_soon(self->loop, expire_function, &object, 1, context)
-            : wkpy_call_at(self->loop, deadline, self->when, expire_function, &object, 1, context);
-    Py_XSETREF(self->timer, timer);
-    return timer == NULL ? -1 : 0;
+    wk_handle *handle = self->loop->handle;
+    wk_status status = WK_E_NO_MEMORY;
+    alarm_job *alarm = wk_alloc(sizeof *alarm);
+    if (alarm != NULL) {
+        *alarm = (alarm_job){.job.run = expire, .owner = self};
+        status = deadline <= wk_now(handle)
+                     ? wk_schedule(handle, &alarm->job)
+                     : wk_schedule_at(handle, &alarm->job, deadline, &alarm->timer);
+    }
+    if (status != WK_OK) {
+        wk_free(alarm, sizeof *alarm);
+        wkpy_raise_status(status);
+        return -1;
+    }
+    self->alarm = alarm;
+    return 0;
 }
 
 static long call_for_count(PyObject *task, PyObject *method) {
@@ -106,8 +134,9 @@ static PyObject *timeout_exit(timeout *self, PyObject *const *args, Py_ssize_t c
     bool has_expired = self->state == EXPIRING;
     self->task = NULL;
     self->state = has_expired ? EXPIRED : FINISHED;
-    int status = disarm(self);
-    if (status == 0 && has_expired) {
+    disarm(self);
+    int status = 0;
+    if (has_expired) {
         /* With more requests than on entry, someone else has cancelled the task too. */
         long left = call_for_count(task, wkpy_names.uncancel);
         status = PyErr_Occurred() ? -1 : 0;
@@ -119,39 +148,35 @@ static PyObject *timeout_exit(timeout *self, PyObject *const *args, Py_ssize_t c
     return status < 0 ? NULL : wkpy_ready(Py_NewRef(Py_None));
 }
 
-/* `base + seconds` as a float, or None for None. */
-static PyObject *moment(double base, PyObject *seconds) {
-    if (seconds == Py_None) {
-        Py_RETURN_NONE;
+/* Seconds as a double, with NaN for None. */
+static int read_seconds(PyObject *seconds, double *out) {
+    *out = seconds == Py_None ? NAN : PyFloat_AsDouble(seconds);
+    if (*out == -1.0 && PyErr_Occurred()) {
+        return -1;
     }
-    double when = base + PyFloat_AsDouble(seconds);
-    uint64_t deadline;
-    if (PyErr_Occurred() || (isnan(when) && wkpy_deadline_of(when, &deadline) < 0)) {
-        return NULL;
-    }
-    return PyFloat_FromDouble(when);
+    uint64_t refused;
+    return seconds != Py_None && isnan(*out) ? wkpy_deadline_of(*out, &refused) : 0;
 }
 
 static const char *const state_names[] = {"created", "active", "expiring", "expired", "finished"};
 
 static PyObject *timeout_reschedule(timeout *self, PyObject *seconds) {
-    PyObject *when = moment(0, seconds);
-    if (when == NULL) {
+    double when;
+    if (read_seconds(seconds, &when) < 0) {
         return NULL;
     }
     if (self->state != ACTIVE || self->task == NULL) {
-        Py_DECREF(when);
         return self->state == CREATED
                    ? PyErr_Format(PyExc_RuntimeError, "Timeout has not been entered")
                    : PyErr_Format(PyExc_RuntimeError, "Cannot change state of %s Timeout",
                                   state_names[self->state]);
     }
-    Py_SETREF(self->when, when);
-    return disarm(self) < 0 || (self->task != NULL && arm(self) < 0) ? NULL : Py_NewRef(Py_None);
+    self->when = when;
+    return arm(self) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 static PyObject *timeout_when(timeout *self, PyObject *Py_UNUSED(unused)) {
-    return Py_NewRef(self->when);
+    return isnan(self->when) ? Py_NewRef(Py_None) : PyFloat_FromDouble(self->when);
 }
 
 static PyObject *timeout_expired(timeout *self, PyObject *Py_UNUSED(unused)) {
@@ -159,29 +184,32 @@ static PyObject *timeout_expired(timeout *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *timeout_repr(timeout *self) {
-    return self->state == ACTIVE ? PyUnicode_FromFormat("<Timeout [active] when=%R>", self->when)
-                                 : PyUnicode_FromFormat("<Timeout [%s]>", state_names[self->state]);
+    if (self->state != ACTIVE) {
+        return PyUnicode_FromFormat("<Timeout [%s]>", state_names[self->state]);
+    }
+    PyObject *when = timeout_when(self, NULL);
+    PyObject *repr = when ? PyUnicode_FromFormat("<Timeout [active] when=%R>", when) : NULL;
+    Py_XDECREF(when);
+    return repr;
 }
 
 static int timeout_traverse(timeout *self, visitproc visit, void *arg) {
     Py_VISIT(self->loop);
     Py_VISIT(self->task);
-    Py_VISIT(self->timer);
     return 0;
 }
 
 static int timeout_clear(timeout *self) {
+    disarm(self);
     Py_CLEAR(self->task);
-    Py_CLEAR(self->timer);
     return 0;
 }
 
 static void timeout_dealloc(timeout *self) {
     PyObject_GC_UnTrack(self);
     timeout_clear(self);
-    Py_DECREF(self->when);
     Py_DECREF(self->loop);
-    PyObject_GC_Del(self);
+    wkpy_pool_give(&pool, self);
 }
 
 static PyMethodDef methods[] = {
@@ -209,18 +237,16 @@ static PyTypeObject timeout_type = {
     .tp_dealloc = (destructor)timeout_dealloc,
 };
 
-static PyObject *new_timeout(wkpy_loop *loop, PyObject *delay) {
-    PyObject *when = moment(wkpy_seconds(wk_now(loop->handle)), delay);
-    timeout *self = when == NULL ? NULL : PyObject_GC_New(timeout, &timeout_type);
-    if (self == NULL) {
-        Py_XDECREF(when);
-        return NULL;
+static PyObject *new_timeout(wkpy_loop *loop, double delay) {
+    timeout *self = wkpy_pool_take(&pool, &timeout_type);
+    if (self != NULL) {
+        self->loop = (wkpy_loop *)Py_NewRef(loop);
+        self->when = wkpy_seconds(wk_now(loop->handle)) + delay;
+        self->task = NULL;
+        self->alarm = NULL;
+        self->state = CREATED;
+        PyObject_GC_Track(self);
     }
-    self->loop = (wkpy_loop *)Py_NewRef(loop);
-    self->when = when;
-    self->task = self->timer = NULL;
-    self->state = CREATED;
-    PyObject_GC_Track(self);
     return (PyObject *)self;
 }
 
@@ -228,29 +254,29 @@ static PyObject *timeout_after(PyObject *Py_UNUSED(module), PyObject *const *arg
                                PyObject *keywords) {
     static const wkpy_signature signature = {"timeout", 1, 1, {"delay"}};
     PyObject *delay = NULL;
-    PyObject *loop =
-        wkpy_parse(&signature, args, count, keywords, &delay) < 0 ? NULL : wkpy_running_loop();
+    double seconds;
+    if (wkpy_parse(&signature, args, count, keywords, &delay) < 0 ||
+        read_seconds(delay, &seconds) < 0) {
+        return NULL;
+    }
+    PyObject *loop = wkpy_running_loop();
     if (loop == NULL) {
         return NULL;
     }
-    PyObject *result = wkpy_is_loop(loop) ? new_timeout((wkpy_loop *)loop, delay)
-                       : wkpy_discard(moment(0, delay)) < 0
-                           ? NULL
-                           : wkpy_call("asyncio", "timeout", "(O)", delay);
+    PyObject *result = wkpy_is_loop(loop) ? new_timeout((wkpy_loop *)loop, seconds)
+                                          : wkpy_call("asyncio", "timeout", "(O)", delay);
     Py_DECREF(loop);
     return result;
 }
 
 int wkpy_init_timeout(PyObject *module) {
-    static PyMethodDef expire_definition = {"expire_timeout", expire, METH_O, NULL};
     static PyMethodDef functions[] = {
         {"timeout", WKPY_METHOD(timeout_after), METH_FASTCALL | METH_KEYWORDS,
          "timeout($module, /, delay)\n--\n\n"
          "Cancel the block after `delay` seconds and raise TimeoutError, as asyncio.timeout does."},
         {0},
     };
-    expire_function = PyCFunction_New(&expire_definition, NULL);
-    if (expire_function == NULL || PyModule_AddType(module, &timeout_type) < 0) {
+    if (PyModule_AddType(module, &timeout_type) < 0) {
         return -1;
     }
     return PyModule_AddFunctions(module, functions);

@@ -3,6 +3,7 @@
 #include "asyncio.h"
 #include "coroutine.h"
 #include "future.h"
+#include "pool.h"
 #include "task.h"
 
 /* A waker must not need the GIL, so a task that is not ours is woken through a relay: a daemon task
@@ -12,6 +13,8 @@ typedef struct wkpy_relay {
     PyObject *cell;
     wk_join *daemon;
 } wkpy_relay;
+
+static wkpy_pool pool;
 
 static wk_poll poll_relay(void *cell, wk_context *Py_UNUSED(cx), wk_value *Py_UNUSED(out)) {
     PyObject *signal = PyCell_Get(cell);
@@ -199,6 +202,10 @@ static PySendResult wait_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObj
     return result;
 }
 
+static PyObject *wait_next(PyObject *self) {
+    return wkpy_coroutine_next(self, wait_send);
+}
+
 static PyObject *wait_throw(wkpy_wait *self, PyObject *const *args, Py_ssize_t count) {
     PyObject *exception = check_not_polling(self) < 0 ? NULL : wkpy_coroutine_thrown(args, count);
     if (exception == NULL) {
@@ -261,7 +268,11 @@ static void wait_dealloc(wkpy_wait *self) {
     }
     PyObject_GC_UnTrack(self);
     wait_clear(self);
-    PyObject_GC_Del(self);
+    if (PyObject_GC_IsFinalized((PyObject *)self)) {
+        PyObject_GC_Del(self);
+    } else {
+        wkpy_pool_give(&pool, self);
+    }
 }
 
 static PyMethodDef methods[] = {
@@ -284,7 +295,7 @@ static PyTypeObject wait_type = {
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_as_async = &(PyAsyncMethods){.am_await = wait_await, .am_send = wait_send},
     .tp_iter = PyObject_SelfIter,
-    .tp_iternext = wkpy_coroutine_next,
+    .tp_iternext = wait_next,
     .tp_methods = methods,
     .tp_getset = properties,
     .tp_finalize = wait_finalize,
@@ -295,7 +306,7 @@ static PyTypeObject wait_type = {
 
 PyObject *wkpy_wait_new(const wkpy_wait_kind *kind, wk_future future, PyObject *owner,
                         PyObject *argument) {
-    wkpy_wait *self = PyObject_GC_New(wkpy_wait, &wait_type);
+    wkpy_wait *self = wkpy_pool_take(&pool, &wait_type);
     if (self == NULL) {
         PyErr_Clear();
         wk_future_drop(&future);
