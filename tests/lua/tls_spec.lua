@@ -8,7 +8,7 @@ local failure, owned, foreign = io_support.failure, io_support.owned, io_support
 if not wk.tls.supported then
   describe("wk.tls in a build without it", function()
     it("says so", function()
-      assert.matches("without TLS", failure("EUNSUPPORTED", wk.tls.client()))
+      assert.matches("without TLS", failure("ENOTSUP", wk.tls.client()))
     end)
   end)
   return
