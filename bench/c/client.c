@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 
-enum { MOST_EVENTS = 1024, PATIENCE_MILLISECONDS = 20000 };
+enum { MOST_EVENTS = 1024, PATIENCE_MILLISECONDS = 20000, SETTLING_NANOSECONDS = 10000000 };
 
 typedef struct connection {
     int fd;
@@ -95,6 +95,12 @@ static int compare_doubles(const void *first, const void *second) {
     return (difference > 0) - (difference < 0);
 }
 
+/* The CPU clock of a process that is running lags by up to a tick, so let it fall asleep first. */
+static double server_cpu_time(clockid_t clock) {
+    nanosleep(&(struct timespec){.tv_nsec = SETTLING_NANOSECONDS}, NULL);
+    return nanoseconds(clock);
+}
+
 int main(int argc, char **argv) {
     require(argc == 6);
     clockid_t server_clock;
@@ -117,9 +123,9 @@ int main(int argc, char **argv) {
     connect_all(&self, (uint16_t)strtol(argv[1], NULL, 10));
     exchange(&self, connections + (requests - connections) / 10);
 
-    double start = nanoseconds(server_clock);
+    double start = server_cpu_time(server_clock);
     exchange(&self, requests);
-    double spent = nanoseconds(server_clock) - start;
+    double spent = server_cpu_time(server_clock) - start;
     qsort(self.latencies, (size_t)requests, sizeof(double), compare_doubles);
     printf("%f %f\n", spent / (double)requests, self.latencies[requests * 99 / 100]);
     return 0;
