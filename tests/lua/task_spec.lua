@@ -26,7 +26,7 @@ describe("wk.run", function()
     for _, value in ipairs { {}, "text", false, 7 } do
       assert.equal(tostring(value), tostring(select(2, pcall(run, error, value, 0))))
     end
-    assert.same({ false, n = 2 }, support.pack(pcall(run, error)))
+    assert.same(support.pack(pcall(error)), support.pack(pcall(run, error)))
   end)
 
   it("cancels and joins the tasks that are left", function()

@@ -5,6 +5,7 @@
 #include <lauxlib.h>
 #include <lua.h>
 #include <lualib.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -69,7 +70,7 @@ static inline bool wkl_to_integer(lua_State *L, int index, int64_t *out) {
     const lua_Number exact_limit = 9007199254740992.0;
     lua_Number number = lua_tonumber(L, index);
     *out = number >= -exact_limit && number <= exact_limit ? (int64_t)number : 0;
-    return (lua_Number)*out == number;
+    return (lua_Number)*out == number && (*out != 0 || !signbit(number));
 #endif
 }
 

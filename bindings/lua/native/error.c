@@ -216,6 +216,13 @@ void wkl_push_failure_text(lua_State *L, int index) {
     }
 }
 
+/* In Lua 5.4.4, coroutine.close keeps the message handler, and so can show a script a failure. */
+static int failure_to_string(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
+    wkl_push_failure_text(L, 1);
+    return 1;
+}
+
 /* Lua raises this very string when an allocation fails. */
 static bool is_memory_error(lua_State *L, int index) {
     return lua_type(L, index) == LUA_TSTRING &&
@@ -295,6 +302,8 @@ void wkl_open_errors(wkl_state *state, lua_State *L) {
     wkl_set_functions(L, metamethods);
     wkl_keep(state, L, WKL_KEPT_ERROR_TYPE);
     lua_newtable(L);
+    lua_pushcfunction(L, failure_to_string);
+    lua_setfield(L, -2, "__tostring");
     wkl_keep(state, L, WKL_KEPT_FAILURE_TYPE);
     wkl_push_function(state, L, "", &wkl_error_primitives[0]);
     wkl_keep(state, L, WKL_KEPT_NOTE_ERROR);

@@ -53,7 +53,7 @@ void wkl_check_callable(lua_State *L, int index);
 /* error.c
  *
  * A failure is a table that the binding's protected calls make of an error, to carry its traceback
- * along. Scripts never see one. Cancellations and memory errors travel bare. */
+ * along. Cancellations and memory errors travel bare. */
 
 enum { WKL_FAILURE_ERROR = 1, WKL_FAILURE_TRACEBACK, WKL_FAILURE_TASK };
 

@@ -27,58 +27,58 @@ static int now(lua_State *L) {
     return push_seconds(L, wk_now(wkl_handle(L)));
 }
 
+/* Unlike a wk_interval, it holds no timer between ticks. Scripts break out of a loop and leave the
+ * object to the collector, and until then a timer would hide a deadlock and move a paused clock. */
 typedef struct interval {
-    wk_interval *ticks; /* NULL once closed */
+    uint64_t due;
+    uint64_t period; /* 0 once closed */
 } interval;
 
 static const wkl_class interval_class;
 
 static int finish_tick(lua_State *L, wk_status status, wk_value *result) {
-    const interval *self = wkl_check(L, 1, &interval_class);
-    if (self->ticks == NULL) {
+    interval *self = wkl_check(L, 1, &interval_class);
+    uint64_t due = self->due;
+    uint64_t time = wk_now(wkl_handle(L));
+    finish_sleep(L, status, result);
+    if (self->period == 0) {
         lua_pushnil(L);
         return 1;
     }
-    if (status != WK_OK) {
-        return wkl_raise_status(L, status);
+    if (time >= due) {
+        uint64_t rest = self->period - (time - due) % self->period;
+        self->due = rest < WK_FOREVER - time ? time + rest : WK_FOREVER;
     }
-    return push_seconds(L, (uint64_t)result->as.integer);
+    return push_seconds(L, due);
 }
 
 static int tick(lua_State *L) {
     const interval *self = wkl_check(L, 1, &interval_class);
-    wkl_task *task = wkl_waiting_task(L);
-    wk_future next = self->ticks != NULL ? wk_interval_tick(self->ticks) : wk_yield_now();
-    return wkl_wait_for(L, task, next, finish_tick, 0);
-}
-
-static void release_interval(void *object) {
-    interval *self = object;
-    wk_interval_free(self->ticks);
-    self->ticks = NULL;
+    wk_handle *handle = wkl_handle(L);
+    return wkl_await(L, wk_sleep_until(handle, self->due), finish_tick);
 }
 
 static int close_interval(lua_State *L) {
-    release_interval(wkl_check(L, 1, &interval_class));
+    *(interval *)wkl_check(L, 1, &interval_class) = (interval){0};
     return 0;
 }
 
 static const wkl_function interval_methods[] = {{"close", close_interval, false}, {0}};
 static const wkl_function interval_metamethods[] = {{"__call", tick, true}, {0}};
 
-static const wkl_class interval_class = {"wakeful.interval", sizeof(interval), interval_methods,
-                                         release_interval, interval_metamethods};
+static const wkl_class interval_class = {.name = "wakeful.interval",
+                                         .size = sizeof(interval),
+                                         .methods = interval_methods,
+                                         .metamethods = interval_metamethods};
 
 static int new_interval(lua_State *L) {
     uint64_t period = wkl_check_duration(L, 1);
     if (period == 0) {
         return wkl_error(L, "bad argument #1 to wakeful.interval (the period must be positive)");
     }
-    wk_handle *handle = wkl_handle(L);
-    interval *self = wkl_new(L, &interval_class);
-    wk_status status =
-        wk_interval_new(handle, wk_now(handle), period, WK_MISSED_SKIP, &self->ticks);
-    return status == WK_OK ? 1 : wkl_raise_status(L, status);
+    uint64_t start = wk_now(wkl_handle(L));
+    *(interval *)wkl_new(L, &interval_class) = (interval){start, period};
+    return 1;
 }
 
 const wkl_function wkl_time_functions[] = {
