@@ -78,6 +78,16 @@ describe("Ctrl-C", function()
     ]])
   end)
 
+  it("stops a task that never waits, even in a pcall loop, if it is repeated", function()
+    assert.same({ "interrupted" }, interrupt [[
+      if jit then jit.off() end
+      print(select(2, pcall(wk.run, function()
+        for _ = 1, 2 do wk.pcall(function() io.popen "kill -INT $PPID":close() end) end
+        while true do wk.pcall(function() while true do end end) end
+      end)))
+    ]])
+  end)
+
   it("is left to a script that watches it", function()
     assert.same({ "handled" }, interrupt [[
       wk.run(function()

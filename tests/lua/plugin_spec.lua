@@ -23,7 +23,7 @@ describe("a C module that does not link the binding", function()
     local cycle = {}
     cycle[1] = cycle
     local problem = support.fails("contains itself", wk.run, plugin.echo, cycle)
-    assert.same({ "error", "EINVALID" }, { problem.kind, problem.code })
+    assert.same({ "error", "EINVAL" }, { problem.kind, problem.code })
     support.fails("plugin.after called outside a task", plugin.after, 1)
   end)
 end)

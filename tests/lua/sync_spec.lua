@@ -110,6 +110,19 @@ describe("a shared channel", function()
     assert.same(nest(200, 1), copy(nest(200, 1)))
   end)
 
+  it("takes over the values and waiters of a channel that is sent on it", function()
+    run(function()
+      local full, empty, value = wk.channel(1), wk.channel(1), { "first" }
+      full:send(value)
+      local sender, receiver = wk.spawn(full.send, full, { "second" }), wk.spawn(empty.recv, empty)
+      wk.yield()
+      assert.equal(full, copy(full))
+      copy(empty):send "third"
+      assert.same({ value, { "second" }, "third" }, { full:recv(), full:recv(), receiver:join() })
+      assert.is_true(sender:join())
+    end)
+  end)
+
   it("refuses what cannot be copied, and says why", function()
     local cycle = {}
     cycle.self = cycle

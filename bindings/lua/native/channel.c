@@ -123,12 +123,29 @@ static int finish_recv(lua_State *L, wk_status status, wk_value *result) {
     return 1;
 }
 
+static int send_value(lua_State *L);
+static int recv_value(lua_State *L);
+
+/* Whether the wait that has just failed was on a channel that `share` has replaced. */
+static bool has_moved(lua_State *L) {
+    const channel_wait *wait = (const channel_wait *)wkl_state_of(L)->running->scratch.bytes;
+    return wait->channel != check_channel(L)->channel;
+}
+
+static int finish_waiting_send(lua_State *L, wk_status status, wk_value *result) {
+    return status == WK_E_CLOSED && has_moved(L) ? send_value(L) : finish_send(L, status, result);
+}
+
+static int finish_waiting_recv(lua_State *L, wk_status status, wk_value *result) {
+    return status == WK_E_CLOSED && has_moved(L) ? recv_value(L) : finish_recv(L, status, result);
+}
+
 static int wait_on(lua_State *L, wkl_task *task, const channel_object *self, wk_value value,
                    const wk_future_vtable *vtable) {
     channel_wait *wait = (channel_wait *)task->scratch.bytes;
     *wait = (channel_wait){.channel = self->channel, .value = value};
     return wkl_wait_for(L, task, (wk_future){wait, vtable},
-                        vtable == &send_vtable ? finish_send : finish_recv,
+                        vtable == &send_vtable ? finish_waiting_send : finish_waiting_recv,
                         self->is_shared ? WKL_WAIT_EXTERNAL : 0);
 }
 
@@ -209,13 +226,56 @@ void wkl_push_channel(lua_State *L, wk_channel *channel) {
     *self = (channel_object){wk_channel_retain(channel), true};
 }
 
-wk_channel *wkl_export_channel(lua_State *L, int index) {
-    channel_object *self = wkl_test(L, index, &channel_class);
-    if (self == NULL) {
-        return NULL;
+/* Takes the values out of a local channel, as copies where those are Send. True if all are. */
+static bool take_copies(wk_channel *channel, wk_value *values, size_t *count,
+                        wkl_copy_referent copy, void *data) {
+    size_t room = *count;
+    bool is_send = true;
+    for (*count = 0; *count < room && wk_channel_try_recv(channel, &values[*count]) == WK_OK;) {
+        wk_value *value = &values[(*count)++];
+        wk_value copied = wk_nil();
+        if (value->kind == WK_HOST && copy(data, value, &copied) == WK_OK) {
+            wk_value_drop(value);
+            *value = copied;
+        }
+        is_send = is_send && wk_value_is_send(value);
     }
-    self->is_shared = true;
-    return self->channel;
+    return is_send;
+}
+
+/* Replaces the local channel by one that may go to any thread, unless it holds values that cannot.
+ * Closing the old one sends its waiters to the new. Short of memory, it stays as it is. */
+static void share(channel_object *self, wkl_copy_referent copy, void *data) {
+    wk_channel *old = self->channel;
+    size_t count = wk_channel_length(old);
+    size_t bytes = (count + 1) * sizeof(wk_value);
+    wk_value *values = wk_alloc(bytes);
+    wk_channel *choices[2] = {NULL, NULL};
+    if (values != NULL && wk_channel_new(wk_channel_capacity(old), 0, &choices[1]) == WK_OK &&
+        wk_channel_new(wk_channel_capacity(old), WK_CHANNEL_LOCAL, &choices[0]) == WK_OK) {
+        self->channel = wk_channel_retain(choices[take_copies(old, values, &count, copy, data)]);
+        for (size_t position = 0; position < count; position++) {
+            (void)wk_channel_try_send(self->channel, &values[position]);
+            wk_value_drop(&values[position]);
+        }
+        if (wk_channel_is_closed(old)) {
+            wk_channel_close(self->channel);
+        }
+        wk_channel_close(old);
+        wk_channel_release(old);
+    }
+    wk_channel_release(choices[0]);
+    wk_channel_release(choices[1]);
+    wk_free(values, bytes);
+}
+
+wk_channel *wkl_export_channel(lua_State *L, int index, wkl_copy_referent copy, void *data) {
+    channel_object *self = wkl_test(L, index, &channel_class);
+    if (self != NULL && self->channel != NULL && !self->is_shared) {
+        self->is_shared = true;
+        share(self, copy, data);
+    }
+    return self != NULL ? self->channel : NULL;
 }
 
 static size_t check_capacity(lua_State *L) {

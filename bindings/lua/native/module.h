@@ -93,7 +93,12 @@ void wkl_push_failure_text(lua_State *L, int index);
 /* Makes the error value that wk_lua_call describes. */
 void wkl_failure_to_value(wkl_state *state, lua_State *L, int index, wk_value *out);
 
-/* value.c */
+/* copy_in.c and copy_out.c
+ *
+ * A part that a value holds twice is copied twice. So that this cannot grow without end, a copy may
+ * take the allowance in bytes, and so many times the size of the original. */
+
+enum { WKL_COPY_ALLOWANCE = 64 << 20, WKL_COPY_GROWTH = 8 };
 
 void wkl_push_value(wkl_state *state, lua_State *L, const wk_value *value);
 
@@ -126,7 +131,10 @@ wk_runtime *wkl_own_runtime(lua_State *L);
 
 void wkl_push_channel(lua_State *L, wk_channel *channel);
 
-/* The channel at `index`, or NULL. From now on it is shared with the host. */
-wk_channel *wkl_export_channel(lua_State *L, int index);
+/* Copies what a reference refers to. Raises nothing. */
+typedef wk_status (*wkl_copy_referent)(void *data, const wk_value *reference, wk_value *out);
+
+/* The channel at `index`, or NULL. From now on it is shared with the host. Raises nothing. */
+wk_channel *wkl_export_channel(lua_State *L, int index, wkl_copy_referent copy, void *data);
 
 #endif

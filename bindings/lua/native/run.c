@@ -1,8 +1,7 @@
 /* Driving a state: wk.run, wk.tick, and winding its tasks down. */
+#include "interrupt.h"
 #include "module.h"
 #include "task.h"
-
-#include <signal.h>
 
 void wkl_observe(wkl_state *state, wk_waker waker) {
     if (!wk_waker_equal(state->observer, waker)) {
@@ -39,44 +38,11 @@ static bool wind_down(wkl_state *state, const wk_context *cx) {
 
 typedef struct run {
     wkl_state *state;
-    wk_signal *watch; /* of Ctrl-C */
-    wk_future next_interrupt;
-    int interrupts;
+    wkl_interrupts interrupts;
+    int interrupts_handled;
     wkl_anchor deadlock; /* its message */
     bool is_deadlocked;
 } run;
-
-static void unwatch_interrupts(run *self) {
-    wk_future_drop(&self->next_interrupt);
-    wk_signal_release(self->watch);
-    self->watch = NULL;
-}
-
-/* The watch sees one signal only, so one that comes while a task hogs the thread reaches the host.
- * A process that ignores SIGINT, such as a shell's background job, goes on ignoring it. */
-static void watch_interrupts(run *self) {
-    struct sigaction action;
-    wk_signal *watch = NULL;
-    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
-        (void)wk_signal_watch(self->state->handle, SIGINT, WK_SIGNAL_BACKGROUND | WK_SIGNAL_ONCE,
-                              &watch);
-    }
-    unwatch_interrupts(self);
-    self->watch = watch;
-    self->next_interrupt = watch != NULL ? wk_signal_next(watch) : (wk_future){0};
-}
-
-static bool was_interrupted(run *self, wk_context *cx) {
-    wk_value signal = wk_nil();
-    wk_poll outcome = self->watch ? wk_future_poll(self->next_interrupt, cx, &signal) : WK_PENDING;
-    wk_value_drop(&signal);
-    if (outcome == WK_READY) {
-        watch_interrupts(self);
-    } else if (outcome == WK_FAILED) {
-        unwatch_interrupts(self);
-    }
-    return outcome == WK_READY;
-}
 
 static int describe_deadlock(lua_State *L) {
     run *self = lua_touserdata(L, 1);
@@ -103,8 +69,10 @@ static wk_poll poll_run(void *data, wk_context *cx, wk_value *out) {
     (void)out;
     run *self = data;
     wkl_state *state = self->state;
-    while (was_interrupted(self, cx)) {
-        if (++self->interrupts == 1) {
+    int interrupts = wkl_poll_interrupts(&self->interrupts, cx);
+    if (interrupts != self->interrupts_handled) {
+        self->interrupts_handled = interrupts;
+        if (interrupts == 1) {
             cancel_tasks(state);
         } else {
             wkl_drop_tasks(state);
@@ -169,13 +137,13 @@ static int run_function(lua_State *L) {
     task->is_main = true;
 
     state->has_stalled = false;
-    watch_interrupts(&self);
+    wkl_watch_interrupts(&self.interrupts, state);
     wk_status status = wk_runtime_block_on(runtime, (wk_future){&self, &vtable}, NULL);
-    unwatch_interrupts(&self);
+    wkl_unwatch_interrupts(&self.interrupts);
     wkl_observe(state, (wk_waker){0});
     wkl_drop_tasks(state);
 
-    bool was_stopped = self.interrupts > 0 || self.is_deadlocked;
+    bool was_stopped = self.interrupts.count > 0 || self.is_deadlocked;
     if (was_stopped && main_task->outcome == WKL_FAILED && main_task->result_count > 0) {
         wkl_get_attached(L, 1);
         wkl_report(state, L);

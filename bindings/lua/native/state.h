@@ -53,6 +53,7 @@ typedef struct wkl_state {
     wk_waker observer; /* woken when the last awaited task ends, and at a stall */
     size_t awaited;    /* live tasks that wk.run or the graceful close waits for */
     bool has_stalled;
+    volatile bool is_interrupted; /* by a second Ctrl-C, while a task was running */
     bool is_exported; /* a host has the set, so work may come from outside at any time */
 
     wk_task *collector; /* the daemon that looks for failures that nobody can join any more */

@@ -2,6 +2,7 @@
 #include "task.h"
 #include "module.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 enum { LABEL_SIZE = 2 * LUA_IDSIZE + 16, MOST_RESCUES = 16 };
@@ -110,8 +111,9 @@ static int resume_coroutine(wkl_task *task, int *count) {
     wkl_state *state = task->state;
     int arguments = task->arguments;
     state->resumed = arguments < 0 ? task->coroutine : NULL;
-    state->running = task;
     task->current = task->coroutine;
+    atomic_signal_fence(memory_order_release); /* the handler of Ctrl-C reads both */
+    state->running = task;
     task->arguments = -1;
     if (state->config.on_enter != NULL) {
         state->config.on_enter(state->config.data);

@@ -53,6 +53,23 @@ static void only_valid_utf8_is_text(void **unused) {
     host_close(&self);
 }
 
+static void a_value_that_repeats_its_parts_without_end_is_refused(void **unused) {
+    (void)unused;
+    static const char megabyte[1 << 20];
+    host self;
+    wk_value value;
+    open_paused(&self);
+    assert_ok(wk_bytes(megabyte, sizeof megabyte, &value));
+    for (int depth = 0; depth < 60; depth++) {
+        wk_value pair[2] = {value};
+        assert_ok(wk_value_clone(&value, &pair[1]));
+        assert_ok(wk_list(pair, 2, &value));
+    }
+    self.next_future = wk_ready(value);
+    host_check(&self, "assert(select(2, wk.pcall(wait)):find 'same parts too often')");
+    host_close(&self);
+}
+
 static void a_lua_error_has_its_first_frames_and_comes_back_as_itself(void **unused) {
     (void)unused;
     host self;
@@ -146,7 +163,8 @@ static void dropping_a_call_cancels_its_task_whose_cleanup_runs(void **unused) {
     host self;
     open_paused(&self);
     wk_join *join = host_start(
-        &self, host_call(&self, "wk.defer(function() wk.sleep(1) cleaned = true end) wk.sleep(99)"));
+        &self,
+        host_call(&self, "wk.defer(function() wk.sleep(1) cleaned = true end) wk.sleep(99)"));
     wk_task_abort(wk_join_task(join));
     wk_join_detach(join);
     host_check(&self, "wk.sleep(2) assert(cleaned)");
@@ -255,6 +273,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(a_call_starts_at_its_first_poll_and_gives_all_results),
         CHECKED_TEST(only_valid_utf8_is_text),
+        CHECKED_TEST(a_value_that_repeats_its_parts_without_end_is_refused),
         CHECKED_TEST(a_lua_error_has_its_first_frames_and_comes_back_as_itself),
         CHECKED_TEST(a_host_error_passes_through_lua_unchanged),
         CHECKED_TEST(a_host_object_is_opaque_and_is_released_with_the_state),

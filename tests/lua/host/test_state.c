@@ -59,10 +59,10 @@ static void a_bare_close_leaves_the_hosts_futures_and_references_safe(void **unu
     host self;
     probe inner = {.held = true};
     wk_value function;
-    host_open(&self, WK_CLOCK_JUMPING, (wk_lua_config){0});
+    host_open(&self, WK_CLOCK_PAUSED, (wk_lua_config){0});
     assert_ok(host_run(&self, "return print", &function));
     self.next_future = probe_future(&inner);
-    wk_join *join = host_start(&self, host_call(&self, "wk.timeout(9, wk.race, wait)"));
+    wk_join *join = host_start(&self, host_call(&self, "wk.timeout(1e6, wk.race, wait)"));
     wk_future unpolled = host_call(&self, "");
     wk_future close = wk_lua_close(self.L, WK_SECOND);
     lua_close(self.L);

@@ -1,95 +1,7 @@
-/* Copying values between Lua and C. */
+/* Copying values out of Lua. */
 #include "module.h"
 
-#include <limits.h>
-
-/* Without shared parts, a copy is at most a few times the size of the original. */
-enum { BASE_ALLOWANCE = 64 << 20, ALLOWANCE_PER_BYTE = 8, SLOTS_PER_LEVEL = 3 };
-
-static void push_list(wkl_state *state, lua_State *L, const wk_value *list) {
-    if (list->as.list.count > INT_MAX) {
-        luaL_error(L, "a list is too long for Lua");
-    }
-    int count = (int)list->as.list.count;
-    lua_createtable(L, count, 0);
-    for (int position = 0; position < count; position++) {
-        wkl_push_value(state, L, &list->as.list.items[position]);
-        lua_rawseti(L, -2, position + 1);
-    }
-}
-
-static void push_map(wkl_state *state, lua_State *L, const wk_value *map) {
-    size_t pairs = map->as.list.count / 2;
-    lua_createtable(L, 0, pairs < INT_MAX ? (int)pairs : 0);
-    for (size_t position = 0; position < map->as.list.count; position += 2) {
-        wkl_push_value(state, L, &map->as.list.items[position]);
-        wkl_push_value(state, L, &map->as.list.items[position + 1]);
-        lua_rawset(L, -3);
-    }
-}
-
-/* False if the object is left to be opaque. */
-static bool push_known_host(wkl_state *state, lua_State *L, const wk_value *value) {
-    if (wkl_push_referent(state, L, value)) {
-        return true;
-    }
-    wk_channel *channel = wk_channel_from_value(value);
-    if (channel != NULL) {
-        wkl_push_channel(L, channel);
-        return true;
-    }
-    return state->config.push_host != NULL && state->config.push_host(state->config.data, L, value);
-}
-
-void wkl_push_value(wkl_state *state, lua_State *L, const wk_value *value) {
-    if (value->kind > WK_BYTES) {
-        luaL_checkstack(L, LUA_MINSTACK, "a value nests too deeply");
-    }
-    switch (value->kind) {
-    case WK_BOOL:
-        lua_pushboolean(L, value->as.boolean);
-        break;
-    case WK_INTEGER:
-        wkl_push_integer(L, value->as.integer);
-        break;
-    case WK_FLOAT:
-        lua_pushnumber(L, value->as.number);
-        break;
-    case WK_TEXT:
-    case WK_BYTES:
-        lua_pushlstring(L, value->as.string.data, value->as.string.length);
-        break;
-    case WK_LIST:
-        push_list(state, L, value);
-        break;
-    case WK_MAP:
-        push_map(state, L, value);
-        break;
-    case WK_ERROR:
-        wkl_push_error(state, L, value);
-        break;
-    case WK_HOST:
-        if (!push_known_host(state, L, value) &&
-            wk_value_clone(value, wkl_new_opaque(L)) != WK_OK) {
-            luaL_error(L, "a host object cannot be copied into Lua, as its type has no `retain`");
-        }
-        break;
-    default:
-        lua_pushnil(L);
-    }
-}
-
-void wkl_push_taken(wkl_state *state, lua_State *L, wk_value *value) {
-    if (value->kind != WK_HOST) {
-        wkl_push_value(state, L, value);
-    } else if (!push_known_host(state, L, value)) {
-        wk_lua_push_object(L, value);
-    }
-    /* The task would keep it until its next wait ends. */
-    if (value->kind > WK_FLOAT) {
-        wk_value_drop(value);
-    }
-}
+enum { SLOTS_PER_LEVEL = 3 };
 
 /* The length of the UTF-8 sequence at `text`, or 0 if it is not valid. */
 static size_t sequence_length(const unsigned char *text, size_t left) {
@@ -235,12 +147,25 @@ static wk_status copy_string(copier *self, int index, wk_value *out) {
     return is_utf8(string, length) ? wk_text(string, length, out) : wk_bytes(string, length, out);
 }
 
+static wk_status copy_referent(void *data, const wk_value *reference, wk_value *out) {
+    copier *self = data;
+    if (self->depth == WK_MAX_DEPTH || !wkl_push_referent(self->state, self->L, reference)) {
+        return WK_E_LIMIT;
+    }
+    self->path[self->depth++] = NULL;
+    wk_status status = copy(self, lua_gettop(self->L), out);
+    self->depth--;
+    self->problem = NULL;
+    lua_pop(self->L, 1);
+    return status;
+}
+
 static wk_status copy_object(copier *self, int index, wk_value *out) {
     const wk_value *object = wkl_test_opaque(self->L, index);
     if (object != NULL) {
         return wk_value_clone(object, out);
     }
-    wk_channel *channel = wkl_export_channel(self->L, index);
+    wk_channel *channel = wkl_export_channel(self->L, index, copy_referent, self);
     if (channel != NULL) {
         *out = wk_channel_to_value(channel);
         return WK_OK;
@@ -278,7 +203,7 @@ static wk_status copy(copier *self, int index, wk_value *out) {
 
 typedef struct request {
     copier copier;
-    const size_t *count; /* of a sequence; NULL for a table whose shape decides */
+    const size_t *count; /* of a sequence; NULL for a value whose shape decides */
     wk_value *out;
     wk_status status;
 } request;
@@ -288,9 +213,9 @@ static int copy_protected(lua_State *L) {
     int kilobytes = lua_gc(L, LUA_GCCOUNT, 0);
     luaL_checkstack(L, SLOTS_PER_LEVEL * WK_MAX_DEPTH + LUA_MINSTACK, NULL);
     job->copier.allowance =
-        BASE_ALLOWANCE + (size_t)(kilobytes > 0 ? kilobytes : 0) * 1024 * ALLOWANCE_PER_BYTE;
+        WKL_COPY_ALLOWANCE + (size_t)(kilobytes > 0 ? kilobytes : 0) * 1024 * WKL_COPY_GROWTH;
     job->status = job->count != NULL ? copy_items(&job->copier, 1, true, *job->count, job->out)
-                                     : copy_table(&job->copier, 1, job->out);
+                                     : copy(&job->copier, 1, job->out);
     return 0;
 }
 
@@ -305,7 +230,7 @@ static wk_status convert(wkl_state *state, lua_State *L, int index, const size_t
     job.count = count;
     job.out = out;
     job.status = WK_E_NO_MEMORY;
-    if (lua_istable(L, index)) {
+    if (lua_type(L, index) > LUA_TSTRING) {
         lua_pushvalue(L, index);
         if (wkl_protected(L, copy_protected, &job, 1, 0) != LUA_OK) {
             lua_pop(L, 1);

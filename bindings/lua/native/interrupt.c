@@ -1,0 +1,70 @@
+#include "interrupt.h"
+#include "module.h"
+#include "task.h"
+
+/* Raises at every instruction of a script, and has the runtime return to wk.run after this task. */
+static void stop_script(lua_State *L, lua_Debug *event) {
+    const wkl_state *state = wkl_state_find(L);
+    if (state == NULL || state->running == NULL || !state->is_interrupted) {
+        lua_sethook(L, NULL, 0, 0);
+        return;
+    }
+    wkl_task *task = state->running;
+    wkl_force(&task->root);
+    wk_waker_wake(state->observer);
+    wk_handle_interrupt(state->handle);
+    lua_sethook(task->coroutine, stop_script, LUA_MASKCOUNT, 1);
+    lua_getinfo(L, "S", event);
+    if (!wkl_is_own_frame(event)) {
+        wkl_deliver_cancellation(task, L);
+    }
+}
+
+/* Runs in the signal handler, where Lua allows nothing but lua_sethook. */
+static bool notice(void *data) {
+    wkl_interrupts *self = data;
+    if (++self->count == 1) {
+        return true;
+    }
+    if (pthread_equal(pthread_self(), self->thread) && self->state->running != NULL) {
+        self->state->is_interrupted = true;
+        lua_sethook(self->state->running->current, stop_script, LUA_MASKCOUNT, 1);
+    }
+    return false;
+}
+
+void wkl_watch_interrupts(wkl_interrupts *self, wkl_state *state) {
+    const uint32_t flags = WK_SIGNAL_BACKGROUND | WK_SIGNAL_ONCE;
+    struct sigaction action;
+    self->state = state;
+    self->thread = pthread_self();
+    /* A process that ignores the signal, such as a shell's background job, goes on ignoring it. */
+    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN &&
+        wk_signal_watch(state->handle, SIGINT, flags, &self->watch) == WK_OK) {
+        wk_signal_on_delivery(self->watch, notice, self);
+        self->next = wk_signal_next(self->watch);
+    }
+}
+
+void wkl_unwatch_interrupts(wkl_interrupts *self) {
+    wk_future_drop(&self->next);
+    wk_signal_release(self->watch);
+    self->watch = NULL;
+    self->state->is_interrupted = false;
+}
+
+int wkl_poll_interrupts(wkl_interrupts *self, wk_context *cx) {
+    wk_poll outcome = WK_READY;
+    while (self->next.vtable != NULL && outcome != WK_PENDING) {
+        wk_value number = wk_nil();
+        outcome = wk_future_poll(self->next, cx, &number);
+        wk_value_drop(&number);
+        if (outcome != WK_PENDING) {
+            wk_future_drop(&self->next);
+        }
+        if (outcome == WK_READY) {
+            self->next = wk_signal_next(self->watch);
+        }
+    }
+    return self->count;
+}
