@@ -1,0 +1,259 @@
+---@meta wakeful
+-- Annotations for the Lua language server: add this folder to `workspace.library`.
+
+---@class wakeful
+---@field version string
+local wk = {}
+
+---What a cancellation, a timeout or a failed future of the host raises.
+---@class wakeful.Error
+---@field kind "cancelled"|"timeout"|"error"
+---@field code string
+---@field message string
+
+---@class wakeful.Task
+local Task = {}
+
+---Waits for the task's end, and gives its results or raises its error.
+---@async
+---@return any ...
+function Task:join() end
+
+---Asks the task to stop. Its cleanup still runs.
+function Task:cancel() end
+
+---@return boolean
+function Task:done() end
+
+---Runs `fn` as the main task. Then cancels and joins the tasks that are left.
+---@param fn async fun(...): ...
+---@param ... any
+---@return any ...
+function wk.run(fn, ...) end
+
+---Queues `fn` as a new task.
+---@param fn async fun(...): ...
+---@param ... any
+---@return wakeful.Task
+function wk.spawn(fn, ...) end
+
+---`wk.spawn` with a name for dumps and reports.
+---@param name string
+---@param fn async fun(...): ...
+---@param ... any
+---@return wakeful.Task
+function wk.spawn_named(name, fn, ...) end
+
+---@return wakeful.Task? task the running one
+function wk.current() end
+
+---Lets the other tasks run.
+---@async
+function wk.yield() end
+
+---@async
+---@param seconds number
+function wk.sleep(seconds) end
+
+---@return number seconds on a monotonic clock
+function wk.now() end
+
+---Call it to wait for the next tick. It gives the time that was due, or nil once closed.
+---@class wakeful.Interval
+---@overload async fun(): number?
+local Interval = {}
+
+function Interval:close() end
+
+---Ticks now and then every period. Missed ticks are skipped.
+---@param seconds number
+---@return wakeful.Interval
+function wk.interval(seconds) end
+
+---Calls `fn`, and cancels it after `seconds`. Then it raises the kind "timeout".
+---@async
+---@param seconds number
+---@param fn async fun(...): ...
+---@param ... any
+---@return any ...
+function wk.timeout(seconds, fn, ...) end
+
+---Calls `fn`, and keeps cancellations from outside away from it.
+---@async
+---@param fn async fun(...): ...
+---@param ... any
+---@return any ...
+function wk.shield(fn, ...) end
+
+---Calls `fn`, shielded, at the end of the innermost task, scope or timeout. Last first.
+---@param fn async fun()
+function wk.defer(fn) end
+
+---`pcall`, through which a wait can pass on Lua 5.1 too.
+---@async
+---@param fn async fun(...): ...
+---@param ... any
+---@return boolean ok, any ...
+function wk.pcall(fn, ...) end
+
+---@class wakeful.Scope
+local Scope = {}
+
+---@param fn async fun(...): ...
+---@param ... any
+---@return wakeful.Task
+function Scope:spawn(fn, ...) end
+
+---Cancels the body and the children. `wk.scope` then raises nothing.
+function Scope:cancel() end
+
+---Calls `fn` and joins the scope's children. The first error cancels the rest and is raised.
+---@async
+---@param fn async fun(scope: wakeful.Scope, ...): ...
+---@param ... any
+---@return any ...
+function wk.scope(fn, ...) end
+
+---Runs the functions at once, and cancels the others when one ends.
+---@async
+---@param ... async fun(): ...
+---@return integer index, any ...
+function wk.race(...) end
+
+---Calls `fn` for each item, each in a task, and gives the results in order.
+---@async
+---@generic Item, Result
+---@param list Item[]
+---@param fn async fun(item: Item, index: integer): Result
+---@param options? {limit?: integer}
+---@return Result[]
+function wk.map(list, fn, options) end
+
+---Waits for a callback. `start` may return a function that calls the work off.
+---@async
+---@param start fun(done: fun(...)): function?
+---@return any ... what `done` was first called with
+function wk.await(start) end
+
+---@class wakeful.Channel
+---@operator len: integer
+local Channel = {}
+
+---Waits for room. Fails with "ECLOSED".
+---@async
+---@param value any not nil
+---@return true? ok, string? message, string? code
+function Channel:send(value) end
+
+---@async
+---@return any value nil once the channel is closed and empty
+function Channel:recv() end
+
+---Fails with "EFULL" or "ECLOSED".
+---@param value any not nil
+---@return true? ok, string? message, string? code
+function Channel:try_send(value) end
+
+---Fails with "EEMPTY" or "ECLOSED".
+---@return any value, string? message, string? code
+function Channel:try_recv() end
+
+function Channel:close() end
+
+---@return boolean
+function Channel:is_closed() end
+
+---@param capacity? number 1 by default; `math.huge` for no limit
+---@param options? {shared?: boolean} a shared channel carries copies
+---@return wakeful.Channel
+function wk.channel(capacity, options) end
+
+---A semaphore or a mutex.
+---@class wakeful.Lock
+local Lock = {}
+
+---@async
+---@return wakeful.Lock self which a to-be-closed variable releases
+function Lock:acquire() end
+
+---@return wakeful.Lock|false
+function Lock:try_acquire() end
+
+function Lock:release() end
+
+---@return integer permits
+function Lock:available() end
+
+---Calls `fn` between an acquire and a release.
+---@async
+---@param fn async fun(...): ...
+---@param ... any
+---@return any ...
+function Lock:with(fn, ...) end
+
+---@param permits integer
+---@return wakeful.Lock
+function wk.semaphore(permits) end
+
+---@return wakeful.Lock
+function wk.mutex() end
+
+---@class wakeful.Event
+local Event = {}
+
+---@async
+---@return true
+function Event:wait() end
+
+function Event:set() end
+
+function Event:clear() end
+
+---@return boolean
+function Event:is_set() end
+
+---@return wakeful.Event
+function wk.event() end
+
+---The `coroutine` library, with coroutines that can wait.
+wk.coroutine = coroutine
+
+---Makes `wk.coroutine` the global one.
+function wk.install() end
+
+---Sets the handler of errors that nobody joins. With nil they go to standard error.
+---@param handler? fun(error: any, report: string)
+---@return function? previous
+function wk.on_error(handler) end
+
+---@return string text each task's name, wait and stack
+function wk.dump() end
+
+---@return table<string, number>
+function wk.metrics() end
+
+---Runs ready tasks for up to `budget` seconds, or else one pass over them. Never blocks.
+---@param budget? number
+---@return boolean busy whether work remains
+---@return number? timeout seconds until the next tick is due
+---@return string? overran the task that went past the budget
+function wk.tick(budget) end
+
+---@return integer fd readable when a tick is due, except for timers
+function wk.fileno() end
+
+---@return number? seconds until the next tick is due
+function wk.next_timeout() end
+
+wk.clock = {}
+
+---Stops the clock. It then jumps to the next timer whenever no task can run.
+---@param options? {jump?: boolean}
+function wk.clock.pause(options) end
+
+---@param seconds number
+function wk.clock.advance(seconds) end
+
+function wk.clock.resume() end
+
+return wk
