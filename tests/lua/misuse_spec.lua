@@ -3,7 +3,8 @@ local wk = require "wakeful"
 local support = require "support"
 
 local IO_NAMES = {}
-for name in ("tcp udp unix tls dns fs process signal readable writable stdin stdout stderr"):gmatch "%a+" do
+for name in ([[tcp udp unix tls dns fs process signal readable writable stdin stdout stderr
+  fdopen]]):gmatch "%a+" do
   IO_NAMES[name] = true
 end
 

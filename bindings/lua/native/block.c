@@ -162,7 +162,7 @@ bool wkl_fail_scope(wkl_scope *scope, lua_State *L) {
         return true;
     }
     /* A task that joins the one that failed raises the same error again. */
-    wkl_push_anchored(L, scope->failure);
+    wkl_push_anchored(scope->block.task->state, L, scope->failure);
     lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
     lua_rawgeti(L, -3, WKL_FAILURE_ERROR);
     bool is_same = lua_rawequal(L, -1, -2);
@@ -250,7 +250,7 @@ static int leave(lua_State *L) {
     bool has_returned = lua_toboolean(L, 2);
     bool was_cut_short = ended_by_cancellation(block, L);
     if (kind == WKL_BLOCK_SCOPE && ((wkl_scope *)block)->failure != 0) {
-        wkl_push_anchored(L, ((wkl_scope *)block)->failure);
+        wkl_push_anchored(task->state, L, ((wkl_scope *)block)->failure);
         has_returned = false;
         was_cut_short = false;
     }

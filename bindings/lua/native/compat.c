@@ -67,6 +67,9 @@ static int dispatch(lua_State *L) {
 }
 
 void wkl_open_compat(lua_State *L) {
+    /* LuaJIT allocates when it first sees a light userdata from a region, such as the C stack. */
+    lua_pushlightuserdata(L, (void *)&L);
+    lua_pop(L, 1);
     lua_pushcfunction(L, dispatch);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &dispatcher_key);
 }

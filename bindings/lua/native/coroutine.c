@@ -1,4 +1,5 @@
 /* The resume of wk.coroutine, which passes the waits of the coroutine on to its own caller. */
+#include "interrupt.h"
 #include "module.h"
 #include "task.h"
 
@@ -21,6 +22,9 @@ static int run(wkl_state *state, lua_State *L, int arguments) {
     state->resumed = NULL;
     if (relays) {
         task->current = L;
+    }
+    if (state->is_interrupted) {
+        wkl_stop_coroutine(L);
     }
     if (status != LUA_OK && status != LUA_YIELD) {
         lua_pushboolean(L, false);

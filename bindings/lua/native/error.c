@@ -170,7 +170,7 @@ static bool push_rethrown(wkl_state *state, lua_State *L) {
     if (task == NULL || task->rethrown == 0) {
         return false;
     }
-    wkl_push_anchored(L, task->rethrown);
+    wkl_push_anchored(state, L, task->rethrown);
     wkl_anchor_free(state, &task->rethrown);
     lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
     bool is_same = lua_rawequal(L, 1, -1);

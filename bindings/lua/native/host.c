@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { WORKING_SLOTS = 6 };
+enum { WORKING_SLOTS = 8 };
 
 /* True if `pointer`, to a struct that starts with its size, is new enough to have `field`. */
 #define HAS_FIELD(pointer, field)                                                                  \

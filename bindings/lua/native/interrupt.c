@@ -13,11 +13,15 @@ static void stop_script(lua_State *L, lua_Debug *event) {
     wkl_force(&task->root);
     wk_waker_wake(state->observer);
     wk_handle_interrupt(state->handle);
-    lua_sethook(task->coroutine, stop_script, LUA_MASKCOUNT, 1);
+    wkl_stop_coroutine(task->current);
     lua_getinfo(L, "S", event);
     if (!wkl_is_own_frame(event)) {
         wkl_deliver_cancellation(task, L);
     }
+}
+
+void wkl_stop_coroutine(lua_State *coroutine) {
+    lua_sethook(coroutine, stop_script, LUA_MASKCOUNT, 1);
 }
 
 /* Runs in the signal handler, where Lua allows nothing but lua_sethook. */
@@ -28,7 +32,7 @@ static bool notice(void *data) {
     }
     if (pthread_equal(pthread_self(), self->thread) && self->state->running != NULL) {
         self->state->is_interrupted = true;
-        lua_sethook(self->state->running->current, stop_script, LUA_MASKCOUNT, 1);
+        wkl_stop_coroutine(self->state->running->current);
     }
     return false;
 }

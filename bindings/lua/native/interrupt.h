@@ -23,4 +23,7 @@ void wkl_unwatch_interrupts(wkl_interrupts *self);
 /* Gives the count, and arranges a wake for the next signal. */
 int wkl_poll_interrupts(wkl_interrupts *self, wk_context *cx);
 
+/* Has the coroutine raise at every instruction while the state `is_interrupted`. */
+void wkl_stop_coroutine(lua_State *coroutine);
+
 #endif

@@ -106,9 +106,21 @@ static void publish(lua_State *L) {
     lua_pop(L, 1);
 }
 
+typedef struct opening {
+    wk_lua_config config;
+    wkl_state *state; /* stays NULL if the module was open already */
+} opening;
+
 static int open_module(lua_State *L) {
-    const wk_lua_config *config = lua_touserdata(L, 1);
-    wkl_state *state = wkl_state_open(L, config);
+    opening *request = lua_touserdata(L, 1);
+    const wk_lua_config *config = &request->config;
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key);
+    if (!lua_isnil(L, -1)) {
+        return 0;
+    }
+    wkl_state *state = request->state = wkl_state_open(L, config);
+    lua_newtable(L);
+    wkl_keep(state, L, WKL_KEPT_ANCHORS);
     wkl_open_waits(state, L);
     wkl_open_errors(state, L);
     wkl_open_reports(state, L);
@@ -130,15 +142,12 @@ static bool is_library_compatible(void) {
 }
 
 /* Pushes the module, or the error that kept it from opening. */
-static int open_protected(lua_State *L, wk_lua_config *config) {
-    int status = wkl_protected_early(L, open_module, config);
+static int open_protected(lua_State *L, opening *request) {
+    int status = wkl_protected_early(L, open_module, request);
     if (status == LUA_OK) {
         lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key);
-        return status;
-    }
-    wkl_state *state = wkl_state_find(L);
-    if (state != NULL) {
-        wkl_state_close(state);
+    } else if (request->state != NULL) {
+        wkl_state_close(request->state);
     }
     return status;
 }
@@ -155,35 +164,32 @@ static wk_status check_config(const wk_lua_config *config) {
 }
 
 wk_status wk_lua_open(lua_State *L, const wk_lua_config *config) {
-    wk_lua_config known = {0};
+    opening request = {0};
     if (config != NULL) {
-        memcpy(&known, config, config->size < sizeof known ? config->size : sizeof known);
+        memcpy(&request.config, config,
+               config->size < sizeof *config ? config->size : sizeof *config);
     }
-    if (!lua_checkstack(L, 4)) {
-        return WK_E_NO_MEMORY;
-    }
-    wk_status status = wkl_state_find(L) != NULL ? WK_E_ALREADY : check_config(&known);
+    wk_status status = lua_checkstack(L, 4) ? check_config(&request.config) : WK_E_NO_MEMORY;
     if (status != WK_OK) {
         return status;
     }
-    int outcome = open_protected(L, &known);
-    if (outcome == LUA_OK) {
+    int outcome = open_protected(L, &request);
+    if (outcome == LUA_OK && request.state != NULL) {
         return WK_OK;
     }
     lua_pop(L, 1);
+    if (outcome == LUA_OK) {
+        return WK_E_ALREADY;
+    }
     return outcome == LUA_ERRMEM ? WK_E_NO_MEMORY : WK_E_FAILED;
 }
 
 int luaopen_wakeful(lua_State *L) {
-    wk_lua_config config = {0};
+    opening request = {0};
     if (!is_library_compatible()) {
         return luaL_error(L, "this process has loaded libwakeful %d.%d, but the module needs %d.%d",
                           (int)(wk_version() >> 16), (int)(wk_version() >> 8 & 0xFF),
                           WK_VERSION_MAJOR, WK_VERSION_MINOR);
     }
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key);
-    if (!lua_isnil(L, -1)) {
-        return 1;
-    }
-    return open_protected(L, &config) == LUA_OK ? 1 : lua_error(L);
+    return open_protected(L, &request) == LUA_OK ? 1 : lua_error(L);
 }

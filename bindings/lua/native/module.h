@@ -105,7 +105,7 @@ void wkl_push_value(wkl_state *state, lua_State *L, const wk_value *value);
 /* The same, but may move out of `value`, which also serves host objects that cannot be cloned. */
 void wkl_push_taken(wkl_state *state, lua_State *L, wk_value *value);
 
-/* wk_lua_to_value and wk_lua_reference. They need four free stack slots. */
+/* wk_lua_to_value and wk_lua_reference. They need six free stack slots. */
 wk_status wkl_to_value(wkl_state *state, lua_State *L, int index, wk_value *out);
 wk_status wkl_to_reference(wkl_state *state, lua_State *L, int index, wk_value *out);
 

@@ -40,7 +40,7 @@ static int anchor_argument(lua_State *L) {
 
 static bool anchor(reference *self, lua_State *L, int index) {
     lua_pushvalue(L, index);
-    if (self->state->free_anchors != 0) {
+    if (self->state->anchors.free != 0) {
         self->anchor = wkl_anchor_new(self->state, L);
     } else if (wkl_protected(L, anchor_argument, self, 1, 0) != LUA_OK) {
         lua_pop(L, 1);
@@ -72,7 +72,7 @@ bool wkl_push_referent(const wkl_state *state, lua_State *L, const wk_value *val
     if (self->anchor == 0) {
         lua_pushnil(L);
     } else {
-        wkl_push_anchored(L, self->anchor);
+        wkl_push_anchored(state, L, self->anchor);
     }
     return true;
 }

@@ -111,7 +111,7 @@ static wk_runtime *check_can_drive(lua_State *L) {
 
 static int raise_stop(run *self, lua_State *L) {
     if (self->deadlock != 0) {
-        wkl_push_anchored(L, self->deadlock);
+        wkl_push_anchored(self->state, L, self->deadlock);
         wkl_anchor_free(self->state, &self->deadlock);
     } else if (self->is_deadlocked) {
         lua_pushliteral(L, "deadlock");

@@ -128,7 +128,7 @@ wkl_state *wkl_state_open(lua_State *L, const wk_lua_config *config) {
     lua_State *helper = lua_newthread(L);
     (void)luaL_ref(L, LUA_REGISTRYINDEX);
     wkl_state **self = push_self(L);
-    wkl_anchor self_anchor = luaL_ref(L, LUA_REGISTRYINDEX);
+    int self_slot = luaL_ref(L, LUA_REGISTRYINDEX);
 
     wkl_state *state = wk_alloc(sizeof *state);
     if (state == NULL) {
@@ -136,7 +136,7 @@ wkl_state *wkl_state_open(lua_State *L, const wk_lua_config *config) {
         return NULL;
     }
     *state = (wkl_state){.references = 1, .helper = helper, .config = *config};
-    state->kept[WKL_KEPT_SELF] = self_anchor;
+    state->kept[WKL_KEPT_SELF] = self_slot;
     wkl_list_init(&state->tasks);
     wkl_list_init(&state->held);
     if (config->stuck_limit == 0) {
@@ -167,19 +167,12 @@ bool wkl_state_call(wkl_state *state, lua_CFunction function, void *data) {
     return status == LUA_OK;
 }
 
-void wkl_anchor_free(wkl_state *state, wkl_anchor *anchor) {
-    if (*anchor != 0 && state->helper != NULL) {
-        lua_pushinteger(state->helper, state->free_anchors);
-        lua_rawseti(state->helper, LUA_REGISTRYINDEX, *anchor);
-        state->free_anchors = *anchor;
-    }
-    *anchor = 0;
-}
-
 void wkl_keep(wkl_state *state, lua_State *L, wkl_kept which) {
-    wkl_anchor anchor = wkl_anchor_new(state, L);
-    wkl_anchor_free(state, &state->kept[which]);
-    state->kept[which] = anchor;
+    if (state->kept[which] == 0) {
+        state->kept[which] = luaL_ref(L, LUA_REGISTRYINDEX);
+    } else {
+        lua_rawseti(L, LUA_REGISTRYINDEX, state->kept[which]);
+    }
 }
 
 uint64_t wkl_real_now(void) {

@@ -84,7 +84,7 @@ static int replace_coroutine(lua_State *L) {
     wkl_close_coroutine(task->coroutine);
 
     lua_State *coroutine = lua_newthread(L);
-    lua_rawseti(L, LUA_REGISTRYINDEX, task->coroutine_anchor);
+    wkl_anchor_set(state, L, task->coroutine_anchor);
     lua_xmove(L, coroutine, 2);
     wkl_watch_coroutine(state, coroutine);
     task->coroutine = coroutine;
@@ -175,7 +175,9 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
         next = advance(task);
     }
     if (next == STEP_ENDED) {
+        wkl_state *state = task->state;
         retire(task);
+        wkl_trim_anchors(state);
         return WK_READY;
     }
     if (task->timers != 0) {
@@ -248,16 +250,11 @@ static lua_State *make_coroutine(wkl_state *state, lua_State *L, int index) {
 
 /* Anchors the two values on top of the stack: both, or neither if it raises. */
 static void anchor_pair(wkl_state *state, lua_State *L, wkl_anchor anchors[2]) {
+    while (state->anchors.free_count < 2) {
+        wkl_add_free_anchor(state, L);
+    }
     lua_pushvalue(L, -2);
     anchors[0] = wkl_anchor_new(state, L);
-    if (state->free_anchors == 0) {
-        wkl_anchor_free(state, &anchors[0]);
-        lua_pushboolean(L, false);
-        wkl_anchor spare = luaL_ref(L, LUA_REGISTRYINDEX);
-        wkl_anchor_free(state, &spare);
-        lua_pushvalue(L, -2);
-        anchors[0] = wkl_anchor_new(state, L);
-    }
     lua_pushvalue(L, -1);
     anchors[1] = wkl_anchor_new(state, L);
 }
