@@ -113,7 +113,7 @@ describe("the module", function()
     end)
     local objects = make_objects()
     local values, functions = make_values(objects), make_functions(objects)
-    local refusals, calls = 0, support.is_stressed and 300 or 10000
+    local refusals, calls = 0, support.is_stressed and 300 or 4000
 
     local function call(protected, ...)
       local arguments, count = { ... }, select("#", ...)

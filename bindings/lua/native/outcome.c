@@ -82,7 +82,7 @@ static void store_failure(wkl_task *task, lua_State *L) {
     task->object->outcome = WKL_FAILED;
 }
 
-static void store_cancellation(wkl_task *task) {
+void wkl_store_cancellation(wkl_task *task) {
     if (task->call != NULL) {
         task->call->outcome = wk_poll_fail(&task->call->result, WK_E_CANCELLED);
     }
@@ -99,7 +99,7 @@ static int conclude(lua_State *L) {
     bool has_returned = lua_toboolean(L, 1);
     luaL_checkstack(L, LUA_MINSTACK / 2, NULL);
     if (task->root.was_handed && (has_returned || wkl_is_cancellation(task->state, L, 2))) {
-        store_cancellation(task);
+        wkl_store_cancellation(task);
         return 0;
     }
     if (has_returned && task->call != NULL) {
@@ -112,24 +112,6 @@ static int conclude(lua_State *L) {
         store_failure(task, L);
     }
     return 0;
-}
-
-/* A task that is cancelled before it starts never calls its function. */
-static bool begin(wkl_task *task) {
-    if (task->root.is_cancelled) {
-        store_cancellation(task);
-    }
-    return !task->root.is_cancelled;
-}
-
-/* begin_task(): the id of the task's block, or nothing if the task is over already. */
-static int begin_task(lua_State *L) {
-    wkl_task *task = own_task(L);
-    if (!begin(task)) {
-        return 0;
-    }
-    wkl_push_integer(L, (int64_t)task->root.id);
-    return 1;
 }
 
 #if WKL_HAS_CONTINUATIONS
@@ -162,17 +144,13 @@ static int after_function(lua_State *L, int status, int context) {
 WKL_CONTINUATION(continue_after_function, after_function)
 
 static int task_body(lua_State *L) {
-    if (!begin(own_task(L))) {
-        return 0;
-    }
     int status = lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, continue_after_function);
     return after_function(L, status, 0);
 }
 
 #endif
 
-const wkl_function wkl_task_primitives[] = {{"begin_task", begin_task, false},
-                                            {"conclude", conclude, false},
+const wkl_function wkl_task_primitives[] = {{"conclude", conclude, false},
 #if WKL_HAS_CONTINUATIONS
                                             {"task_body", task_body, false},
 #endif

@@ -166,11 +166,15 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
         return WK_READY;
     }
     task->cx = cx;
-    if (task->state->preempted != NULL && task->state->preempted != task) {
+    step next = STEP_AGAIN;
+    if (task->root.is_cancelled && task->current == NULL) {
+        /* It has never run, so it has nothing to clean up. */
+        wkl_store_cancellation(task);
+        next = STEP_ENDED;
+    } else if (task->state->preempted != NULL && task->state->preempted != task) {
         wkl_hold(task);
         return WK_PENDING;
     }
-    step next = advance(task);
     while (next == STEP_AGAIN) {
         next = advance(task);
     }

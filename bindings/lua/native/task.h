@@ -152,6 +152,9 @@ static inline void wkl_wake(wkl_task *task) {
 
 extern const wkl_class wkl_task_class;
 
+/* Makes a cancellation the task's outcome. Runs no Lua. */
+void wkl_store_cancellation(wkl_task *task);
+
 void wkl_wake_joiners(wkl_task *task);
 
 /* Pushes the results of the ended task at `index` and gives their number, or raises its error. */

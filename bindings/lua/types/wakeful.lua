@@ -2,8 +2,10 @@
 -- Annotations for the Lua language server: add this folder to `workspace.library`.
 
 ---@class wakeful
----@field version string
 local wk = {}
+
+---@type string
+wk.version = nil
 
 ---What a cancellation, a timeout or a failed future of the host raises.
 ---@class wakeful.Error

@@ -6,7 +6,7 @@ local wk, native = ...
 local protect, note_error, report = native.protect, native.note_error, native.report
 local enter_timeout, enter_scope, enter_shield = native.timeout, native.scope, native.shield
 local leave, join_children, innermost = native.leave, native.join_children, native.innermost
-local begin_task, conclude = native.begin_task, native.conclude
+local conclude = native.conclude
 local find_defer_target, is_cancellation = native.defer, native.is_cancellation
 
 ---Each block's cleanup functions, by its id.
@@ -111,10 +111,8 @@ end
 ---@param handler function
 ---@param fn function
 local function task_body(handler, fn, ...)
-  local id = begin_task()
-  if id then
-    return end_task(id, protect(fn, handler, ...))
-  end
+  local id = innermost()
+  return end_task(id, protect(fn, handler, ...))
 end
 
 ---Ends a task whose own coroutine cannot go on.

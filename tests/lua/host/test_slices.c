@@ -114,6 +114,18 @@ static void a_suspended_task_keeps_its_state_to_itself_while_others_run(void **u
     host_close(&self);
 }
 
+static void cancelling_a_call_that_has_not_started_spares_the_busy_task(void **unused) {
+    (void)unused;
+    host self;
+    open_sliced(&self, HOUR, HOUR);
+    wk_join *busy = host_start(&self, host_call(&self, "spin()"));
+    wk_future late = wk_timeout(wk_runtime_handle(self.runtime), 0, host_call(&self, "spin()"));
+    assert_status(wk_runtime_block_on(self.runtime, late, NULL), WK_E_TIMEOUT);
+    assert_false(wk_task_is_done(wk_join_task(busy)));
+    wk_join_detach(busy);
+    host_close(&self);
+}
+
 static int is_stopping(lua_State *L) {
     lua_pushboolean(L, wk_lua_is_stopping(L));
     return 1;
@@ -136,6 +148,7 @@ static const struct CMUnitTest tests[] = {
     CHECKED_TEST(a_script_that_cannot_be_suspended_is_stopped_at_the_limit),
     CHECKED_TEST(a_script_is_suspended_between_two_long_sorts),
     CHECKED_TEST(a_suspended_task_keeps_its_state_to_itself_while_others_run),
+    CHECKED_TEST(cancelling_a_call_that_has_not_started_spares_the_busy_task),
     CHECKED_TEST(a_message_handler_can_tell_that_the_hook_is_raising),
 };
 
