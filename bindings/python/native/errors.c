@@ -1,29 +1,33 @@
 #include "errors.h"
 
 #include "asyncio.h"
+#include "gil.h"
+
+#include <stdatomic.h>
 
 PyObject *wkpy_cancelled_error;
 PyObject *wkpy_closed_error;
 PyObject *wkpy_wrong_thread_error;
 PyObject *(*wkpy_foreign_exception)(const wk_value *cause);
 
-bool wkpy_may_take_gil(void) {
-    return !Py_IsFinalizing() || (PyGILState_GetThisThreadState() != NULL && PyGILState_Check());
-}
+/* Set if a reference could not be counted at exit. From then on, none may be given up. */
+static atomic_bool counts_are_short;
 
 static void retain_object(void *object) {
-    if (wkpy_may_take_gil()) {
-        PyGILState_STATE state = PyGILState_Ensure();
-        Py_INCREF(object);
-        PyGILState_Release(state);
+    wkpy_gil gil;
+    if (!wkpy_gil_take(&gil)) {
+        atomic_store(&counts_are_short, true);
+        return;
     }
+    Py_INCREF(object);
+    wkpy_gil_release(&gil);
 }
 
 static void release_object(void *object) {
-    if (wkpy_may_take_gil()) {
-        PyGILState_STATE state = PyGILState_Ensure();
+    wkpy_gil gil;
+    if (!atomic_load(&counts_are_short) && wkpy_gil_take(&gil)) {
         Py_DECREF(object);
-        PyGILState_Release(state);
+        wkpy_gil_release(&gil);
     }
 }
 
@@ -157,17 +161,17 @@ wk_value wkpy_error_from_exception(PyObject *exception) {
 }
 
 static void report_failure(void *Py_UNUSED(data), wk_task *task, const wk_value *error) {
-    if (!wkpy_may_take_gil()) {
+    wkpy_gil gil;
+    if (!wkpy_gil_take(&gil)) {
         return;
     }
-    PyGILState_STATE state = PyGILState_Ensure();
     PyObject *raised = PyErr_GetRaisedException();
     if (wkpy_discard(wkpy_call("wakeful._awaitables", "report_failure", "(Ny)",
                                wkpy_exception_from_error(error), wk_task_name(task))) < 0) {
         PyErr_WriteUnraisable(NULL);
     }
     PyErr_SetRaisedException(raised);
-    PyGILState_Release(state);
+    wkpy_gil_release(&gil);
 }
 
 const wk_task_hooks wkpy_task_hooks = {.size = sizeof(wk_task_hooks), .on_failure = report_failure};

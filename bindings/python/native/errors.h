@@ -8,10 +8,6 @@
  * and release take the GIL if they have to. */
 extern const wk_host_type wkpy_object_type;
 
-/* False once the interpreter finalizes, when another thread that asks for the GIL never comes back.
- * Needs no GIL. */
-bool wkpy_may_take_gil(void);
-
 extern PyObject *wkpy_closed_error;       /* wakeful.ClosedError, a RuntimeError */
 extern PyObject *wkpy_cancelled_error;    /* asyncio.CancelledError */
 extern PyObject *wkpy_wrong_thread_error; /* wakeful.WrongThreadError, a RuntimeError */

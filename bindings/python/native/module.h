@@ -15,6 +15,7 @@
 
 /* Each part adds its types and functions to the module. They run in this order. */
 #define WKPY_PARTS(PART)                                                                           \
+    PART(gil)                                                                                      \
     PART(errors)                                                                                   \
     PART(asyncio)                                                                                  \
     PART(loop)                                                                                     \
@@ -29,7 +30,6 @@
     PART(channel)                                                                                  \
     PART(bridge)                                                                                   \
     PART(call)                                                                                     \
-    PART(threads)                                                                                  \
     PART(local)                                                                                    \
     PART(pool)                                                                                     \
     PART(runtime)                                                                                  \

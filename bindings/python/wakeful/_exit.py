@@ -15,11 +15,16 @@ def _before_exit() -> None:
     try:
         # First, since a worker may be waiting for a call to this thread, which will never run.
         this_thread.open.abandon()
-        for pool in list(open_pools):
-            pool.close()
+        _close_pools()
     finally:
         while not _native.shut_gate():
             time.sleep(_POLL_INTERVAL)
+            _close_pools()  # another thread may have opened one meanwhile
+
+
+def _close_pools() -> None:
+    for pool in list(open_pools):
+        pool.close()
 
 
 def install() -> None:

@@ -24,7 +24,7 @@ enum {
      * cycle or for nesting past WK_MAX_DEPTH. */
     WK_PYTHON_COPY,
     /* The object itself, as a host value: Send. Cloning and dropping it take the GIL, on any
-       thread, and do nothing once the interpreter finalizes. */
+       thread, and do nothing once the interpreter is exiting. */
     WK_PYTHON_WRAP
 };
 

@@ -2,6 +2,7 @@
 #ifndef WKPY_API_H
 #define WKPY_API_H
 
+#include "gil.h"
 #include "wait.h"
 
 #include <wakeful/python.h>
@@ -33,7 +34,7 @@ PyObject *wkpy_seconds(uint64_t time);
 /* channel.c */
 
 wk_channel *wkpy_channel_share(PyObject *object);
-PyObject *wkpy_channel_wrap(wk_channel *channel);
+PyObject *wkpy_channel_wrap(wk_channel *shared);
 
 /* bridge.c: Python awaitables as futures. */
 
@@ -59,11 +60,7 @@ PyObject *wkpy_await_join(const wkpy_wait_kind *kind, wk_join *join);
  * waiter, that is a ClosedError. `wait` may be NULL. */
 PyObject *wkpy_call_failed(wkpy_wait *wait, wk_value *error);
 
-/* threads.c: Python on the library's threads, and waits on plain ones. */
-
-/* Takes the GIL on a thread that Python did not start. False once the interpreter is exiting. */
-bool wkpy_thread_enter(PyGILState_STATE *state);
-void wkpy_thread_leave(PyGILState_STATE state);
+/* block.c */
 
 /* Takes `future` and sleeps until it ends, without the GIL. Gives its outcome as `kind` would; or
  * raises TimeoutError after `timeout` (seconds or None), or what a signal handler raised. Refused

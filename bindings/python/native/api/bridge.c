@@ -136,28 +136,28 @@ static wk_poll poll_with_gil(bridge *self, wk_context *cx, wk_value *out) {
 }
 
 static wk_poll bridge_poll(void *state, wk_context *cx, wk_value *out) {
-    if (!wkpy_may_take_gil()) {
+    wkpy_gil gil;
+    if (!wkpy_gil_take(&gil)) {
         return wk_poll_fail(out, WK_E_CLOSED);
     }
-    PyGILState_STATE gil = PyGILState_Ensure();
     wk_poll poll = poll_with_gil(state, cx, out);
-    PyGILState_Release(gil);
+    wkpy_gil_release(&gil);
     return poll;
 }
 
 static void bridge_cancel(void *state) {
     bridge *self = state;
-    if (!wkpy_may_take_gil()) {
+    wkpy_gil gil;
+    if (!wkpy_gil_take(&gil)) {
         return;
     }
-    PyGILState_STATE gil = PyGILState_Ensure();
     if (!self->wants_cancel && !self->has_cancelled) {
         PyObject *raised = PyErr_GetRaisedException();
         self->wants_cancel = true;
         request_advance(self);
         PyErr_SetRaisedException(raised);
     }
-    PyGILState_Release(gil);
+    wkpy_gil_release(&gil);
 }
 
 static void bridge_drop(void *state) {

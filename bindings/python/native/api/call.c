@@ -84,8 +84,8 @@ PyObject *wkpy_await_join(const wkpy_wait_kind *kind, wk_join *join) {
 }
 
 static wk_status blocking_work(void *call, wk_value *out) {
-    PyGILState_STATE gil;
-    if (!wkpy_thread_enter(&gil)) {
+    wkpy_gil gil;
+    if (!wkpy_gil_take(&gil)) {
         return WK_E_CLOSED;
     }
     /* The pool's threads block signals, and a child process would inherit that. */
@@ -95,7 +95,7 @@ static wk_status blocking_work(void *call, wk_value *out) {
     PyObject *result = call_run(call, NULL);
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     *out = result ? wk_host(&wkpy_object_type, result) : wkpy_take_error();
-    wkpy_thread_leave(gil);
+    wkpy_gil_release(&gil);
     return result ? WK_OK : wk_error_status(out);
 }
 

@@ -239,10 +239,10 @@ static PyTypeObject local_set_type = {
 
 /* What is bound is a slot: a Python object that holds the user's, and has a `release` method. */
 static void release_slot(void *slot) {
-    if (!wkpy_may_take_gil()) {
+    wkpy_gil gil;
+    if (!wkpy_gil_take(&gil)) {
         return;
     }
-    PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *raised = PyErr_GetRaisedException();
     PyObject *result = PyObject_CallMethod(slot, "release", NULL);
     if (result == NULL) {
@@ -251,7 +251,7 @@ static void release_slot(void *slot) {
     Py_XDECREF(result);
     Py_DECREF(slot);
     PyErr_SetRaisedException(raised);
-    PyGILState_Release(gil);
+    wkpy_gil_release(&gil);
 }
 
 static PyObject *local_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {

@@ -45,8 +45,8 @@ static PyTypeObject worker_type = {
 
 /* `function` is borrowed from the pool's maker, who waits until this worker serves or returns. */
 static wk_status run_worker(void *function, uint32_t Py_UNUSED(index), wk_worker *given) {
-    PyGILState_STATE gil;
-    if (!wkpy_thread_enter(&gil)) {
+    wkpy_gil gil;
+    if (!wkpy_gil_take(&gil)) {
         return WK_E_CLOSED;
     }
     Py_INCREF(function);
@@ -63,7 +63,7 @@ static wk_status run_worker(void *function, uint32_t Py_UNUSED(index), wk_worker
     Py_XDECREF(result);
     Py_XDECREF(self);
     Py_DECREF(function);
-    wkpy_thread_leave(gil);
+    wkpy_gil_release(&gil);
     return WK_E_FAILED; /* read only if it never served */
 }
 

@@ -1,41 +1,12 @@
-/* Python on the library's threads, and waits on threads that run no loop.
+/* Waiting for a future on a thread that runs no loop.
  *
- * A thread that wants the GIL while the interpreter finalizes is ended or hung in the middle of its
- * work. So ours pass a gate, which the package's exit handler shuts and then waits at. */
+ * Unlike wk_block_on, this polls with the GIL held, and sleeps on a Python lock: a wait on that
+ * ends when a signal arrives, so that Ctrl-C works. */
 #include "api.h"
 #include "asyncio.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
-static atomic_bool gate_is_shut;
-static atomic_int threads_inside;
-
-bool wkpy_thread_enter(PyGILState_STATE *state) {
-    atomic_fetch_add(&threads_inside, 1);
-    if (atomic_load(&gate_is_shut)) {
-        atomic_fetch_sub(&threads_inside, 1);
-        return false;
-    }
-    *state = PyGILState_Ensure();
-    return true;
-}
-
-void wkpy_thread_leave(PyGILState_STATE state) {
-    PyGILState_Release(state);
-    atomic_fetch_sub(&threads_inside, 1);
-}
-
-static void forget_threads(void) {
-    atomic_store(&threads_inside, 0);
-}
-
-static PyObject *shut_gate(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
-    atomic_store(&gate_is_shut, true);
-    return PyBool_FromLong(atomic_load(&threads_inside) <= 0);
-}
-
-/* What wk_block_on does, but on a Python lock, whose wait ends when a signal arrives. */
 typedef struct sleeper {
     atomic_int references;
     atomic_bool is_woken; /* the lock is released, or about to be */
@@ -128,18 +99,4 @@ PyObject *wkpy_block_on(const wkpy_wait_kind *kind, wk_future future, PyObject *
         return NULL;
     }
     return (poll == WK_READY ? kind->ready : kind->failed)(NULL, &outcome);
-}
-
-int wkpy_init_threads(PyObject *module) {
-    static PyMethodDef functions[] = {
-        {"shut_gate", shut_gate, METH_NOARGS,
-         "shut_gate()\n--\n\n"
-         "Keeps the library's threads out of Python from now on. True if none is still inside."},
-        {0},
-    };
-    if (pthread_atfork(NULL, NULL, forget_threads) != 0) {
-        PyErr_NoMemory();
-        return -1;
-    }
-    return PyModule_AddFunctions(module, functions);
 }
