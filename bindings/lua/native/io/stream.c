@@ -3,7 +3,8 @@
 
 typedef struct stream_object {
     wk_stream *stream;
-    bool is_standard; /* opened on first use, so that `require` makes no runtime */
+    char *read_buffer; /* the state's, remembered to spare each read a look in the registry */
+    bool is_standard;  /* opened on first use, so that `require` makes no runtime */
     int32_t standard_fd;
 } stream_object;
 
@@ -13,8 +14,7 @@ wk_stream **wkl_new_stream(lua_State *L) {
     return &((stream_object *)wkl_new(L, &stream_class))->stream;
 }
 
-wk_stream *wkl_check_stream(lua_State *L, int index) {
-    stream_object *self = wkl_check(L, index, &stream_class);
+static wk_stream *stream_of(lua_State *L, stream_object *self) {
     if (!self->stream && self->is_standard) {
         wk_status status = wk_stream_share_fd(wkl_handle(L), self->standard_fd, &self->stream);
         if (status != WK_OK) {
@@ -22,6 +22,10 @@ wk_stream *wkl_check_stream(lua_State *L, int index) {
         }
     }
     return wkl_alive(L, self->stream);
+}
+
+wk_stream *wkl_check_stream(lua_State *L, int index) {
+    return stream_of(L, wkl_check(L, index, &stream_class));
 }
 
 int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result) {
@@ -79,12 +83,15 @@ static int finish_read_some(lua_State *L, wk_status status, wk_value *result) {
 }
 
 static int stream_read_some(lua_State *L) {
-    wk_stream *stream = wkl_check_stream(L, 1);
+    stream_object *self = wkl_check(L, 1, &stream_class);
+    wk_stream *stream = stream_of(L, self);
     int64_t most = lua_isnoneornil(L, 2) ? INT64_MAX : wkl_check_integer(L, 2, 1, INT64_MAX);
     size_t capacity = most < WKL_READ_BUFFER_SIZE ? (size_t)most : WKL_READ_BUFFER_SIZE;
-    char *buffer = wkl_read_buffer(L);
-    lua_pushlightuserdata(L, buffer);
-    return wkl_await(L, wk_stream_read(stream, buffer, capacity), finish_read_some);
+    if (!self->read_buffer) {
+        self->read_buffer = wkl_read_buffer(L);
+    }
+    lua_pushlightuserdata(L, self->read_buffer);
+    return wkl_await(L, wk_stream_read(stream, self->read_buffer, capacity), finish_read_some);
 }
 
 static int finish_next_line(lua_State *L, wk_status status, wk_value *result) {
@@ -135,7 +142,7 @@ static int stream_shutdown(lua_State *L) {
 
 static int stream_close(lua_State *L) {
     stream_object *self = wkl_check(L, 1, &stream_class);
-    wk_stream_close(self->is_standard ? wkl_check_stream(L, 1) : self->stream);
+    wk_stream_close(self->is_standard ? stream_of(L, self) : self->stream);
     return wkl_return_status(L, WK_OK);
 }
 
