@@ -29,8 +29,9 @@ typedef struct wk__driver {
     wk__scheduler *scheduler;
     uint32_t fork_generation;
     WK__ATOMIC(bool) has_changes;
-    WK__ATOMIC(bool) is_stopping; /* timers and sources give WK_E_CLOSED */
-    WK__ATOMIC(uint64_t) elapsed; /* the clock when timers last fired */
+    WK__ATOMIC(bool) is_stopping;      /* timers and sources give WK_E_CLOSED */
+    WK__ATOMIC(uint64_t) elapsed;      /* the clock when timers last fired */
+    WK__ATOMIC(int64_t) awaited_count; /* foreground sources with a waker stored */
     wk__clock clock;
     wk__watch watch;
 

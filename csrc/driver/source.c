@@ -34,6 +34,20 @@ static void each_waker(wk_io *io, uint32_t directions, void (*action)(wk_atomic_
     }
 }
 
+/* Keeps the driver's count of waits in step with a change of state. */
+static void count_waits(wk_io *io, uint32_t before, uint32_t after) {
+    int change = (mask(after, WAITING_SHIFT) != 0) - (mask(before, WAITING_SHIFT) != 0);
+    if (change != 0 && !(io->flags & WK_IO_BACKGROUND)) {
+        wk__fetch_add(&io->driver->awaited_count, change);
+    }
+}
+
+static void stop_waiting(wk_io *io, uint32_t directions) {
+    uint32_t kept = ~((directions & BOTH) << WAITING_SHIFT);
+    uint32_t state = wk__fetch_and(&io->state, kept);
+    count_waits(io, state, state & kept);
+}
+
 static void destroy(wk_io *io) {
     wk__scheduler *scheduler = io->driver->scheduler;
     if (io->polled_fd >= 0) {
@@ -45,6 +59,7 @@ static void destroy(wk_io *io) {
 
 static void fail(wk_io *io, wk_status status) {
     wk__store(&io->failure, status);
+    stop_waiting(io, BOTH);
     each_waker(io, BOTH, wk_atomic_waker_wake);
 }
 
@@ -213,7 +228,7 @@ void wk__source_free(wk_io *io) {
     if (!(io->flags & WK_IO_OWNED)) {
         wk__watch_remove(io);
     }
-    each_waker(io, BOTH, wk_atomic_waker_clear);
+    wk_io_forget(io, BOTH);
     if (wk__scheduler_is_here(io->driver->scheduler)) {
         /* Its own change may be among them, and the fd is to be closed now. */
         wk__driver_apply_changes(io->driver);
@@ -254,6 +269,7 @@ wk_status wk_io_poll(wk_io *io, uint32_t direction, wk_waker waker) {
     wk_atomic_waker_register(&io->wakers[direction == WK_WRITABLE], waker);
     uint32_t state =
         wk__fetch_or(&io->state, direction << WAITING_SHIFT | direction << WANTED_SHIFT);
+    count_waits(io, state, state | direction << WAITING_SHIFT);
     if (!(mask(state, WANTED_SHIFT) & direction)) {
         if (wk__scheduler_is_here(io->driver->scheduler)) {
             update(io);
@@ -269,7 +285,7 @@ void wk_io_clear(wk_io *io, uint32_t directions) {
 }
 
 void wk_io_forget(wk_io *io, uint32_t directions) {
-    wk__fetch_and(&io->state, ~((directions & BOTH) << WAITING_SHIFT));
+    stop_waiting(io, directions);
     each_waker(io, directions, wk_atomic_waker_clear);
 }
 
@@ -303,6 +319,7 @@ static void dispatch(wk_io *io) {
         /* A user who has just cleared a direction is woken, and then wants it again. */
         next = (state | news << READY_SHIFT) & ~(news << WAITING_SHIFT | unwanted << WANTED_SHIFT);
     } while (!wk__cas(&io->state, &state, next));
+    count_waits(io, state, next);
     each_waker(io, news & mask(state, WAITING_SHIFT), wk_atomic_waker_wake);
     if (unwanted) {
         rearm(io);
@@ -315,16 +332,6 @@ size_t wk__sources_dispatch(wk__driver *driver) {
         dispatch(wk__container_of(link, wk_io, fired_link));
     }
     return count;
-}
-
-bool wk__sources_are_awaited(wk__driver *driver) {
-    wk__list_each (link, &driver->sources) {
-        wk_io *io = wk__container_of(link, wk_io, link);
-        if (!(io->flags & WK_IO_BACKGROUND) && mask(wk__load(&io->state), WAITING_SHIFT)) {
-            return true;
-        }
-    }
-    return false;
 }
 
 void wk__sources_stop(wk__driver *driver) {

@@ -48,9 +48,6 @@ void wk__source_record(wk_io *io, uint32_t directions);
 /* Wakes for what was recorded, and gives the number of sources. */
 size_t wk__sources_dispatch(wk__driver *driver);
 
-/* True if something waits on a source that is not in the background. */
-bool wk__sources_are_awaited(wk__driver *driver);
-
 void wk__sources_stop(wk__driver *driver);
 
 #endif

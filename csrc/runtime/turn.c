@@ -83,7 +83,7 @@ void wk__core_poll(wk_handle *handle, bool may_jump) {
 static void report_stall(wk_handle *handle) {
     const wk_park_hooks *hooks = &handle->park_hooks;
     if (hooks->on_stall && !has_blocking_jobs(handle) && may_sleep(handle) &&
-        !wk__sources_are_awaited(&handle->driver)) {
+        wk__load(&handle->driver.awaited_count) <= 0) {
         hooks->on_stall(hooks->data);
     }
 }

@@ -154,6 +154,12 @@ static void a_stall_is_reported_unless_something_waits_on_foreground_io(void **s
         assert_status(wk_io_poll(io, WK_READABLE, (wk_waker){0}), WK_E_AGAIN);
         assert_ok(wk_runtime_block_on(runtime, probe_future(&root), NULL));
         assert_int_equal(log.stalls, flags == WK_IO_BACKGROUND);
+
+        int stalls = log.stalls;
+        root = (probe){.held = true};
+        wk_io_forget(io, WK_READABLE);
+        assert_ok(wk_runtime_block_on(runtime, probe_future(&root), NULL));
+        assert_int_equal(log.stalls, stalls + 1);
         wk_io_free(io);
         close(ends[1]);
         wk_runtime_free(runtime);
