@@ -190,9 +190,7 @@ async def test_a_channel_is_shared(lua):
 
 
 async def test_a_channel_made_in_lua_works_in_python(lua):
-    channel = await lua.run(
-        "local ch = require('wakeful').channel(2, {shared = true}); ch:send({1}); return ch"
-    )
+    channel = await lua.run("local ch = require('wakeful').channel(2); ch:send({1}); return ch")
     assert isinstance(channel, wakeful.Channel)
     assert await channel.recv() == [1]
 
@@ -249,6 +247,13 @@ async def test_python_loops_over_a_lua_iterator(lua):
         return coroutine.wrap(function() for i = 1, 3 do coroutine.yield(echo(i), false) end end)
     """)
     assert [item async for item in iterator] == [(1, False), (2, False), (3, False)]
+
+
+async def test_python_uses_the_state_while_lua_is_calling_it(lua):
+    def bump():
+        lua.globals["count"] += 1
+
+    assert await lua.run("count = 1; (...)(); return count", bump) == 2
 
 
 async def test_globals_are_a_mapping(lua):

@@ -129,7 +129,7 @@ static void call(lua_State *L, PyObject *callable, PyObject **arguments, int cou
     while (converted < count && (arguments[converted] = convert_argument(L, converted + 1, out))) {
         converted++;
     }
-    if (converted == count) {
+    if (converted >= count) {
         const wk_value *wrapped = wk_lua_context(L);
         PyObject *context = wrapped ? wkpl_python->unwrap(wrapped) : NULL;
         PyObject *result = call_in(context, callable, arguments, (size_t)count);

@@ -61,7 +61,8 @@ class Table(MutableMapping[str, Any]):
         self[name] = None
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._accessors["names"]._call_now(()))
+        names: list[str] = self._accessors["names"]._call_now(())
+        return iter(names)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
