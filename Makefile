@@ -1,7 +1,8 @@
 # Each target installs the system packages that it lacks, builds what it needs and runs it.
 #
 #   make demo     a Python service with Lua handlers, under 200 clients
-#   make test     the C, Lua and Python suites; or test-native, test-python
+#   make test     the C, Lua, Python and host suites; or test-native, test-python, test-hosts
+#   make abi      the ABI gate; abi-baseline records the ABI anew
 #   make lint     formatters, linters and type checks
 #   make stress   the C stress test
 #   make bench    the benchmarks, beside their peers
@@ -14,20 +15,31 @@ export CMAKE_ARGS
 sources := CMakeLists.txt setup.py pyproject.toml \
     $(shell find cmake csrc bindings -type f ! -name '*.pyc' ! -path '*.egg-info/*')
 
-.PHONY: demo test test-native test-python lint stress bench clean
+.PHONY: demo native test test-native test-python test-hosts abi abi-baseline lint stress bench clean
 .DELETE_ON_ERROR:
 
 demo: .venv/demo.stamp
 	@.venv/bin/python examples/service/demo.py $(ARGS)
 
-test: test-native test-python
+test: test-native test-python test-hosts
 
-test-native: | packages-test
+native: | packages-test
 	tools/build.sh build/test -DWAKEFUL_LTO=OFF -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON
+
+test-native: native
 	ctest --test-dir build/test --parallel 2 --output-on-failure --no-tests=error
 
 test-python: .venv/test.stamp
 	.venv/bin/python -m pytest tests/python tests/interop
+
+test-hosts: native .venv/test.stamp
+	.venv/bin/python -m pytest -p no:cacheprovider -rfEs tests/hosts
+
+abi: native | packages-abi
+	$(PYTHON) tools/abi.py check build/test
+
+abi-baseline: native | packages-abi
+	$(PYTHON) tools/abi.py update build/test
 
 lint: .venv/lint.stamp
 	tools/lint.sh .venv

@@ -2,7 +2,7 @@
 
 pythons := python-3.13 python-3.15
 .PHONY: matrix asan tsan luas interop-asan $(pythons)
-matrix: asan interop-asan $(pythons) tsan luas
+matrix: abi asan interop-asan $(pythons) tsan luas
 
 ctest := ctest --parallel 2 --output-on-failure --no-tests=error --test-dir
 debug := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
@@ -13,10 +13,12 @@ asan := -DWAKEFUL_SANITIZE=address,undefined
 with_asan = LD_PRELOAD=$(shell cc -print-file-name=libasan.so)
 export UBSAN_OPTIONS := print_stacktrace=1
 
-asan:
+asan: .venv/test.stamp
 	tools/build.sh build/asan $(native) $(asan)
 	$(ctest) build/asan --label-exclude lua
 	$(with_asan) WAKEFUL_GC_STRESS=1 $(ctest) build/asan --label-regex lua
+	WAKEFUL_HOSTS_BUILD=build/asan .venv/bin/python -m pytest -p no:cacheprovider \
+	    tests/hosts/test_game_host.py tests/hosts/test_glib_host.py
 
 tsan:
 	tools/build.sh build/tsan $(native) -DWAKEFUL_SANITIZE=thread -DWAKEFUL_BINDINGS=OFF

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: packages.sh demo|test|lint|bench|ci
+# Usage: packages.sh demo|test|abi|hosts|lint|bench|ci
 # Installs the system packages that the job needs and this machine lacks. Without apt, names them.
 set -euo pipefail
 
@@ -40,8 +40,15 @@ for_test() {
     need curl program curl
 }
 
+for_abi() {
+    for_test
+    need abigail-tools program abidiff
+    need g++ program c++
+}
+
 for_lint() {
     for_test
+    need libglib2.0-dev library glib-2.0
     need git program git
     need clang program clang
     need clang-format program clang-format
@@ -52,6 +59,15 @@ for_lint() {
 for_luajit() {
     need luajit program luajit
     need libluajit-5.1-dev library luajit
+}
+
+for_hosts() {
+    for_test
+    for_luajit
+    need neovim program nvim
+    need libglib2.0-dev library glib-2.0
+    need xvfb program Xvfb
+    need cargo program cargo
 }
 
 for_bench() {
@@ -67,7 +83,8 @@ for_bench() {
 
 for_ci() {
     for_lint
-    for_luajit
+    for_abi
+    for_hosts
     for version in 5.1 5.2 5.3; do
         need "lua$version" program "lua$version"
         need "liblua$version-dev" library "lua$version"

@@ -1,0 +1,63 @@
+"""Reads the public headers, for the ABI gate and the C reference."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[1]
+INCLUDE = PROJECT / "csrc/include"
+LUA_HEADER = PROJECT / "bindings/lua/include/wakeful/lua.h"
+PYTHON_HEADER = PROJECT / "bindings/python/include/wakeful/python.h"
+
+COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
+OWN_INCLUDE = re.compile(r"^#include <(wakeful/\w+\.h)>\n", re.MULTILINE)
+DECLARATION = re.compile(r"^WK_API ([^;(]*?)\b(\w+)\(([^;]*)\);", re.MULTILINE)
+# A comment describes the declarations between it and the next empty line.
+GROUP = re.compile(r"^(/\*(?:(?!\*/).)*\*/\n)?((?:WK_API [^;]*;\n)+)", re.MULTILINE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Function:
+    result: str
+    name: str
+    parameters: str
+    comment: str
+
+    def __str__(self) -> str:
+        return f"{self.result}{self.name}({self.parameters})"
+
+
+def prose(comment: str) -> str:
+    """The text of a comment, with its line breaks."""
+    return re.sub(r"^ \* ?", "", comment.strip()[2:-2].strip(), flags=re.MULTILINE)
+
+
+def introduction(header: Path) -> str:
+    return prose(COMMENT.findall(header.read_text())[0])
+
+
+def functions(header: Path) -> list[Function]:
+    return [
+        Function(result, name, " ".join(parameters.split()), " ".join(prose(comment).split()))
+        for comment, group in GROUP.findall(header.read_text())
+        for result, name, parameters in DECLARATION.findall(group)
+    ]
+
+
+def library_headers() -> list[Path]:
+    """What wakeful.h gathers, each after those that it includes."""
+    ordered: list[Path] = []
+
+    def visit(header: Path) -> None:
+        for name in OWN_INCLUDE.findall(header.read_text()):
+            if INCLUDE / name not in ordered:
+                visit(INCLUDE / name)
+                ordered.append(INCLUDE / name)
+
+    visit(INCLUDE / "wakeful/wakeful.h")
+    return ordered
+
+
+def code(header: Path) -> str:
+    """The header without its comments, and without its includes of other public headers."""
+    return OWN_INCLUDE.sub("", COMMENT.sub("", header.read_text()))
