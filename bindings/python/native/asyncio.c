@@ -1,7 +1,10 @@
 #include "asyncio.h"
 
+#include "context.h"
+
 struct wkpy_names wkpy_names;
 struct wkpy_asyncio wkpy_asyncio;
+PyObject *wkpy_spare_context;
 
 static PyObject *enter_task;
 static PyObject *leave_task;
@@ -174,7 +177,7 @@ int wkpy_init_asyncio(PyObject *Py_UNUSED(module)) {
     bool is_loaded = !PyErr_Occurred() && load_records() &&
                      load(&enter_task, "asyncio", "_enter_task") &&
                      load(&leave_task, "asyncio", "_leave_task") &&
-                     load(&wkpy_asyncio.future_class, "asyncio", "Future") &&
+                     load(&wkpy_asyncio.future_class, "_asyncio", "Future") &&
                      load(&wkpy_asyncio.invalid_state_error, "asyncio", "InvalidStateError") &&
                      load(&wkpy_asyncio.current_task, "asyncio", "current_task") &&
                      load(&wkpy_asyncio.extract_stack, "asyncio.format_helpers", "extract_stack") &&

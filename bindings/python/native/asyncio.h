@@ -56,11 +56,6 @@ static inline int wkpy_truth(PyObject *result) {
     return truth;
 }
 
-/* A new reference to `context`, or to a copy of the current one if that is NULL or None. */
-static inline PyObject *wkpy_context_or_copy(PyObject *context) {
-    return context == NULL || context == Py_None ? PyContext_CopyCurrent() : Py_NewRef(context);
-}
-
 /* Lists the task for asyncio.all_tasks, at the latest until it is freed. Where that leaves
  * something in `entry`, give that to wkpy_unregister_task once the task has ended. */
 int wkpy_register_task(PyObject *task, PyObject **entry);

@@ -4,6 +4,22 @@
 
 static const char waker_capsule[] = "wakeful.waker";
 
+int wkpy_rare_set(wkpy_future *future, size_t which, PyObject *value) {
+    if (value == Py_None) {
+        Py_CLEAR(value);
+    }
+    if (future->rare == NULL && value != NULL &&
+        (future->rare = (PyObject **)PyMem_Calloc(WKPY_RARE_COUNT, sizeof(PyObject *))) == NULL) {
+        Py_DECREF(value);
+        PyErr_NoMemory();
+        return -1;
+    }
+    if (future->rare != NULL) {
+        Py_XSETREF(future->rare[which], value);
+    }
+    return 0;
+}
+
 int wkpy_future_setup(PyObject *self, PyObject *loop) {
     wkpy_future *future = wkpy_future_state(self);
     loop = loop == NULL || loop == Py_None ? PyObject_CallNoArgs(wkpy_asyncio.get_event_loop)
@@ -23,8 +39,8 @@ int wkpy_future_setup(PyObject *self, PyObject *loop) {
                        ? ((wkpy_loop *)loop)->debug
                        : wkpy_truth(PyObject_CallMethodNoArgs(loop, wkpy_names.get_debug));
     if (is_debug > 0 && !Py_IsFinalizing()) {
-        future->source_traceback = PyObject_CallNoArgs(wkpy_asyncio.extract_stack);
-        return future->source_traceback == NULL ? -1 : 0;
+        PyObject *stack = PyObject_CallNoArgs(wkpy_asyncio.extract_stack);
+        return stack == NULL ? -1 : wkpy_rare_set(future, WKPY_SOURCE_TRACEBACK, stack);
     }
     return is_debug < 0 ? -1 : 0;
 }
@@ -81,16 +97,17 @@ static PyObject *context_of_entry(PyObject *entry) {
 
 int wkpy_future_finish(PyObject *self, wkpy_phase phase, PyObject *outcome) {
     wkpy_future *future = wkpy_future_state(self);
-    future->phase = (uint8_t)phase;
-    future->outcome = Py_XNewRef(outcome);
-    if (phase == WKPY_RAISED) {
-        future->traceback = PyException_GetTraceback(outcome);
-        future->logs_exception = true;
+    if (phase == WKPY_RAISED &&
+        wkpy_rare_set(future, WKPY_TRACEBACK, PyException_GetTraceback(outcome)) < 0) {
+        PyErr_Clear(); /* the traceback will only be shorter */
     }
     PyObject *callback = future->callback;
     PyObject *context = future->callback_context;
-    PyObject *more = future->more_callbacks;
-    future->callback = future->callback_context = future->more_callbacks = NULL;
+    PyObject *more = wkpy_rare_take(future, WKPY_MORE_CALLBACKS);
+    future->callback = NULL;
+    future->outcome = Py_XNewRef(outcome);
+    future->phase = (uint8_t)phase;
+    future->logs_exception = phase == WKPY_RAISED;
 
     int status = callback != NULL ? queue_entry(self, callback, context) : 0;
     for (Py_ssize_t i = 0; status == 0 && more != NULL && i < PyList_GET_SIZE(more); i++) {
@@ -163,9 +180,10 @@ int wkpy_future_set_cancelled(PyObject *self, PyObject *message) {
     if (future->phase != WKPY_PENDING) {
         return 0;
     }
-    PyObject *before = future->cancel_message;
-    future->cancel_message = Py_XNewRef(message);
-    int status = wkpy_future_finish(self, WKPY_CANCELLED, NULL);
+    PyObject *before = wkpy_rare_take(future, WKPY_CANCEL_MESSAGE); /* may have a finalizer */
+    int status = wkpy_rare_set(future, WKPY_CANCEL_MESSAGE, Py_XNewRef(message)) < 0
+                     ? -1
+                     : wkpy_future_finish(self, WKPY_CANCELLED, NULL);
     Py_XDECREF(before);
     return status < 0 ? -1 : 1;
 }
@@ -177,10 +195,9 @@ PyObject *wkpy_future_cancelled_error(PyObject *self) {
         future->outcome = NULL;
         return error;
     }
-    if (future->cancel_message == NULL || future->cancel_message == Py_None) {
-        return PyObject_CallNoArgs(wkpy_cancelled_error);
-    }
-    return PyObject_CallFunction(wkpy_cancelled_error, "(O)", future->cancel_message);
+    PyObject *message = wkpy_rare(future, WKPY_CANCEL_MESSAGE);
+    return message == NULL ? PyObject_CallNoArgs(wkpy_cancelled_error)
+                           : PyObject_CallFunction(wkpy_cancelled_error, "(O)", message);
 }
 
 /* Fails unless the future has returned or raised, and notes that its outcome was seen. */
@@ -211,8 +228,8 @@ PyObject *wkpy_future_get_result(PyObject *self) {
         return Py_NewRef(future->outcome);
     }
     /* Each awaiter starts from the same traceback, so that it does not grow with their number. */
-    PyObject *traceback = future->traceback != NULL ? future->traceback : Py_None;
-    if (PyException_SetTraceback(future->outcome, traceback) == 0) {
+    PyObject *traceback = wkpy_rare(future, WKPY_TRACEBACK);
+    if (PyException_SetTraceback(future->outcome, traceback != NULL ? traceback : Py_None) == 0) {
         PyErr_SetObject((PyObject *)Py_TYPE(future->outcome), future->outcome);
     }
     return NULL;
@@ -226,6 +243,10 @@ PyObject *wkpy_future_get_exception(PyObject *self) {
     return Py_NewRef(future->phase == WKPY_RAISED ? future->outcome : Py_None);
 }
 
+static PyObject *more_of(wkpy_future *future) {
+    return wkpy_rare(future, WKPY_MORE_CALLBACKS);
+}
+
 int wkpy_future_add_callback(PyObject *self, PyObject *callback, PyObject *context) {
     wkpy_future *future = wkpy_future_state(self);
     if (wkpy_future_check_setup(self) < 0) {
@@ -234,24 +255,23 @@ int wkpy_future_add_callback(PyObject *self, PyObject *callback, PyObject *conte
     if (future->phase != WKPY_PENDING) {
         return queue_entry(self, callback, context);
     }
-    if (future->callback == NULL && future->more_callbacks == NULL) {
+    if (future->callback == NULL && more_of(future) == NULL) {
         future->callback = Py_NewRef(callback);
         future->callback_context = Py_XNewRef(context);
         return 0;
     }
     /* An allocation may run the collector, and so any code: the state is read again after them. */
     PyObject *entry = PyTuple_Pack(2, callback, context != NULL ? context : Py_None);
-    PyObject *list = entry == NULL            ? NULL
-                     : future->more_callbacks ? Py_NewRef(future->more_callbacks)
-                                              : PyList_New(0);
+    PyObject *list = entry == NULL     ? NULL
+                     : more_of(future) ? Py_NewRef(more_of(future))
+                                       : PyList_New(0);
     int status = -1;
     if (list != NULL && future->phase != WKPY_PENDING) {
         status = queue_entry(self, callback, context);
     } else if (list != NULL) {
-        if (future->more_callbacks == NULL) {
-            future->more_callbacks = Py_NewRef(list);
-        }
-        status = PyList_Append(future->more_callbacks, entry);
+        bool has_list = more_of(future) != NULL ||
+                        wkpy_rare_set(future, WKPY_MORE_CALLBACKS, Py_NewRef(list)) == 0;
+        status = has_list ? PyList_Append(more_of(future), entry) : -1;
     }
     Py_XDECREF(list);
     Py_XDECREF(entry);
@@ -271,8 +291,8 @@ PyObject *wkpy_future_entries(PyObject *self) {
         }
         Py_XDECREF(first);
     }
-    if (entries != NULL && future->more_callbacks != NULL &&
-        PyList_SetSlice(entries, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, future->more_callbacks) < 0) {
+    if (entries != NULL && more_of(future) != NULL &&
+        PyList_SetSlice(entries, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, more_of(future)) < 0) {
         Py_CLEAR(entries);
     }
     return entries;
@@ -283,7 +303,7 @@ Py_ssize_t wkpy_future_remove_callback(PyObject *self, PyObject *callback) {
     wkpy_future *future = wkpy_future_state(self);
     Py_ssize_t removed = 0;
     int is_equal = 0;
-    if (future->callback_context != NULL) {
+    if (future->callback != NULL && future->callback_context != NULL) {
         PyObject *first = Py_NewRef(future->callback);
         is_equal = PyObject_RichCompareBool(first, callback, Py_EQ);
         if (is_equal > 0 && future->callback == first) {
@@ -296,12 +316,12 @@ Py_ssize_t wkpy_future_remove_callback(PyObject *self, PyObject *callback) {
         Py_DECREF(first);
     }
     for (Py_ssize_t i = 0;
-         is_equal >= 0 && future->more_callbacks && i < PyList_GET_SIZE(future->more_callbacks);) {
-        PyObject *entry = Py_NewRef(PyList_GET_ITEM(future->more_callbacks, i));
+         is_equal >= 0 && more_of(future) && i < PyList_GET_SIZE(more_of(future));) {
+        PyObject *entry = Py_NewRef(PyList_GET_ITEM(more_of(future), i));
         is_equal = context_of_entry(entry) != NULL
                        ? PyObject_RichCompareBool(PyTuple_GET_ITEM(entry, 0), callback, Py_EQ)
                        : 0;
-        PyObject *list = future->more_callbacks;
+        PyObject *list = more_of(future);
         if (is_equal > 0 && list && i < PyList_GET_SIZE(list) &&
             PyList_GET_ITEM(list, i) == entry) {
             is_equal = PyList_SetSlice(list, i, i + 1, NULL);

@@ -1,7 +1,7 @@
 /* The state that Future and Task share. Only their own files include this.
  *
  * It lies after the base class's struct, whose size is known only at run time. That struct stays
- * empty, so each inherited method is overridden. Both classes keep the state at the same offset. */
+ * empty, so each inherited method is overridden.  */
 #ifndef WKPY_FUTURE_STATE_H
 #define WKPY_FUTURE_STATE_H
 
@@ -10,30 +10,66 @@
 
 typedef enum { WKPY_PENDING, WKPY_CANCELLED, WKPY_RETURNED, WKPY_RAISED } wkpy_phase;
 
+/* What most futures and tasks never have. Each may be NULL. */
+enum {
+    WKPY_MORE_CALLBACKS, /* a list of entries after the first: (callback, context or None) */
+    WKPY_TRACEBACK,      /* that the exception came with */
+    WKPY_CANCEL_MESSAGE,
+    WKPY_SOURCE_TRACEBACK,
+    WKPY_NAME,   /* that a task was given */
+    WKPY_MISUSE, /* the error of a task's bad yield, to throw at its next step */
+    WKPY_RARE_COUNT
+};
+
 /* A callback has a context. An entry with none is woken in place, with no handle: it is a native
  * task that awaits the future, or a capsule with a waker. */
 typedef struct wkpy_future {
     PyObject *loop;     /* of any kind; NULL before __init__ */
-    PyObject *callback; /* the first entry, or NULL if there is none */
-    PyObject *callback_context;
-    PyObject *more_callbacks; /* a list of (callback, context or None), or NULL */
-    PyObject *outcome;        /* the result, the exception, or a CancelledError to raise once */
-    PyObject *traceback;      /* that the exception came with */
-    PyObject *cancel_message;
-    PyObject *source_traceback;
+    PyObject *callback; /* of the first entry, or NULL */
+    union {
+        PyObject *callback_context; /* while pending */
+        PyObject *outcome; /* then: the result, the exception, or a CancelledError to raise once */
+    };
+    PyObject **rare; /* NULL until one of them is set */
     uint8_t phase;
     bool is_native; /* `loop` is a wkpy_loop */
     bool is_blocking;
     bool logs_exception;
+
+    /* Of a task, and here since they fill the word. */
+    bool is_resumable;
+    bool is_parked; /* it has yielded wkpy_pending */
+    bool must_cancel;
+    bool logs_if_pending;
 } wkpy_future;
 
-extern Py_ssize_t wkpy_state_offset;
 extern PyTypeObject *wkpy_future_type;
 extern PyTypeObject *wkpy_task_type;
+extern Py_ssize_t wkpy_future_offset;
+extern Py_ssize_t wkpy_task_offset;
 
 static inline wkpy_future *wkpy_future_state(PyObject *future) {
-    return (wkpy_future *)((char *)future + wkpy_state_offset);
+    bool is_task =
+        !Py_IS_TYPE(future, wkpy_future_type) && PyObject_TypeCheck(future, wkpy_task_type);
+    return (wkpy_future *)((char *)future + (is_task ? wkpy_task_offset : wkpy_future_offset));
 }
+
+/* Borrowed. */
+static inline PyObject *wkpy_rare(const wkpy_future *future, size_t which) {
+    return future->rare != NULL ? future->rare[which] : NULL;
+}
+
+/* Gives the reference to the caller and leaves NULL. */
+static inline PyObject *wkpy_rare_take(wkpy_future *future, size_t which) {
+    PyObject *value = wkpy_rare(future, which);
+    if (value != NULL) {
+        future->rare[which] = NULL;
+    }
+    return value;
+}
+
+/* Takes `value`. None counts as NULL. */
+int wkpy_rare_set(wkpy_future *future, size_t which, PyObject *value);
 
 /* False for subclasses, which may override anything. */
 static inline bool wkpy_is_exact_future(PyObject *object) {
@@ -60,7 +96,7 @@ PyObject *wkpy_future_cancelled_error(PyObject *self);
 /* future.cancel(msg=message) on any kind of future. Gives 1, 0 or -1. */
 int wkpy_future_cancel_with(PyObject *future, PyObject *message);
 
-/* All entries, as in `more_callbacks`. */
+/* All entries, as in WKPY_MORE_CALLBACKS. */
 PyObject *wkpy_future_entries(PyObject *self);
 
 /* loop.call_soon(callback, argument, context=context) on a foreign loop. `argument` may be NULL. */
@@ -68,8 +104,6 @@ int wkpy_foreign_call_soon(PyObject *loop, PyObject *callback, PyObject *argumen
                            PyObject *context);
 
 /* What Task's type reuses of Future's. */
-#define WKPY_FUTURE_FLAGS                                                                          \
-    (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE)
 extern PyMethodDef wkpy_future_methods[];
 extern PyGetSetDef wkpy_future_properties[];
 PyObject *wkpy_future_await(PyObject *self);
@@ -84,6 +118,11 @@ int wkpy_future_init_await(void);
 PyObject *wkpy_get_object(PyObject *self, void *offset);
 PyObject *wkpy_get_flag(PyObject *self, void *offset);
 int wkpy_set_flag(PyObject *self, PyObject *value, void *offset);
+
+/* Makes the class, with `size` bytes of state after asyncio's class `base`, and sets their offset.
+ */
+PyTypeObject *wkpy_future_add_type(PyObject *module, const char *name, const char *base,
+                                   PyType_Slot *slots, size_t size, Py_ssize_t *offset);
 
 /* Tells the exception handler, from a finalizer. Takes `message`. `exception` may be NULL. */
 void wkpy_future_log(PyObject *self, const char *key, PyObject *message, PyObject *exception);

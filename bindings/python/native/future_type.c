@@ -1,7 +1,8 @@
 /* The class Future. Task has the same methods and properties, and adds its own. */
+#include "context.h"
 #include "task_state.h"
 
-Py_ssize_t wkpy_state_offset;
+Py_ssize_t wkpy_future_offset;
 PyTypeObject *wkpy_future_type;
 
 static PyObject *none_unless_failed(int status) {
@@ -35,7 +36,8 @@ static PyObject *future_add_done_callback(PyObject *self, PyObject *const *args,
     if (wkpy_parse(&signature, args, count, keywords, given) < 0) {
         return NULL;
     }
-    PyObject *context = wkpy_context_or_copy(given[1]);
+    PyObject *context =
+        given[1] == NULL || given[1] == Py_None ? PyContext_CopyCurrent() : Py_NewRef(given[1]);
     int status = context == NULL ? -1 : wkpy_future_add_callback(self, given[0], context);
     Py_XDECREF(context);
     return none_unless_failed(status);
@@ -133,8 +135,15 @@ static int set_cancel_message(PyObject *self, PyObject *value, void *Py_UNUSED(c
     if (check_not_deleted(value) < 0) {
         return -1;
     }
-    Py_XSETREF(wkpy_future_state(self)->cancel_message, Py_NewRef(value));
-    return 0;
+    return wkpy_rare_set(wkpy_future_state(self), WKPY_CANCEL_MESSAGE, Py_NewRef(value));
+}
+
+static PyObject *get_cancel_message(PyObject *self, void *Py_UNUSED(closure)) {
+    return or_none(wkpy_rare(wkpy_future_state(self), WKPY_CANCEL_MESSAGE));
+}
+
+static PyObject *get_source_traceback(PyObject *self, void *Py_UNUSED(closure)) {
+    return or_none(wkpy_rare(wkpy_future_state(self), WKPY_SOURCE_TRACEBACK));
 }
 
 static PyObject *get_state(PyObject *self, void *Py_UNUSED(closure)) {
@@ -165,8 +174,9 @@ static PyObject *get_callbacks(PyObject *self, void *Py_UNUSED(closure)) {
         if (PyCapsule_CheckExact(waiter)) {
             status = PySequence_DelItem(entries, i);
         } else {
-            PyObject *context = or_none(wkpy_task_state(waiter)->context);
-            PyObject *pair = Py_BuildValue("(NN)", wkpy_resumer_new(waiter), context);
+            PyObject *context = Py_XNewRef(wkpy_context_fill(&wkpy_task_state(waiter)->context));
+            PyObject *pair =
+                context == NULL ? NULL : Py_BuildValue("(NN)", wkpy_resumer_new(waiter), context);
             status = pair == NULL ? -1 : PyList_SetItem(entries, i, pair);
         }
         if (status < 0) {
@@ -185,9 +195,9 @@ static PyObject *get_callbacks(PyObject *self, void *Py_UNUSED(closure)) {
 PyGetSetDef wkpy_future_properties[] = {
     {"_asyncio_future_blocking", wkpy_get_flag, wkpy_set_flag, NULL, FIELD(is_blocking)},
     {"_log_traceback", wkpy_get_flag, set_log_traceback, NULL, FIELD(logs_exception)},
-    {"_cancel_message", wkpy_get_object, set_cancel_message, NULL, FIELD(cancel_message)},
+    {"_cancel_message", get_cancel_message, set_cancel_message, NULL, NULL},
     {"_loop", wkpy_get_object, NULL, NULL, FIELD(loop)},
-    {"_source_traceback", wkpy_get_object, NULL, NULL, FIELD(source_traceback)},
+    {"_source_traceback", get_source_traceback, NULL, NULL, NULL},
     {"_state", get_state, NULL, NULL, NULL},
     {"_result", get_result, NULL, NULL, NULL},
     {"_exception", get_exception, NULL, NULL, NULL},
@@ -212,7 +222,7 @@ static PyObject *future_repr(PyObject *self) {
 
 void wkpy_future_log(PyObject *self, const char *key, PyObject *message, PyObject *exception) {
     wkpy_future *future = wkpy_future_state(self);
-    PyObject *source = future->source_traceback;
+    PyObject *source = wkpy_rare(future, WKPY_SOURCE_TRACEBACK);
     PyObject *context = Py_BuildValue("{sNsO}", "message", message, key, self);
     if (context == NULL ||
         (exception != NULL && PyDict_SetItemString(context, "exception", exception) < 0) ||
@@ -241,12 +251,10 @@ int wkpy_future_traverse(PyObject *self, PyTypeObject *base, visitproc visit, vo
     wkpy_future *future = wkpy_future_state(self);
     Py_VISIT(future->loop);
     Py_VISIT(future->callback);
-    Py_VISIT(future->callback_context);
-    Py_VISIT(future->more_callbacks);
     Py_VISIT(future->outcome);
-    Py_VISIT(future->traceback);
-    Py_VISIT(future->cancel_message);
-    Py_VISIT(future->source_traceback);
+    for (size_t i = 0; future->rare != NULL && i < WKPY_RARE_COUNT; i++) {
+        Py_VISIT(future->rare[i]);
+    }
     /* A base that is a heap type looks after the reference to the class, here and in its dealloc.
      */
     if (!PyType_HasFeature(base, Py_TPFLAGS_HEAPTYPE)) {
@@ -258,13 +266,16 @@ int wkpy_future_traverse(PyObject *self, PyTypeObject *base, visitproc visit, vo
 static void clear_state(wkpy_future *future) {
     future->is_native = false;
     Py_CLEAR(future->loop);
-    Py_CLEAR(future->callback_context);
-    Py_CLEAR(future->callback);
-    Py_CLEAR(future->more_callbacks);
     Py_CLEAR(future->outcome);
-    Py_CLEAR(future->traceback);
-    Py_CLEAR(future->cancel_message);
-    Py_CLEAR(future->source_traceback);
+    Py_CLEAR(future->callback);
+    PyObject **rare = future->rare;
+    if (rare != NULL) {
+        future->rare = NULL;
+        for (size_t i = 0; i < WKPY_RARE_COUNT; i++) {
+            Py_XDECREF(rare[i]);
+        }
+        PyMem_Free((void *)rare);
+    }
 }
 
 int wkpy_future_clear(PyObject *self, PyTypeObject *base) {
@@ -299,6 +310,24 @@ static void future_dealloc(PyObject *self) {
     Py_TRASHCAN_END;
 }
 
+PyTypeObject *wkpy_future_add_type(PyObject *module, const char *name, const char *base,
+                                   PyType_Slot *slots, size_t size, Py_ssize_t *offset) {
+    PyObject *parent = wkpy_import("_asyncio", base);
+    if (parent == NULL) {
+        return NULL;
+    }
+    *offset = ((PyTypeObject *)parent)->tp_basicsize;
+    Py_DECREF(parent);
+    PyType_Spec spec = {
+        .name = name,
+        .basicsize = (int)(*offset + size),
+        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC |
+                 Py_TPFLAGS_IMMUTABLETYPE,
+        .slots = slots,
+    };
+    return wkpy_add_subclass(module, &spec, "_asyncio", base);
+}
+
 int wkpy_init_future(PyObject *module) {
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Future(*, loop=None)\n--\n\nAn asyncio.Future that wakes tasks directly."},
@@ -314,18 +343,7 @@ int wkpy_init_future(PyObject *module) {
         {Py_tp_dealloc, future_dealloc},
         {0},
     };
-    PyObject *larger_base = wkpy_import("asyncio", "Task");
-    if (larger_base == NULL) {
-        return -1;
-    }
-    wkpy_state_offset = ((PyTypeObject *)larger_base)->tp_basicsize;
-    Py_DECREF(larger_base);
-    PyType_Spec spec = {
-        .name = "wakeful.Future",
-        .basicsize = (int)(wkpy_state_offset + sizeof(wkpy_future)),
-        .flags = WKPY_FUTURE_FLAGS,
-        .slots = slots,
-    };
-    wkpy_future_type = wkpy_add_subclass(module, &spec, "Future");
+    wkpy_future_type = wkpy_future_add_type(module, "wakeful.Future", "Future", slots,
+                                            sizeof(wkpy_future), &wkpy_future_offset);
     return wkpy_future_type == NULL ? -1 : wkpy_future_init_await();
 }

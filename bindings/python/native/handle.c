@@ -3,6 +3,7 @@
 #include "handle.h"
 
 #include "asyncio.h"
+#include "context.h"
 #include "pool.h"
 
 /* asyncio.Handle: a class's slots are sorted by name. wkpy_init_handle checks each offset. */
@@ -20,10 +21,13 @@ typedef struct handle_slots {
 #endif
 } handle_slots;
 
+enum { FEW = 2 };
+
 typedef struct handle {
     handle_slots base;
     PyObject *scheduled; /* this and `when` are asyncio.TimerHandle's slots */
     PyObject *when;
+    PyObject *few_args[FEW]; /* in place of `args` while that is NULL, which saves a tuple */
     wk_job job;
     wkpy_link link; /* linked while the runtime has the job, and a reference */
     wk_timer *timer;
@@ -33,30 +37,18 @@ static PyTypeObject *handle_type;
 static PyTypeObject *timer_handle_type;
 static wkpy_pool pool; /* for both types, which have one layout */
 
-/* Most programs set no context variable. A handle then needs no copy of the context, and has NULL:
- * it runs in this empty one, for as long as callbacks leave it empty and keep no reference. */
-static PyObject *spare_context;
-
-static bool is_empty(PyObject *context) {
-    return context == NULL || PyContext_Type.tp_as_mapping->mp_length(context) == 0;
-}
-
-static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callback, PyObject *args,
+static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callback,
                           PyObject *context) {
-    handle *self = args == NULL ? NULL : wkpy_pool_take(&pool, type);
+    handle *self = wkpy_pool_take(&pool, type);
     if (self == NULL) {
-        Py_XDECREF(args);
         return NULL;
     }
     memset(&self->base.args, 0, sizeof *self - offsetof(handle_slots, args));
-    self->base.args = args;
     self->base.callback = Py_NewRef(callback);
     self->base.cancelled = Py_NewRef(Py_False);
     self->base.loop = Py_NewRef(loop);
     self->base.repr = Py_NewRef(Py_None);
-    bool needs_context =
-        (context != NULL && context != Py_None) || !is_empty(PyThreadState_Get()->context);
-    if (!needs_context || (self->base.context = wkpy_context_or_copy(context)) != NULL) {
+    if (wkpy_context_capture(&self->base.context, context) == 0) {
         self->base.source_traceback =
             loop->debug ? PyObject_CallNoArgs(wkpy_asyncio.extract_stack) : Py_NewRef(Py_None);
     }
@@ -75,60 +67,89 @@ static PyObject *tuple_of(PyObject *const *items, Py_ssize_t count) {
     return tuple;
 }
 
-static PyObject *call_in_context(PyObject *context, PyObject *callback, PyObject *args) {
-    if (!PyContext_CheckExact(context)) {
-        return wkpy_call("wakeful._loop", "run_in_context", "(OOO)", context, callback, args);
+/* Takes `self` and gives it back, or passes NULL on. */
+static handle *with_args(handle *self, PyObject *const *args, Py_ssize_t count) {
+    if (self != NULL && count <= FEW) {
+        for (Py_ssize_t i = 0; i < count; i++) {
+            self->few_args[i] = Py_NewRef(args[i]);
+        }
+    } else if (self != NULL && (self->base.args = tuple_of(args, count)) == NULL) {
+        Py_CLEAR(self);
     }
-    if (PyContext_Enter(context) < 0) {
-        return NULL;
+    return self;
+}
+
+/* Gives new references to the few arguments, as the handle may lose its own, and their count. */
+static Py_ssize_t hold_few_args(handle *self, PyObject *args[FEW]) {
+    args[0] = Py_XNewRef(self->few_args[0]);
+    args[1] = Py_XNewRef(self->few_args[1]);
+    return args[0] == NULL ? 0 : args[1] == NULL ? 1 : 2;
+}
+
+static void release_few_args(PyObject *args[FEW]) {
+    Py_CLEAR(args[1]);
+    Py_CLEAR(args[0]);
+}
+
+static PyObject *get_args(handle *self, void *Py_UNUSED(closure)) {
+    if (self->base.args != NULL) {
+        return Py_NewRef(self->base.args);
     }
-    PyObject *result = PyObject_Vectorcall(callback, &PyTuple_GET_ITEM(args, 0),
-                                           (size_t)PyTuple_GET_SIZE(args), NULL);
-    if (PyContext_Exit(context) < 0) {
-        Py_CLEAR(result);
+    PyObject *few[FEW];
+    PyObject *args = tuple_of(few, hold_few_args(self, few));
+    release_few_args(few);
+    return args;
+}
+
+static PyObject *get_context(handle *self, void *Py_UNUSED(closure)) {
+    return Py_XNewRef(wkpy_context_fill(&self->base.context));
+}
+
+static PyObject *call(handle *self) {
+    PyObject *callback = Py_XNewRef(self->base.callback);
+    PyObject *result;
+    if (callback == NULL) {
+        return Py_NewRef(Py_None);
     }
+    if (self->base.args == NULL) {
+        PyObject *few[FEW];
+        result = PyObject_Vectorcall(callback, few, (size_t)hold_few_args(self, few), NULL);
+        release_few_args(few);
+    } else {
+        PyObject *args = Py_NewRef(self->base.args);
+        result = PyObject_CallObject(callback, args);
+        Py_DECREF(args);
+    }
+    Py_DECREF(callback);
     return result;
 }
 
-static PyObject *call_in_empty_context(handle_slots *self, PyObject *callback, PyObject *args) {
-    PyObject *context = spare_context != NULL ? spare_context : PyContext_New();
-    spare_context = NULL;
-    if (context == NULL) {
-        return NULL;
+static int call_in_context(handle *self) {
+    PyObject *context = Py_XNewRef(wkpy_context_fill(&self->base.context));
+    int status = -1;
+    if (context != NULL && !PyContext_CheckExact(context)) {
+        status = wkpy_discard(wkpy_call("wakeful._loop", "run_in_context", "(O)", self));
+    } else if (context != NULL && PyContext_Enter(context) == 0) {
+        status = wkpy_discard(call(self));
+        status |= PyContext_Exit(context);
     }
-    self->context = Py_NewRef(context);
-    PyObject *result = call_in_context(context, callback, args);
-    if (self->context == context && Py_REFCNT(context) == 2 && is_empty(context)) {
-        self->context = NULL;
-        Py_XSETREF(spare_context, context);
-    }
-    Py_DECREF(context);
-    return result;
+    Py_XDECREF(context);
+    wkpy_context_trim(&self->base.context);
+    return status;
 }
 
 void wkpy_handle_run(PyObject *object) {
-    handle_slots *self = (handle_slots *)object;
-    if (self->cancelled != Py_False || self->loop == NULL || !wkpy_is_loop(self->loop) ||
-        self->args == NULL || !PyTuple_Check(self->args) || self->callback == NULL) {
+    handle *self = (handle *)object;
+    if (self->base.cancelled != Py_False || !self->base.loop || !wkpy_is_loop(self->base.loop)) {
         return;
     }
-    /* The callback may cancel its own handle, or drop the last reference to it. */
-    Py_INCREF(object);
-    wkpy_loop *loop = (wkpy_loop *)Py_NewRef(self->loop);
-    PyObject *callback = Py_NewRef(self->callback);
-    PyObject *args = Py_NewRef(self->args);
-    PyObject *context = Py_XNewRef(self->context);
-
+    Py_INCREF(object); /* the callback may drop the last reference to its own handle */
+    wkpy_loop *loop = (wkpy_loop *)Py_NewRef(self->base.loop);
     uint64_t begin = wkpy_callback_begin(loop, object);
-    if (wkpy_vacate_task_slot(loop) < 0 ||
-        wkpy_discard(context != NULL ? call_in_context(context, callback, args)
-                                     : call_in_empty_context(self, callback, args)) < 0) {
+    if (wkpy_vacate_task_slot(loop) < 0 || call_in_context(self) < 0) {
         wkpy_loop_report(loop, NULL, "handle", object);
     }
     wkpy_callback_end(loop, object, begin);
-    Py_XDECREF(context);
-    Py_DECREF(args);
-    Py_DECREF(callback);
     Py_DECREF(object);
     Py_DECREF(loop);
 }
@@ -159,7 +180,7 @@ static PyObject *finish_queueing(wkpy_loop *loop, handle *self, wk_status status
 
 PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
                          Py_ssize_t count, PyObject *context) {
-    handle *self = new_handle(handle_type, loop, callback, tuple_of(args, count), context);
+    handle *self = with_args(new_handle(handle_type, loop, callback, context), args, count);
     if (self == NULL) {
         return NULL;
     }
@@ -170,7 +191,7 @@ PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *a
 
 PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObject *callback,
                        PyObject *const *args, Py_ssize_t count, PyObject *context) {
-    handle *self = new_handle(timer_handle_type, loop, callback, tuple_of(args, count), context);
+    handle *self = with_args(new_handle(timer_handle_type, loop, callback, context), args, count);
     if (self == NULL) {
         return NULL;
     }
@@ -184,7 +205,8 @@ PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObj
 }
 
 PyObject *wkpy_handle_new(wkpy_loop *loop, PyObject *callback, PyObject *args, PyObject *context) {
-    return (PyObject *)new_handle(handle_type, loop, callback, Py_NewRef(args), context);
+    return (PyObject *)with_args(new_handle(handle_type, loop, callback, context),
+                                 PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args));
 }
 
 int wkpy_handle_cancel(PyObject *object) {
@@ -212,19 +234,12 @@ int wkpy_handle_cancel(PyObject *object) {
     }
     Py_XSETREF(self->base.callback, Py_NewRef(Py_None));
     Py_XSETREF(self->base.args, Py_NewRef(Py_None));
+    release_few_args(self->few_args);
     return 0;
 }
 
 static PyObject *handle_cancel(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return wkpy_handle_cancel(self) < 0 ? NULL : Py_NewRef(Py_None);
-}
-
-static PyObject *get_context(handle_slots *self, void *Py_UNUSED(closure)) {
-    if (self->context == NULL) {
-        PyObject *context = PyContext_New();
-        Py_XSETREF(self->context, context);
-    }
-    return Py_XNewRef(self->context);
 }
 
 int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
@@ -242,6 +257,8 @@ static int handle_traverse(handle *self, visitproc visit, void *arg) {
     Py_VISIT(self->base.loop);
     Py_VISIT(self->base.source_traceback);
     Py_VISIT(self->when);
+    Py_VISIT(self->few_args[0]);
+    Py_VISIT(self->few_args[1]);
     return 0;
 }
 
@@ -255,6 +272,7 @@ static int handle_clear(handle *self) {
     Py_CLEAR(self->base.source_traceback);
     Py_CLEAR(self->scheduled);
     Py_CLEAR(self->when);
+    release_few_args(self->few_args);
     return 0;
 }
 
@@ -282,7 +300,7 @@ static int check_slots(PyTypeObject *base) {
         {"_scheduled", offsetof(handle, scheduled)},
         {"_when", offsetof(handle, when)},
     };
-    bool is_known = base->tp_basicsize == offsetof(handle, job);
+    bool is_known = base->tp_basicsize == offsetof(handle, few_args);
     for (size_t i = 0; is_known && i < sizeof expected / sizeof *expected; i++) {
         PyObject *slot = PyObject_GetAttrString((PyObject *)base, expected[i].name);
         is_known = slot != NULL && Py_IS_TYPE(slot, &PyMemberDescr_Type) &&
@@ -301,7 +319,11 @@ int wkpy_init_handle(PyObject *module) {
          "cancel($self, /)\n--\n\nKeep the callback from running, unless it has run."},
         {0},
     };
-    static PyGetSetDef properties[] = {{"_context", (getter)get_context, NULL, NULL, NULL}, {0}};
+    static PyGetSetDef properties[] = {
+        {"_args", (getter)get_args, NULL, NULL, NULL},
+        {"_context", (getter)get_context, NULL, NULL, NULL},
+        {0},
+    };
     static PyType_Slot slots[] = {
         {Py_tp_doc, "A callback that a Wakeful loop has queued."},
         {Py_tp_methods, methods},
@@ -317,8 +339,9 @@ int wkpy_init_handle(PyObject *module) {
         .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION,
         .slots = slots,
     };
-    handle_type = wkpy_add_subclass(module, &spec, "Handle");
+    handle_type = wkpy_add_subclass(module, &spec, "asyncio.events", "Handle");
     spec.name = "wakeful._native.TimerHandle";
-    timer_handle_type = handle_type ? wkpy_add_subclass(module, &spec, "TimerHandle") : NULL;
+    timer_handle_type =
+        handle_type ? wkpy_add_subclass(module, &spec, "asyncio.events", "TimerHandle") : NULL;
     return timer_handle_type == NULL ? -1 : check_slots(timer_handle_type->tp_base);
 }

@@ -11,8 +11,9 @@ PyObject *wkpy_import(const char *module, const char *name) {
     return attribute;
 }
 
-PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *base) {
-    PyObject *parent = wkpy_import("asyncio", base);
+PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *home,
+                                const char *base) {
+    PyObject *parent = wkpy_import(home, base);
     PyTypeObject *type = parent ? (PyTypeObject *)PyType_FromSpecWithBases(spec, parent) : NULL;
     Py_XDECREF(parent);
     if (type != NULL && PyModule_AddType(module, type) < 0) {

@@ -44,8 +44,9 @@ WKPY_PARTS(WKPY_DECLARE_PART)
 /* `from module import name`. */
 PyObject *wkpy_import(const char *module, const char *name);
 
-/* Adds a subclass of asyncio.<base> to the module, and gives it. */
-PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *base);
+/* Adds a subclass of <home>.<base> to the module, and gives it. */
+PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *home,
+                                const char *base);
 
 /* The parameters of a METH_FASTCALL | METH_KEYWORDS function. */
 typedef struct wkpy_signature {

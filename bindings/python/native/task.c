@@ -1,4 +1,5 @@
 /* Starting, stepping and cancelling a task. The order of events is that of asyncio's Task. */
+#include "context.h"
 #include "task_state.h"
 
 PyObject *wkpy_pending;
@@ -23,7 +24,8 @@ static int spawn(PyObject *self, uint32_t flags) {
         return -1;
     }
     wk_spawn_options options = {.size = sizeof options, .flags = flags};
-    if (task->name != NULL && (options.name = PyUnicode_AsUTF8(task->name)) == NULL) {
+    PyObject *name = wkpy_rare(&task->future, WKPY_NAME);
+    if (name != NULL && (options.name = PyUnicode_AsUTF8(name)) == NULL) {
         PyErr_Clear(); /* a name with a lone surrogate is left out of the runtime's dumps */
     }
     wkpy_link_add(&loop->tasks, &task->link);
@@ -44,18 +46,18 @@ static int spawn(PyObject *self, uint32_t flags) {
 
 int wkpy_task_wake(PyObject *self) {
     wkpy_task *task = wkpy_task_state(self);
-    task->is_resumable = true;
+    task->future.is_resumable = true;
     if (task->join != NULL) {
         wk_waker_wake(wk_task_waker(wk_join_task(task->join)));
         return 0;
     }
-    if (task->future.phase != WKPY_PENDING || task->context == NULL) {
+    if (task->future.phase != WKPY_PENDING || task->coroutine == NULL) {
         return 0;
     }
     if (task->future.is_native) {
         return spawn(self, 0);
     }
-    PyObject *resumer = wkpy_resumer_new(self);
+    PyObject *resumer = wkpy_context_fill(&task->context) ? wkpy_resumer_new(self) : NULL;
     int status =
         resumer ? wkpy_foreign_call_soon(task->future.loop, resumer, NULL, task->context) : -1;
     Py_XDECREF(resumer);
@@ -77,7 +79,7 @@ PyObject *wkpy_current_task(void) {
 
 wkpy_loop *wkpy_current_task_loop(void) {
     step *current = current_step();
-    return current != NULL ? (wkpy_loop *)wkpy_future_state(current->task)->loop : NULL;
+    return current != NULL ? (wkpy_loop *)wkpy_task_state(current->task)->future.loop : NULL;
 }
 
 wk_context *wkpy_current_context(void) {
@@ -114,16 +116,20 @@ int wkpy_task_cancel(PyObject *self, PyObject *message) {
             return is_passed_on;
         }
     }
-    task->must_cancel = true;
-    Py_XSETREF(task->future.cancel_message, Py_XNewRef(message));
-    return task->is_parked && wkpy_task_wake(self) < 0 ? -1 : 1;
+    task->future.must_cancel = true;
+    if (wkpy_rare_set(&task->future, WKPY_CANCEL_MESSAGE, Py_XNewRef(message)) < 0) {
+        return -1;
+    }
+    return task->future.is_parked && wkpy_task_wake(self) < 0 ? -1 : 1;
 }
 
 /* Has the next step throw a RuntimeError into the coroutine. */
 static int refuse_yield(PyObject *self, const char *format, PyObject *first, PyObject *second) {
     PyErr_Format(PyExc_RuntimeError, format, first, second);
-    Py_XSETREF(wkpy_task_state(self)->misuse, PyErr_GetRaisedException());
-    return wkpy_task_wake(self);
+    PyObject *error = PyErr_GetRaisedException();
+    return wkpy_rare_set(&wkpy_task_state(self)->future, WKPY_MISUSE, error) < 0
+               ? -1
+               : wkpy_task_wake(self);
 }
 
 static PyObject *loop_of(PyObject *future) {
@@ -175,9 +181,9 @@ static Py_NO_INLINE int await_future(PyObject *self, PyObject *future, PyObject 
         return -1;
     }
     Py_XSETREF(task->waiter, Py_NewRef(future));
-    if (task->must_cancel) {
-        status = wkpy_future_cancel_with(future, task->future.cancel_message);
-        task->must_cancel = status <= 0;
+    if (task->future.must_cancel) {
+        status = wkpy_future_cancel_with(future, wkpy_rare(&task->future, WKPY_CANCEL_MESSAGE));
+        task->future.must_cancel = status <= 0;
     }
     return status < 0 ? -1 : 0;
 }
@@ -209,14 +215,14 @@ static inline int suspend(PyObject *self, PyObject *yielded, wk_context *cx) {
         if (cx == NULL) {
             return wkpy_task_wake(self);
         }
-        task->is_resumable = true;
+        task->future.is_resumable = true;
         wk_yield(cx);
         return 0;
     }
     if (yielded == wkpy_pending) {
-        task->is_resumable = true;
-        task->is_parked = true;
-        return task->must_cancel ? wkpy_task_wake(self) : 0;
+        task->future.is_resumable = true;
+        task->future.is_parked = true;
+        return task->future.must_cancel ? wkpy_task_wake(self) : 0;
     }
     if (wkpy_is_exact_future(yielded)) {
         wkpy_future *future = wkpy_future_state(yielded);
@@ -227,8 +233,8 @@ static inline int suspend(PyObject *self, PyObject *yielded, wk_context *cx) {
 
 static int end_with_result(PyObject *self, PyObject *result) {
     wkpy_task *task = wkpy_task_state(self);
-    if (task->must_cancel) {
-        task->must_cancel = false;
+    if (task->future.must_cancel) {
+        task->future.must_cancel = false;
         return wkpy_future_finish(self, WKPY_CANCELLED, NULL);
     }
     return wkpy_future_finish(self, WKPY_RETURNED, result);
@@ -242,7 +248,7 @@ static Py_NO_INLINE int end_with_exception(PyObject *self) {
         PyObject *result = ((PyStopIterationObject *)exception)->value;
         status = end_with_result(self, result != NULL ? result : Py_None);
     } else if (PyErr_GivenExceptionMatches(exception, wkpy_cancelled_error)) {
-        Py_CLEAR(wkpy_future_state(self)->cancel_message);
+        Py_XDECREF(wkpy_rare_take(&wkpy_task_state(self)->future, WKPY_CANCEL_MESSAGE));
         status = wkpy_future_finish(self, WKPY_CANCELLED, exception);
     } else {
         status = wkpy_future_finish(self, WKPY_RAISED, exception);
@@ -258,9 +264,9 @@ static Py_NO_INLINE int end_with_exception(PyObject *self) {
 /* Gives what the coroutine is resumed with: an exception to throw, or NULL to send None. */
 static Py_NO_INLINE PyObject *take_exception(PyObject *self) {
     wkpy_task *task = wkpy_task_state(self);
-    PyObject *exception = task->misuse;
+    PyObject *exception = wkpy_rare_take(&task->future, WKPY_MISUSE);
     PyObject *waiter = task->waiter;
-    task->misuse = task->waiter = NULL;
+    task->waiter = NULL;
     if (waiter != NULL) {
         if (wkpy_discard_awaited_by(waiter, self) < 0 ||
             wkpy_discard(wkpy_future_result(waiter)) < 0) {
@@ -268,8 +274,8 @@ static Py_NO_INLINE PyObject *take_exception(PyObject *self) {
         }
         Py_DECREF(waiter);
     }
-    if (task->must_cancel) {
-        task->must_cancel = false;
+    if (task->future.must_cancel) {
+        task->future.must_cancel = false;
         if (exception == NULL || !PyErr_GivenExceptionMatches(exception, wkpy_cancelled_error)) {
             PyObject *error = wkpy_future_cancelled_error(self);
             Py_XSETREF(exception, error != NULL ? error : PyErr_GetRaisedException());
@@ -281,9 +287,9 @@ static Py_NO_INLINE PyObject *take_exception(PyObject *self) {
 /* Runs the coroutine up to its next wait. The task is asyncio's current one, in its context. */
 static inline Py_ALWAYS_INLINE int advance(PyObject *self, wk_context *cx) {
     wkpy_task *task = wkpy_task_state(self);
-    task->is_resumable = task->is_parked = false;
+    task->future.is_resumable = task->future.is_parked = false;
     PyObject *exception =
-        task->waiter || task->misuse || task->must_cancel ? take_exception(self) : NULL;
+        task->waiter || task->future.rare || task->future.must_cancel ? take_exception(self) : NULL;
 
     wk_context spare;
     step current = {self, cx, &spare, PyThreadState_Get()};
@@ -312,17 +318,22 @@ static inline Py_ALWAYS_INLINE int advance(PyObject *self, wk_context *cx) {
 }
 
 static inline Py_ALWAYS_INLINE int advance_in_context(PyObject *self, wk_context *cx) {
-    PyObject *context = wkpy_task_state(self)->context;
-    if (PyContext_Enter(context) < 0) {
+    wkpy_task *task = wkpy_task_state(self);
+    PyObject *context = wkpy_context_fill(&task->context);
+    if (context == NULL || PyContext_Enter(context) < 0) {
         return -1;
     }
     int status = advance(self, cx);
-    return PyContext_Exit(context) < 0 ? -1 : status;
+    status |= PyContext_Exit(context);
+    if (!task->future.is_resumable) {
+        wkpy_context_trim(&task->context);
+    }
+    return status;
 }
 
 /* Ends a step whose outcome was `status`, and keeps its exception if it has one. */
 static inline int leave(PyObject *self, int status) {
-    wkpy_future *future = wkpy_future_state(self);
+    wkpy_future *future = &wkpy_task_state(self)->future;
     PyObject *raised = status < 0 ? PyErr_GetRaisedException() : NULL;
     status |= future->is_native ? wkpy_leave_native_task((wkpy_loop *)future->loop, self)
                                 : wkpy_leave_task(future->loop, self);
@@ -333,14 +344,14 @@ static inline int leave(PyObject *self, int status) {
 }
 
 int wkpy_task_step_on_foreign_loop(PyObject *self) {
-    PyObject *loop = wkpy_future_state(self)->loop;
+    PyObject *loop = wkpy_task_state(self)->future.loop;
     return wkpy_enter_task(loop, self) < 0 ? -1 : leave(self, advance(self, NULL));
 }
 
 static wk_poll poll_task(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
     PyObject *self = state;
     wkpy_task *task = wkpy_task_state(self);
-    if (task->is_resumable && task->future.phase == WKPY_PENDING) {
+    if (task->future.is_resumable && task->future.phase == WKPY_PENDING) {
         wkpy_loop *loop = (wkpy_loop *)task->future.loop;
         uint64_t begin = wkpy_callback_begin(loop, self);
         if (wkpy_enter_native_task(loop, self) < 0 ||
@@ -354,7 +365,7 @@ static wk_poll poll_task(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) 
 
 static void cancel_task(void *state) {
     if (wkpy_task_cancel(state, NULL) < 0) {
-        wkpy_loop *loop = (wkpy_loop *)wkpy_future_state(state)->loop;
+        wkpy_loop *loop = (wkpy_loop *)wkpy_task_state(state)->future.loop;
         wkpy_loop_report(loop, "Exception while cancelling a task", "task", state);
     }
 }
@@ -382,8 +393,7 @@ PyObject *wkpy_task_of(wk_future future) {
 
 int wkpy_tasks_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
     for (wkpy_link *link = loop->tasks.next; link != &loop->tasks; link = link->next) {
-        Py_VISIT(
-            (PyObject *)((char *)wkpy_container_of(link, wkpy_task, link) - wkpy_state_offset));
+        Py_VISIT((PyObject *)((char *)wkpy_container_of(link, wkpy_task, link) - wkpy_task_offset));
     }
     return 0;
 }
@@ -414,7 +424,7 @@ static int start_eagerly(PyObject *self) {
 
 static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject *name,
                    PyObject *context) {
-    static uint64_t last_number;
+    static uint32_t last_number;
     wkpy_task *task = wkpy_task_state(self);
     if (wkpy_future_setup(self, loop) < 0) {
         return -1;
@@ -435,14 +445,13 @@ static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject
     }
     if (name == NULL || name == Py_None) {
         task->number = ++last_number;
-    } else if ((name = PyObject_Str(name)) != NULL) {
-        Py_XSETREF(task->name, name);
-    } else {
+    } else if ((name = PyObject_Str(name)) == NULL ||
+               wkpy_rare_set(&task->future, WKPY_NAME, name) < 0) {
         return -1;
     }
     task->coroutine = Py_NewRef(coroutine);
-    task->context = wkpy_context_or_copy(context);
-    return task->context == NULL ? -1 : 0;
+    Py_CLEAR(task->context);
+    return wkpy_context_capture(&task->context, context);
 }
 
 static int is_running_here(wkpy_future *future) {
@@ -462,12 +471,12 @@ int wkpy_task_setup(PyObject *self, PyObject *loop, PyObject *coroutine, PyObjec
     if (starts_now < 0 || wkpy_register_task(self, &task->registry) < 0) {
         return -1;
     }
-    task->logs_if_pending = true;
+    task->future.logs_if_pending = true;
     if (!starts_now) {
         return wkpy_task_wake(self);
     }
     if (start_eagerly(self) < 0) {
-        task->logs_if_pending = false;
+        task->future.logs_if_pending = false;
         return -1;
     }
     return 0;
@@ -493,6 +502,6 @@ PyObject *wkpy_task_start_eagerly(wkpy_loop *loop, PyObject *coroutine, PyObject
         Py_DECREF(self);
         return NULL;
     }
-    task->logs_if_pending = true;
+    task->future.logs_if_pending = true;
     return self;
 }

@@ -12,23 +12,17 @@
 typedef struct wkpy_task {
     wkpy_future future;
     PyObject *coroutine;
-    PyObject *context;
-    PyObject *name;     /* NULL until it is given or asked for */
+    PyObject *context;  /* see context.h */
     PyObject *waiter;   /* the future that the coroutine awaits */
-    PyObject *misuse;   /* the error of a bad yield, to throw at the next step */
     PyObject *registry; /* see wkpy_register_task */
     wk_join *join;      /* while the runtime has the task, which is then in its loop's list */
     wkpy_link link;
-    uint64_t number;
+    uint32_t number; /* for its name, if it is given none */
     uint32_t cancel_requests;
-    bool is_resumable;
-    bool is_parked; /* yielded wkpy_pending */
-    bool must_cancel;
-    bool logs_if_pending;
 } wkpy_task;
 
 static inline wkpy_task *wkpy_task_state(PyObject *task) {
-    return (wkpy_task *)wkpy_future_state(task);
+    return (wkpy_task *)((char *)task + wkpy_task_offset);
 }
 
 /* Makes a native task, whatever the loop's factory. `name` and `context` may be NULL or None. */

@@ -1,7 +1,9 @@
 /* The class Task. */
+#include "context.h"
 #include "task_state.h"
 
 PyTypeObject *wkpy_task_type;
+Py_ssize_t wkpy_task_offset;
 
 static PyObject *task_cancel(PyObject *self, PyObject *const *args, Py_ssize_t count,
                              PyObject *keywords) {
@@ -20,7 +22,7 @@ static PyObject *task_cancelling(PyObject *self, PyObject *Py_UNUSED(unused)) {
 static PyObject *task_uncancel(PyObject *self, PyObject *Py_UNUSED(unused)) {
     wkpy_task *task = wkpy_task_state(self);
     if (task->cancel_requests > 0 && --task->cancel_requests == 0 && WKPY_SINCE(13)) {
-        task->must_cancel = false;
+        task->future.must_cancel = false;
     }
     return PyLong_FromUnsignedLong(task->cancel_requests);
 }
@@ -40,23 +42,20 @@ static PyObject *task_get_coro(PyObject *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *task_get_context(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    return wkpy_get_object(self, WKPY_OFFSET(wkpy_task, context));
+    return Py_XNewRef(wkpy_context_fill(&wkpy_task_state(self)->context));
 }
 
 static PyObject *task_get_name(PyObject *self, PyObject *Py_UNUSED(unused)) {
     wkpy_task *task = wkpy_task_state(self);
-    if (task->name == NULL) {
-        task->name = PyUnicode_FromFormat("Task-%llu", (unsigned long long)task->number);
-    }
-    return Py_XNewRef(task->name);
+    PyObject *name = wkpy_rare(&task->future, WKPY_NAME);
+    return name != NULL ? Py_NewRef(name) : PyUnicode_FromFormat("Task-%u", task->number);
 }
 
 static PyObject *task_set_name(PyObject *self, PyObject *value) {
     PyObject *name = PyObject_Str(value);
-    if (name == NULL) {
+    if (name == NULL || wkpy_rare_set(wkpy_future_state(self), WKPY_NAME, name) < 0) {
         return NULL;
     }
-    Py_XSETREF(wkpy_task_state(self)->name, name);
     Py_RETURN_NONE;
 }
 
@@ -86,8 +85,8 @@ static PyMethodDef methods[] = {
 static PyGetSetDef properties[] = {
     {"_coro", wkpy_get_object, NULL, NULL, FIELD(coroutine)},
     {"_fut_waiter", wkpy_get_object, NULL, NULL, FIELD(waiter)},
-    {"_must_cancel", wkpy_get_flag, NULL, NULL, FIELD(must_cancel)},
-    {"_log_destroy_pending", wkpy_get_flag, wkpy_set_flag, NULL, FIELD(logs_if_pending)},
+    {"_must_cancel", wkpy_get_flag, NULL, NULL, FIELD(future.must_cancel)},
+    {"_log_destroy_pending", wkpy_get_flag, wkpy_set_flag, NULL, FIELD(future.logs_if_pending)},
     {0},
 };
 
@@ -112,7 +111,8 @@ static PyObject *task_repr(PyObject *self) {
 }
 
 static bool is_lost(wkpy_task *task) {
-    return task->future.phase == WKPY_PENDING && task->logs_if_pending && task->future.loop != NULL;
+    return task->future.phase == WKPY_PENDING && task->future.logs_if_pending &&
+           task->future.loop != NULL;
 }
 
 static void task_finalize(PyObject *self) {
@@ -129,20 +129,16 @@ static int task_traverse(PyObject *self, visitproc visit, void *arg) {
     wkpy_task *task = wkpy_task_state(self);
     Py_VISIT(task->coroutine);
     Py_VISIT(task->context);
-    Py_VISIT(task->name);
     Py_VISIT(task->waiter);
-    Py_VISIT(task->misuse);
     return wkpy_future_traverse(self, wkpy_task_type->tp_base, visit, arg);
 }
 
 static void clear_state(wkpy_task *task) {
-    task->is_resumable = task->logs_if_pending = false;
+    task->future.is_resumable = task->future.logs_if_pending = false;
     wkpy_unregister_task(&task->registry);
     Py_CLEAR(task->context);
     Py_CLEAR(task->coroutine);
-    Py_CLEAR(task->name);
     Py_CLEAR(task->waiter);
-    Py_CLEAR(task->misuse);
 }
 
 static int task_clear(PyObject *self) {
@@ -205,14 +201,10 @@ int wkpy_init_task(PyObject *module) {
         {Py_tp_dealloc, task_dealloc},
         {0},
     };
-    PyType_Spec spec = {
-        .name = "wakeful.Task",
-        .basicsize = (int)(wkpy_state_offset + sizeof(wkpy_task)),
-        .flags = WKPY_FUTURE_FLAGS,
-        .slots = slots,
-    };
     wkpy_pending = PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type);
-    wkpy_task_type = wkpy_pending ? wkpy_add_subclass(module, &spec, "Task") : NULL;
+    wkpy_task_type = wkpy_pending ? wkpy_future_add_type(module, "wakeful.Task", "Task", slots,
+                                                         sizeof(wkpy_task), &wkpy_task_offset)
+                                  : NULL;
     if (wkpy_task_type == NULL || PyType_Ready(&wkpy_resumer_type) < 0) {
         return -1;
     }

@@ -121,9 +121,9 @@ def _run_unless_cancelled(handle: asyncio.Handle) -> None:
         handle._run()
 
 
-def run_in_context(context: Any, callback: Callable[..., object], args: tuple[Any, ...]) -> None:
+def run_in_context(handle: Any) -> None:
     """Runs a handle whose context only looks like a contextvars.Context."""
-    context.run(callback, *args)
+    handle._context.run(handle._callback, *handle._args)
 
 
 def new_event_loop() -> Loop:

@@ -1,0 +1,50 @@
+/* The contextvars.Context of a handle or a task.
+ *
+ * Where no variable is set, a copy of the context is only a cost. Its owner then keeps NULL in its
+ * slot, fills that just before it runs, and empties it again if nobody could tell. */
+#ifndef WKPY_CONTEXT_H
+#define WKPY_CONTEXT_H
+
+#include "module.h"
+
+extern PyObject *wkpy_spare_context; /* empty and unshared, or NULL */
+
+static inline bool wkpy_context_is_empty(PyObject *context) {
+    return context == NULL || PyContext_Type.tp_as_mapping->mp_length(context) == 0;
+}
+
+/* Sets a new owner's slot from `given`, or from the current context if that is NULL or None. */
+static inline int wkpy_context_capture(PyObject **slot, PyObject *given) {
+    if (given != NULL && given != Py_None) {
+        *slot = Py_NewRef(given);
+        return 0;
+    }
+    if (wkpy_context_is_empty(PyThreadState_Get()->context)) {
+        return 0;
+    }
+    *slot = PyContext_CopyCurrent();
+    return *slot == NULL ? -1 : 0;
+}
+
+/* Gives the context in the slot, borrowed, after putting one there if need be. */
+static inline PyObject *wkpy_context_fill(PyObject **slot) {
+    if (*slot == NULL) {
+        PyObject *context = wkpy_spare_context;
+        wkpy_spare_context = NULL;
+        context = context != NULL ? context : PyContext_New();
+        Py_XSETREF(*slot, context);
+    }
+    return *slot;
+}
+
+/* The context must not be entered. */
+static inline void wkpy_context_trim(PyObject **slot) {
+    PyObject *context = *slot;
+    if (context != NULL && Py_REFCNT(context) == 1 && PyContext_CheckExact(context) &&
+        wkpy_context_is_empty(context)) {
+        *slot = NULL;
+        Py_XSETREF(wkpy_spare_context, context);
+    }
+}
+
+#endif
