@@ -3,31 +3,25 @@
 #include "pool.h"
 #include "wait.h"
 
-PyObject *wkpy_coroutine_outcome(PySendResult result, PyObject *value) {
-    if (result != PYGEN_RETURN) {
-        return result == PYGEN_NEXT ? value : NULL;
-    }
-    /* Made here, since PyErr_SetObject would unpack a tuple and raise an exception as it is. */
+PyObject *wkpy_coroutine_return(PyObject *value, PyObject *args) {
+    /* Filled in here: calling the class would cost as much as the rest of an await. */
     PyTypeObject *type = (PyTypeObject *)PyExc_StopIteration;
-    PyObject *args = PyTuple_New(1);
-    if (args == NULL) {
+    PyStopIterationObject *stop = args ? (PyStopIterationObject *)type->tp_alloc(type, 0) : NULL;
+    if (stop == NULL) {
+        Py_XDECREF(args);
         Py_DECREF(value);
         return NULL;
     }
-    PyTuple_SET_ITEM(args, 0, value);
-    PyObject *stop = type->tp_new(type, args, NULL);
-    if (stop != NULL) {
-        ((PyStopIterationObject *)stop)->value = Py_NewRef(value);
-        PyErr_SetRaisedException(stop);
-    }
-    Py_DECREF(args);
+    stop->args = args;
+    stop->value = value;
+    PyErr_SetRaisedException((PyObject *)stop);
     return NULL;
 }
 
 PyObject *wkpy_coroutine_send(PyObject *self, PyObject *sent) {
     PyObject *value;
     PySendResult result = Py_TYPE(self)->tp_as_async->am_send(self, sent, &value);
-    return wkpy_coroutine_outcome(result, value);
+    return result == PYGEN_RETURN ? wkpy_coroutine_return(value, PyTuple_Pack(1, value)) : value;
 }
 
 PyObject *wkpy_coroutine_close(PyObject *self, PyObject *Py_UNUSED(unused)) {

@@ -4,8 +4,9 @@
 
 #include "module.h"
 
-/* What an am_send gave, as a method gives it: a return becomes StopIteration. Takes `value`. */
-PyObject *wkpy_coroutine_outcome(PySendResult result, PyObject *value);
+/* Raises a StopIteration for `value`, and gives NULL. Takes both; `args` is NULL after a failure.
+ */
+PyObject *wkpy_coroutine_return(PyObject *value, PyObject *args);
 
 /* The exception that the arguments of throw() stand for. */
 PyObject *wkpy_coroutine_thrown(PyObject *const *args, Py_ssize_t count);
@@ -21,7 +22,7 @@ static inline PyObject *wkpy_coroutine_next(PyObject *self, sendfunc send) {
         Py_DECREF(value);
         return NULL;
     }
-    return wkpy_coroutine_outcome(result, value);
+    return wkpy_coroutine_return(value, PyTuple_New(0)); /* await reads only the value */
 }
 
 /* send(), and a close() that calls tp_clear. */

@@ -202,6 +202,14 @@ static PyObject *loop_get_debug(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
     return PyBool_FromLong(loop->debug);
 }
 
+static PyObject *loop_is_running(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(loop->thread != 0);
+}
+
+static PyObject *loop_is_closed(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(loop->closed);
+}
+
 static PyObject *get_debug_flag(wkpy_loop *loop, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(loop->debug);
 }
@@ -287,6 +295,10 @@ static PyMethodDef methods[] = {
      "stop($self, /)\n--\n\nMake run_forever return at the end of this turn."},
     {"get_debug", WKPY_METHOD(loop_get_debug), METH_NOARGS,
      "get_debug($self, /)\n--\n\nWhether debug mode is on."},
+    {"is_running", WKPY_METHOD(loop_is_running), METH_NOARGS,
+     "is_running($self, /)\n--\n\nWhether a thread is running the loop."},
+    {"is_closed", WKPY_METHOD(loop_is_closed), METH_NOARGS,
+     "is_closed($self, /)\n--\n\nWhether the loop has been closed."},
     {"_open_runtime", WKPY_METHOD(loop_open_runtime), METH_O, NULL},
     {"_close_runtime", WKPY_METHOD(loop_close_runtime), METH_NOARGS, NULL},
     {"_drive", WKPY_METHOD(loop_drive), METH_NOARGS, NULL},

@@ -78,7 +78,7 @@ static PyObject *new_signal(wkpy_relay *relay) {
 }
 
 /* Ends the wait, and leaves what its kind may still need. */
-static void stop(wkpy_wait *self) {
+static inline void stop(wkpy_wait *self) {
     self->has_started = self->has_ended = true;
     wk_future future = self->future;
     wkpy_relay *relay = self->relay;
@@ -90,7 +90,7 @@ static void stop(wkpy_wait *self) {
     }
 }
 
-static int wait_clear(wkpy_wait *self) {
+static inline int wait_clear(wkpy_wait *self) {
     if (self->future.vtable != NULL || self->relay != NULL) {
         PyObject *raised = PyErr_GetRaisedException(); /* a drop may run Python code */
         stop(self);
