@@ -23,8 +23,7 @@ format_c() {
 tidy_c() {
     cmake -S . -B build/lint -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
         -DCMAKE_BUILD_TYPE=Debug -DWAKEFUL_BENCH=ON -DPython_EXECUTABLE="$bin/python" &&
-        files '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy --quiet -p build/lint 2>&1 |
-        sed '/^[0-9]* warnings\? generated\.$/d'
+        files '*.c' | xargs -0 "$bin/python" tools/tidy.py build/lint
 }
 
 check clang-format format_c
