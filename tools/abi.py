@@ -128,7 +128,7 @@ def a_plugin_built_on_the_frozen_headers_runs(build: Path) -> None:
 
 
 def each_header_compiles_alone_as_c99_and_cxx17(_: Path) -> None:
-    search = ("-I", headers.INCLUDE, *run("pkg-config", "--cflags", "lua5.4").split())
+    search = (f"-I{headers.INCLUDE}", *run("pkg-config", "--cflags", "lua5.4").split())
     python = f"-isystem{sysconfig.get_path('include')}"
     public = (*headers.INCLUDE.glob("wakeful/*.h"), *BINDING_HEADERS)
     for compiler in (("cc", "-xc", "-std=c99"), ("c++", "-xc++", "-std=c++17")):

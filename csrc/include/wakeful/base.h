@@ -141,12 +141,15 @@ typedef struct wk_allocator {
 } wk_allocator;
 
 /* Replaces malloc and free for the whole process; NULL restores them. libuv and OpenSSL keep their
- * own. Call it while nothing that Wakeful allocated is alive and no other thread uses Wakeful. */
+ * own. Any thread, while nothing that Wakeful allocated is alive and no other thread uses
+ * Wakeful. */
 WK_API wk_status wk_set_allocator(const wk_allocator *allocator);
 
-/* Memory for a future's state: small blocks are recycled per thread, which is cheaper than malloc.
- * wk_alloc gives NULL if there is none. Give wk_free the same `bytes`. Any thread. */
+/* Gives the caller memory for a future's state: small blocks are recycled per thread, which is
+ * cheaper than malloc. wk_alloc gives NULL if there is none. Any thread. */
 WK_API void *wk_alloc(size_t bytes);
+
+/* Takes `memory`, with the `bytes` that wk_alloc was given. Any thread. */
 WK_API void wk_free(void *memory, size_t bytes);
 
 WK_END_DECLS

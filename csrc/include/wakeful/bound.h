@@ -26,6 +26,8 @@ typedef struct wk_factory {
  */
 WK_API wk_status wk_bound_new(wk_local_set *set, const wk_host_type *type, void *object,
                               wk_bound **out);
+
+/* Count references to the handle. */
 WK_API wk_bound *wk_bound_retain(wk_bound *bound);
 WK_API void wk_bound_release(wk_bound *bound);
 

@@ -22,7 +22,7 @@ WK_API wk_broadcast *wk_broadcast_retain(wk_broadcast *broadcast);
 WK_API void wk_broadcast_release(wk_broadcast *broadcast);
 WK_API void wk_broadcast_close(wk_broadcast *broadcast);
 
-/* Succeeds also when nobody has subscribed. */
+/* Takes `value` on success, and succeeds also when nobody has subscribed. */
 WK_API wk_status wk_broadcast_send(wk_broadcast *broadcast, wk_value *value);
 
 /* The subscriber sees what is sent from now on. If it falls more than the capacity behind, one
@@ -35,6 +35,7 @@ WK_API wk_watch *wk_watch_retain(wk_watch *watch);
 WK_API void wk_watch_release(wk_watch *watch);
 WK_API void wk_watch_close(wk_watch *watch);
 
+/* Takes `value` on success. */
 WK_API wk_status wk_watch_set(wk_watch *watch, wk_value *value);
 
 /* Gives a clone of the value, also after a close. */

@@ -51,18 +51,22 @@ WK_API wk_future wk_channel_send(wk_channel *channel, wk_value value);
 /* Gives the oldest value. */
 WK_API wk_future wk_channel_recv(wk_channel *channel);
 
-/* Fail with WK_E_FULL and WK_E_EMPTY where the futures would wait. */
+/* Fail with WK_E_FULL and WK_E_EMPTY where the futures would wait. A send takes `value` on
+ * success. */
 WK_API wk_status wk_channel_try_send(wk_channel *channel, wk_value *value);
 WK_API wk_status wk_channel_try_recv(wk_channel *channel, wk_value *out);
 
+/* The forms for a poll of your own. A send takes `value` on success. */
 WK_API wk_status wk_channel_poll_send(wk_channel *channel, wk_waiter *waiter, wk_context *cx,
                                       wk_value *value);
 WK_API wk_status wk_channel_poll_recv(wk_channel *channel, wk_waiter *waiter, wk_context *cx,
                                       wk_value *out);
+
+/* Gives up the waiter's place in the queue. */
 WK_API void wk_channel_leave(wk_channel *channel, wk_waiter *waiter);
 
 /* For plain threads: sleep for up to `limit` of real time, then fail with WK_E_TIMEOUT. Fail with
- * WK_E_NESTED where wk_is_polling() is true. */
+ * WK_E_NESTED where wk_is_polling() is true. A send takes `value` on success. */
 WK_API wk_status wk_channel_blocking_send(wk_channel *channel, wk_value *value, uint64_t limit);
 WK_API wk_status wk_channel_blocking_recv(wk_channel *channel, wk_value *out, uint64_t limit);
 

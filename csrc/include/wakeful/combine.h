@@ -2,7 +2,8 @@
  *
  * Each takes its children; an array stays the caller's, with its futures left empty. It is Send if
  * they all are, and has a `cancel` if any has. To stop a child that has a `cancel`, it calls that
- * and polls the child to its end before it ends itself. Any other child is dropped. */
+ * and polls the child to its end before it ends itself. Any other child is dropped.
+ * These functions run on any thread on which the children may be used. */
 #ifndef WAKEFUL_COMBINE_H
 #define WAKEFUL_COMBINE_H
 
@@ -21,14 +22,14 @@ WK_API wk_future wk_timeout_at(wk_handle *handle, uint64_t deadline, wk_future f
 /* Gives the outcome of the first future to end, stops the others and discards their outcomes.
  * Stores its index in `winner`, which is NULL or lasts as long as the select, and is WK_NO_WINNER
  * until then. Each wake polls all the children, from one that is drawn from wk_handle_random. Fails
- * with WK_E_INVALID if there is no future, or an empty one. */
+ * with WK_E_INVALID if there is no future, or an empty one. Takes `futures`. */
 WK_API wk_future wk_select(wk_handle *handle, wk_future *futures, size_t count, size_t *winner);
 
-/* A select in which the lowest index wins a tie. It needs no runtime. */
+/* A select in which the lowest index wins a tie. It needs no runtime. Takes `futures`. */
 WK_API wk_future wk_select_biased(wk_future *futures, size_t count, size_t *winner);
 
 /* Gives a list of the results, in the order of `futures`. The first failure stops the others and is
- * given instead. A wake polls only the child that it was for. */
+ * given instead. A wake polls only the child that it was for. Takes `futures`. */
 WK_API wk_future wk_join_all(wk_future *futures, size_t count);
 
 WK_END_DECLS

@@ -2,7 +2,10 @@
  *
  * A future has one owner, who polls it until it ends and drops it exactly once, never inside its
  * own poll. Dropping it before its end cancels it. A function that makes a future always gives
- * one: if its arguments are wrong or memory is short, the future fails when it is polled. */
+ * one: if its arguments are wrong or memory is short, the future fails when it is polled.
+ *
+ * A future that is Send may move between threads, and any other stays on the one that made it.
+ * Functions run on any thread unless they say otherwise. */
 #ifndef WAKEFUL_FUTURE_H
 #define WAKEFUL_FUTURE_H
 
@@ -54,18 +57,22 @@ typedef struct wk_future {
     const wk_future_vtable *vtable;
 } wk_future;
 
-/* A context with a full budget, for an executor or a combinator with a waker of its own. */
+/* A context with a full budget, for an executor or a combinator with a waker of its own. Borrows
+ * `waker` for as long as the context is used. */
 WK_API wk_context wk_context_new(wk_waker waker);
 
-/* Polls once. `out` must be nil or hold nothing that needs a drop. */
+/* Polls once. `out` must be nil or hold nothing that needs a drop. Borrows `future`. On the
+ * future's thread. */
 WK_API wk_poll wk_future_poll(wk_future future, wk_context *cx, wk_value *out);
 
-/* Asks for a cooperative stop. True: poll it on to its end. False: it has no `cancel`; drop it. */
+/* Asks for a cooperative stop. True: poll it on to its end. False: it has no `cancel`; drop it.
+ * Borrows `future`. On the future's thread. */
 WK_API bool wk_future_cancel(wk_future future);
 
-/* Drops the future and leaves it empty. */
+/* Drops the future and leaves it empty. On the future's thread. */
 WK_API void wk_future_drop(wk_future *future);
 
+/* Borrows `future`. */
 WK_API bool wk_future_is_send(wk_future future);
 
 /* Futures that end at their first poll. Each takes its value; wk_fail allocates nothing. */
@@ -76,8 +83,8 @@ WK_API wk_future wk_fail(wk_status status);
 /* Stores wk_error(status) in `out` and gives WK_FAILED: `return wk_poll_fail(out, status);` */
 WK_API wk_poll wk_poll_fail(wk_value *out, wk_status status);
 
-/* Has the caller polled again once the other ready work and the driver have had their turn.
- * Gives WK_PENDING: `return wk_yield(cx);` */
+/* Has the caller polled again once the other ready work and the driver have had their turn. Gives
+ * WK_PENDING: `return wk_yield(cx);` */
 WK_API wk_poll wk_yield(wk_context *cx);
 
 /* A future that yields once and gives nil. */

@@ -19,8 +19,10 @@ WK_API void wk_join_set_free(wk_join_set *set);
 /* Takes `join`. On failure its task is aborted. */
 WK_API wk_status wk_join_set_add(wk_join_set *set, wk_join *join);
 
-/* wk_spawn and wk_spawn_local, followed by wk_join_set_add. */
+/* wk_spawn, followed by wk_join_set_add. */
 WK_API wk_status wk_join_set_spawn(wk_join_set *set, wk_handle *handle, wk_future future);
+
+/* The same with wk_spawn_local. Owner thread of the current LocalSet. */
 WK_API wk_status wk_join_set_spawn_local(wk_join_set *set, wk_future future);
 
 /* Tasks whose outcome has not been taken. */

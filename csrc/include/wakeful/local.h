@@ -20,7 +20,7 @@ typedef struct wk_local_set_config {
     const wk_task_hooks *task_hooks; /* copied; by default those of the runtime it is attached to */
 } wk_local_set_config;
 
-/* Makes a set that belongs to this thread. `config` may be NULL. */
+/* Makes a set that belongs to this thread. `config` may be NULL. Any thread. */
 WK_API wk_status wk_local_set_new(const wk_local_set_config *config, wk_local_set **out);
 
 /* Drops the tasks, with no grace, and releases the owner's reference. Inside one of the set's own
@@ -51,11 +51,11 @@ WK_API wk_status wk_local_set_spawn(wk_local_set *set, wk_future future,
 /* Spawns on wk_local_set_current(), or fails with WK_E_NO_LOCAL_SET. */
 WK_API wk_status wk_spawn_local(wk_future future, wk_join **join);
 
-/* The innermost set that this thread has entered or is polling, borrowed; or NULL. */
+/* The innermost set that this thread has entered or is polling, borrowed; or NULL. Any thread. */
 WK_API wk_local_set *wk_local_set_current(void);
 
-/* Makes `set` current and gives the one before. Give that to wk_local_set_leave, in reverse order,
- * and keep `set` alive until then. */
+/* Makes `set` current and gives the one before, borrowed. Give that to wk_local_set_leave, in
+ * reverse order, and keep `set` alive until then. */
 WK_API wk_local_set *wk_local_set_enter(wk_local_set *set);
 WK_API void wk_local_set_leave(wk_local_set *previous);
 

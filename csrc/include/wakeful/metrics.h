@@ -31,15 +31,18 @@ typedef struct wk_metrics {
 WK_API wk_status wk_handle_metrics(wk_handle *handle, wk_metrics *metrics);
 WK_API wk_status wk_local_set_metrics(wk_local_set *set, wk_metrics *metrics);
 
-/* Visits the runtime's live tasks, oldest first, and then those of this thread's attached sets.
- * Fails with WK_E_CORE_HELD while another thread has the Core: ask from a task instead. */
+/* Visits the runtime's live tasks, oldest first, and then those of this thread's attached sets. Any
+ * thread; fails with WK_E_CORE_HELD while another thread has the Core: ask from a task instead. */
 WK_API wk_status wk_handle_visit_tasks(wk_handle *handle, wk_task_visitor visit, void *data);
 
 /* Visits the set's live tasks, oldest first. Owner thread. */
 WK_API wk_status wk_local_set_visit_tasks(wk_local_set *set, wk_task_visitor visit, void *data);
 
-/* Give what the visits see as text: a line for each task, with its id, name, site and wait. */
+/* Gives what wk_handle_visit_tasks sees as text: a line for each task, with its id, name, site and
+ * wait. Any thread, on the same terms. */
 WK_API wk_status wk_handle_dump(wk_handle *handle, wk_value *out);
+
+/* The same for a set. Owner thread. */
 WK_API wk_status wk_local_set_dump(wk_local_set *set, wk_value *out);
 
 WK_END_DECLS

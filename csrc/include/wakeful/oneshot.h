@@ -1,4 +1,5 @@
-/* Oneshot: one outcome, from anywhere, for one future. It turns a callback into a future. */
+/* Oneshot: one outcome, from anywhere, for one future. It turns a callback into a future.
+ * Any thread, one at a time for each half. */
 #ifndef WAKEFUL_ONESHOT_H
 #define WAKEFUL_ONESHOT_H
 

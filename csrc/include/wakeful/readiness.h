@@ -30,9 +30,9 @@ enum {
     WK_IO_BACKGROUND = 2
 };
 
-/* Watches `fd`. `ready` names the directions that count as ready until they are cleared.
- * Fails with WK_E_PERM for a regular file and WK_E_EXIST for an fd that is watched already; for an
- * owned fd, such a failure may come from wk_io_poll instead. */
+/* Watches `fd`, and takes `fd` with WK_IO_OWNED. `ready` names the directions that count as ready
+ * until they are cleared. Fails with WK_E_PERM for a regular file and WK_E_EXIST for an fd that is
+ * watched already; for an owned fd, such a failure may come from wk_io_poll instead. */
 WK_API wk_status wk_io_new(wk_handle *handle, int32_t fd, uint32_t flags, uint32_t ready,
                            wk_io **out);
 

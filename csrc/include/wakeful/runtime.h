@@ -5,7 +5,8 @@
  * frees it. Its handle is counted, works on any thread and may outlive it.
  *
  * Wherever a function takes a handle, NULL means wk_handle_current(), and gives WK_E_NO_RUNTIME if
- * there is none. In a forked child, a runtime of the parent refuses work with WK_E_FORKED. */
+ * there is none. In a forked child, a runtime of the parent refuses work with WK_E_FORKED.
+ * Functions run on any thread unless they say otherwise. */
 #ifndef WAKEFUL_RUNTIME_H
 #define WAKEFUL_RUNTIME_H
 
@@ -87,15 +88,14 @@ WK_API void wk_runtime_free(wk_runtime *runtime);
 /* Borrowed from the runtime. Any thread. */
 WK_API wk_handle *wk_runtime_handle(wk_runtime *runtime);
 
-/* Any thread, as is every wk_handle function that does not say otherwise. */
 WK_API wk_handle *wk_handle_retain(wk_handle *handle);
 WK_API void wk_handle_release(wk_handle *handle);
 
 /* The handle that this thread last entered or is driving, borrowed; or NULL. */
 WK_API wk_handle *wk_handle_current(void);
 
-/* Makes `handle` current on this thread and gives the one before. Give that to wk_handle_leave,
- * in reverse order, and keep `handle` alive until then. */
+/* Makes `handle` current on this thread and gives the one before, borrowed. Give that to
+ * wk_handle_leave, in reverse order, and keep `handle` alive until then. */
 WK_API wk_handle *wk_handle_enter(wk_handle *handle);
 WK_API void wk_handle_leave(wk_handle *previous);
 
@@ -124,7 +124,8 @@ WK_API wk_status wk_spawn(wk_handle *handle, wk_future future, wk_join **join);
 WK_API wk_status wk_spawn_with(wk_handle *handle, wk_future future, const wk_spawn_options *options,
                                wk_join **join);
 
-/* Queues `job`, which must not be queued already. On failure `run` is not called. Any thread. */
+/* Queues `job`, which must not be queued already and must last until its `run`. On failure `run` is
+ * not called. Any thread. */
 WK_API wk_status wk_schedule(wk_handle *handle, wk_job *job);
 
 WK_END_DECLS

@@ -45,7 +45,7 @@ WK_API void wk_signal_close(wk_signal *watch);
 WK_API void wk_signal_release(wk_signal *watch);
 
 /* Convert between this platform's numbers and names such as "SIGTERM", in which "SIG" may be left
- * out. They give 0 and NULL for what they do not know. */
+ * out. They give 0 and NULL for what they do not know. A name is static. */
 WK_API int32_t wk_signal_number(const char *name);
 WK_API const char *wk_signal_name(int32_t number);
 

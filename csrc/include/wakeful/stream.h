@@ -23,7 +23,8 @@ WK_API wk_status wk_stream_from_fd(wk_handle *handle, int32_t fd, wk_stream **ou
  * to open standard input (0), output (1) and error (2). It may be a terminal or a regular file. */
 WK_API wk_status wk_stream_share_fd(wk_handle *handle, int32_t fd, wk_stream **out);
 
-/* Gives the caller the stream in a future's result and leaves nil; or gives NULL if it is none. */
+/* Gives the caller the stream in `value`, a future's result, and leaves nil; or gives NULL if it is
+ * none. */
 WK_API wk_stream *wk_stream_take(wk_value *value);
 
 /* The last release closes the stream. */
@@ -39,7 +40,7 @@ WK_API int32_t wk_stream_fd(wk_stream *stream);
 WK_API void wk_stream_set_limit(wk_stream *stream, size_t limit);
 
 /* Waits for data, puts up to `capacity` bytes in `buffer` and gives their count: 0 at the end of
- * the stream. Only the poll that ends the future writes to `buffer`. */
+ * the stream. `buffer` must last until the poll that ends the future: only that one writes. */
 WK_API wk_future wk_stream_read(wk_stream *stream, void *buffer, size_t capacity);
 
 /* Buffered reads give bytes, as Lua's io.read does. If the stream ends first they give what is

@@ -57,18 +57,19 @@ typedef struct wk_task_hooks {
 
 /* Polls for the result, which is given once. A task that was dropped unfinished fails with
  * WK_E_CANCELLED. A result that is not Send is given only on its set's thread (elsewhere:
- * WK_E_NOT_SEND), and only until that set is closed (then: WK_E_CLOSED). */
+ * WK_E_NOT_SEND), and only until that set is closed (then: WK_E_CLOSED). Borrows `join`. One thread
+ * at a time. */
 WK_API wk_poll wk_join_poll(wk_join *join, wk_context *cx, wk_value *out);
 
 /* Frees the handle. The task runs on; a failure that was not taken is reported. */
 WK_API void wk_join_detach(wk_join *join);
 
-/* Take the handle and give the task's result. Send. Dropping wk_join_future detaches the task.
+/* Take `join` and give the task's result. Send. Dropping wk_join_future detaches the task.
  * wk_join_owned ties the task to the future: a cancel is passed on, and a drop aborts it. */
 WK_API wk_future wk_join_future(wk_join *join);
 WK_API wk_future wk_join_owned(wk_join *join);
 
-/* The handle's task, borrowed from it. */
+/* Borrows `join` and gives its task, borrowed from it. */
 WK_API wk_task *wk_join_task(wk_join *join);
 
 /* The task that this thread is polling, borrowed; or NULL. */

@@ -37,21 +37,22 @@ typedef struct wk_timer wk_timer;
 WK_API wk_status wk_timer_new(wk_handle *handle, uint64_t deadline, wk_timer **out);
 WK_API void wk_timer_free(wk_timer *timer);
 
-/* Moves the deadline, either way, before or after it has passed. A stored waker stays. */
+/* Moves the deadline, either way, before or after it has passed. A stored waker stays. One thread
+ * at a time. */
 WK_API void wk_timer_reset(wk_timer *timer, uint64_t deadline);
 WK_API uint64_t wk_timer_deadline(const wk_timer *timer);
 
 /* Gives WK_OK once the deadline has passed, WK_E_AGAIN with a clone of `waker` stored before that,
- * and WK_E_CLOSED after shutdown. It ignores the coop budget. */
+ * and WK_E_CLOSED after shutdown. It ignores the coop budget. One thread at a time. */
 WK_API wk_status wk_timer_poll(wk_timer *timer, wk_waker waker);
 
-/* Queues `job` at `deadline`. In turn order, jobs that are due together run by deadline. End the
- * timer with wk_unschedule, whether it fired or not, and call nothing else on it. On failure `run`
- * is not called. */
+/* Queues `job`, which must last until it has run or is yours again, at `deadline`. In turn order,
+ * jobs that are due together run by deadline. End the timer with wk_unschedule, whether it fired or
+ * not, and call nothing else on it. On failure `run` is not called. */
 WK_API wk_status wk_schedule_at(wk_handle *handle, wk_job *job, uint64_t deadline, wk_timer **out);
 
-/* Frees the timer. True if that came in time, and the job is yours again. False if its `run` has
- * been called or will be. */
+/* Takes `timer` and frees it. True if that came in time, and the job is yours again. False if its
+ * `run` has been called or will be. */
 WK_API bool wk_unschedule(wk_timer *timer);
 
 WK_END_DECLS

@@ -45,8 +45,8 @@ typedef struct wk_tls_config {
 
 WK_API bool wk_tls_is_supported(void);
 
-/* Reads the files, and blocks meanwhile. `config` may be NULL. `error` may be too; otherwise a
- * failure stores an error there that says what was wrong. */
+/* Reads the files, and blocks meanwhile. `config` may be NULL. Gives the caller `*error` on
+ * failure, which says what was wrong, unless `error` is NULL too. */
 WK_API wk_status wk_tls_context_new(const wk_tls_config *config, wk_tls_context **out,
                                     wk_value *error);
 WK_API void wk_tls_context_release(wk_tls_context *context);

@@ -22,10 +22,13 @@ typedef struct wk_waker_vtable {
     void (*drop)(void *data);
 } wk_waker_vtable;
 
+/* Gives a new waker for the same task. */
 WK_API wk_waker wk_waker_clone(wk_waker waker);
 
 /* Leaves the waker alive: drop it when you are done. */
 WK_API void wk_waker_wake(wk_waker waker);
+
+/* Ends this waker, and none of its clones. */
 WK_API void wk_waker_drop(wk_waker waker);
 
 /* True only if both wake the same task. */
