@@ -162,7 +162,8 @@ def test_handles_are_asyncios_and_describe_themselves(any_loop):
     timer = any_loop.call_at(1e9, print, 2)
     assert isinstance(handle, asyncio.Handle)
     assert isinstance(timer, asyncio.TimerHandle)
-    assert repr(handle) == "<Handle print(1)>" or "print()" in repr(handle)
+    assert repr(handle).startswith("<Handle print(")
+    assert (handle._callback, handle._args) == (print, (1,))
     assert timer.when() == 1e9
     assert timer < any_loop.call_at(2e9, print)
     assert weakref.ref(handle)() is handle
@@ -207,6 +208,19 @@ def test_a_callback_runs_in_a_copy_of_its_context_or_in_the_given_one(any_loop):
     contextvars.Context().run(queue)
     run_one_turn(any_loop)
     assert seen == ["at the call", "given", "given"]
+
+
+@pytest.mark.parametrize("count", range(5))
+def test_a_callback_gets_its_arguments_even_if_it_cancels_itself(any_loop, count):
+    received = []
+
+    def callback(*args):
+        handle.cancel()
+        received.append(args)
+
+    handle = any_loop.call_soon(callback, *([number] for number in range(count)))
+    run_one_turn(any_loop)
+    assert received == [tuple([number] for number in range(count))]
 
 
 def test_a_failing_callback_is_reported_and_the_turn_goes_on(any_loop):

@@ -5,6 +5,7 @@ import contextvars
 import gc
 import math
 import sys
+import types
 import weakref
 
 import pytest
@@ -231,6 +232,39 @@ def test_timeout_cancels_its_block_and_leaves_the_task_uncancelled(loop, task_cl
     assert loop.run_until_complete(task_class(main(), loop=loop)) == (False, True, 0)
 
 
+@either_task
+def test_timeout_keeps_a_task_alive_that_nobody_refers_to(loop, task_class):
+    timed_out = loop.create_future()
+
+    async def wait_for_nothing():
+        try:
+            async with wakeful.timeout(0.001):
+                loop.call_soon(gc.collect)
+                await loop.create_future()
+        except TimeoutError:
+            timed_out.set_result(True)
+
+    task_class(wait_for_nothing(), loop=loop)
+    assert loop.run_until_complete(timed_out)
+
+
+def test_a_sleep_that_was_begun_by_hand_can_go_on_in_another_task(loop):
+    @types.coroutine
+    def go_on(sleep, first_yield):
+        yield first_yield
+        return (yield from sleep)
+
+    async def main():
+        sleep = wakeful.sleep(0.05, "woke")
+        try:
+            first_yield = sleep.send(None)
+        except StopIteration as overdue:
+            return overdue.value
+        return await wakeful.spawn(go_on(sleep, first_yield))
+
+    assert loop.run_until_complete(main()) == "woke"
+
+
 def test_timeout_lets_another_cancellation_through(run):
     async def main():
         async with wakeful.timeout(0):
@@ -268,6 +302,30 @@ def test_a_task_has_its_own_copy_of_the_context(run):
         return await wakeful.spawn(child()), variable.get()
 
     assert run(main()) == (("parent", "child"), "parent")
+
+
+def test_what_is_set_in_an_empty_context_stays_with_its_task_or_callback(run):
+    seen = []
+
+    async def child(name):
+        seen.append(variable.get())
+        await asyncio.sleep(0.001)
+        token = variable.set(name)
+        await asyncio.sleep(0.001)
+        seen.append(variable.get() == name)
+        variable.reset(token)
+
+    def callback():
+        seen.append(variable.get())
+        variable.set("callback")
+
+    async def main():
+        for _ in range(2):
+            asyncio.get_running_loop().call_soon(callback)
+        await asyncio.gather(child("a"), child("b"))
+
+    contextvars.Context().run(run, main())
+    assert seen == ["unset"] * 4 + [True] * 2
 
 
 def test_a_task_factory_makes_every_task(run):

@@ -4,15 +4,16 @@
 
 PyObject *wkpy_pending;
 
-/* A step in progress. Eager starts nest. */
+/* The step that a thread is in. Eager starts nest, so each step saves the one before. It is kept
+ * off the stack, which greenlet may swap out in the middle of a step. */
 typedef struct step {
-    PyObject *task;
-    wk_context *cx;    /* NULL in an eager start, until an awaitable asks for one */
-    wk_context *spare; /* where that one goes */
+    PyObject *task; /* or NULL */
+    wk_context *cx; /* in an eager start, without a waker until an awaitable asks for it */
     PyThreadState *thread;
+    bool has_lent_waker;
 } step;
 
-static _Thread_local step *innermost;
+static _Thread_local step innermost;
 
 static const wk_future_vtable task_vtable;
 
@@ -66,8 +67,8 @@ int wkpy_task_wake(PyObject *self) {
 
 /* A task of asyncio's own that starts eagerly inside one of ours runs in another context. */
 static step *current_step(void) {
-    step *current = innermost;
-    return current != NULL && current->thread->context == wkpy_task_state(current->task)->context
+    step *current = &innermost;
+    return current->task && current->thread->context == wkpy_task_state(current->task)->context
                ? current
                : NULL;
 }
@@ -84,16 +85,19 @@ wkpy_loop *wkpy_current_task_loop(void) {
 
 wk_context *wkpy_current_context(void) {
     step *current = current_step();
-    if (current == NULL || current->cx != NULL) {
-        return current != NULL ? current->cx : NULL;
-    }
-    wkpy_task *task = wkpy_task_state(current->task);
-    if (task->join == NULL && spawn(current->task, WK_SPAWN_IDLE) < 0) {
-        PyErr_Clear(); /* the caller's way for other tasks meets the same error, and raises it */
+    if (current == NULL) {
         return NULL;
     }
-    *current->spare = wk_context_new(wk_task_waker(wk_join_task(task->join)));
-    current->cx = current->spare;
+    if (current->cx->waker.vtable == NULL) {
+        wkpy_task *task = wkpy_task_state(current->task);
+        if (task->join == NULL && spawn(current->task, WK_SPAWN_IDLE) < 0) {
+            PyErr_Clear(); /* the caller's way for other tasks meets the same error, and raises it
+                            */
+            return NULL;
+        }
+        *current->cx = wk_context_new(wk_task_waker(wk_join_task(task->join)));
+    }
+    current->has_lent_waker = true;
     return current->cx;
 }
 
@@ -209,7 +213,7 @@ static Py_NO_INLINE int await_other(PyObject *self, PyObject *yielded) {
     return status;
 }
 
-static inline int suspend(PyObject *self, PyObject *yielded, wk_context *cx) {
+static inline int suspend(PyObject *self, PyObject *yielded, wk_context *cx, bool has_lent_waker) {
     wkpy_task *task = wkpy_task_state(self);
     if (yielded == Py_None) {
         if (cx == NULL) {
@@ -222,7 +226,9 @@ static inline int suspend(PyObject *self, PyObject *yielded, wk_context *cx) {
     if (yielded == wkpy_pending) {
         task->future.is_resumable = true;
         task->future.is_parked = true;
-        return task->future.must_cancel ? wkpy_task_wake(self) : 0;
+        /* A coroutine that was begun in another task has stored that one's waker, so it polls
+         * again. */
+        return task->future.must_cancel || !has_lent_waker ? wkpy_task_wake(self) : 0;
     }
     if (wkpy_is_exact_future(yielded)) {
         wkpy_future *future = wkpy_future_state(yielded);
@@ -291,11 +297,14 @@ static inline Py_ALWAYS_INLINE int advance(PyObject *self, wk_context *cx) {
     PyObject *exception =
         task->waiter || task->future.rare || task->future.must_cancel ? take_exception(self) : NULL;
 
-    wk_context spare;
-    step current = {self, cx, &spare, PyThreadState_Get()};
-    step **slot = &innermost;
-    step *outer = *slot;
-    *slot = task->future.is_native ? &current : NULL;
+    wk_context blank;
+    if (cx == NULL) {
+        blank = (wk_context){0};
+    }
+    step *current = &innermost;
+    step outer = *current;
+    *current =
+        (step){task->future.is_native ? self : NULL, cx ? cx : &blank, PyThreadState_Get(), false};
     PyObject *value;
     PySendResult result;
     if (exception == NULL) {
@@ -304,9 +313,10 @@ static inline Py_ALWAYS_INLINE int advance(PyObject *self, wk_context *cx) {
         value = PyObject_CallMethodOneArg(task->coroutine, wkpy_names.throw, exception);
         result = value != NULL ? PYGEN_NEXT : PYGEN_ERROR;
     }
-    *slot = outer;
+    bool has_lent_waker = current->has_lent_waker;
+    *current = outer;
 
-    int status = result == PYGEN_NEXT     ? suspend(self, value, cx)
+    int status = result == PYGEN_NEXT     ? suspend(self, value, cx, has_lent_waker)
                  : result == PYGEN_RETURN ? end_with_result(self, value)
                                           : end_with_exception(self);
     Py_XDECREF(value);

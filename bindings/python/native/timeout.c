@@ -24,9 +24,16 @@ typedef struct alarm {
     wk_job job;
     wk_timer *timer; /* NULL for a job that went straight to the queue */
     timeout *owner;  /* borrowed; NULL once that has let go */
+    PyObject *task;  /* a task that its loop does not keep alive, or NULL */
 } alarm_job;
 
 static wkpy_pool pool;
+
+static void free_alarm(alarm_job *alarm) {
+    PyObject *task = alarm->task;
+    wk_free(alarm, sizeof *alarm);
+    Py_XDECREF(task);
+}
 
 static void expire(wk_job *job, wk_status status) {
     alarm_job *alarm = wkpy_container_of(job, alarm_job, job);
@@ -34,26 +41,26 @@ static void expire(wk_job *job, wk_status status) {
     if (alarm->timer != NULL) {
         wk_unschedule(alarm->timer);
     }
-    wk_free(alarm, sizeof *alarm);
-    if (self == NULL) {
-        return;
+    if (self != NULL) {
+        self->alarm = NULL;
     }
-    self->alarm = NULL;
-    if (status == WK_OK) {
+    if (self != NULL && status == WK_OK) {
         self->state = EXPIRING;
-        Py_INCREF(self);
-        if (wkpy_future_cancel(self->task) < 0) {
-            wkpy_loop_report(self->loop, "Exception while a timeout expired", "task", self->task);
+        PyObject *task = Py_NewRef(self->task);
+        wkpy_loop *loop = self->loop;
+        if (wkpy_future_cancel(task) < 0) {
+            wkpy_loop_report(loop, "Exception while a timeout expired", "task", task);
         }
-        Py_DECREF(self);
+        Py_DECREF(task);
     }
+    free_alarm(alarm);
 }
 
 static void disarm(timeout *self) {
     alarm_job *alarm = self->alarm;
     self->alarm = NULL;
     if (alarm != NULL && alarm->timer != NULL && wk_unschedule(alarm->timer)) {
-        wk_free(alarm, sizeof *alarm);
+        free_alarm(alarm);
     } else if (alarm != NULL) {
         alarm->timer = NULL;
         alarm->owner = NULL;
@@ -85,6 +92,7 @@ static int arm(timeout *self) {
         wkpy_raise_status(status);
         return -1;
     }
+    alarm->task = Py_IS_TYPE(self->task, wkpy_task_type) ? NULL : Py_NewRef(self->task);
     self->alarm = alarm;
     return 0;
 }
