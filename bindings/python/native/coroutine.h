@@ -26,7 +26,7 @@ static inline PyObject *wkpy_coroutine_next(PyObject *self, sendfunc send) {
 }
 
 /* send(), and a close() that calls tp_clear. */
-PyObject *wkpy_coroutine_send(PyObject *self, PyObject *value);
+PyObject *wkpy_coroutine_send(PyObject *self, PyObject *sent);
 PyObject *wkpy_coroutine_close(PyObject *self, PyObject *unused);
 
 /* Those, and a throw() that closes and raises. */

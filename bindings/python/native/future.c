@@ -397,7 +397,11 @@ static PyObject *wake_capsule(PyObject *capsule, PyObject *Py_UNUSED(future)) {
 int wkpy_future_add_waker(PyObject *future, wk_waker waker) {
     static PyMethodDef wake = {"wake", wake_capsule, METH_O, NULL};
     wk_waker *clone = PyMem_Malloc(sizeof *clone);
-    PyObject *capsule = clone ? PyCapsule_New(clone, waker_capsule, free_waker) : PyErr_NoMemory();
+    if (clone == NULL) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    PyObject *capsule = PyCapsule_New(clone, waker_capsule, free_waker);
     if (capsule == NULL) {
         PyMem_Free(clone);
         return -1;

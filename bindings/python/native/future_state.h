@@ -106,7 +106,7 @@ int wkpy_foreign_call_soon(PyObject *loop, PyObject *callback, PyObject *argumen
 /* What Task's type reuses of Future's. */
 extern PyMethodDef wkpy_future_methods[];
 extern PyGetSetDef wkpy_future_properties[];
-PyObject *wkpy_future_await(PyObject *self);
+PyObject *wkpy_future_await(PyObject *future);
 int wkpy_future_traverse(PyObject *self, PyTypeObject *base, visitproc visit, void *arg);
 int wkpy_future_clear(PyObject *self, PyTypeObject *base);
 void wkpy_future_finalize(PyObject *self);

@@ -18,10 +18,10 @@ PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObj
 PyObject *wkpy_handle_new(wkpy_loop *loop, PyObject *callback, PyObject *args, PyObject *context);
 
 /* Runs such a handle now, unless it is cancelled, and reports what it raises to its loop. */
-void wkpy_handle_run(PyObject *handle);
+void wkpy_handle_run(PyObject *object);
 
 /* handle.cancel(), for one of ours. */
-int wkpy_handle_cancel(PyObject *handle);
+int wkpy_handle_cancel(PyObject *object);
 
 /* Visits the loop's queued handles. */
 int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg);

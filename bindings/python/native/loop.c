@@ -279,10 +279,10 @@ static PyMethodDef methods[] = {
      "call_soon_threadsafe($self, /, callback, *args, context=None)\n--\n\n"
      "Queue a callback from any thread."},
     {"call_later", WKPY_METHOD(wkpy_loop_call_later), WITH_KEYWORDS,
-     "call_later($self, delay, callback, /, *args, context=None)\n--\n\n"
+     "call_later($self, /, delay, callback, *args, context=None)\n--\n\n"
      "Queue a callback once `delay` seconds have passed."},
     {"call_at", WKPY_METHOD(wkpy_loop_call_at), WITH_KEYWORDS,
-     "call_at($self, when, callback, /, *args, context=None)\n--\n\n"
+     "call_at($self, /, when, callback, *args, context=None)\n--\n\n"
      "Queue a callback once time() has reached `when`."},
     {"create_task", WKPY_METHOD(wkpy_loop_create_task), WITH_KEYWORDS,
      "create_task($self, /, coro, *, name=None, context=None, eager_start=None)\n--\n\n"

@@ -19,11 +19,12 @@ class Loop(LoopBase, IOLoop):
     """An asyncio event loop whose queue, timers and tasks are those of a Wakeful runtime."""
 
     if TYPE_CHECKING:
-        _asyncgen_finalizer_hook: Callable[[Any], None]
-        _asyncgen_firstiter_hook: Callable[[Any], None]
-        _check_closed: Callable[[], None]
-        _check_running: Callable[[], None]
-        _set_coroutine_origin_tracking: Callable[[bool], None]
+
+        def _asyncgen_finalizer_hook(self, agen: Any) -> None: ...
+        def _asyncgen_firstiter_hook(self, agen: Any) -> None: ...
+        def _check_closed(self) -> None: ...
+        def _check_running(self) -> None: ...
+        def _set_coroutine_origin_tracking(self, enabled: bool) -> None: ...
 
     _create_task_with_factory = _Inherited.create_task
 
