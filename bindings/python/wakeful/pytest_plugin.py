@@ -1,12 +1,13 @@
 """Runs async tests that are marked `wakeful`, and their async fixtures, on a Wakeful runtime.
 
-pytest loads this by itself once the package is installed. It leaves other tests alone.
+pytest loads this by itself once the package is installed. It leaves other tests alone, and keeps
+to what pytest 7 has, since failing to load would stop them all.
 """
 
 import contextlib
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Generator, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextvars import copy_context
 from typing import Any
 
@@ -58,35 +59,47 @@ def pytest_itemcollected(item: pytest.Item) -> None:
         item.fixturenames = [*item.fixturenames, "_wakeful_run"]
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+@pytest.hookimpl(hookwrapper=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Iterator[None]:
     test = pyfuncitem.obj
     run: Any = pyfuncitem.funcargs.get("_wakeful_run")
     if run is None or not inspect.iscoroutinefunction(test):
-        return (yield)
+        yield
+        return
     with _replaced(pyfuncitem, "obj", lambda **arguments: run(test(**arguments))):
-        return (yield)
+        yield
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(hookwrapper=True)
 def pytest_fixture_setup(
-    fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
-) -> Generator[None, object, object]:
+    fixturedef: "pytest.FixtureDef[Any]", request: pytest.FixtureRequest
+) -> Iterator[None]:
     fixture = fixturedef.func
     is_async = inspect.iscoroutinefunction(fixture) or inspect.isasyncgenfunction(fixture)
-    if not is_async or "_wakeful_run" not in request.fixturenames:
-        return (yield)
+    if not is_async or not _is_for_marked_test(request):
+        yield
+        return
     if fixturedef.scope != "function":
-        pytest.fail(
-            f"the async fixture {fixturedef.argname!r} needs function scope, "
-            "because each test has a runtime of its own",
-            pytrace=False,
-        )
+        with _replaced(fixturedef, "func", _refusal(fixturedef.argname)):
+            yield
+        return
     run = request.getfixturevalue("_wakeful_run")
     if inspect.ismethod(fixture) and request.instance is not None:
         fixture = functools.partial(fixture.__func__, request.instance)
     with _replaced(fixturedef, "func", _as_plain_fixture(fixture, run)):
-        return (yield)
+        yield
+
+
+def _is_for_marked_test(request: pytest.FixtureRequest) -> bool:
+    # The node of a fixture with a wider scope is not the test, and pytest 7 lists no added name.
+    return "_wakeful_run" in request.fixturenames or bool(
+        request.node.get_closest_marker("wakeful")
+    )
+
+
+def _refusal(name: str) -> Callable[..., None]:
+    message = f"the async fixture {name!r} needs function scope: each test has its own runtime"
+    return lambda **_: pytest.fail(message, pytrace=False)
 
 
 def _as_plain_fixture(fixture: Callable[..., Any], run: _Run) -> Callable[..., Iterator[Any]]:
