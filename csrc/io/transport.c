@@ -113,7 +113,9 @@ static bool is_ready_now(int fd, short events) {
     if (poll(&(struct pollfd){.fd = fd, .events = events}, 1, 0) > 0) {
         return true;
     }
-    errno = EAGAIN;
+    /* The wrong end of a pipe never becomes ready. */
+    int wrong_mode = events == POLLIN ? O_WRONLY : O_RDONLY;
+    errno = (fcntl(fd, F_GETFL) & O_ACCMODE) == wrong_mode ? EBADF : EAGAIN;
     return false;
 }
 

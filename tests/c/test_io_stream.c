@@ -261,6 +261,8 @@ static void a_shared_fd_stays_blocking_and_never_blocks_the_runtime(void **state
     assert_int_equal(pipe(fds), 0);
     assert_ok(wk_stream_share_fd(NULL, fds[0], &ends.near));
     assert_ok(wk_stream_share_fd(NULL, fds[1], &ends.far));
+    assert_status(run(wk_stream_read_line(ends.far)), WK_E_BADF);
+    assert_status(run(wk_stream_write(ends.near, "x", 1)), WK_E_BADF);
     char *data = pattern(LARGE / 8, 'a');
     wk_future reading = in_background(wk_stream_read_exact(ends.near, LARGE / 8));
     turn();

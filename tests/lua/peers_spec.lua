@@ -74,7 +74,6 @@ describe("a client of redis-server", function()
     local _, port = owned(wk.tcp.listen("127.0.0.2", 0)):address()
     local child = owned(wk.process.spawn(foreign {
       "redis-server", "--bind", "127.0.0.3", "--port", port, "--unixsocket", "socket", "--save", "",
-      "--protected-mode", "no",
       cwd = root,
       stdout = "pipe",
     }))
