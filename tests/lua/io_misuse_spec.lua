@@ -77,9 +77,9 @@ local function every_function(objects)
   for kind, object in pairs(objects) do
     add(kind, methods_of(object))
   end
-  -- With no argument at all these succeed, and have an effect or take long.
+  -- With an empty argument these succeed, and have an effect or take long.
   functions["wk.fs.tmpdir"] = function(prefix, ...)
-    return wk.fs.tmpdir(prefix or false, ...)
+    return wk.fs.tmpdir(prefix ~= "" and prefix or false, ...)
   end
   functions["wk.tls.client"] = function(options, ...)
     local is_default = options == nil or type(options) == "table" and next(options) == nil
