@@ -163,12 +163,13 @@ describe("a task", function()
     run(function()
       for _ = 1, 3 do
         wk.spawn(function()
-          assert.is_nil(seen[coroutine.running()])
-          seen[coroutine.running()] = true
+          local thread = coroutine.running()
+          seen[thread] = (seen[thread] or 0) + 1
         end):join()
+        assert.equal(2, wk.spawn(function(one, _, two) return two or one end, 1, nil, 2):join())
       end
-      for thread in pairs(seen) do
-        assert.equal("dead", coroutine.status(thread))
+      for thread, uses in pairs(seen) do
+        assert.same({ "dead", 1 }, { coroutine.status(thread), uses })
       end
     end)
   end)

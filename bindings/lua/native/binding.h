@@ -1,8 +1,7 @@
 /* What every part of the binding uses to offer functions, objects and waits to Lua.
  *
- * - Functions are registered with wkl_set_functions or as methods of a class, which gives them the
- *   state as upvalue 1. The helpers here need that, so call them only from such a function, from
- *   its wkl_finish, or while the module opens.
+ * - Functions are registered with wkl_set_functions or as methods of a class, which names them in
+ *   messages and, on some Luas, is what lets them wait.
  * - Any helper may raise, as may any Lua call that allocates. So check arguments first, make the
  *   Lua object before the resource that it will own, and make a future last.
  * - lua_close finalizes objects before it drops the tasks that wait on them. A future therefore

@@ -253,6 +253,9 @@ static int leave(lua_State *L) {
         wkl_push_anchored(task->state, L, ((wkl_scope *)block)->failure);
         has_returned = false;
         was_cut_short = false;
+    } else if (kind == WKL_BLOCK_SCOPE && ((wkl_scope *)block)->has_lost_child) {
+        wkl_pop_blocks_inside(block->outer);
+        return wkl_raise_status(L, WK_E_NO_MEMORY);
     }
     wkl_pop_blocks_inside(block->outer);
     if (!task->innermost->is_cancelled) {

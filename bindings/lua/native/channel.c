@@ -152,7 +152,14 @@ static int wait_on(lua_State *L, wkl_task *task, const channel_object *self, wk_
 static int send_value(lua_State *L) {
     const channel_object *self = check_channel(L);
     wkl_task *task = wkl_waiting_task(L);
-    return wait_on(L, task, self, check_message(task->state, L, self), &send_vtable);
+    wk_value value = check_message(task->state, L, self);
+    bool may_proceed =
+        WKL_KNOWS_YIELDABLE && !task->innermost->is_cancelled && task->cx->budget > 0;
+    if (may_proceed && wk_channel_try_send(self->channel, &value) == WK_OK) {
+        wk_coop_spend(task->cx);
+        return finish_send(L, WK_OK, NULL);
+    }
+    return wait_on(L, task, self, value, &send_vtable);
 }
 
 static int recv_value(lua_State *L) {

@@ -30,7 +30,7 @@ static bool is_utf8(const char *string, size_t length) {
     return step != 0;
 }
 
-/* One copy out of Lua. It raises nothing once the stack is reserved, so nothing built is lost. */
+/* One copy out of Lua. It raises nothing, so nothing that it has built is lost. */
 typedef struct copier {
     wkl_state *state;
     lua_State *L;
@@ -194,10 +194,11 @@ static wk_status copy(copier *self, int index, wk_value *out) {
         return WK_OK;
     case LUA_TSTRING:
         return copy_string(self, index, out);
-    case LUA_TTABLE:
-        return copy_table(self, index, out);
     default:
-        return copy_object(self, index, out);
+        if (!lua_checkstack(L, LUA_MINSTACK / 2)) {
+            return WK_E_NO_MEMORY;
+        }
+        return lua_istable(L, index) ? copy_table(self, index, out) : copy_object(self, index, out);
     }
 }
 
@@ -211,7 +212,10 @@ typedef struct request {
 static int copy_protected(lua_State *L) {
     request *job = lua_touserdata(L, 2);
     int kilobytes = lua_gc(L, LUA_GCCOUNT, 0);
-    luaL_checkstack(L, SLOTS_PER_LEVEL * WK_MAX_DEPTH + LUA_MINSTACK, NULL);
+    /* Before Lua 5.2, making room may raise, which is only safe now. */
+    if (LUA_VERSION_NUM < 502) {
+        luaL_checkstack(L, SLOTS_PER_LEVEL * WK_MAX_DEPTH + LUA_MINSTACK, NULL);
+    }
     job->copier.allowance =
         WKL_COPY_ALLOWANCE + (size_t)(kilobytes > 0 ? kilobytes : 0) * 1024 * WKL_COPY_GROWTH;
     job->status = job->count != NULL ? copy_items(&job->copier, 1, true, *job->count, job->out)

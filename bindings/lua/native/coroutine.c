@@ -13,15 +13,15 @@ static int refuse(lua_State *L, const char *message) {
 static int run(wkl_state *state, lua_State *L, int arguments) {
     lua_State *coroutine = lua_tothread(L, 1);
     wkl_task *task = state->running;
-    bool relays = task != NULL && task->current == L && wkl_may_yield(L);
+    bool relays = task != NULL && state->current == L && wkl_may_yield(L);
     if (relays) {
-        task->current = coroutine;
+        state->current = coroutine;
     }
     int count = 0;
     int status = wkl_resume(coroutine, L, arguments, &count);
     state->resumed = NULL;
     if (relays) {
-        task->current = L;
+        state->current = L;
     }
     if (state->is_interrupted) {
         wkl_stop_coroutine(L);

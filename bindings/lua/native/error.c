@@ -38,8 +38,8 @@ int wkl_error(lua_State *L, const char *format, ...) {
 }
 
 const char *wkl_function_name(lua_State *L) {
-    bool is_named = lua_type(L, lua_upvalueindex(2)) == LUA_TSTRING;
-    return is_named ? lua_tostring(L, lua_upvalueindex(2)) : "wakeful";
+    bool is_named = lua_type(L, lua_upvalueindex(1)) == LUA_TSTRING;
+    return is_named ? lua_tostring(L, lua_upvalueindex(1)) : "wakeful";
 }
 
 int wkl_type_error(lua_State *L, int index, const char *expected) {

@@ -36,7 +36,7 @@ const wk_value *wk_lua_context(lua_State *L) {
 
 void wk_lua_push(lua_State *L, const wk_value *value) {
     luaL_checkstack(L, WORKING_SLOTS, NULL);
-    wkl_push_value(wkl_state_require(L), L, value);
+    wkl_push_value(wkl_state_of(L), L, value);
 }
 
 static wk_status find_state(lua_State *L, wkl_state **state) {
@@ -62,7 +62,7 @@ wk_status wk_lua_reference(lua_State *L, int index, wk_value *out) {
 }
 
 static int push_error(lua_State *L) {
-    wkl_push_error(wkl_state_require(L), L, lua_touserdata(L, 1));
+    wkl_push_error(wkl_state_of(L), L, lua_touserdata(L, 1));
     return 1;
 }
 
@@ -78,7 +78,7 @@ typedef struct host_wait {
 } host_wait;
 
 static int finish_host_wait(lua_State *L, wk_status status, wk_value *result) {
-    wkl_state *state = wkl_state_require(L);
+    wkl_state *state = wkl_state_of(L);
     const host_wait *wait = (const host_wait *)state->running->scratch.bytes;
     if (status != WK_OK) {
         wkl_push_error(state, L, result);
@@ -96,8 +96,7 @@ static int finish_host_wait(lua_State *L, wk_status status, wk_value *result) {
 
 static int wait_for_host(lua_State *L, wkl_task *task, wk_future future, host_wait wait) {
     *(host_wait *)task->scratch.bytes = wait;
-    return wkl_wait_for(L, task, future, finish_host_wait,
-                        WKL_WAIT_EXTERNAL | WKL_WAIT_METERED | WKL_WAIT_FOREIGN);
+    return wkl_wait_for(L, task, future, finish_host_wait, WKL_WAIT_EXTERNAL | WKL_WAIT_METERED);
 }
 
 wk_status wk_lua_can_wait(lua_State *L) {
@@ -115,18 +114,18 @@ int wk_lua_await(lua_State *L, wk_future future,
     wkl_task *task = state != NULL ? wkl_task_that_can_wait(state, L) : NULL;
     if (task == NULL) {
         wk_future_drop(&future);
-        return wkl_refuse_wait(wkl_state_require(L), L, "a host function that waits");
+        return wkl_refuse_wait(wkl_state_of(L), L, "a host function that waits");
     }
     return wait_for_host(L, task, future, (host_wait){finish});
 }
 
 void wk_lua_allow_waits(lua_State *L) {
     luaL_checkstack(L, WORKING_SLOTS, NULL);
-    wkl_make_waiting(wkl_state_require(L), L, "host_function");
+    wkl_make_waiting(wkl_state_of(L), L, "host_function");
 }
 
 static int call_function(lua_State *L) {
-    const wk_lua_function *function = lua_touserdata(L, lua_upvalueindex(3));
+    const wk_lua_function *function = lua_touserdata(L, lua_upvalueindex(2));
     wkl_task *task = wkl_waiting_task(L);
     if (task->innermost->is_cancelled) {
         return wkl_yield(L, task);
@@ -137,7 +136,6 @@ static int call_function(lua_State *L) {
 
 void wk_lua_push_function(lua_State *L, const wk_lua_function *function, int upvalues) {
     luaL_checkstack(L, WORKING_SLOTS, NULL);
-    wkl_state *state = wkl_state_require(L);
     if (function == NULL || !HAS_FIELD(function, start) || function->start == NULL) {
         luaL_error(L, "wk_lua_push_function needs a wk_lua_function with `size` and `start`");
         return;
@@ -147,9 +145,7 @@ void wk_lua_push_function(lua_State *L, const wk_lua_function *function, int upv
     lua_insert(L, first);
     lua_pushstring(L, function->name != NULL ? function->name : "a host function");
     lua_insert(L, first);
-    wkl_push_kept(state, L, WKL_KEPT_SELF);
-    lua_insert(L, first);
-    lua_pushcclosure(L, call_function, upvalues + 3);
+    lua_pushcclosure(L, call_function, upvalues + 2);
     wk_lua_allow_waits(L);
 }
 

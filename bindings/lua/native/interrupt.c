@@ -13,7 +13,7 @@ static void stop_script(lua_State *L, lua_Debug *event) {
     wkl_force(&task->root);
     wk_waker_wake(state->observer);
     wk_handle_interrupt(state->handle);
-    wkl_stop_coroutine(task->current);
+    wkl_stop_coroutine(state->current);
     lua_getinfo(L, "S", event);
     if (!wkl_is_own_frame(event)) {
         wkl_deliver_cancellation(task, L);
@@ -32,7 +32,7 @@ static bool notice(void *data) {
     }
     if (pthread_equal(pthread_self(), self->thread) && self->state->running != NULL) {
         self->state->is_interrupted = true;
-        wkl_stop_coroutine(self->state->running->current);
+        wkl_stop_coroutine(self->state->current);
     }
     return false;
 }

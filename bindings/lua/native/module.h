@@ -38,7 +38,7 @@ extern const wkl_source wkl_sources[];
 
 /* register.c */
 
-/* Pushes a function whose upvalue 1 is the state, and 2 its name for messages. */
+/* Pushes a function whose upvalue is its name, for messages. */
 void wkl_push_function(wkl_state *state, lua_State *L, const char *prefix,
                        const wkl_function *function);
 

@@ -12,11 +12,7 @@ static wkl_task *own_task(lua_State *L) {
 
 static wk_poll collect_list(void *data, lua_State *L, wk_value *out) {
     int count = lua_gettop(L);
-    lua_createtable(L, count, 0);
-    lua_insert(L, 1);
-    for (int index = count; index > 0; index--) {
-        lua_rawseti(L, 1, index);
-    }
+    wkl_pack(L, count);
     return wkl_sequence_to_value(data, L, 1, (size_t)count, out) == WK_OK ? WK_READY : WK_FAILED;
 }
 
@@ -40,11 +36,7 @@ static int collect_results(lua_State *L) {
 static void store_results(wkl_task *task, lua_State *L) {
     int count = lua_gettop(L) - 1;
     if (count > 1) {
-        lua_createtable(L, count, 0);
-        lua_insert(L, 2);
-        for (int index = count; index > 0; index--) {
-            lua_rawseti(L, 2, index);
-        }
+        wkl_pack(L, count);
     }
     if (count > 0) {
         wkl_push_anchored(task->state, L, task->object_anchor);
@@ -116,7 +108,7 @@ static int conclude(lua_State *L) {
 
 #if WKL_HAS_CONTINUATIONS
 
-/* This is `task_body` of wakeful/blocks.lua in C, where it is a third cheaper. */
+/* This is `task_body` of wakeful/blocks.lua in C, where it is cheaper. */
 
 static int after_cleanup(lua_State *L, int status, int context) {
     (void)status;
@@ -128,6 +120,7 @@ WKL_CONTINUATION(continue_after_cleanup, after_cleanup)
 
 static int after_function(lua_State *L, int status, int context) {
     wkl_task *task = own_task(L);
+    wkl_unwatch_calls(task, L);
     luaL_checkstack(L, 2, NULL);
     lua_pushboolean(L, status == LUA_OK || status == LUA_YIELD);
     lua_replace(L, 1);
@@ -144,6 +137,7 @@ static int after_function(lua_State *L, int status, int context) {
 WKL_CONTINUATION(continue_after_function, after_function)
 
 static int task_body(lua_State *L) {
+    wkl_watch_calls(L);
     int status = lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, continue_after_function);
     return after_function(L, status, 0);
 }

@@ -11,16 +11,15 @@ typedef struct header {
 
 void wkl_push_function(wkl_state *state, lua_State *L, const char *prefix,
                        const wkl_function *function) {
-    wkl_push_kept(state, L, WKL_KEPT_SELF);
     lua_pushfstring(L, "%s%s", prefix, function->name);
-    lua_pushcclosure(L, function->call, 2);
+    lua_pushcclosure(L, function->call, 1);
     if (function->waits) {
         wkl_make_waiting(state, L, function->name);
     }
 }
 
 void wkl_set_functions_named(lua_State *L, const char *prefix, const wkl_function *functions) {
-    wkl_state *state = wkl_state_require(L);
+    wkl_state *state = wkl_state_of(L);
     for (; functions != NULL && functions->name != NULL; functions++) {
         wkl_push_function(state, L, prefix, functions);
         lua_setfield(L, -2, functions->name);
@@ -83,7 +82,7 @@ void wkl_push_metatable(lua_State *L, const wkl_class *type) {
 void *wkl_new(lua_State *L, const wkl_class *type) {
     /* An object that is made during lua_close would never be finalized. */
     if (type->release != NULL) {
-        wkl_state_require(L);
+        wkl_state_of(L);
     }
     header *object = lua_newuserdata(L, sizeof *object + type->size);
     object->type = type;

@@ -91,14 +91,14 @@ static void count_hook(wkl_task *task, lua_State *L, lua_Debug *event) {
     uint64_t busy = wkl_real_now() - task->resumed_at;
     if (busy < config->time_slice) {
         look_after(L, INSTRUCTIONS_PER_LOOK, 0);
-    } else if (task->current == L && lua_isyieldable(L)) {
+    } else if (task->state->current == L && lua_isyieldable(L)) {
         look_after(L, INSTRUCTIONS_PER_LOOK, 0);
         task->state->preempted = task;
         wk_yield(task->cx);
         lua_yield(L, 0);
     } else if (busy - config->time_slice < config->stuck_limit) {
         /* Counting alone could miss the few instructions between two long sorts. */
-        look_after(task->current, INSTRUCTIONS_PER_LOOK, LUA_MASKRET);
+        look_after(task->state->current, INSTRUCTIONS_PER_LOOK, LUA_MASKRET);
     } else {
         stop(task, L, event, true);
     }

@@ -7,6 +7,8 @@ enum { DEFAULT_STUCK_SECONDS = 1, DEFAULT_GRACE_SECONDS = 2 };
 
 static const char state_key = 0;
 
+_Thread_local wkl_state *wkl_active_state;
+
 wkl_state *wkl_state_retain(wkl_state *state) {
     state->references++;
     return state;
@@ -18,19 +20,11 @@ void wkl_state_release(wkl_state *state) {
     }
 }
 
-wkl_state *wkl_state_find(lua_State *L) {
+wkl_state *wkl_state_look_up(lua_State *L) {
     lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
     wkl_state **self = lua_touserdata(L, -1);
     lua_pop(L, 1);
     return self != NULL ? *self : NULL;
-}
-
-wkl_state *wkl_state_require(lua_State *L) {
-    wkl_state *state = wkl_state_find(L);
-    if (state == NULL) {
-        luaL_error(L, "wakeful is not open in this Lua state, or the state is being closed");
-    }
-    return state;
 }
 
 static void note_stall(void *data) {
@@ -89,6 +83,9 @@ void wkl_state_close(wkl_state *state) {
     lua_pop(helper, 1);
 
     state->helper = NULL;
+    if (wkl_active_state == state) {
+        wkl_active_state = NULL; /* os.exit closes the state from inside a task */
+    }
     wkl_drop_tasks(state);
     wkl_stop_collector(state);
     wk_waker_wake(state->observer);

@@ -19,7 +19,7 @@ typedef int wkl_anchor;
 
 /* Values that last as long as the state. */
 typedef enum wkl_kept {
-    WKL_KEPT_SELF, /* the userdata that is upvalue 1 of every function */
+    WKL_KEPT_SELF, /* the userdata that points here, and closes the state */
     WKL_KEPT_ANCHORS,
     WKL_KEPT_ERROR_TYPE,   /* the metatable of error tables */
     WKL_KEPT_FAILURE_TYPE, /* the metatable of failures */
@@ -45,8 +45,11 @@ typedef struct wkl_state {
 
     wkl_link tasks; /* oldest first */
     wkl_task *running;
+    lua_State *current; /* the one coroutine that may wait for it: see task.h */
     lua_State *resumed; /* the coroutine that the binding itself is resuming from a wait */
     uint64_t last_block_id;
+    lua_State *spare; /* a coroutine for the next task */
+    wkl_anchor spare_anchor;
 
     wkl_task *preempted; /* while there is one, no other task may run */
     wkl_link held;       /* the tasks that were woken meanwhile */
@@ -82,16 +85,25 @@ void wkl_state_close(wkl_state *state);
 wkl_state *wkl_state_retain(wkl_state *state);
 void wkl_state_release(wkl_state *state);
 
-/* The open state of `L`, or NULL. Works outside registered functions, and needs one stack slot. */
-wkl_state *wkl_state_find(lua_State *L);
+/* The state whose task this thread is running, if any. It spares the hot paths a table lookup. */
+extern _Thread_local wkl_state *wkl_active_state;
 
-/* The same, but raises if there is none. */
-wkl_state *wkl_state_require(lua_State *L);
+wkl_state *wkl_state_look_up(lua_State *L);
 
-/* The state, for a registered function. Raises during lua_close. */
+/* The open state of `L`, or NULL. Needs one stack slot. */
+static inline wkl_state *wkl_state_find(lua_State *L) {
+    wkl_state *state = wkl_active_state;
+    return state != NULL && state->current == L ? state : wkl_state_look_up(L);
+}
+
+/* The same, but raises if there is none, as during lua_close. */
 static inline wkl_state *wkl_state_of(lua_State *L) {
-    wkl_state **self = lua_touserdata(L, lua_upvalueindex(1));
-    return self != NULL && *self != NULL ? *self : wkl_state_require(L);
+    wkl_state *state = wkl_state_find(L);
+    if (state == NULL) {
+        luaL_error(L, "wakeful is not open in this Lua state, or the state is being closed");
+        __builtin_unreachable();
+    }
+    return state;
 }
 
 /* Makes the private runtime if the state has none yet. */

@@ -1,11 +1,10 @@
-/* A task's life: spawning it, resuming its coroutine, and letting go at the end. */
+/* A task's life: resuming its coroutine, and letting go at the end. */
 #include "task.h"
 #include "module.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
-enum { LABEL_SIZE = 2 * LUA_IDSIZE + 16, MOST_RESCUES = 16 };
+enum { MOST_RESCUES = 16 };
 
 typedef enum step { STEP_SUSPENDED, STEP_AGAIN, STEP_ENDED } step;
 
@@ -41,6 +40,7 @@ static void retire(wkl_task *task) {
         task->object->outcome = WKL_CANCELLED;
     }
     task->object->task = NULL;
+    wkl_forget_start_values(task);
     wkl_anchor_free(state, &task->object_anchor);
     wkl_anchor_free(state, &task->coroutine_anchor);
     wkl_anchor_free(state, &task->rethrown);
@@ -92,11 +92,11 @@ static int replace_coroutine(lua_State *L) {
     return 0;
 }
 
-/* The coroutine cannot go on, and has not run the task's cleanup. */
-static step rescue(wkl_task *task) {
-    wkl_wait_clear(task);
-    if (task->rescues++ < MOST_RESCUES && wkl_state_call(task->state, replace_coroutine, task)) {
-        return STEP_AGAIN;
+/* Fails the task for lack of memory. */
+static step give_up(wkl_task *task) {
+    if (task->scope != NULL) {
+        task->scope->has_lost_child = true;
+        wkl_cancel(&task->scope->block);
     }
     if (task->object->outcome == WKL_RUNNING) {
         task->object->outcome = WKL_FAILED;
@@ -107,11 +107,22 @@ static step rescue(wkl_task *task) {
     return STEP_ENDED;
 }
 
+/* The coroutine cannot go on, and has not run the task's cleanup. */
+static step rescue(wkl_task *task) {
+    wkl_wait_clear(task);
+    task->is_coroutine_unseen = false;
+    bool is_rescued =
+        task->rescues++ < MOST_RESCUES && wkl_state_call(task->state, replace_coroutine, task);
+    return is_rescued ? STEP_AGAIN : give_up(task);
+}
+
 static int resume_coroutine(wkl_task *task, int *count) {
     wkl_state *state = task->state;
     int arguments = task->arguments;
     state->resumed = arguments < 0 ? task->coroutine : NULL;
-    task->current = task->coroutine;
+    wkl_state *outer = wkl_active_state;
+    wkl_active_state = state;
+    state->current = task->coroutine;
     atomic_signal_fence(memory_order_release); /* the handler of Ctrl-C reads both */
     state->running = task;
     task->arguments = -1;
@@ -122,6 +133,7 @@ static int resume_coroutine(wkl_task *task, int *count) {
     if (state->config.on_leave != NULL) {
         state->config.on_leave(state->config.data);
     }
+    wkl_active_state = outer;
     state->running = NULL;
     state->resumed = NULL;
     return status;
@@ -145,7 +157,7 @@ static step resume(wkl_task *task) {
 
 static step advance(wkl_task *task) {
     if (task->arguments >= 0) {
-        return resume(task);
+        return task->coroutine != NULL || wkl_launch(task) ? resume(task) : give_up(task);
     }
     /* coroutine.close may have emptied the stack that the future borrows from. */
     if (LUA_VERSION_NUM >= 504) {
@@ -167,7 +179,7 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     }
     task->cx = cx;
     step next = STEP_AGAIN;
-    if (task->root.is_cancelled && task->current == NULL) {
+    if (task->root.is_cancelled && task->coroutine == NULL) {
         /* It has never run, so it has nothing to clean up. */
         wkl_store_cancellation(task);
         next = STEP_ENDED;
@@ -180,6 +192,7 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     }
     if (next == STEP_ENDED) {
         wkl_state *state = task->state;
+        wkl_keep_spare(task);
         retire(task);
         wkl_trim_anchors(state);
         return WK_READY;
@@ -205,118 +218,8 @@ static void drop_task(void *data) {
     wk_free(task, sizeof *task);
 }
 
-static const wk_future_vtable task_vtable = {.size = sizeof task_vtable,
-                                             .name = "Lua task",
-                                             .poll = poll_task,
-                                             .drop = drop_task,
-                                             .cancel = cancel_task};
-
-static char *append(char *end, const char *text) {
-    size_t length = strnlen(text, LUA_IDSIZE);
-    return (char *)memcpy(end, text, length) + length;
-}
-
-/* Writes "file:line" or "name (file:line)". snprintf would cost as much as the rest of a spawn. */
-static const char *write_label(lua_State *L, const char *name, char label[LABEL_SIZE]) {
-    lua_Debug frame;
-    if (!wkl_find_caller(L, &frame)) {
-        return name;
-    }
-    char digits[12] = {0};
-    char *first = &digits[sizeof digits - 1];
-    for (int line = frame.currentline; line > 0; line /= 10) {
-        *--first = (char)('0' + line % 10);
-    }
-    *--first = ':';
-    char *end = name != NULL ? append(append(label, name), " (") : label;
-    end = append(append(end, frame.short_src), first);
-    if (name != NULL) {
-        *end++ = ')';
-    }
-    *end = '\0';
-    return label;
-}
-
-/* Moves the function and its arguments to a new coroutine, which takes their place. */
-static lua_State *make_coroutine(wkl_state *state, lua_State *L, int index) {
-    int count = lua_gettop(L) - index + 1;
-    lua_State *coroutine = lua_newthread(L);
-    lua_insert(L, index);
-    if (count > LUA_MINSTACK - 2 && !lua_checkstack(coroutine, count + 2)) {
-        wkl_error(L, "too many arguments for a task");
-    }
-    wkl_push_kept(state, coroutine, WKL_KEPT_TASK_BODY);
-    wkl_push_kept(state, coroutine, WKL_KEPT_NOTE_ERROR);
-    lua_xmove(L, coroutine, count);
-    wkl_watch_coroutine(state, coroutine);
-    return coroutine;
-}
-
-/* Anchors the two values on top of the stack: both, or neither if it raises. */
-static void anchor_pair(wkl_state *state, lua_State *L, wkl_anchor anchors[2]) {
-    while (state->anchors.free_count < 2) {
-        wkl_add_free_anchor(state, L);
-    }
-    lua_pushvalue(L, -2);
-    anchors[0] = wkl_anchor_new(state, L);
-    lua_pushvalue(L, -1);
-    anchors[1] = wkl_anchor_new(state, L);
-}
-
-static wk_status start(wkl_task *task, const char *label, uint32_t flags) {
-    wk_spawn_options options = {.size = sizeof options, .flags = flags, .name = label};
-    wk_join *join = NULL;
-    wkl_task_object *object = task->object;
-    wk_status status =
-        wk_local_set_spawn(task->state->set, (wk_future){task, &task_vtable}, &options, &join);
-    if (object->task != NULL) {
-        /* The runtime keeps its task alive for as long as it keeps ours. */
-        task->runtime_task = wk_join_task(join);
-    } else if (status == WK_OK) {
-        status = WK_E_CLOSED;
-    }
-    wk_join_detach(join);
-    return status;
-}
-
-wkl_task *wkl_spawn(wkl_state *state, lua_State *L, int index, const char *name, uint32_t flags) {
-    wk_status status = wkl_state_start(state);
-    if (status != WK_OK) {
-        wkl_raise_status(L, status);
-    }
-    char buffer[LABEL_SIZE];
-    const char *label = write_label(L, name, buffer);
-    int arguments = lua_gettop(L) - index + 2;
-    lua_State *coroutine = make_coroutine(state, L, index);
-    wkl_task_object *object = wkl_new(L, &wkl_task_class);
-    wkl_anchor anchors[2];
-    anchor_pair(state, L, anchors);
-    lua_remove(L, index);
-
-    wkl_task *task = wk_alloc(sizeof *task);
-    if (task == NULL) {
-        wkl_anchor_free(state, &anchors[0]);
-        wkl_anchor_free(state, &anchors[1]);
-        wkl_raise_status(L, WK_E_NO_MEMORY);
-        return NULL;
-    }
-    memset(task, 0, offsetof(wkl_task, scratch));
-    task->state = state;
-    task->coroutine = coroutine;
-    task->arguments = arguments;
-    task->object = object;
-    task->coroutine_anchor = anchors[0];
-    task->object_anchor = anchors[1];
-    object->task = task;
-    wkl_list_init(&task->joiners);
-    wkl_list_append(&state->tasks, &task->in_state);
-    wkl_block_push(task, &task->root, WKL_BLOCK_TASK);
-    if (state->running != NULL && state->running->context.kind != WK_NIL) {
-        (void)wk_value_clone(&state->running->context, &task->context);
-    }
-    status = start(task, label, flags);
-    if (status != WK_OK) {
-        wkl_raise_status(L, status);
-    }
-    return task;
-}
+const wk_future_vtable wkl_task_vtable = {.size = sizeof wkl_task_vtable,
+                                          .name = "Lua task",
+                                          .poll = poll_task,
+                                          .drop = drop_task,
+                                          .cancel = cancel_task};

@@ -6,8 +6,8 @@
  *   that it is inside. Cancellation belongs to a block, and reaches inward as far as a shield.
  * - A task has one wait at a time. Its future is polled outside Lua, so that the coroutine is only
  *   resumed once the wait is over.
- * - Only `current` may wait: the task's coroutine, or the innermost one that wk.coroutine has
- *   resumed from there. Those in between pass the wait on. */
+ * - Only the state's `current` may wait: the task's coroutine, or the innermost one that
+ * wk.coroutine has resumed from there. Those in between pass the wait on. */
 #ifndef WKL_TASK_H
 #define WKL_TASK_H
 
@@ -44,13 +44,13 @@ typedef struct wkl_scope {
     wkl_anchor object_anchor;
     wkl_anchor failure; /* the first */
     bool is_joining;
+    bool has_lost_child; /* to a lack of memory, which left no failure to raise */
 } wkl_scope;
 
 enum {
     WKL_WAIT_EXTERNAL = 1, /* something that the runtime cannot see may end it */
     WKL_WAIT_IMMUNE = 2,   /* a cancellation does not end it */
-    WKL_WAIT_METERED = 4,  /* the future may not know of the coop budget, so spend it here */
-    WKL_WAIT_FOREIGN = 8   /* the function that waits is the host's, and lacks our upvalues */
+    WKL_WAIT_METERED = 4   /* the future may not know of the coop budget, so spend it here */
 };
 
 typedef enum wkl_wait_phase {
@@ -96,12 +96,13 @@ typedef struct wkl_call {
     bool has_started;
 } wkl_call;
 
+enum { WKL_START_SLOTS = 4 };
+
 struct wkl_task {
     wkl_state *state;
     wk_task *runtime_task;
-    wk_context *cx; /* during a poll */
-    lua_State *coroutine;
-    lua_State *current;
+    wk_context *cx;       /* during a poll */
+    lua_State *coroutine; /* NULL until the task first runs */
     wkl_block *innermost;
     int arguments; /* for the coroutine's first resume; negative after that */
     uint32_t timers;
@@ -112,6 +113,10 @@ struct wkl_task {
     wkl_anchor object_anchor;
     wkl_anchor coroutine_anchor;
     wkl_anchor rethrown; /* the failure whose error was last raised again */
+    wkl_anchor
+        start_values[WKL_START_SLOTS]; /* the function and its arguments, or a table of them */
+    uint8_t watched_calls;
+    bool is_coroutine_unseen;
     uint8_t rescues;
     bool is_main;    /* wk.run takes its outcome */
     bool is_awaited; /* counted in the state's `awaited` */
@@ -135,11 +140,29 @@ struct wkl_task {
     } scratch;
 };
 
-/* task.c */
+/* spawn.c */
 
 /* Makes a task of the function at `index` and the values above it, and leaves its handle in their
  * place. `name` may be NULL, and `flags` are WK_SPAWN_ ones. May raise. */
 wkl_task *wkl_spawn(wkl_state *state, lua_State *L, int index, const char *name, uint32_t flags);
+
+/* Replaces the top `count` values by a table of them. May raise. */
+void wkl_pack(lua_State *L, int count);
+
+/* Gives the task a coroutine that is ready for its first resume. False if memory is short. */
+bool wkl_launch(wkl_task *task);
+void wkl_forget_start_values(wkl_task *task);
+
+/* Surround the task's function, and find out whether its coroutine can serve another task. */
+void wkl_watch_calls(lua_State *L);
+void wkl_unwatch_calls(wkl_task *task, lua_State *L);
+
+/* If so, takes it from the task, which has ended. */
+void wkl_keep_spare(wkl_task *task);
+
+/* task.c */
+
+extern const wk_future_vtable wkl_task_vtable;
 
 /* Ends every task where it stands, with no cleanup. */
 void wkl_drop_tasks(wkl_state *state);

@@ -1,12 +1,15 @@
 /* Waits: suspending a coroutine for a future, and going on once that has ended.
  *
- * A wait yields a marker, which tells it from a script's own yield. Where C functions have no
- * continuations, the function instead returns the marker and its whole stack to a Lua wrapper (see
- * wakeful/settle.lua), which yields and then hands that stack to `proceed`. */
+ * Before Lua 5.3 a wait yields a marker, which tells it from a script's own yield. Where C
+ * functions have no continuations, the function instead returns the marker and its whole stack to a
+ * Lua wrapper (see wakeful/settle.lua), which yields and then hands that stack to `proceed`. */
 #include "module.h"
 #include "task.h"
 
-enum { OWN_WAIT, FOREIGN_WAIT, RELAYED_WAIT, KINDS };
+enum { OWN_WAIT, RELAYED_WAIT, KINDS };
+
+/* Where a yield cannot fail once a wait has begun, the wait itself tells it from a script's own. */
+#define NEEDS_MARKER (LUA_VERSION_NUM < 503)
 
 /* Only the address matters. */
 static const char marker = 0;
@@ -15,7 +18,7 @@ static const char resumed_by_hand[] =
     "a coroutine that was waiting in wakeful was resumed by hand; to be woken by a callback, use "
     "wakeful.await";
 
-static int suspend(lua_State *L, int kind);
+static int suspend(lua_State *L, int kind, bool is_marked);
 
 /* Lua 5.1 cannot say whether a yield will work, but any C function on the stack prevents it. */
 static bool is_under_c_call(lua_State *L) {
@@ -34,7 +37,7 @@ static bool is_under_c_call(lua_State *L) {
 
 wkl_task *wkl_task_that_can_wait(const wkl_state *state, lua_State *L) {
     wkl_task *task = state->running;
-    if (task == NULL || task->current != L || is_under_c_call(L)) {
+    if (task == NULL || state->current != L || is_under_c_call(L)) {
         return NULL;
     }
     if (!WKL_KNOWS_YIELDABLE && task->wait.phase != WKL_PHASE_NONE) {
@@ -48,7 +51,7 @@ int wkl_refuse_wait(const wkl_state *state, lua_State *L, const char *name) {
         return wkl_error(L, "%s called outside a task; call it inside wakeful.run or wakeful.spawn",
                          name);
     }
-    if (state->running->current != L && !is_under_c_call(L)) {
+    if (state->current != L && !is_under_c_call(L)) {
         return wkl_error(L,
                          "%s called inside a plain coroutine; create it with "
                          "wakeful.coroutine.wrap, or call wakeful.install()",
@@ -169,7 +172,7 @@ bool wkl_wait_is_over(wkl_task *task) {
 static int begin(lua_State *L, wkl_task *task, wkl_wait_phase phase) {
     task->wait.phase = phase;
     task->wait.coroutine = L;
-    return suspend(L, task->wait.flags & WKL_WAIT_FOREIGN ? FOREIGN_WAIT : OWN_WAIT);
+    return suspend(L, OWN_WAIT, NEEDS_MARKER);
 }
 
 /* A script could close a coroutine in between, and so free what the future borrows. */
@@ -182,7 +185,7 @@ static int anchor_waiter(lua_State *L) {
 
 /* Does whatever a suspension needs that may fail, so that the future can be dropped if it does. */
 static void prepare(lua_State *L, wkl_task *task) {
-    bool has_room = lua_checkstack(L, 3);
+    bool has_room = (!NEEDS_MARKER && L == task->coroutine) || lua_checkstack(L, 3);
     if (has_room && L != task->coroutine) {
         has_room = wkl_protected(L, anchor_waiter, task, 0, 0) == LUA_OK;
     }
@@ -219,8 +222,8 @@ int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish fini
 }
 
 int wkl_await(lua_State *L, wk_future future, wkl_finish finish) {
-    wkl_state **self = lua_touserdata(L, lua_upvalueindex(1));
-    wkl_task *task = *self != NULL ? wkl_task_that_can_wait(*self, L) : NULL;
+    const wkl_state *state = wkl_state_find(L);
+    wkl_task *task = state != NULL ? wkl_task_that_can_wait(state, L) : NULL;
     if (task == NULL) {
         wk_future_drop(&future);
         return wkl_refuse_wait(wkl_state_of(L), L, wkl_function_name(L));
@@ -250,14 +253,14 @@ static int refuse_resume(wkl_state *state, lua_State *L, int kind) {
             drop_future(&task->wait);
             task->wait.phase = WKL_PHASE_DISTURBED;
             wkl_wake(task);
-            return suspend(L, kind);
+            return suspend(L, kind, true);
         }
     }
     return wkl_error(L, "%s", resumed_by_hand);
 }
 
 static int go_on(lua_State *L, int kind) {
-    wkl_state *state = kind == FOREIGN_WAIT ? wkl_state_require(L) : wkl_state_of(L);
+    wkl_state *state = wkl_state_of(L);
     if (state->resumed != L) {
         return refuse_resume(state, L, kind);
     }
@@ -272,7 +275,7 @@ static int go_on(lua_State *L, int kind) {
 }
 
 int wkl_relay(lua_State *L) {
-    return suspend(L, RELAYED_WAIT);
+    return suspend(L, RELAYED_WAIT, NEEDS_MARKER);
 }
 
 bool wkl_is_marker(lua_State *L) {
@@ -280,8 +283,7 @@ bool wkl_is_marker(lua_State *L) {
 }
 
 bool wkl_take_suspension(wkl_task *task, lua_State *coroutine, int count) {
-    if (task->state->preempted == task) {
-        lua_pop(coroutine, count);
+    if (task->state->preempted == task || (!NEEDS_MARKER && task->wait.phase != WKL_PHASE_NONE)) {
         return true;
     }
     if (count != 1 || task->wait.phase == WKL_PHASE_NONE || !wkl_is_marker(coroutine)) {
@@ -312,16 +314,20 @@ int wkl_finish_value(lua_State *L, wk_status status, wk_value *result) {
 /* The context is the stack's height, which a resume by hand may have added to, and the kind. */
 static int resume_here(lua_State *L, int status, int context) {
     (void)status;
-    lua_settop(L, context / KINDS);
+    if (wkl_state_of(L)->resumed != L) {
+        lua_settop(L, context / KINDS);
+    }
     return go_on(L, context % KINDS);
 }
 
 WKL_CONTINUATION(continuation, resume_here)
 
-static int suspend(lua_State *L, int kind) {
+static int suspend(lua_State *L, int kind, bool is_marked) {
     int context = lua_gettop(L) * KINDS + kind;
-    lua_pushlightuserdata(L, (void *)&marker);
-    return lua_yieldk(L, 1, context, continuation);
+    if (is_marked) {
+        lua_pushlightuserdata(L, (void *)&marker);
+    }
+    return lua_yieldk(L, is_marked, context, continuation);
 }
 
 void wkl_make_waiting(wkl_state *state, lua_State *L, const char *name) {
@@ -337,7 +343,8 @@ void wkl_open_waits(wkl_state *state, lua_State *L) {
 
 #else
 
-static int suspend(lua_State *L, int kind) {
+static int suspend(lua_State *L, int kind, bool is_marked) {
+    (void)is_marked;
     lua_pushlightuserdata(L, (void *)&marker);
     lua_insert(L, 1);
     lua_pushinteger(L, kind);

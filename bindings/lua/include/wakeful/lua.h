@@ -113,7 +113,7 @@ WK_API const wk_value *wk_lua_to_object(lua_State *L, int index);
 /* Lua awaits C. */
 
 /* The upvalues given to wk_lua_push_function, from 1, as `start` sees them. */
-#define WK_LUA_UPVALUE(number) lua_upvalueindex((number) + 3)
+#define WK_LUA_UPVALUE(number) lua_upvalueindex((number) + 2)
 
 /* Lasts as long as the state. */
 typedef struct wk_lua_function {
