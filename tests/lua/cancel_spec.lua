@@ -1,6 +1,7 @@
 local wk = require "wakeful"
 local support = require "support"
-local run, run_paused, fails, kind_of = support.run, support.run_paused, support.fails, support.kind_of
+local run, run_paused = support.run, support.run_paused
+local fails, kind_of = support.fails, support.kind_of
 
 local function forever()
   wk.sleep(math.huge)
@@ -40,7 +41,8 @@ describe("wk.timeout", function()
         end
         return "success"
       end))
-      assert.same({ "cancelled", "cancelled", "cancelled", 1 }, { kinds[1], kinds[2], kinds[3], elapsed() })
+      assert.same({ "cancelled", "cancelled", "cancelled" }, kinds)
+      assert.equal(1, elapsed())
     end)
   end)
 

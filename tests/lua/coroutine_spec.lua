@@ -1,7 +1,8 @@
 -- Where a wait can and cannot cross, and what scripts can do to a task's coroutine.
 local wk = require "wakeful"
 local support = require "support"
-local run, run_paused, fails, kind_of = support.run, support.run_paused, support.fails, support.kind_of
+local run, run_paused = support.run, support.run_paused
+local fails, kind_of = support.fails, support.kind_of
 
 local CANNOT_WAIT = _VERSION == "Lua 5.2" and "attempt to yield across" or "cannot wait here"
 

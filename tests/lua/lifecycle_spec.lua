@@ -112,9 +112,11 @@ end)
 
 describe("an error that nobody joins", function()
   it("goes to standard error, and the program goes on", function()
-    local outcome = outcome_of [[wk.run(function() wk.spawn(error, "lost") wk.yield() end) print "on"]]
+    local outcome = outcome_of [[
+      wk.run(function() wk.spawn(error, "lost") wk.yield() end) print "on"
+    ]]
     assert.same({ 0, "on\n" }, { outcome.code, outcome.stdout })
-    assert.matches("^wakeful: unhandled error in task .-:%d+: lost\nstack traceback:", outcome.stderr)
+    assert.matches("^wakeful: unhandled error in task .-:%d+: lost\nstack trace", outcome.stderr)
   end)
 
   it("goes there too if the handler fails", function()

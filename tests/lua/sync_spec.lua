@@ -1,6 +1,7 @@
 local wk = require "wakeful"
 local support = require "support"
-local run, run_paused, fails, kind_of = support.run, support.run_paused, support.fails, support.kind_of
+local run, run_paused = support.run, support.run_paused
+local fails, kind_of = support.fails, support.kind_of
 
 describe("a channel", function()
   it("carries any value as itself, in order", function()

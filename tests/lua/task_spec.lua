@@ -1,6 +1,7 @@
 local wk = require "wakeful"
 local support = require "support"
-local run, run_paused, fails, kind_of = support.run, support.run_paused, support.fails, support.kind_of
+local run, run_paused = support.run, support.run_paused
+local fails, kind_of = support.fails, support.kind_of
 
 describe("wk.run", function()
   it("passes arguments and gives all results, nil ones too", function()
@@ -211,7 +212,8 @@ describe("a task", function()
       local ended, event, channel = wk.spawn(type, 1), wk.event(), wk.channel(math.huge)
       event:set()
       ended:join()
-      for _, step in ipairs { { ended.join, ended }, { event.wait, event }, { channel.send, channel } } do
+      local steps = { { ended.join, ended }, { event.wait, event }, { channel.send, channel } }
+      for _, step in ipairs(steps) do
         local other = wk.spawn(type, 1)
         while not other:done() do
           step[1](step[2], true)

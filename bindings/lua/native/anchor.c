@@ -1,95 +1,86 @@
-/* Anchors: luaL_ref, but a release cannot fail, and the table shrinks again after a burst. */
-#include "state.h"
+#include "anchor.h"
 
-enum { FEWEST_WORTH_TRIMMING = 2048, FREE_PER_LIVE = 8, SMALL_TABLE = 128 };
+#include <string.h>
+#include <wakeful/base.h>
 
-void wkl_add_free_anchor(wkl_state *state, lua_State *L) {
-    wkl_anchor anchor = state->anchors.fresh + 1;
-    wkl_push_kept(state, L, WKL_KEPT_ANCHORS);
-    for (lua_rawgeti(L, -1, anchor); !lua_isnil(L, -1); lua_rawgeti(L, -1, ++anchor)) {
-        lua_pop(L, 1);
+enum { FEWEST_WORTH_TRIMMING = 4096, FREE_PER_LIVE = 8, SMALL_TABLE = 128 };
+
+void wkl_anchors_open(wkl_anchors *anchors, lua_State *L) {
+    lua_State *keeper = lua_newthread(L);
+    (void)luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_newtable(L);
+    lua_xmove(L, keeper, 1);
+    anchors->keeper = keeper;
+}
+
+void wkl_anchors_close(wkl_anchors *anchors) {
+    wk_free(anchors->free, (size_t)anchors->capacity * sizeof(wkl_anchor));
+    *anchors = (wkl_anchors){0};
+}
+
+static void resize(wkl_anchors *anchors, lua_State *L) {
+    int capacity = 2 * (anchors->live_count + anchors->free_count) + SMALL_TABLE;
+    wkl_anchor *slots = wk_alloc((size_t)capacity * sizeof *slots);
+    if (slots == NULL) {
+        luaL_error(L, "%s", wk_status_message(WK_E_NO_MEMORY));
+        return;
     }
-    lua_pushinteger(L, state->anchors.free);
-    lua_rawseti(L, -3, anchor);
-    lua_pop(L, 2);
-    state->anchors.fresh = anchor;
-    state->anchors.free = anchor;
-    state->anchors.free_count++;
-}
-
-wkl_anchor wkl_anchor_new(wkl_state *state, lua_State *L) {
-    if (state->anchors.free == 0) {
-        wkl_add_free_anchor(state, L);
+    if (anchors->free_count > 0) {
+        memcpy(slots, anchors->free, (size_t)anchors->free_count * sizeof *slots);
     }
-    wkl_anchor anchor = state->anchors.free;
-    wkl_push_kept(state, L, WKL_KEPT_ANCHORS);
-    lua_rawgeti(L, -1, anchor);
-    state->anchors.free = (wkl_anchor)lua_tointeger(L, -1);
-    lua_pushvalue(L, -3);
-    lua_rawseti(L, -3, anchor);
-    lua_pop(L, 3);
-    state->anchors.free_count--;
-    state->anchors.live_count++;
-    return anchor;
+    wk_free(anchors->free, (size_t)anchors->capacity * sizeof *slots);
+    anchors->free = slots;
+    anchors->capacity = capacity;
 }
 
-void wkl_anchor_set(const wkl_state *state, lua_State *L, wkl_anchor anchor) {
-    wkl_push_kept(state, L, WKL_KEPT_ANCHORS);
-    lua_insert(L, -2);
-    lua_rawseti(L, -2, anchor);
-    lua_pop(L, 1);
+static void push_table(const wkl_anchors *anchors, lua_State *L) {
+    lua_pushvalue(anchors->keeper, 1);
+    lua_xmove(anchors->keeper, L, 1);
 }
 
-void wkl_anchor_free(wkl_state *state, wkl_anchor *anchor) {
-    lua_State *L = state->helper;
-    if (*anchor != 0 && L != NULL) {
-        wkl_push_kept(state, L, WKL_KEPT_ANCHORS);
-        lua_pushinteger(L, state->anchors.free);
-        lua_rawseti(L, -2, *anchor);
-        lua_pop(L, 1);
-        state->anchors.free = *anchor;
-        state->anchors.free_count++;
-        state->anchors.live_count--;
+void wkl_anchors_reserve(wkl_anchors *anchors, lua_State *L, int count) {
+    while (anchors->free_count < count) {
+        if (anchors->live_count + anchors->free_count == anchors->capacity) {
+            resize(anchors, L);
+        }
+        wkl_anchor anchor = anchors->filled + 1;
+        push_table(anchors, L);
+        for (lua_rawgeti(L, -1, anchor); !lua_isnil(L, -1); lua_rawgeti(L, -1, ++anchor)) {
+            lua_pop(L, 1);
+        }
+        lua_pushboolean(L, false);
+        lua_rawseti(L, -3, anchor);
+        lua_pop(L, 2);
+        anchors->filled = anchor;
+        anchors->free[anchors->free_count++] = anchor;
     }
-    *anchor = 0;
 }
 
-void wkl_push_anchored(const wkl_state *state, lua_State *L, wkl_anchor anchor) {
-    wkl_push_kept(state, L, WKL_KEPT_ANCHORS);
-    lua_rawgeti(L, -1, anchor);
-    lua_replace(L, -2);
+bool wkl_anchors_are_sparse(const wkl_anchors *anchors) {
+    bool is_large =
+        anchors->free_count > FEWEST_WORTH_TRIMMING || anchors->trimmed_count > SMALL_TABLE;
+    return is_large && anchors->free_count / FREE_PER_LIVE > anchors->live_count;
 }
 
 /* The new table comes first, since making it may run finalizers that free anchors. Filling it runs
  * none, and if that fails, the old one is still good. */
-static int trim(lua_State *L) {
-    wkl_state *state = lua_touserdata(L, 1);
+int wkl_anchors_trim(lua_State *L) {
+    wkl_anchors *anchors = lua_touserdata(L, 1);
     lua_newtable(L);
-    wkl_push_kept(state, L, WKL_KEPT_ANCHORS);
-    while (state->anchors.free != 0) {
-        wkl_anchor anchor = state->anchors.free;
-        lua_rawgeti(L, 3, anchor);
-        state->anchors.free = (wkl_anchor)lua_tointeger(L, -1);
-        lua_pop(L, 1);
+    push_table(anchors, L);
+    while (anchors->free_count > 0) {
         lua_pushnil(L);
-        lua_rawseti(L, 3, anchor);
+        lua_rawseti(L, 3, anchors->free[--anchors->free_count]);
     }
-    state->anchors.fresh = 0;
-    state->anchors.free_count = 0;
-    state->anchors.trimmed_size = state->anchors.live_count;
+    anchors->filled = 0;
+    anchors->trimmed_count = anchors->live_count;
     lua_pushnil(L);
     while (lua_next(L, 3)) {
         lua_rawseti(L, 2, (int)lua_tointeger(L, -2));
     }
     lua_pop(L, 1);
-    wkl_keep(state, L, WKL_KEPT_ANCHORS);
+    lua_settop(anchors->keeper, 0);
+    lua_xmove(L, anchors->keeper, 1);
+    resize(anchors, L);
     return 0;
-}
-
-void wkl_trim_anchors(wkl_state *state) {
-    int free_count = state->anchors.free_count;
-    bool is_large = free_count > FEWEST_WORTH_TRIMMING || state->anchors.trimmed_size > SMALL_TABLE;
-    if (is_large && free_count / FREE_PER_LIVE > state->anchors.live_count) {
-        wkl_state_call(state, trim, state);
-    }
 }

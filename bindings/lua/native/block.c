@@ -54,8 +54,8 @@ static void clear_scope(wkl_state *state, wkl_scope *scope) {
         wkl_unlink(&child->in_scope);
     }
     *scope->object = NULL;
-    wkl_anchor_free(state, &scope->object_anchor);
-    wkl_anchor_free(state, &scope->failure);
+    wkl_anchor_free(&state->anchors, &scope->object_anchor);
+    wkl_anchor_free(&state->anchors, &scope->failure);
 }
 
 /* Assigning nil allocates nothing if the key is there, which is why it is looked up first. */
@@ -158,11 +158,11 @@ int wkl_deliver_cancellation(wkl_task *task, lua_State *L) {
 bool wkl_fail_scope(wkl_scope *scope, lua_State *L) {
     wkl_cancel(&scope->block);
     if (scope->failure == 0) {
-        scope->failure = wkl_anchor_new(scope->block.task->state, L);
+        scope->failure = wkl_anchor_new(&scope->block.task->state->anchors, L);
         return true;
     }
     /* A task that joins the one that failed raises the same error again. */
-    wkl_push_anchored(scope->block.task->state, L, scope->failure);
+    wkl_push_anchored(&scope->block.task->state->anchors, L, scope->failure);
     lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
     lua_rawgeti(L, -3, WKL_FAILURE_ERROR);
     bool is_same = lua_rawequal(L, -1, -2);
@@ -207,10 +207,10 @@ static int enter_scope(lua_State *L) {
     wkl_task *task = wkl_waiting_task(L);
     wkl_scope **object = wkl_new(L, &scope_class);
     lua_pushvalue(L, -1);
-    wkl_anchor anchor = wkl_anchor_new(task->state, L);
+    wkl_anchor anchor = wkl_anchor_new(&task->state->anchors, L);
     wkl_scope *scope = wk_alloc(sizeof *scope);
     if (scope == NULL) {
-        wkl_anchor_free(task->state, &anchor);
+        wkl_anchor_free(&task->state->anchors, &anchor);
         return wkl_raise_status(L, WK_E_NO_MEMORY);
     }
     *scope = (wkl_scope){.object = object, .object_anchor = anchor};
@@ -250,7 +250,7 @@ static int leave(lua_State *L) {
     bool has_returned = lua_toboolean(L, 2);
     bool was_cut_short = ended_by_cancellation(block, L);
     if (kind == WKL_BLOCK_SCOPE && ((wkl_scope *)block)->failure != 0) {
-        wkl_push_anchored(task->state, L, ((wkl_scope *)block)->failure);
+        wkl_push_anchored(&task->state->anchors, L, ((wkl_scope *)block)->failure);
         has_returned = false;
         was_cut_short = false;
     } else if (kind == WKL_BLOCK_SCOPE && ((wkl_scope *)block)->has_lost_child) {

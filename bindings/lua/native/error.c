@@ -155,9 +155,9 @@ void wkl_to_failure(const wkl_state *state, lua_State *L) {
 int wkl_rethrow(wkl_state *state, lua_State *L) {
     if (has_type(state, L, -1, WKL_KEPT_FAILURE_TYPE)) {
         if (state->running != NULL) {
-            wkl_anchor_free(state, &state->running->rethrown);
+            wkl_anchor_free(&state->anchors, &state->running->rethrown);
             lua_pushvalue(L, -1);
-            state->running->rethrown = wkl_anchor_new(state, L);
+            state->running->rethrown = wkl_anchor_new(&state->anchors, L);
         }
         lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
     }
@@ -170,8 +170,8 @@ static bool push_rethrown(wkl_state *state, lua_State *L) {
     if (task == NULL || task->rethrown == 0) {
         return false;
     }
-    wkl_push_anchored(state, L, task->rethrown);
-    wkl_anchor_free(state, &task->rethrown);
+    wkl_push_anchored(&state->anchors, L, task->rethrown);
+    wkl_anchor_free(&state->anchors, &task->rethrown);
     lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
     bool is_same = lua_rawequal(L, 1, -1);
     lua_pop(L, is_same ? 1 : 2);

@@ -119,8 +119,7 @@ static int open_module(lua_State *L) {
         return 0;
     }
     wkl_state *state = request->state = wkl_state_open(L, config);
-    lua_newtable(L);
-    wkl_keep(state, L, WKL_KEPT_ANCHORS);
+    wkl_anchors_open(&state->anchors, L);
     wkl_open_waits(state, L);
     wkl_open_errors(state, L);
     wkl_open_reports(state, L);

@@ -39,7 +39,7 @@ static void store_results(wkl_task *task, lua_State *L) {
         wkl_pack(L, count);
     }
     if (count > 0) {
-        wkl_push_anchored(task->state, L, task->object_anchor);
+        wkl_push_anchored(&task->state->anchors, L, task->object_anchor);
         lua_replace(L, 1);
         wkl_set_attached(L, 1);
     }
@@ -53,7 +53,7 @@ static void store_failure(wkl_task *task, lua_State *L) {
     wkl_to_failure(state, L);
     lua_pushstring(L, label);
     lua_rawseti(L, -2, WKL_FAILURE_TASK);
-    wkl_push_anchored(task->state, L, task->object_anchor);
+    wkl_push_anchored(&task->state->anchors, L, task->object_anchor);
     lua_pushvalue(L, -2);
     wkl_set_attached(L, -2);
     task->object->result_count = 1;
@@ -278,7 +278,7 @@ static int current(lua_State *L) {
     if (task == NULL) {
         lua_pushnil(L);
     } else {
-        wkl_push_anchored(task->state, L, task->object_anchor);
+        wkl_push_anchored(&task->state->anchors, L, task->object_anchor);
     }
     return 1;
 }

@@ -15,7 +15,7 @@ static void retain_reference(void *object) {
 static void release_reference(void *object) {
     reference *self = object;
     if (--self->count == 0) {
-        wkl_anchor_free(self->state, &self->anchor);
+        wkl_anchor_free(&self->state->anchors, &self->anchor);
         wkl_state_release(self->state);
         wk_free(self, sizeof *self);
     }
@@ -34,14 +34,14 @@ static const reference *as_reference(const wk_value *value) {
 static int anchor_argument(lua_State *L) {
     reference *self = lua_touserdata(L, 2);
     lua_pop(L, 1);
-    self->anchor = wkl_anchor_new(self->state, L);
+    self->anchor = wkl_anchor_new(&self->state->anchors, L);
     return 0;
 }
 
 static bool anchor(reference *self, lua_State *L, int index) {
     lua_pushvalue(L, index);
-    if (self->state->anchors.free != 0) {
-        self->anchor = wkl_anchor_new(self->state, L);
+    if (self->state->anchors.free_count != 0) {
+        self->anchor = wkl_anchor_new(&self->state->anchors, L);
     } else if (wkl_protected(L, anchor_argument, self, 1, 0) != LUA_OK) {
         lua_pop(L, 1);
     }
@@ -72,7 +72,7 @@ bool wkl_push_referent(const wkl_state *state, lua_State *L, const wk_value *val
     if (self->anchor == 0) {
         lua_pushnil(L);
     } else {
-        wkl_push_anchored(state, L, self->anchor);
+        wkl_push_anchored(&state->anchors, L, self->anchor);
     }
     return true;
 }

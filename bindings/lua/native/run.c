@@ -49,7 +49,7 @@ static int describe_deadlock(lua_State *L) {
     lua_pushliteral(L, "deadlock: every task waits for something that can never happen\n");
     wkl_push_dump(self->state, L);
     lua_concat(L, 2);
-    self->deadlock = wkl_anchor_new(self->state, L);
+    self->deadlock = wkl_anchor_new(&self->state->anchors, L);
     return 0;
 }
 
@@ -111,8 +111,8 @@ static wk_runtime *check_can_drive(lua_State *L) {
 
 static int raise_stop(run *self, lua_State *L) {
     if (self->deadlock != 0) {
-        wkl_push_anchored(self->state, L, self->deadlock);
-        wkl_anchor_free(self->state, &self->deadlock);
+        wkl_push_anchored(&self->state->anchors, L, self->deadlock);
+        wkl_anchor_free(&self->state->anchors, &self->deadlock);
     } else if (self->is_deadlocked) {
         lua_pushliteral(L, "deadlock");
     } else {

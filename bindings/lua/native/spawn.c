@@ -74,9 +74,7 @@ wkl_task *wkl_spawn(wkl_state *state, lua_State *L, int index, const char *name,
         wkl_pack(L, count);
     }
     wkl_task_object *object = wkl_new(L, &wkl_task_class);
-    while (state->anchors.free_count <= slots) {
-        wkl_add_free_anchor(state, L);
-    }
+    wkl_anchors_reserve(&state->anchors, L, slots + 1);
     wkl_task *task = wk_alloc(sizeof *task);
     if (task == NULL) {
         wkl_raise_status(L, WK_E_NO_MEMORY);
@@ -90,11 +88,11 @@ wkl_task *wkl_spawn(wkl_state *state, lua_State *L, int index, const char *name,
         if (lua_isnil(L, -1)) {
             lua_pop(L, 1);
         } else {
-            task->start_values[slot] = wkl_anchor_new(state, L);
+            task->start_values[slot] = wkl_anchor_new(&state->anchors, L);
         }
     }
     lua_pushvalue(L, index);
-    task->object_anchor = wkl_anchor_new(state, L);
+    task->object_anchor = wkl_anchor_new(&state->anchors, L);
     task->state = state;
     task->arguments = count + 1;
     task->object = object;
@@ -119,7 +117,7 @@ static int make_coroutine(lua_State *L) {
     if (task->arguments > LUA_MINSTACK / 2 && !lua_checkstack(coroutine, task->arguments + 3)) {
         return luaL_error(L, "too many arguments");
     }
-    task->coroutine_anchor = wkl_anchor_new(task->state, L);
+    task->coroutine_anchor = wkl_anchor_new(&task->state->anchors, L);
     task->coroutine = coroutine;
     wkl_watch_coroutine(task->state, coroutine);
     return 0;
@@ -133,12 +131,12 @@ static void push_start_values(wkl_task *task) {
             if (task->start_values[slot] == 0) {
                 lua_pushnil(L);
             } else {
-                wkl_push_anchored(task->state, L, task->start_values[slot]);
+                wkl_push_anchored(&task->state->anchors, L, task->start_values[slot]);
             }
         }
         return;
     }
-    wkl_push_anchored(task->state, L, task->start_values[0]);
+    wkl_push_anchored(&task->state->anchors, L, task->start_values[0]);
     int table = lua_gettop(L);
     for (int position = 1; position <= count; position++) {
         lua_rawgeti(L, table, position);
@@ -149,7 +147,7 @@ static void push_start_values(wkl_task *task) {
 void wkl_forget_start_values(wkl_task *task) {
     for (int slot = 0; slot < WKL_START_SLOTS; slot++) {
         if (task->start_values[slot] != 0) {
-            wkl_anchor_free(task->state, &task->start_values[slot]);
+            wkl_anchor_free(&task->state->anchors, &task->start_values[slot]);
         }
     }
 }

@@ -86,6 +86,7 @@ void wkl_state_close(wkl_state *state) {
     if (wkl_active_state == state) {
         wkl_active_state = NULL; /* os.exit closes the state from inside a task */
     }
+    wkl_anchors_close(&state->anchors);
     wkl_drop_tasks(state);
     wkl_stop_collector(state);
     wk_waker_wake(state->observer);

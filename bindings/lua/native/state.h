@@ -7,6 +7,7 @@
 #ifndef WKL_STATE_H
 #define WKL_STATE_H
 
+#include "anchor.h"
 #include "binding.h"
 #include "list.h"
 
@@ -14,13 +15,9 @@
 
 typedef struct wkl_task wkl_task;
 
-/* A slot of the anchor table that keeps a value alive, or 0 for none. */
-typedef int wkl_anchor;
-
 /* Values that last as long as the state. */
 typedef enum wkl_kept {
-    WKL_KEPT_SELF, /* the userdata that points here, and closes the state */
-    WKL_KEPT_ANCHORS,
+    WKL_KEPT_SELF,         /* the userdata that points here, and closes the state */
     WKL_KEPT_ERROR_TYPE,   /* the metatable of error tables */
     WKL_KEPT_FAILURE_TYPE, /* the metatable of failures */
     WKL_KEPT_UNCLAIMED,    /* weak: the handles of failed tasks that nobody has joined */
@@ -66,13 +63,7 @@ typedef struct wkl_state {
     uint64_t unclaimed_checked; /* the keys up to this one need no report */
     size_t unclaimed_count;
 
-    struct {
-        wkl_anchor free;  /* each free slot holds the number of the next */
-        wkl_anchor fresh; /* no slot up to this one is nil */
-        int live_count;
-        int free_count;
-        int trimmed_size; /* how many were live when the table was last made anew */
-    } anchors;
+    wkl_anchors anchors;
     int kept[WKL_KEPT_COUNT]; /* slots of the registry */
 } wkl_state;
 
@@ -111,23 +102,6 @@ wk_status wkl_state_start(wkl_state *state);
 
 /* Calls `function` as wkl_protected does, on the helper, for code that the runtime has called. */
 bool wkl_state_call(wkl_state *state, lua_CFunction function, void *data);
-
-/* Pops a value that is not nil and keeps it alive. May raise, but only if `anchors.free` is 0. */
-wkl_anchor wkl_anchor_new(wkl_state *state, lua_State *L);
-
-/* May raise. */
-void wkl_add_free_anchor(wkl_state *state, lua_State *L);
-
-/* Pops a value that is not nil into an anchor that exists. */
-void wkl_anchor_set(const wkl_state *state, lua_State *L, wkl_anchor anchor);
-
-/* Unlike luaL_unref, this never allocates. */
-void wkl_anchor_free(wkl_state *state, wkl_anchor *anchor);
-
-void wkl_push_anchored(const wkl_state *state, lua_State *L, wkl_anchor anchor);
-
-/* Gives memory back if most anchors have been freed. Runs the collector, as any allocation may. */
-void wkl_trim_anchors(wkl_state *state);
 
 /* Pops a value that is not nil, and keeps it as `which`. May raise. */
 void wkl_keep(wkl_state *state, lua_State *L, wkl_kept which);

@@ -41,9 +41,9 @@ static void retire(wkl_task *task) {
     }
     task->object->task = NULL;
     wkl_forget_start_values(task);
-    wkl_anchor_free(state, &task->object_anchor);
-    wkl_anchor_free(state, &task->coroutine_anchor);
-    wkl_anchor_free(state, &task->rethrown);
+    wkl_anchor_free(&state->anchors, &task->object_anchor);
+    wkl_anchor_free(&state->anchors, &task->coroutine_anchor);
+    wkl_anchor_free(&state->anchors, &task->rethrown);
     wkl_unlink(&task->in_state);
     wkl_unlink(&task->in_held);
     if (state->preempted == task) {
@@ -84,7 +84,7 @@ static int replace_coroutine(lua_State *L) {
     wkl_close_coroutine(task->coroutine);
 
     lua_State *coroutine = lua_newthread(L);
-    wkl_anchor_set(state, L, task->coroutine_anchor);
+    wkl_anchor_set(&state->anchors, L, task->coroutine_anchor);
     lua_xmove(L, coroutine, 2);
     wkl_watch_coroutine(state, coroutine);
     task->coroutine = coroutine;
@@ -194,7 +194,9 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
         wkl_state *state = task->state;
         wkl_keep_spare(task);
         retire(task);
-        wkl_trim_anchors(state);
+        if (wkl_anchors_are_sparse(&state->anchors)) {
+            wkl_state_call(state, wkl_anchors_trim, &state->anchors);
+        }
         return WK_READY;
     }
     if (task->timers != 0) {

@@ -87,7 +87,7 @@ void wkl_wait_clear(wkl_task *task) {
     wkl_wait *wait = &task->wait;
     drop_future(wait);
     if (wait->coroutine_anchor != 0) {
-        wkl_anchor_free(task->state, &wait->coroutine_anchor);
+        wkl_anchor_free(&task->state->anchors, &wait->coroutine_anchor);
     }
     wait->coroutine = NULL;
     wait->phase = WKL_PHASE_NONE;
@@ -179,7 +179,7 @@ static int begin(lua_State *L, wkl_task *task, wkl_wait_phase phase) {
 static int anchor_waiter(lua_State *L) {
     wkl_task *task = lua_touserdata(L, 1);
     lua_pushthread(L);
-    task->wait.coroutine_anchor = wkl_anchor_new(task->state, L);
+    task->wait.coroutine_anchor = wkl_anchor_new(&task->state->anchors, L);
     return 0;
 }
 
