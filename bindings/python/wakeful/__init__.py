@@ -22,6 +22,7 @@ from wakeful._paths import get_include, get_library
 from wakeful._pool import LocalPool
 from wakeful._run import run
 from wakeful._runtime import Runtime, TickReport
+from wakeful._ticker import Ticker
 
 __all__ = [
     "Channel",
@@ -36,6 +37,7 @@ __all__ = [
     "Runtime",
     "Task",
     "TickReport",
+    "Ticker",
     "Timeout",
     "WrongThreadError",
     "get_include",
