@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -68,6 +69,16 @@ def test_an_idle_editor_does_not_tick(neovim):
         return ticks - before
         """
     assert neovim.task(body) in (["1"], ["2"], ["3"])
+
+
+def test_a_result_from_another_thread_wakes_the_editor(neovim, tmp_path):
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    body = f"""
+        vim.fn.jobstart {{ "sh", "-c", 'sleep 0.1; printf late > "$0"', "{fifo}" }}
+        return wk.fs.read "{fifo}"
+        """
+    assert neovim.task(body) == ["late"]
 
 
 def test_tasks_that_are_always_ready_leave_the_editor_its_timers(neovim):
