@@ -39,4 +39,5 @@ function(wakeful_test_page page)
 endfunction()
 
 wakeful_test_page(c)
+wakeful_test_page(embedding)
 wakeful_test_page(futures)

@@ -14,7 +14,8 @@ static void count(void *counter) {
 }
 
 static const char *check_values(void) {
-    static const wk_host_type type = {sizeof type, WK_SEND, "counter", count, NULL};
+    static const wk_host_type type = {
+        .size = sizeof type, .flags = WK_SEND, .name = "counter", .release = count};
     int releases = 0;
     wk_value items[4] = {wk_float(1.5), wk_host(&type, &releases), wk_error(WK_E_TIMEOUT)};
     wk_value list;
@@ -35,7 +36,8 @@ static void drop_waker(void *counter) {
 }
 
 static wk_waker counting_waker(void *counter) {
-    static const wk_waker_vtable vtable = {sizeof vtable, counting_waker, count, drop_waker};
+    static const wk_waker_vtable vtable = {
+        .size = sizeof vtable, .clone = counting_waker, .wake = count, .drop = drop_waker};
     return (wk_waker){counter, &vtable};
 }
 

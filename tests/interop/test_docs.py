@@ -14,6 +14,7 @@ OUTPUTS = {
         "[50000005000000, 50000005000000]\n5050\n",
         "hello\n",
     ],
+    "embedding.md": ["done\n"],
     "binding.md": ["the cleanup waited\n"],
 }
 
