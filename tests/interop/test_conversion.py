@@ -103,13 +103,13 @@ async def test_nesting_up_to_the_limit_crosses(lua):
 
 
 async def test_shared_parts_are_not_copied_without_end(lua):
-    data = []
+    data = "x" * 100_000
     for _ in range(60):
         data = [data, data]
     with pytest.raises(LuaError, match="too often"):
         await lua.run("", data)
     with pytest.raises(LuaError, match="too often"):
-        await lua.run("local t = {}; for _ = 1, 60 do t = {t, t} end; return t")
+        await lua.run("t = ('x'):rep(100000); for _ = 1, 60 do t = {t, t} end; return t")
 
 
 async def test_other_python_objects_are_opaque_and_come_back_as_themselves(lua):

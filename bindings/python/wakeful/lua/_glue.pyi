@@ -1,6 +1,8 @@
 from collections.abc import Coroutine
 from typing import Any, Self, final
 
+from typing_extensions import disjoint_base
+
 from wakeful import LocalSet
 from wakeful.lua._state import State
 from wakeful.lua._values import Function, Object
@@ -22,6 +24,7 @@ class Interpreter:
     def free(self) -> None: ...
     def memory_used(self) -> int: ...
 
+@disjoint_base
 class Reference:
     def _start(self, arguments: tuple[object, ...], /) -> Coroutine[Any, Any, Any]: ...
     def _call_now(self, arguments: tuple[object, ...], /) -> Any: ...
