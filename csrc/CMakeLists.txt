@@ -6,6 +6,9 @@ if(WAKEFUL_WITH_TLS)
   list(APPEND libraries OpenSSL::SSL OpenSSL::Crypto)
   list(APPEND definitions WK_WITH_TLS)
 endif()
+if(WAKEFUL_PORTABLE)
+  list(APPEND definitions WK_PORTABLE)
+endif()
 
 # What it takes to compile the sources, or a test that looks inside them.
 add_library(wakeful_private INTERFACE)
