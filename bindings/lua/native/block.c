@@ -298,16 +298,16 @@ static int join_children(lua_State *L) {
     if (block->kind != WKL_BLOCK_SCOPE) {
         return 0;
     }
-    wkl_task *task = wkl_waiting_task(L);
+    wkl_state *state = block->task->state;
     lua_settop(L, 3);
     if (!lua_toboolean(L, 2) && !ended_by_cancellation(block, L)) {
-        wkl_to_failure(task->state, L);
+        wkl_to_failure(state, L);
         if (!wkl_fail_scope((wkl_scope *)block, L)) {
-            wkl_report(task->state, L);
+            wkl_report(state, L);
         }
     }
     wk_future children = {block, &children_vtable};
-    return wkl_wait_for(L, task, children, finish_children, WKL_WAIT_IMMUNE);
+    return wkl_wait_for(L, wkl_waiting_task(L), children, finish_children, WKL_WAIT_IMMUNE);
 }
 
 /* defer(fn): the id of the block that the cleanup belongs to. */

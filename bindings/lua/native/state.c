@@ -77,11 +77,7 @@ wk_handle *wkl_handle(lua_State *L) {
 }
 
 void wkl_state_close(wkl_state *state) {
-    lua_State *helper = state->helper;
-    wkl_push_kept(state, helper, WKL_KEPT_SELF);
-    *(wkl_state **)lua_touserdata(helper, -1) = NULL;
-    lua_pop(helper, 1);
-
+    *state->self = NULL;
     state->helper = NULL;
     if (wkl_active_state == state) {
         wkl_active_state = NULL; /* os.exit closes the state from inside a task */
@@ -109,14 +105,13 @@ static int finalize(lua_State *L) {
 }
 
 /* lua_close finalizes the newest objects first, so this one must be older than all our others. */
-static wkl_state **push_self(lua_State *L) {
+static wkl_state **make_self(lua_State *L) {
     wkl_state **self = lua_newuserdata(L, sizeof(wkl_state *));
     *self = NULL;
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, finalize);
     lua_setfield(L, -2, "__gc");
     lua_setmetatable(L, -2);
-    lua_pushvalue(L, -1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
     return self;
 }
@@ -125,16 +120,14 @@ wkl_state *wkl_state_open(lua_State *L, const wk_lua_config *config) {
     wkl_open_compat(L);
     lua_State *helper = lua_newthread(L);
     (void)luaL_ref(L, LUA_REGISTRYINDEX);
-    wkl_state **self = push_self(L);
-    int self_slot = luaL_ref(L, LUA_REGISTRYINDEX);
+    wkl_state **self = make_self(L);
 
     wkl_state *state = wk_alloc(sizeof *state);
     if (state == NULL) {
         luaL_error(L, "%s", wk_status_message(WK_E_NO_MEMORY));
         return NULL;
     }
-    *state = (wkl_state){.references = 1, .helper = helper, .config = *config};
-    state->kept[WKL_KEPT_SELF] = self_slot;
+    *state = (wkl_state){.references = 1, .helper = helper, .self = self, .config = *config};
     wkl_list_init(&state->tasks);
     wkl_list_init(&state->held);
     if (config->stuck_limit == 0) {

@@ -17,7 +17,6 @@ typedef struct wkl_task wkl_task;
 
 /* Values that last as long as the state. */
 typedef enum wkl_kept {
-    WKL_KEPT_SELF,         /* the userdata that points here, and closes the state */
     WKL_KEPT_ERROR_TYPE,   /* the metatable of error tables */
     WKL_KEPT_FAILURE_TYPE, /* the metatable of failures */
     WKL_KEPT_UNCLAIMED,    /* weak: the handles of failed tasks that nobody has joined */
@@ -34,7 +33,8 @@ typedef enum wkl_kept {
 
 typedef struct wkl_state {
     size_t references;
-    lua_State *helper; /* an idle coroutine, for work that no script has called */
+    lua_State *helper;       /* an idle coroutine, for work that no script has called */
+    struct wkl_state **self; /* the userdata in the registry whose finalizer closes this */
     wk_lua_config config;
     wk_runtime *runtime; /* only if it is private */
     wk_local_set *set;

@@ -22,8 +22,7 @@ static void end_call(wkl_call *call) {
 }
 
 /* Lets go of the state. Afterwards the task is an empty shell until the runtime frees it. */
-static void retire(wkl_task *task) {
-    wkl_state *state = task->state;
+static void retire(wkl_state *state, wkl_task *task) {
     wkl_wait_clear(task);
     wk_value_drop(&task->wait.result);
     wk_value_drop(&task->context);
@@ -59,7 +58,7 @@ static void retire(wkl_task *task) {
 void wkl_drop_tasks(wkl_state *state) {
     while (!wkl_list_is_empty(&state->tasks)) {
         wkl_task *task = WKL_ITEM(state->tasks.before, wkl_task, in_state);
-        retire(task);
+        retire(state, task);
         wk_task_abort(task->runtime_task);
     }
 }
@@ -193,7 +192,7 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     if (next == STEP_ENDED) {
         wkl_state *state = task->state;
         wkl_keep_spare(task);
-        retire(task);
+        retire(state, task);
         if (wkl_anchors_are_sparse(&state->anchors)) {
             wkl_state_call(state, wkl_anchors_trim, &state->anchors);
         }
@@ -215,7 +214,7 @@ static void cancel_task(void *data) {
 static void drop_task(void *data) {
     wkl_task *task = data;
     if (task->state != NULL) {
-        retire(task);
+        retire(task->state, task);
     }
     wk_free(task, sizeof *task);
 }

@@ -228,7 +228,7 @@ bool wkl_fail_scope(wkl_scope *scope, lua_State *L);
 /* The running task. Raises unless `L` may wait for it. */
 wkl_task *wkl_waiting_task(lua_State *L);
 
-/* The same in two steps, for any C function: the running task or NULL, and then the error. */
+/* The same in two steps: the running task or NULL, and then the error. */
 wkl_task *wkl_task_that_can_wait(const wkl_state *state, lua_State *L);
 int wkl_refuse_wait(const wkl_state *state, lua_State *L, const char *name);
 
