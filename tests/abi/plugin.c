@@ -27,7 +27,9 @@ static const char *check_values(void) {
     EXPECT(item[2].kind == WK_ERROR && item[2].as.error.status == WK_E_TIMEOUT)
     EXPECT(item[3].kind == WK_TEXT && item[3].as.string.length == 4)
     wk_value_drop(&list);
-    EXPECT(releases == 1 && strcmp(wk_status_name(WK_E_CONNREFUSED), "ECONNREFUSED") == 0)
+    EXPECT(releases == 1 && wk_bool(true).kind == WK_BOOL && wk_bool(true).as.boolean)
+    EXPECT(strcmp(wk_status_name(WK_E_TIMEOUT), "ETIMEOUT") == 0)
+    EXPECT(strcmp(wk_status_name(WK_E_CONNREFUSED), "ECONNREFUSED") == 0)
     return NULL;
 }
 
