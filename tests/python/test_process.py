@@ -1,8 +1,10 @@
 """Whole programs: python -m wakeful, Ctrl-C, fork and the end of the interpreter."""
 
+import os
 import signal
 import subprocess
 import sys
+import sysconfig
 import textwrap
 
 import pytest
@@ -14,6 +16,7 @@ def start(*arguments):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        env={**os.environ, "PYTHON_GIL": "1"},  # or a free-threaded build warns at the import
     )
 
 
@@ -138,3 +141,10 @@ def test_the_interpreter_exits_with_loops_open_and_running():
         started.wait()
         print("done")
     """) == (0, "done\n", "")
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="always has the GIL")
+def test_the_import_is_refused_where_the_gil_is_forced_off():
+    code, _, errors = finish(start("-X", "gil=0", "-c", "import wakeful"))
+    assert code == 1
+    assert "wakeful needs the GIL" in errors

@@ -378,6 +378,29 @@ def test_a_stock_eager_task_inside_ours_has_its_own_waits_and_timeouts(loop):
     assert loop.run_until_complete(main()) == "timed out"
 
 
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="asyncio has eager tasks from 3.12")
+def test_asyncios_eager_factory_makes_native_tasks(loop):
+    async def main():
+        loop.set_task_factory(asyncio.eager_task_factory)
+        tasks = [asyncio.create_task(value(1)), wakeful.spawn(value(2))]
+        return [(type(task), task.result()) for task in tasks]
+
+    assert loop.run_until_complete(main()) == [(wakeful.Task, 1), (wakeful.Task, 2)]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="asyncio has call graphs from 3.14")
+def test_the_call_graph_shows_who_awaits_a_task(run):
+    async def child():
+        return asyncio.format_call_graph()
+
+    async def main():
+        asyncio.current_task().set_name("parent")
+        return await wakeful.spawn(child(), name="child")
+
+    graph = run(main())
+    assert graph.index("name='child'") < graph.index("Awaited by") < graph.index("name='parent'")
+
+
 def test_a_pending_task_that_nobody_refers_to_is_not_collected(loop):
     async def wait():
         await loop.create_future()

@@ -177,6 +177,8 @@ int wkpy_init_asyncio(PyObject *Py_UNUSED(module)) {
     bool is_loaded = !PyErr_Occurred() && load_records() &&
                      load(&enter_task, "asyncio", "_enter_task") &&
                      load(&leave_task, "asyncio", "_leave_task") &&
+                     (!WKPY_SINCE(12) ||
+                      load(&wkpy_asyncio.eager_task_factory, "asyncio", "eager_task_factory")) &&
                      load(&wkpy_asyncio.future_class, "_asyncio", "Future") &&
                      load(&wkpy_asyncio.invalid_state_error, "asyncio", "InvalidStateError") &&
                      load(&wkpy_asyncio.current_task, "asyncio", "current_task") &&

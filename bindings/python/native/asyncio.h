@@ -31,6 +31,7 @@ extern struct wkpy_asyncio {
     PyObject *message_keyword; /* ("msg",) */
     PyObject *loop_keyword;    /* ("loop",) */
     PyObject *future_class;
+    PyObject *eager_task_factory; /* NULL on 3.11 */
     PyObject *invalid_state_error;
     PyObject *current_task;
     PyObject *extract_stack;

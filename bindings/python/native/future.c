@@ -132,20 +132,17 @@ int wkpy_future_set_result(PyObject *self, PyObject *result) {
     return check_pending(self) < 0 ? -1 : wkpy_future_finish(self, WKPY_RETURNED, result);
 }
 
-/* Takes a StopIteration, which would look like the end of the coroutine that awaits it. */
-static PyObject *replace_stop_iteration(PyObject *exception) {
-    const char *message =
-        "StopIteration interacts badly with generators and cannot be raised into a Future";
+/* Takes a StopIteration, which would look like the end of the coroutine that awaits it. Older
+ * Pythons refuse it and newer ones wrap it, so a future of asyncio's own gets to decide. */
+static PyObject *replace_stop_iteration(PyObject *loop, PyObject *exception) {
+    PyObject *stock =
+        PyObject_Vectorcall(wkpy_asyncio.future_class, &loop, 0, wkpy_asyncio.loop_keyword);
     PyObject *replacement = NULL;
-    if (WKPY_SINCE(12)) {
-        replacement = PyObject_CallFunction(PyExc_RuntimeError, "s", message);
-    } else {
-        PyErr_SetString(PyExc_TypeError, message);
+    if (stock != NULL &&
+        wkpy_discard(PyObject_CallMethodOneArg(stock, wkpy_names.set_exception, exception)) == 0) {
+        replacement = PyObject_CallMethod(stock, "exception", NULL);
     }
-    if (replacement != NULL) {
-        PyException_SetCause(replacement, Py_NewRef(exception));
-        PyException_SetContext(replacement, Py_NewRef(exception));
-    }
+    Py_XDECREF(stock);
     Py_DECREF(exception);
     return replacement;
 }
@@ -161,7 +158,7 @@ int wkpy_future_set_exception(PyObject *self, PyObject *exception) {
         PyErr_SetString(PyExc_TypeError, "invalid exception object");
     }
     if (exception != NULL && PyErr_GivenExceptionMatches(exception, PyExc_StopIteration)) {
-        exception = replace_stop_iteration(exception);
+        exception = replace_stop_iteration(wkpy_future_state(self)->loop, exception);
     }
     /* Making the exception ran Python code, which may have ended the future. */
     int status = exception == NULL || check_pending(self) < 0
@@ -350,14 +347,6 @@ int wkpy_future_resolve(PyObject *future, PyObject *result) {
         return wkpy_future_set_result(future, result);
     }
     return wkpy_discard(PyObject_CallMethodOneArg(future, wkpy_names.set_result, result));
-}
-
-int wkpy_future_reject(PyObject *future, PyObject *exception) {
-    int is_done = wkpy_future_done(future);
-    if (is_done != 0) {
-        return is_done < 0 ? -1 : 0;
-    }
-    return wkpy_discard(PyObject_CallMethodOneArg(future, wkpy_names.set_exception, exception));
 }
 
 PyObject *wkpy_future_result(PyObject *future) {

@@ -12,9 +12,8 @@ PyObject *wkpy_future_new(wkpy_loop *loop);
 /* 1 or 0, or -1 on failure. */
 int wkpy_future_done(PyObject *future);
 
-/* Set the outcome, which they borrow, unless the future is done already. */
+/* Sets the result, which it borrows, unless the future is done already. */
 int wkpy_future_resolve(PyObject *future, PyObject *result);
-int wkpy_future_reject(PyObject *future, PyObject *exception);
 
 /* future.result() and future.cancel(). */
 PyObject *wkpy_future_result(PyObject *future);

@@ -164,8 +164,13 @@ PyObject *wkpy_loop_create_future(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) 
                : wkpy_future_new(loop);
 }
 
+/* A native task that starts eagerly does all that this factory asks for. */
+static bool has_eager_factory(wkpy_loop *loop) {
+    return loop->task_factory != NULL && loop->task_factory == wkpy_asyncio.eager_task_factory;
+}
+
 static bool has_task_factory(wkpy_loop *loop) {
-    return loop->task_factory != NULL && loop->task_factory != Py_None;
+    return loop->task_factory != NULL && loop->task_factory != Py_None && !has_eager_factory(loop);
 }
 
 /* asyncio's own create_task, which knows what its version passes to a factory. */
@@ -187,7 +192,7 @@ PyObject *wkpy_loop_create_task(wkpy_loop *loop, PyObject *const *args, Py_ssize
     if (wkpy_parse(&signature, args, count, keywords, given) < 0) {
         return NULL;
     }
-    int is_eager = given[3] != NULL ? PyObject_IsTrue(given[3]) : 0;
+    int is_eager = given[3] != NULL ? PyObject_IsTrue(given[3]) : has_eager_factory(loop);
     if (is_eager < 0 || wkpy_loop_check_open(loop) < 0) {
         return NULL;
     }
@@ -199,7 +204,7 @@ PyObject *wkpy_create_task(wkpy_loop *loop, PyObject *coroutine, PyObject *name,
     if (!has_task_factory(loop)) {
         return wkpy_loop_check_open(loop) < 0
                    ? NULL
-                   : wkpy_task_new(loop, coroutine, name, context, false);
+                   : wkpy_task_new(loop, coroutine, name, context, has_eager_factory(loop));
     }
     PyObject *args[] = {coroutine, name ? name : Py_None, context ? context : Py_None};
     PyObject *keywords = Py_BuildValue("(ss)", "name", "context");

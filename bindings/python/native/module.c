@@ -1,6 +1,8 @@
 /* The module wakeful._native, and the helpers of module.h. */
 #include "module.h"
 
+#include "asyncio.h"
+
 PyObject *wkpy_import(const char *module, const char *name) {
     PyObject *imported = PyImport_ImportModule(module);
     if (imported == NULL) {
@@ -89,6 +91,17 @@ static int check_host(void) {
                      WK_VERSION_MAJOR, WK_VERSION_MINOR, version >> 16, version >> 8 & 0xff);
         return -1;
     }
+#ifdef Py_GIL_DISABLED
+    /* CPython turns the GIL on while it loads this module, unless it was told not to. */
+    int has_gil = wkpy_truth(wkpy_call("sys", "_is_gil_enabled", "()"));
+    if (has_gil == 0) {
+        PyErr_SetString(PyExc_ImportError,
+                        "wakeful needs the GIL; remove PYTHON_GIL=0 or -X gil=0");
+    }
+    if (has_gil <= 0) {
+        return -1;
+    }
+#endif
     if (PyInterpreterState_Get() != PyInterpreterState_Main()) {
         PyErr_SetString(PyExc_ImportError, "wakeful runs in the main interpreter only");
         return -1;

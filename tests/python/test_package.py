@@ -1,0 +1,46 @@
+"""What the package promises in its manual and its type stubs."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import wakeful
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = re.findall(
+    r"```python\n(.*?)```\n\n```text\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL
+)
+
+# What mypy makes up while it narrows a type, and the type variables that stubtest does not know.
+NOT_PART_OF_THE_INTERFACE = r"""
+.*<callable subtype of .*
+.*\._Ts
+"""
+
+
+def python(*arguments, **options):
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+@pytest.mark.parametrize("index", range(2))
+def test_the_manuals_examples_print_what_it_shows(index):
+    source, output = EXAMPLES[index]
+    result = python("-c", source)
+    assert (result.stdout, result.stderr) == (output, "")
+
+
+def test_every_public_name_has_a_docstring():
+    assert [name for name in wakeful.__all__ if not getattr(wakeful, name).__doc__] == []
+
+
+def test_the_stubs_match_the_extension(tmp_path):
+    assert (Path(wakeful.__file__).parent / "py.typed").exists()
+    allowlist = tmp_path / "allowlist"
+    allowlist.write_text(NOT_PART_OF_THE_INTERFACE)
+    options = ["--concise", "--allowlist", allowlist, "--ignore-unused-allowlist"]
+    result = python("-m", "mypy.stubtest", *options, "wakeful")
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
