@@ -153,6 +153,17 @@ def test_spawn_takes_any_awaitable_and_a_name(run):
     assert run(main()) == [1, 2, 3]
 
 
+@pytest.mark.parametrize("make", [lambda: wakeful.sleep(0.001), wakeful.yield_now])
+def test_asyncio_takes_native_awaitables_for_coroutines(run, make):
+    async def main():
+        task = asyncio.create_task(make())
+        assert "pending" in repr(task)
+        assert task.get_stack() == []
+        return await asyncio.gather(task, make(), asyncio.wait_for(make(), 1000))
+
+    assert run(main()) == [None] * 3
+
+
 def test_calls_that_need_a_loop_say_so_outside_one():
     for call in (
         lambda: wakeful.spawn(wakeful.yield_now()),

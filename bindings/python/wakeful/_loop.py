@@ -6,7 +6,7 @@ import sys
 import threading
 from asyncio import format_helpers
 from asyncio.log import logger
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from wakeful._io import IOLoop
