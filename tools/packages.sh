@@ -8,7 +8,7 @@ missing=()
 
 # need PACKAGE PROBE...: a probe, unlike dpkg, also sees what was installed in another way.
 need() {
-    "${@:2}" >/dev/null 2>&1 || missing+=("$1")
+    [[ " ${missing[*]} " == *" $1 "* ]] || "${@:2}" >/dev/null 2>&1 || missing+=("$1")
 }
 program() { command -v "$1"; }
 library() { pkg-config --exists "$1"; }
@@ -31,6 +31,7 @@ for_demo() {
 
 for_test() {
     for_demo
+    need g++ program c++
     need libcmocka-dev library cmocka
     need lua5.4 program lua5.4
     need lua-busted program busted
@@ -43,7 +44,6 @@ for_test() {
 for_abi() {
     for_test
     need abigail-tools program abidiff
-    need g++ program c++
 }
 
 for_lint() {
