@@ -259,7 +259,7 @@ static wk_status check(const wk_io *io, uint32_t state, uint32_t direction) {
 }
 
 wk_status wk_io_poll(wk_io *io, uint32_t direction, wk_waker waker) {
-    if (direction != WK_READABLE && direction != WK_WRITABLE) {
+    if (!io || (direction != WK_READABLE && direction != WK_WRITABLE)) {
         return WK_E_INVALID;
     }
     wk_status status = check(io, wk__load(&io->state), direction);

@@ -171,7 +171,7 @@ static wk_status check(const wk_timer *timer) {
 }
 
 wk_status wk_timer_poll(wk_timer *timer, wk_waker waker) {
-    wk_status status = check(timer);
+    wk_status status = timer ? check(timer) : WK_E_INVALID;
     if (status != WK_E_AGAIN) {
         return status;
     }

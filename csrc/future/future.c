@@ -5,7 +5,7 @@
 #include <wakeful/future.h>
 
 wk_poll wk_future_poll(wk_future future, wk_context *cx, wk_value *out) {
-    if (wk__unlikely(!future.vtable)) {
+    if (wk__unlikely(!future.vtable || !future.vtable->poll)) {
         return wk_poll_fail(out, WK_E_INVALID);
     }
     /* The first future to say "pending" in a poll is the innermost, and names the wait. */

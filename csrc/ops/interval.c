@@ -15,6 +15,9 @@ struct wk_interval {
 
 wk_status wk_interval_new(wk_handle *handle, uint64_t start, uint64_t period, uint32_t missed,
                           wk_interval **out) {
+    if (!out) {
+        return WK_E_INVALID;
+    }
     *out = NULL;
     if (period == 0 || missed > WK_MISSED_SKIP) {
         return WK_E_INVALID;
@@ -60,6 +63,9 @@ static uint64_t tick_after(const wk_interval *interval, uint64_t due) {
 }
 
 wk_status wk_interval_poll(wk_interval *interval, wk_context *cx, uint64_t *due) {
+    if (!interval) {
+        return WK_E_INVALID;
+    }
     if (!wk_coop_proceed(cx)) {
         return WK_E_AGAIN;
     }

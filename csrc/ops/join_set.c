@@ -1,7 +1,7 @@
 /* A JoinSet is a group of join futures, each tagged with its task's id. */
 #include "base/alloc.h"
 #include "ops/group.h"
-#include "task/task.h"
+#include "task/join.h"
 
 #include <wakeful/join_set.h>
 #include <wakeful/local.h>
@@ -11,6 +11,9 @@ struct wk_join_set {
 };
 
 wk_status wk_join_set_new(wk_join_set **out) {
+    if (!out) {
+        return WK_E_INVALID;
+    }
     wk__group *group = wk__group_new();
     *out = group ? wk_alloc(sizeof **out) : NULL;
     if (!*out) {
@@ -29,16 +32,6 @@ void wk_join_set_free(wk_join_set *set) {
     }
 }
 
-/* Waits for the task without polling it. A poll could take a failure that must still be reported
- * if the set is freed; and with no waker, the order in which tasks end would be lost. */
-static void wake_at_end(wk_task *task, wk_waker waker) {
-    wk_atomic_waker_register(&task->joiner, waker);
-    if (wk__fetch_or(&task->state, WK__AWAITED) & WK__COMPLETE) {
-        wk_atomic_waker_clear(&task->joiner);
-        wk_waker_wake(waker);
-    }
-}
-
 wk_status wk_join_set_add(wk_join_set *set, wk_join *join) {
     if (!join) {
         return WK_E_INVALID;
@@ -51,7 +44,9 @@ wk_status wk_join_set_add(wk_join_set *set, wk_join *join) {
         wk_join_detach(join);
         return set ? WK_E_NO_MEMORY : WK_E_INVALID;
     }
-    wake_at_end(task, waker);
+    /* A poll could take a failure that must still be reported if the set is freed; and with no
+     * waker, the order in which tasks end would be lost. */
+    wk__join_wake_at_end(join, waker);
     return WK_OK;
 }
 
@@ -91,6 +86,9 @@ void wk_join_set_detach_all(wk_join_set *set) {
 }
 
 wk_poll wk_join_set_poll(wk_join_set *set, wk_context *cx, uint64_t *id, wk_value *out) {
+    if (!set) {
+        return wk_poll_fail(out, WK_E_INVALID);
+    }
     uint64_t ended = 0;
     wk_poll outcome = set->group->length > 0 ? wk__group_poll(set->group, cx, &ended, out)
                                              : wk_poll_fail(out, WK_E_EMPTY);

@@ -62,6 +62,10 @@ static wk_status spawn_keeper(wk_bound *bound) {
 }
 
 wk_status wk_bound_new(wk_local_set *set, const wk_host_type *type, void *object, wk_bound **out) {
+    if (!out) {
+        release_object(type, object);
+        return WK_E_INVALID;
+    }
     *out = NULL;
     set = set ? set : wk_local_set_current();
     wk_status status = set ? wk_local_set_check(set) : WK_E_NO_LOCAL_SET;

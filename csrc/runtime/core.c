@@ -1,6 +1,7 @@
 /* The Core's passage from thread to thread. */
 #include "runtime/core.h"
 
+#include "driver/source.h"
 #include "runtime/local_set.h"
 
 bool wk__core_take(wk_handle *handle) {
@@ -18,20 +19,22 @@ bool wk__core_take(wk_handle *handle) {
 
 /* Leaves the driver as a sleeping host needs it. True if that host has to be woken. */
 static bool hand_to_host(wk_handle *handle) {
+    /* Less than a poll, which could take in a timer or a set's work that the host has to hear of.
+     */
     if (handle->driver.loop_has_news) {
-        wk__core_poll(handle, false);
+        wk__driver_wait(&handle->driver, 0);
+        wk__sources_dispatch(&handle->driver);
     }
     wk__driver_begin_park(&handle->driver);
     return handle->core.host_is_stale || wk__core_timeout(handle) == 0;
 }
 
-void wk__core_release(wk_handle *handle) {
-    /* A child that was forked inside a task comes back through here. */
-    if (wk__driver_is_forked(&handle->driver)) {
-        return;
-    }
+static void put_back(wk_handle *handle) {
     if (handle->core.must_stop) {
         wk__core_stop(handle);
+    }
+    if (wk__load(&handle->host_was_refused)) {
+        handle->core.host_is_stale |= wk__swap(&handle->host_was_refused, false);
     }
     bool wakes_host =
         wk__load(&handle->is_embedded) && !handle->scheduler.is_closed && hand_to_host(handle);
@@ -46,7 +49,16 @@ void wk__core_release(wk_handle *handle) {
     if (wakes_host) {
         wk__driver_unpark(&handle->driver);
     }
-    wk__scheduler_release(&handle->scheduler);
+}
+
+void wk__core_release(wk_handle *handle) {
+    /* A child that was forked inside a task comes back through here. */
+    for (bool has_core = true; has_core && !wk__driver_is_forked(&handle->driver);) {
+        put_back(handle);
+        /* A host that came too late for that still counts on us to arm the driver and wake it. */
+        has_core = wk__load(&handle->host_was_refused) && wk__core_take(handle);
+        wk__scheduler_release(&handle->scheduler);
+    }
 }
 
 void wk__core_enter(wk_handle *handle, wk__scope *outer) {
@@ -64,6 +76,8 @@ void wk__core_enter(wk_handle *handle, wk__scope *outer) {
 
 void wk__core_leave(wk_handle *handle, const wk__scope *outer) {
     if (wk__driver_is_forked(&handle->driver)) {
+        /* The fork emptied the scope, but the frames that have returned since put theirs back. */
+        wk__this_thread.scope = (wk__scope){0};
         return;
     }
     wk__core *core = &handle->core;

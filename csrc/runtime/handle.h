@@ -28,8 +28,9 @@ struct wk_handle {
     WK__ATOMIC(bool) is_woken;       /* the root future is to be polled */
     WK__ATOMIC(bool) sets_have_work; /* some attached set has tasks in its own queues */
     WK__ATOMIC(bool) is_closing;
-    WK__ATOMIC(bool) is_embedded;  /* a host sleeps on the fd, or waits for the wake callback */
-    WK__ATOMIC(uint32_t) releases; /* of the Core while closing; shutdown sleeps on it */
+    WK__ATOMIC(bool) is_embedded;      /* a host sleeps on the fd, or waits for the wake callback */
+    WK__ATOMIC(bool) host_was_refused; /* the Core, and is to be woken when that is free */
+    WK__ATOMIC(uint32_t) releases;     /* of the Core while closing; shutdown sleeps on it */
     WK__ATOMIC(uint64_t) random_state;
     uint32_t flags;
     uint32_t event_interval;

@@ -193,6 +193,9 @@ static wk_status launch(wk_local_pool *pool) {
 }
 
 wk_status wk_local_pool_new(const wk_local_pool_config *config, wk_local_pool **out) {
+    if (!out) {
+        return WK_E_INVALID;
+    }
     *out = NULL;
     wk_local_pool_config copy;
     wk_status status = wk__sized_read(&copy, sizeof copy, config);
@@ -273,6 +276,11 @@ uint64_t wk_local_pool_load(wk_local_pool *pool, uint32_t index) {
     return index < pool->config.threads ? wk__load(&pool->workers[index].load) : 0;
 }
 
+/* A worker outlives its set if an unjoined failure closes that. */
+static bool takes_tasks(wk_worker *worker) {
+    return wk__load(&worker->is_serving) && wk_local_set_check(worker->set) != WK_E_CLOSED;
+}
+
 /* Gives NULL if none serves. */
 static wk_worker *least_loaded(wk_local_pool *pool) {
     uint32_t threads = pool->config.threads;
@@ -282,7 +290,7 @@ static wk_worker *least_loaded(wk_local_pool *pool) {
     for (uint32_t step = 0; step < threads && best_load > 0; step++) {
         wk_worker *worker = &pool->workers[(first + step) % threads];
         uint64_t load = wk__load(&worker->load);
-        if (load < best_load && wk__load(&worker->is_serving)) {
+        if (load < best_load && takes_tasks(worker)) {
             best = worker;
             best_load = load;
         }
@@ -298,7 +306,7 @@ static wk_status choose(wk_local_pool *pool, uint32_t index, wk_worker **out) {
         return WK_E_FORKED;
     }
     *out = index == WK_ANY_WORKER ? least_loaded(pool) : &pool->workers[index];
-    bool is_open = *out && wk__load(&(*out)->is_serving) && wk__load(&pool->grace) == NOT_STOPPING;
+    bool is_open = *out && takes_tasks(*out) && wk__load(&pool->grace) == NOT_STOPPING;
     return is_open ? WK_OK : WK_E_CLOSED;
 }
 

@@ -88,7 +88,6 @@ wk_status wk_local_set_new(const wk_local_set_config *config, wk_local_set **out
     set->scheduler.set = set;
     set->scheduler.holder = wk__thread_id();
     set->scheduler.is_asleep = true;
-    set->fork_generation = wk__fork_generation;
     set->has_own_hooks = copy.task_hooks != NULL;
     wk__list_push(&wk__this_thread.sets, &set->link);
     wk__this_thread.on_exit = close_all;
@@ -96,12 +95,8 @@ wk_status wk_local_set_new(const wk_local_set_config *config, wk_local_set **out
     return WK_OK;
 }
 
-static bool is_forked(const wk_local_set *set) {
-    return set->fork_generation != wk__fork_generation;
-}
-
 void wk_local_set_free(wk_local_set *set) {
-    if (!set || is_forked(set)) {
+    if (!set || wk__scheduler_is_forked(&set->scheduler)) {
         return;
     }
     if (wk__scheduler_is_here(&set->scheduler)) {
@@ -127,7 +122,7 @@ void wk_local_set_release(wk_local_set *set) {
 }
 
 wk_status wk_local_set_check(wk_local_set *set) {
-    if (!set || is_forked(set)) {
+    if (!set || wk__scheduler_is_forked(&set->scheduler)) {
         return set ? WK_E_FORKED : WK_E_NO_LOCAL_SET;
     }
     /* Closed is read first: a thread that ends sets its flag before it closes the set. */

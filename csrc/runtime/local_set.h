@@ -15,7 +15,6 @@ struct wk_local_set {
     wk_atomic_waker driver;      /* of the future that drives the set */
     wk_atomic_waker core_waiter; /* of the owner, while it waits for the Core */
     WK__ATOMIC(bool) thread_has_ended;
-    uint32_t fork_generation;
     bool has_own_hooks;
     wk__link link; /* in the thread's list */
 };

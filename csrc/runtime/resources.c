@@ -100,6 +100,8 @@ void wk_io_free(wk_io *io) {
                         !wk__scheduler_is_here(&handle->scheduler) && wk__core_take(handle);
     wk__source_free(io);
     if (borrows_core) {
+        /* That applied all the queued changes, and a timer may be among them. */
+        handle->core.host_is_stale = true;
         wk__core_release(handle);
     }
 }

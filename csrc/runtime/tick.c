@@ -77,7 +77,11 @@ static wk_status take_for_host(wk_handle *handle) {
         return WK_E_NESTED;
     }
     if (!wk__core_take(handle)) {
-        return WK_E_CORE_HELD;
+        /* Both sides swap the cell. So we get the Core now, or its holder sees the flag. */
+        wk__store(&handle->host_was_refused, true);
+        if (!wk__core_take(handle)) {
+            return WK_E_CORE_HELD;
+        }
     }
     if (handle->scheduler.is_closed) {
         wk__core_release(handle);

@@ -41,7 +41,7 @@ static uint64_t until_next_timer(wk_handle *handle) {
 
 uint64_t wk__core_timeout(wk_handle *handle) {
     uint64_t timeout = until_next_timer(handle);
-    return has_work(handle) ? 0 : timeout;
+    return has_work(handle) || wk__load(&handle->scheduler.wants_close) ? 0 : timeout;
 }
 
 /* Wakes all that the wait found, then the timers, and last those who yielded. */

@@ -60,6 +60,9 @@ static size_t size_for(size_t capacity) {
 }
 
 wk_status wk_broadcast_new(size_t capacity, wk_broadcast **out) {
+    if (!out) {
+        return WK_E_INVALID;
+    }
     *out = NULL;
     if (capacity == 0 || capacity > WK_BROADCAST_MAX_CAPACITY) {
         return capacity ? WK_E_LIMIT : WK_E_INVALID;
@@ -148,6 +151,9 @@ wk_status wk_broadcast_send(wk_broadcast *broadcast, wk_value *value) {
 }
 
 wk_status wk_broadcast_subscribe(wk_broadcast *broadcast, wk_subscriber **out) {
+    if (!out) {
+        return WK_E_INVALID;
+    }
     *out = broadcast ? wk_alloc(sizeof **out) : NULL;
     if (!*out) {
         return broadcast ? WK_E_NO_MEMORY : WK_E_INVALID;
@@ -165,6 +171,10 @@ static wk_broadcast *broadcast_of(wk_watch *watch) {
 }
 
 wk_status wk_watch_new(wk_value initial, wk_watch **out) {
+    if (!out) {
+        wk_value_drop(&initial);
+        return WK_E_INVALID;
+    }
     wk_broadcast *broadcast;
     wk_status status = wk_broadcast_new(1, &broadcast);
     if (status == WK_OK) {

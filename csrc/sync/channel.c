@@ -85,6 +85,9 @@ static bool is_usable_here(const wk_channel *channel) {
 }
 
 wk_status wk_channel_new(size_t capacity, uint32_t flags, wk_channel **out) {
+    if (!out) {
+        return WK_E_INVALID;
+    }
     *out = NULL;
     if (capacity == 0 || (flags & ~(uint32_t)WK_CHANNEL_LOCAL)) {
         return WK_E_INVALID;

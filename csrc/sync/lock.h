@@ -36,7 +36,7 @@ static WK__INLINE void wk__lock_enter(wk__lock *lock) {
     uint64_t thread = wk__thread_id();
     /* Relaxed is enough for these two: the third access decides, as the top of this file says. */
     if (wk__likely(wk__stat_get(&lock->owner) == thread)) {
-        wk__stat_set(&lock->is_inside, true);
+        WK__STEP(&lock->is_inside, wk__stat_set(&lock->is_inside, true));
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         if (wk__likely(wk__load(&lock->owner) == thread)) {
             return;

@@ -86,6 +86,9 @@ void wk__notify_leave(wk__notify *notify, wk__notify_waiter *waiter) {
 }
 
 wk_status wk_notify_new(wk_notify **out) {
+    if (!out) {
+        return WK_E_INVALID;
+    }
     *out = wk__new(wk_notify);
     if (!*out) {
         return WK_E_NO_MEMORY;
@@ -123,6 +126,9 @@ static wk_status poll_within_budget(wk_notify *notify, wk_waiter *waiter, wk_con
 }
 
 wk_status wk_notify_poll(wk_notify *notify, wk_waiter *waiter, wk_context *cx) {
+    if (!notify) {
+        return WK_E_INVALID;
+    }
     return poll_within_budget(notify, waiter, cx, NULL);
 }
 

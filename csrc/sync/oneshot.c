@@ -61,6 +61,9 @@ void wk__oneshot_drop(void *state) {
 wk_status wk_oneshot_new(wk_oneshot **sender, wk_future *receiver) {
     static const wk_future_vtable vtable = {sizeof vtable,    WK_SEND,          "oneshot",
                                             wk__oneshot_poll, wk__oneshot_drop, NULL};
+    if (!sender || !receiver) {
+        return WK_E_INVALID;
+    }
     *sender = wk__new(wk_oneshot);
     if (!*sender) {
         *receiver = wk_fail(WK_E_NO_MEMORY);

@@ -18,6 +18,9 @@ struct wk_mutex {
 };
 
 wk_status wk_semaphore_new(uint64_t permits, wk_semaphore **out) {
+    if (!out) {
+        return WK_E_INVALID;
+    }
     *out = NULL;
     if (permits > WK_MAX_PERMITS) {
         return WK_E_LIMIT;
@@ -199,6 +202,9 @@ static wk_semaphore *semaphore_of(wk_mutex *mutex) {
 }
 
 wk_status wk_mutex_new(wk_mutex **out) {
+    if (!out) {
+        return WK_E_INVALID;
+    }
     wk_semaphore *semaphore;
     wk_status status = wk_semaphore_new(1, &semaphore);
     *out = (wk_mutex *)semaphore;

@@ -1,4 +1,6 @@
 /* A task's result: taken through its join handle, or dropped and reported. */
+#include "task/join.h"
+
 #include "task/task.h"
 
 #include <inttypes.h>
@@ -73,6 +75,20 @@ wk_task *wk_join_task(wk_join *join) {
     return (wk_task *)join;
 }
 
+/* Gives the state. If that is COMPLETE, the wake may never come. */
+static uint64_t await_end(wk_task *task, wk_waker waker) {
+    wk_atomic_waker_register(&task->joiner, waker);
+    return wk__fetch_or(&task->state, WK__AWAITED);
+}
+
+void wk__join_wake_at_end(wk_join *join, wk_waker waker) {
+    wk_task *task = wk_join_task(join);
+    if (await_end(task, waker) & WK__COMPLETE) {
+        wk_atomic_waker_clear(&task->joiner);
+        wk_waker_wake(waker);
+    }
+}
+
 wk_poll wk_join_poll(wk_join *join, wk_context *cx, wk_value *out) {
     wk_task *task = wk_join_task(join);
     if (!task) {
@@ -83,8 +99,7 @@ wk_poll wk_join_poll(wk_join *join, wk_context *cx, wk_value *out) {
     }
     uint64_t state = wk__load(&task->state);
     if (!(state & WK__COMPLETE)) {
-        wk_atomic_waker_register(&task->joiner, cx->waker);
-        state = wk__fetch_or(&task->state, WK__AWAITED);
+        state = await_end(task, cx->waker);
         if (!(state & WK__COMPLETE)) {
             cx->waiting_on = cx->waiting_on ? cx->waiting_on : "join";
             return WK_PENDING;

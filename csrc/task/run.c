@@ -197,6 +197,12 @@ void wk__task_run(wk_job *job, wk_status status) {
         scope->task = outer_task;
         return;
     }
+    if (wk__unlikely(scheduler->is_closed)) {
+        /* A destructor is ticking the runtime in the middle of the close, which ends this task. */
+        scope->task = outer_task;
+        wk__task_let_go(task, WK__ACTIVE);
+        return;
+    }
     struct wk_local_set *outer_set = scope->set;
     scope->set = scheduler->set;
     scheduler->running++;

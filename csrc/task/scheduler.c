@@ -13,6 +13,7 @@ wk_status wk__scheduler_init(wk__scheduler *scheduler, const wk__scheduler_ops *
         .remote_interval = WK__GLOBAL_QUEUE_INTERVAL,
         .until_remote = WK__GLOBAL_QUEUE_INTERVAL,
         .unjoined = unjoined,
+        .fork_generation = wk__fork_generation,
         .hooks = &scheduler->own_hooks,
         .refs = SURPLUS_REFS + 1,
     };
@@ -27,6 +28,9 @@ wk_status wk__scheduler_init(wk__scheduler *scheduler, const wk__scheduler_ops *
 
 bool wk__scheduler_push_remote(wk__scheduler *scheduler, wk_job *job, wk__link *arrival,
                                bool is_counted) {
+    if (wk__unlikely(wk__scheduler_is_forked(scheduler))) {
+        return false;
+    }
     wk__mutex_lock(&scheduler->lock);
     bool is_open = !scheduler->is_closed;
     bool is_first = is_open && wk__queue_is_empty(&scheduler->remote);

@@ -46,6 +46,7 @@ struct wk__scheduler {
     WK__ATOMIC(uint64_t) forced_yields;
 
     uint32_t unjoined;
+    uint32_t fork_generation;
     WK__ATOMIC(const wk_task_hooks *) hooks; /* its own, or its host's */
     wk_task_hooks own_hooks;
     WK__ATOMIC(uint64_t) refs;
@@ -65,6 +66,11 @@ wk_status wk__scheduler_init(wk__scheduler *scheduler, const wk__scheduler_ops *
 
 static inline bool wk__scheduler_is_here(const wk__scheduler *scheduler) {
     return wk__load(&scheduler->holder) == wk__this_thread.id;
+}
+
+/* In a forked child the lock may be held by a thread that is gone. */
+static inline bool wk__scheduler_is_forked(const wk__scheduler *scheduler) {
+    return scheduler->fork_generation != wk__fork_generation;
 }
 
 static inline bool wk__scheduler_is_open_here(const wk__scheduler *scheduler) {
@@ -90,7 +96,7 @@ static inline void wk__scheduler_release(wk__scheduler *scheduler) {
 }
 
 /* Queues `job` from afar, and notifies. With `arrival`, the job is a new task and that is its link.
- * False if the scheduler is closed. */
+ * False if the scheduler is closed or forked. */
 bool wk__scheduler_push_remote(wk__scheduler *scheduler, wk_job *job, wk__link *arrival,
                                bool is_counted);
 

@@ -241,6 +241,87 @@ static void each_allocation_may_fail(void **state) {
     fail_each_allocation(run_one_task, NULL);
 }
 
+static void ignore_failure(void *data, wk_task *task, const wk_value *error) {
+    (void)data;
+    (void)task;
+    (void)error;
+}
+
+static wk_future make_anywhere(void *script, void *object) {
+    (void)object;
+    return probe_future(script);
+}
+
+static void a_worker_whose_set_has_closed_gets_no_more_tasks(void **state) {
+    (void)state;
+    wk_task_hooks hooks = {.size = sizeof hooks, .on_failure = ignore_failure};
+    wk_local_set_config strict = {sizeof strict, WK_UNJOINED_SHUTDOWN, &hooks};
+    wk_local_pool_config config = {.size = sizeof config, .threads = 2, .set = &strict};
+    wk_local_pool *pool;
+    probe bystander = {.held = true};
+    probe failing = {.result = wk_error(WK_E_FAILED)};
+    assert_ok(wk_local_pool_new(&config, &pool));
+    assert_ok(wk_spawn_pinned_on(pool, 0, (wk_factory){make_anywhere, NULL, &bystander}, NULL));
+    assert_ok(wk_spawn_pinned_on(pool, 0, (wk_factory){make_anywhere, NULL, &failing}, NULL));
+    while (wk_local_pool_load(pool, 0) > 0) {
+        usleep(100);
+    }
+    wk_join *join;
+    for (int round = 0; round < 4; round++) {
+        probe task = {0};
+        assert_ok(wk_spawn_pinned(pool, (wk_factory){make_anywhere, NULL, &task}, &join));
+        assert_ok(wk_block_on(wk_join_future(join), NULL));
+    }
+    assert_status(wk_spawn_pinned_on(pool, 0, factory_of(NULL), &join), WK_E_CLOSED);
+    stop(pool);
+}
+
+typedef struct parking {
+    gate parks;
+    gate unparks;
+    gate misplaced; /* a hook out of turn, or a poll between the two */
+} parking;
+
+static _Thread_local bool is_parked;
+
+static void note_park(void *data) {
+    parking *self = data;
+    gate_open(is_parked ? &self->misplaced : &self->parks);
+    is_parked = true;
+}
+
+static void note_unpark(void *data) {
+    parking *self = data;
+    gate_open(is_parked ? &self->unparks : &self->misplaced);
+    is_parked = false;
+}
+
+static void expect_unparked(probe *self, wk_context *cx) {
+    (void)cx;
+    if (is_parked) {
+        gate_open(&((parking *)self->data)->misplaced);
+    }
+}
+
+static void park_hooks_surround_each_sleep_of_a_worker(void **state) {
+    (void)state;
+    parking counts = {0};
+    wk_park_hooks hooks = {sizeof hooks, &counts, note_park, note_unpark, NULL};
+    wk_runtime_config runtime = {.size = sizeof runtime, .park_hooks = &hooks};
+    wk_local_pool_config config = {.size = sizeof config, .threads = WORKERS, .runtime = &runtime};
+    wk_local_pool *pool;
+    assert_ok(wk_local_pool_new(&config, &pool));
+    hooks = (wk_park_hooks){0};
+    gate_wait_for(&counts.parks, WORKERS);
+    probe task = {.held = true, .cooperative = true, .on_poll = expect_unparked, .data = &counts};
+    assert_ok(wk_spawn_pinned(pool, (wk_factory){make_anywhere, NULL, &task}, NULL));
+    gate_wait(&task.polls);
+    stop(pool);
+    assert_int_equal(task.polls, 2);
+    assert_int_equal(counts.misplaced, 0);
+    assert_int_equal(counts.parks, counts.unparks);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(a_task_is_made_polled_and_dropped_on_its_worker),
@@ -253,6 +334,8 @@ int main(void) {
         CHECKED_TEST(a_binding_can_run_each_worker_itself),
         CHECKED_TEST(a_forked_child_is_refused),
         CHECKED_TEST(each_allocation_may_fail),
+        CHECKED_TEST(a_worker_whose_set_has_closed_gets_no_more_tasks),
+        CHECKED_TEST(park_hooks_surround_each_sleep_of_a_worker),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

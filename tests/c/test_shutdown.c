@@ -1,4 +1,5 @@
 /* The two phases of shutdown, and what outlives a runtime. */
+#include "runtime/handle.h"
 #include "support/runtime.h"
 
 #include <stdlib.h>
@@ -174,6 +175,12 @@ static void a_runtime_can_be_freed_by_a_destructor_as_its_thread_ends(void **sta
     assert_int_equal(live_blocks(), before);
 }
 
+static void expect_success_of(pid_t child) {
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
 static void fork_and_use_a_new_runtime(probe *self, wk_context *cx) {
     (void)cx;
     pid_t child = fork();
@@ -187,9 +194,7 @@ static void fork_and_use_a_new_runtime(probe *self, wk_context *cx) {
         wk_runtime_free(self->data);
         _exit(is_right ? EXIT_SUCCESS : EXIT_FAILURE);
     }
-    int status = -1;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    expect_success_of(child);
 }
 
 static void
@@ -198,6 +203,48 @@ a_child_forked_inside_a_task_is_refused_the_old_runtime_and_can_build_a_new_one(
     wk_runtime *runtime = NEW_RUNTIME();
     probe task = {.on_poll = fork_and_use_a_new_runtime, .data = runtime};
     assert_ok(run_to_end(runtime, spawn_probe(runtime, &task)));
+    wk_runtime_free(runtime);
+}
+
+static void fork_and_return(probe *self, wk_context *cx) {
+    (void)cx;
+    *(pid_t *)self->data = fork();
+}
+
+static void a_child_that_returns_from_a_local_task_can_block_again(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    wk_local_set *set = new_local_set();
+    pid_t child = -1;
+    probe task = {.on_poll = fork_and_return, .data = &child};
+    wk_join_detach(spawn_local_probe(set, &task));
+    wk_status status = wk_runtime_block_on(runtime, wk_local_set_join(set), NULL);
+    if (child == 0) {
+        _exit(status == WK_E_FORKED && wk_block_on(wk_yield_now(), NULL) == WK_OK ? EXIT_SUCCESS
+                                                                                  : EXIT_FAILURE);
+    }
+    expect_success_of(child);
+    wk_local_set_free(set);
+    wk_runtime_free(runtime);
+}
+
+static void a_child_can_abort_a_task_whose_queue_was_locked_at_the_fork(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    probe task = {.held = true};
+    wk_join *join = spawn_probe(runtime, &task);
+    run_turns(runtime, 1);
+    /* As another thread would have it in the middle of a wake. */
+    wk__mutex_lock(&runtime->handle.scheduler.lock);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        wk_task_abort(wk_join_task(join));
+        _exit(EXIT_SUCCESS);
+    }
+    wk__mutex_unlock(&runtime->handle.scheduler.lock);
+    expect_success_of(child);
+    wk_join_detach(join);
     wk_runtime_free(runtime);
 }
 
@@ -212,6 +259,8 @@ int main(void) {
         CHECKED_TEST(a_runtime_can_be_freed_by_a_destructor_as_its_thread_ends),
         CHECKED_TEST(
             a_child_forked_inside_a_task_is_refused_the_old_runtime_and_can_build_a_new_one),
+        CHECKED_TEST(a_child_that_returns_from_a_local_task_can_block_again),
+        CHECKED_TEST(a_child_can_abort_a_task_whose_queue_was_locked_at_the_fork),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

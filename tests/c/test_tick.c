@@ -195,6 +195,86 @@ a_tick_says_when_the_core_is_held_elsewhere_and_the_host_is_woken_once_it_is_fre
     wk_runtime_free(runtime);
 }
 
+static wk_io *new_owned_source(wk_runtime *runtime) {
+    int ends[2];
+    wk_io *io = NULL;
+    assert_int_equal(pipe(ends), 0);
+    close(ends[1]);
+    assert_ok(wk_io_new(wk_runtime_handle(runtime), ends[0], WK_IO_OWNED, 0, &io));
+    return io;
+}
+
+static void closing_a_source_between_ticks_does_not_hide_a_new_timer_from_the_host(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    wk_handle *handle = wk_runtime_handle(runtime);
+    wk_io *io = new_owned_source(runtime);
+    int fd = wk_runtime_fd(runtime);
+    assert_int_equal(tick(runtime, WK_FOREVER).timeout, WK_FOREVER);
+    wk_timer *timer = NULL;
+    assert_ok(wk_timer_new(handle, wk_deadline(handle, 3600 * WK_SECOND), &timer));
+    assert_status(wk_timer_poll(timer, (wk_waker){0}), WK_E_AGAIN);
+    wk_io_free(io);
+    assert_true(is_readable(fd));
+    wk_timer_free(timer);
+    wk_runtime_free(runtime);
+}
+
+static void *free_source(void *io) {
+    wk_io_free(io);
+    return NULL;
+}
+
+static void closing_a_source_elsewhere_does_not_hide_a_local_task_from_the_host(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    wk_local_set *set = new_attached_set(runtime);
+    wk_io *io = new_owned_source(runtime);
+    int fd = wk_runtime_fd(runtime);
+    assert_int_equal(tick(runtime, WK_FOREVER).timeout, WK_FOREVER);
+    assert_ok(wk_local_set_spawn(set, wk_yield_now(), NULL, NULL));
+    on_another_thread(free_source, io);
+    assert_true(is_readable(fd));
+    wk_local_set_free(set);
+    wk_runtime_free(runtime);
+}
+
+static void ignore_failure(void *data, wk_task *task, const wk_value *error) {
+    (void)data;
+    (void)task;
+    (void)error;
+}
+
+static void a_failure_that_shuts_the_runtime_down_asks_for_the_tick_that_says_so(void **state) {
+    (void)state;
+    wk_task_hooks hooks = {.size = sizeof hooks, .on_failure = ignore_failure};
+    wk_runtime *runtime = NEW_RUNTIME(.unjoined = WK_UNJOINED_SHUTDOWN, .task_hooks = &hooks);
+    int fd = wk_runtime_fd(runtime);
+    assert_ok(wk_spawn(wk_runtime_handle(runtime), wk_fail(WK_E_FAILED), NULL));
+    assert_int_equal(tick(runtime, WK_FOREVER).timeout, 0);
+    assert_true(is_readable(fd));
+    assert_status(wk_runtime_tick(runtime, 0, NULL), WK_E_CLOSED);
+    wk_runtime_free(runtime);
+}
+
+static void tick_as_dropped(probe *self) {
+    tick(self->data, WK_FOREVER);
+}
+
+static void a_destructor_that_ticks_polls_no_task_of_the_set_that_is_closing(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    wk_local_set *set = new_attached_set(runtime);
+    probe tasks[] = {{.yields = -1, .on_drop = tick_as_dropped, .data = runtime}, {.yields = -1}};
+    wk_join_detach(spawn_local_probe(set, &tasks[0]));
+    wk_join_detach(spawn_local_probe(set, &tasks[1]));
+    tick(runtime, WK_FOREVER);
+    wk_local_set_free(set);
+    assert_int_equal(tasks[0].polls + tasks[1].polls, 2);
+    assert_int_equal(tasks[0].drops + tasks[1].drops, 2);
+    wk_runtime_free(runtime);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(a_tick_stops_within_one_job_of_its_budget_and_names_that_job),
@@ -205,6 +285,10 @@ int main(void) {
         CHECKED_TEST(a_task_cannot_tick_its_own_runtime_but_can_tick_another),
         CHECKED_TEST(
             a_tick_says_when_the_core_is_held_elsewhere_and_the_host_is_woken_once_it_is_free),
+        CHECKED_TEST(closing_a_source_between_ticks_does_not_hide_a_new_timer_from_the_host),
+        CHECKED_TEST(closing_a_source_elsewhere_does_not_hide_a_local_task_from_the_host),
+        CHECKED_TEST(a_failure_that_shuts_the_runtime_down_asks_for_the_tick_that_says_so),
+        CHECKED_TEST(a_destructor_that_ticks_polls_no_task_of_the_set_that_is_closing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

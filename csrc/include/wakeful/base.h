@@ -5,7 +5,9 @@
  * - A struct that starts with `size` may grow at its end. Set `size` to its sizeof and leave the
  *   fields you do not need zero. Every other public struct is frozen.
  * - Times are nanoseconds in a uint64_t.
- * - Functions that free or release accept NULL. */
+ * - Functions that free or release accept NULL. A constructor with no `out`, and a wait on no
+ *   object, fail with WK_E_INVALID. Any other pointer may be NULL only where its function says so.
+ */
 #ifndef WAKEFUL_BASE_H
 #define WAKEFUL_BASE_H
 

@@ -20,7 +20,8 @@ typedef struct wk_tick_report {
 /* Polls the driver and runs ready work until none is left or `budget` of real time is spent. Runs
  * at least one ready task, cannot stop one halfway, and never blocks. A budget of WK_FOREVER runs
  * one pass over what is ready now. `report` may be NULL. Any thread; fails with WK_E_CORE_HELD if
- * another thread has the Core, and with WK_E_NESTED inside one of this runtime's tasks. */
+ * another thread has the Core, and with WK_E_NESTED inside one of this runtime's tasks. After
+ * WK_E_CORE_HELD, the fd and the wake callback signal once the Core is free. */
 WK_API wk_status wk_runtime_tick(wk_runtime *runtime, uint64_t budget, wk_tick_report *report);
 
 /* An fd that is readable when a socket is ready or work was queued between ticks. Timers do not

@@ -37,7 +37,8 @@ WK_API void wk_local_set_release(wk_local_set *set);
 WK_API wk_status wk_local_set_check(wk_local_set *set);
 
 /* Has the runtime drive the set whenever this thread is in its block_on or tick. The set's tasks
- * then share the runtime's queue and order. A set is attached once, and for good. */
+ * then share the runtime's queue and order, so poll its futures only under that runtime. A set is
+ * attached once, and for good. */
 WK_API wk_status wk_local_set_attach(wk_local_set *set, wk_handle *handle);
 
 /* The handle that the set is attached to, borrowed from the set; or NULL. Any thread. */

@@ -54,7 +54,7 @@ WK_API uint32_t wk_local_pool_threads(const wk_local_pool *pool);
 WK_API uint64_t wk_local_pool_load(wk_local_pool *pool, uint32_t index);
 
 /* Takes `factory` and queues it as a task of the least loaded worker. `join` is as in wk_spawn.
- * Fails with WK_E_CLOSED once shutdown begins. */
+ * Fails with WK_E_CLOSED once shutdown begins, or if no worker's set is open. */
 WK_API wk_status wk_spawn_pinned(wk_local_pool *pool, wk_factory factory, wk_join **join);
 
 /* The same on worker `index`, which may be WK_ANY_WORKER. */

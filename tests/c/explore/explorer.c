@@ -3,6 +3,7 @@
 #include "base/atomic.h"
 #include "base/thread.h"
 #include "quarantine.h"
+#include "sync/fence.h"
 
 #include <ucontext.h>
 #include <uv.h>
@@ -143,11 +144,18 @@ void wk__mutex_unlock(wk__mutex *mutex) {
     wk__explore_step(NULL);
 }
 
-/* A wait with a limit gives up at once, which it is free to do. */
+/* A wait with a limit gives up once another thread has had a turn, which it is free to do. */
 void wk__word_wait(uint32_t *word, uint32_t expected, uint64_t timeout) {
     wk__explore_step(word);
-    if (*word == expected && timeout == WK_FOREVER) {
+    if (*word != expected) {
+        return;
+    }
+    int ready[MOST_THREADS];
+    int count = find_ready(ready);
+    if (timeout == WK_FOREVER) {
         block_on(word);
+    } else if (count > 1) {
+        switch_to(ready[1 + choose(count - 1)]);
     }
 }
 
@@ -181,6 +189,15 @@ int __wrap_uv_async_send(uv_async_t *async) {
     run.is_signalled = true;
     unblock(&run.is_signalled);
     return 0;
+}
+
+/* Memory is in order here already, so a lock may be biased whatever the kernel offers. */
+bool wk__can_fence_all_threads(void) {
+    return true;
+}
+
+void wk__fence_all_threads(void) {
+    wk__explore_step(NULL);
 }
 
 static void thread_main(void) {

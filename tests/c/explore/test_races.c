@@ -1,17 +1,7 @@
-/* The library's races, under every schedule with up to two pre-emptions, or as many as the first
- * argument says. */
+/* The races of tasks, the Core and the driver. */
 #include "base/atomic.h"
-#include "explorer.h"
 #include "future/parker.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdlib.h>
-#include <wakeful/wakeful.h>
-
-#include <cmocka.h>
-
-static int preemptions = 2;
+#include "race.h"
 
 /* A future that ends once it is opened. The plainest correct one: register, then check. */
 typedef struct latch {
@@ -29,6 +19,7 @@ static struct world {
     wk_join *join;
     wk_task *task;
     latch latches[3];
+    wk_waker host; /* the parker of a thread that sleeps between ticks */
     int releases;
     int runs;
 } world;
@@ -129,6 +120,7 @@ static void end(void) {
     free_runtime();
     wk_join_detach(world.join);
     wk_task_release(world.task);
+    wk_waker_drop(world.host);
     for (int index = 0; index < 3; index++) {
         wk_atomic_waker_clear(&world.latches[index].waker);
     }
@@ -399,6 +391,74 @@ static void unschedule_against_firing(void) {
     expect(world.runs == 1);
 }
 
+static void wake_host(void *data) {
+    (void)data;
+    wk_waker_wake(world.host);
+}
+
+static void become_host(void) {
+    world.host = wk__parker_new();
+    wk_runtime_set_wake(world.runtime, wake_host, NULL);
+}
+
+static void tick_until_the_task_ends(void) {
+    for (;;) {
+        wk_tick_report report = {.size = sizeof report};
+        wk_status status = wk_runtime_tick(world.runtime, WK_FOREVER, &report);
+        expect(status == WK_OK || status == WK_E_CORE_HELD);
+        if (wk_task_is_done(wk_join_task(world.join))) {
+            return;
+        }
+        if (report.timeout != 0) {
+            wk__parker_park(world.host);
+        }
+    }
+}
+
+static void setting_the_wake_callback_against_core_release(void) {
+    begin();
+    explore_start(block_and_leave);
+    become_host();
+    explore_join();
+    expect(wk_spawn(world.handle, wait_for(0), NULL) == WK_OK);
+    wk__parker_park(world.host);
+    end();
+}
+
+static void a_remote_wake_against_a_host_that_goes_to_sleep(void) {
+    begin_with_set(true);
+    become_host();
+    explore_start(open_first);
+    tick_until_the_task_ends();
+    end();
+}
+
+static void a_host_against_another_threads_block_on(void) {
+    begin_with_set(true);
+    become_host();
+    explore_start(open_then_block);
+    tick_until_the_task_ends();
+    end();
+}
+
+static void look_at_tasks(void) {
+    wk_value dump;
+    wk_handle_dump(world.handle, &dump);
+    wk_value_drop(&dump);
+}
+
+/* A refused tick reports no timeout, so the host has to be asked for another. */
+static void a_tick_against_a_thread_that_borrows_the_core(void) {
+    begin();
+    become_host();
+    expect(wk_runtime_tick(world.runtime, WK_FOREVER, NULL) == WK_OK);
+    explore_start(look_at_tasks);
+    while (wk_runtime_tick(world.runtime, WK_FOREVER, NULL) == WK_E_CORE_HELD) {
+        wk__parker_park(world.host);
+    }
+    end();
+}
+
 static void check_then_register(void) {
     world = (struct world){0};
     wk_waker parker = wk__parker_new();
@@ -417,30 +477,8 @@ static void the_explorer_finds_a_lost_wakeup(void **state) {
     assert_string_equal(explore(check_then_register, 1).fault, "a deadlock");
 }
 
-typedef struct race {
-    void (*scenario)(void);
-} race;
-
-static void no_schedule_fails(void **state) {
-    exploration result = explore(((race *)*state)->scenario, preemptions);
-    if (result.fault) {
-        fail_msg("schedule %ld: %s", result.schedules, result.fault);
-    }
-    print_message("%ld schedules\n", result.schedules);
-    assert_true(result.schedules > 1);
-}
-
-#define RACE(scenario)                                                                             \
-    {                                                                                              \
-#scenario, no_schedule_fails, NULL, NULL, &(race) {                                        \
-            scenario                                                                               \
-        }                                                                                          \
-    }
-
 int main(int count, char **arguments) {
-    if (count > 1) {
-        preemptions = (int)strtol(arguments[1], NULL, 10);
-    }
+    race_read_arguments(count, arguments);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_explorer_finds_a_lost_wakeup),
         RACE(register_against_wake),
@@ -464,6 +502,10 @@ int main(int count, char **arguments) {
         RACE(a_remote_timer_against_park),
         RACE(a_remote_timer_against_shutdown),
         RACE(unschedule_against_firing),
+        RACE(setting_the_wake_callback_against_core_release),
+        RACE(a_remote_wake_against_a_host_that_goes_to_sleep),
+        RACE(a_host_against_another_threads_block_on),
+        RACE(a_tick_against_a_thread_that_borrows_the_core),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

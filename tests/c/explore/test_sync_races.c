@@ -1,0 +1,212 @@
+/* The races of the biased lock, and of the primitives that are built on it. */
+#include "race.h"
+#include "sync/lock.h"
+
+static struct world {
+    wk__lock lock;
+    int inside;
+    wk_channel *channel;
+    wk_mutex *mutex;
+    wk_oneshot *sender;
+    wk_future waiting;
+    int releases;
+} world;
+
+static void be_alone_for_a_step(void) {
+    expect(world.inside++ == 0);
+    wk__explore_step(NULL);
+    world.inside--;
+}
+
+static void enter_and_leave(void) {
+    wk__lock_enter(&world.lock);
+    be_alone_for_a_step();
+    wk__lock_leave(&world.lock);
+}
+
+static void use_the_lock(int times) {
+    while (times-- > 0) {
+        enter_and_leave();
+    }
+}
+
+static void a_lock_that_becomes_biased_against_a_second_thread(void) {
+    world = (struct world){0};
+    use_the_lock(WK__BIAS_AFTER);
+    expect(world.lock.owner == 0);
+    explore_start(enter_and_leave);
+    use_the_lock(3);
+    explore_join();
+    expect(world.lock.owner == 0);
+}
+
+static void a_biased_lock_against_two_other_threads(void) {
+    world = (struct world){0};
+    use_the_lock(WK__BIAS_AFTER + 1);
+    expect(world.lock.owner == wk__thread_id());
+    explore_start(enter_and_leave);
+    explore_start(enter_and_leave);
+    use_the_lock(2);
+    explore_join();
+}
+
+/* Its lock is biased to thread 0. */
+static void begin_with_channel(void) {
+    world = (struct world){0};
+    expect(wk_channel_new(1, 0, &world.channel) == WK_OK);
+    for (int use = 0; use <= WK__BIAS_AFTER; use++) {
+        wk_channel_length(world.channel);
+    }
+}
+
+static void end(void) {
+    explore_join();
+    wk_channel_release(world.channel);
+    wk_mutex_release(world.mutex);
+}
+
+static void begin_waiting(wk_future future) {
+    wk_context cx = wk_context_new((wk_waker){0});
+    wk_value out;
+    world.waiting = future;
+    expect(wk_future_poll(future, &cx, &out) == WK_PENDING);
+}
+
+static void stop_waiting(void) {
+    wk_future_drop(&world.waiting);
+}
+
+static wk_status send_value(wk_value value) {
+    return wk_block_on(wk_channel_send(world.channel, value), NULL);
+}
+
+static void expect_to_receive(int64_t number) {
+    wk_value value;
+    expect(wk_channel_blocking_recv(world.channel, &value, WK_FOREVER) == WK_OK);
+    expect(value.as.integer == number);
+}
+
+static void send_one(void) {
+    expect(send_value(wk_integer(1)) == WK_OK);
+}
+
+static void send_one_and_two(void) {
+    send_one();
+    expect(send_value(wk_integer(2)) == WK_OK);
+}
+
+static void send_against_receive(void) {
+    begin_with_channel();
+    explore_start(send_one_and_two);
+    expect_to_receive(1);
+    expect_to_receive(2);
+    end();
+}
+
+static void a_send_against_the_first_receiver_leaving(void) {
+    begin_with_channel();
+    begin_waiting(wk_channel_recv(world.channel));
+    explore_start(send_one);
+    explore_start(stop_waiting);
+    expect_to_receive(1);
+    end();
+}
+
+static void a_receive_against_the_first_sender_leaving(void) {
+    begin_with_channel();
+    expect(send_value(wk_integer(0)) == WK_OK);
+    begin_waiting(wk_channel_send(world.channel, wk_integer(-1)));
+    explore_start(send_one);
+    explore_start(stop_waiting);
+    expect_to_receive(0);
+    expect_to_receive(1);
+    end();
+}
+
+static void receive_until_closed(void) {
+    expect(wk_block_on(wk_channel_recv(world.channel), NULL) == WK_E_CLOSED);
+}
+
+/* The second waiter sits in the closer's own queue, from which it may leave. */
+static void a_close_against_a_receiver_leaving(void) {
+    begin_with_channel();
+    explore_start(receive_until_closed);
+    explore_let_others_block();
+    begin_waiting(wk_channel_recv(world.channel));
+    explore_start(stop_waiting);
+    wk_channel_close(world.channel);
+    end();
+}
+
+static void lock_and_unlock(void) {
+    wk_value guard;
+    expect(wk_block_on(wk_mutex_lock(world.mutex), &guard) == WK_OK);
+    be_alone_for_a_step();
+    wk_value_drop(&guard);
+}
+
+static void an_unlock_against_the_first_waiter_leaving(void) {
+    world = (struct world){0};
+    wk_value guard;
+    expect(wk_mutex_new(&world.mutex) == WK_OK && wk_mutex_try_lock(world.mutex, &guard) == WK_OK);
+    begin_waiting(wk_mutex_lock(world.mutex));
+    explore_start(lock_and_unlock);
+    explore_start(stop_waiting);
+    be_alone_for_a_step();
+    wk_value_drop(&guard);
+    explore_join();
+    expect(!wk_mutex_is_locked(world.mutex));
+    end();
+}
+
+static void count_release(void *object) {
+    (void)object;
+    world.releases++;
+}
+
+static void send_once(void) {
+    static const wk_host_type type = {sizeof type, WK_SEND, "token", count_release, NULL};
+    wk_value value = wk_host(&type, NULL);
+    wk_oneshot_send(world.sender, &value);
+    wk_value_drop(&value);
+    wk_oneshot_free(world.sender);
+}
+
+static wk_future join_a_oneshot(void) {
+    world = (struct world){0};
+    wk_future receiver;
+    expect(wk_oneshot_new(&world.sender, &receiver) == WK_OK);
+    return wk_join_all(&receiver, 1);
+}
+
+static void a_childs_wake_against_polling_a_join(void) {
+    wk_future join = join_a_oneshot();
+    explore_start(send_once);
+    expect(wk_block_on(join, NULL) == WK_OK);
+    end();
+    expect(world.releases == 1);
+}
+
+static void a_childs_wake_against_dropping_a_join(void) {
+    begin_waiting(join_a_oneshot());
+    explore_start(send_once);
+    stop_waiting();
+    end();
+    expect(world.releases == 1);
+}
+
+int main(int count, char **arguments) {
+    race_read_arguments(count, arguments);
+    const struct CMUnitTest tests[] = {
+        RACE(a_lock_that_becomes_biased_against_a_second_thread),
+        RACE(a_biased_lock_against_two_other_threads),
+        RACE(send_against_receive),
+        RACE(a_send_against_the_first_receiver_leaving),
+        RACE(a_receive_against_the_first_sender_leaving),
+        RACE(a_close_against_a_receiver_leaving),
+        RACE(an_unlock_against_the_first_waiter_leaving),
+        RACE(a_childs_wake_against_polling_a_join),
+        RACE(a_childs_wake_against_dropping_a_join),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
