@@ -146,6 +146,13 @@ describe("wk.coroutine", function()
     run(check)
   end)
 
+  it("refuses to nest without end", function()
+    local function nest()
+      wk.coroutine.wrap(nest)()
+    end
+    fails("stack overflow", nest)
+  end)
+
   it("lets a timeout reach a wait inside", function()
     run_paused(function()
       assert.equal("timeout", kind_of(wk.timeout, 0.5, wk.coroutine.wrap(count), 3))

@@ -275,6 +275,19 @@ describe("an error that nobody joins", function()
     assert.is_true(held:done())
   end)
 
+  it("is reported for the last of a chain of joiners only", function()
+    local reports = reports_of(function()
+      local first = wk.spawn(error, "passed on")
+      local second = wk.spawn_named("second", first.join, first)
+      while not second:done() do
+        wk.yield()
+      end
+      assert.is_false(wk.pcall(first.join, first))
+    end)
+    assert.equal(1, #reports)
+    assert.matches("in task second .*passed on", reports[1].text)
+  end)
+
   it("includes a cancellation that escaped from another task's join", function()
     assert.equal("cancelled", reports_of(function()
       local victim = wk.spawn(wk.sleep, math.huge)

@@ -3,6 +3,9 @@
 #include "module.h"
 #include "task.h"
 
+/* LuaJIT has no such limit of its own, and would run off the C stack. */
+enum { MOST_NESTING = 200 };
+
 static int refuse(lua_State *L, const char *message) {
     lua_pushboolean(L, false);
     lua_pushstring(L, message);
@@ -18,7 +21,9 @@ static int run(wkl_state *state, lua_State *L, int arguments) {
         state->current = coroutine;
     }
     int count = 0;
+    state->nesting++;
     int status = wkl_resume(coroutine, L, arguments, &count);
+    state->nesting--;
     state->resumed = NULL;
     if (relays) {
         state->current = L;
@@ -76,7 +81,7 @@ static int resume(lua_State *L) {
     if (coroutine == NULL) {
         return wkl_type_error(L, 1, "coroutine");
     }
-    const char *problem = obstacle(coroutine);
+    const char *problem = state->nesting < MOST_NESTING ? obstacle(coroutine) : "C stack overflow";
     if (problem != NULL) {
         return refuse(L, problem);
     }

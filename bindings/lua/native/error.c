@@ -145,11 +145,19 @@ void wkl_to_failure(const wkl_state *state, lua_State *L) {
     if (has_type(state, L, -1, WKL_KEPT_FAILURE_TYPE)) {
         return;
     }
-    lua_createtable(L, WKL_FAILURE_TASK, 0);
+    lua_createtable(L, WKL_FAILURE_TICKET, 0);
     lua_insert(L, -2);
     lua_rawseti(L, -2, WKL_FAILURE_ERROR);
     wkl_push_kept(state, L, WKL_KEPT_FAILURE_TYPE);
     lua_setmetatable(L, -2);
+}
+
+void wkl_copy_failure(const wkl_state *state, lua_State *L) {
+    lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
+    wkl_to_failure(state, L);
+    lua_rawgeti(L, -2, WKL_FAILURE_TRACEBACK);
+    lua_rawseti(L, -2, WKL_FAILURE_TRACEBACK);
+    lua_remove(L, -2);
 }
 
 int wkl_rethrow(wkl_state *state, lua_State *L) {

@@ -55,7 +55,7 @@ void wkl_check_callable(lua_State *L, int index);
  * A failure is a table that the binding's protected calls make of an error, to carry its traceback
  * along. Cancellations and memory errors travel bare. */
 
-enum { WKL_FAILURE_ERROR = 1, WKL_FAILURE_TRACEBACK, WKL_FAILURE_TASK };
+enum { WKL_FAILURE_ERROR = 1, WKL_FAILURE_TRACEBACK, WKL_FAILURE_TASK, WKL_FAILURE_TICKET };
 
 /* Whether the frame, for which lua_getinfo has given "S", runs the binding's own Lua code. */
 bool wkl_is_own_frame(const lua_Debug *frame);
@@ -83,6 +83,9 @@ bool wkl_is_cancellation(const wkl_state *state, lua_State *L, int index);
 
 /* Makes the value on top of the stack a failure, unless it is one. */
 void wkl_to_failure(const wkl_state *state, lua_State *L);
+
+/* Replaces the failure on top of the stack by a new one with its error and traceback. */
+void wkl_copy_failure(const wkl_state *state, lua_State *L);
 
 /* Raises the error of the failure, or the bare error, on top of the stack. */
 int wkl_rethrow(wkl_state *state, lua_State *L);

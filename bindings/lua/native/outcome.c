@@ -51,13 +51,15 @@ static void store_failure(wkl_task *task, lua_State *L) {
     wkl_state *state = task->state;
     const char *label = wk_task_name(task->runtime_task);
     wkl_to_failure(state, L);
+    /* It may be another task's too, if that was joined, and each needs its own name and ticket. */
+    wkl_copy_failure(state, L);
     lua_pushstring(L, label);
     lua_rawseti(L, -2, WKL_FAILURE_TASK);
     wkl_push_anchored(&task->state->anchors, L, task->object_anchor);
     lua_pushvalue(L, -2);
     wkl_set_attached(L, -2);
     task->object->result_count = 1;
-    lua_insert(L, -2);
+    lua_pop(L, 1);
 
     if (task->call != NULL) {
         wk_value error = wk_nil();
@@ -69,7 +71,7 @@ static void store_failure(wkl_task *task, lua_State *L) {
             wk_value_drop(&error);
         }
     } else if (task->scope != NULL ? !wkl_fail_scope(task->scope, L) : !task->is_main) {
-        wkl_leave_unclaimed(state, L, -2);
+        task->object->is_unclaimed = wkl_leave_unclaimed(state, L);
     }
     task->object->outcome = WKL_FAILED;
 }
@@ -151,7 +153,7 @@ const wkl_function wkl_task_primitives[] = {{"conclude", conclude, false},
                                             {0}};
 
 static int raise_failure(wkl_state *state, lua_State *L, int index, wkl_task_object *object) {
-    wkl_claim(state, object);
+    wkl_claim(state, object->is_unclaimed);
     if (object->result_count == 0) {
         return wkl_raise_status(L, WK_E_NO_MEMORY);
     }

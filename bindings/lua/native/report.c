@@ -64,22 +64,31 @@ void wkl_report(wkl_state *state, lua_State *L) {
     }
 }
 
+/* A claim ticket is a flag with a finalizer, which the failure holds and which holds the failure.
+ * The handle itself has no finalizer: one from the start would make every task dearer, and giving
+ * one to an old object makes Lua search all the newer ones. */
+static const wkl_class ticket_class;
+
 static void report_if_unclaimed(wkl_state *state, lua_State *L, int index) {
-    wkl_task_object *object = wkl_test(L, index, &wkl_task_class);
-    if (object->is_unclaimed) {
-        wkl_claim(state, object);
+    bool *is_unclaimed = wkl_test(L, index, &ticket_class);
+    if (*is_unclaimed) {
+        wkl_claim(state, is_unclaimed);
         wkl_get_attached(L, index);
         wkl_report(state, L);
     }
 }
 
-static int finalize_task(lua_State *L) {
+static int finalize_ticket(lua_State *L) {
     wkl_state *state = wkl_state_find(L);
     if (state != NULL) {
         report_if_unclaimed(state, L, 1);
     }
     return 0;
 }
+
+static const wkl_function ticket_metamethods[] = {{"__gc", finalize_ticket, false}, {0}};
+static const wkl_class ticket_class = {
+    .name = "wakeful.ticket", .size = sizeof(bool), .metamethods = ticket_metamethods};
 
 static void push_weak_values(lua_State *L) {
     lua_newtable(L);
@@ -108,7 +117,7 @@ static int report_all(lua_State *L) {
         }
         lua_settop(L, 2);
     }
-    /* Some handles have left the weak table but are not finalized yet. */
+    /* Some tickets have left the weak table but are not finalized yet. */
     if (state->unclaimed_count > 0) {
         lua_gc(L, LUA_GCCOLLECT, 0);
     }
@@ -173,29 +182,32 @@ void wkl_stop_collector(wkl_state *state) {
     }
 }
 
-void wkl_claim(wkl_state *state, wkl_task_object *object) {
-    if (object->is_unclaimed) {
-        object->is_unclaimed = false;
+void wkl_claim(wkl_state *state, bool *is_unclaimed) {
+    if (is_unclaimed != NULL && *is_unclaimed) {
+        *is_unclaimed = false;
         if (--state->unclaimed_count == 0) {
             wkl_stop_collector(state);
         }
     }
 }
 
-void wkl_leave_unclaimed(wkl_state *state, lua_State *L, int index) {
-    index = lua_absindex(L, index);
+bool *wkl_leave_unclaimed(wkl_state *state, lua_State *L) {
+    int failure = lua_gettop(L);
     wkl_push_kept(state, L, WKL_KEPT_UNCLAIMED);
     wkl_push_integer(L, (int64_t)++state->failure_count);
-    lua_pushvalue(L, index);
+    bool *is_unclaimed = wkl_new(L, &ticket_class);
+    lua_pushvalue(L, failure);
+    wkl_set_attached(L, -2);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, failure, WKL_FAILURE_TICKET);
     lua_rawset(L, -3);
     lua_pop(L, 1);
-    wkl_push_kept(state, L, WKL_KEPT_UNCLAIMED_TYPE);
-    lua_setmetatable(L, index);
-    ((wkl_task_object *)wkl_test(L, index, &wkl_task_class))->is_unclaimed = true;
+    *is_unclaimed = true;
     state->unclaimed_count++;
     if (state->collector == NULL) {
         start_collector(state);
     }
+    return is_unclaimed;
 }
 
 static int on_error(lua_State *L) {
@@ -230,18 +242,4 @@ void wkl_open_reports(wkl_state *state, lua_State *L) {
     wkl_keep(state, L, WKL_KEPT_ON_ERROR);
     push_weak_values(L);
     wkl_keep(state, L, WKL_KEPT_UNCLAIMED);
-
-    /* A finalizer makes an object much dearer, so only the handles of failed tasks get one. */
-    lua_newtable(L);
-    wkl_push_metatable(L, &wkl_task_class);
-    lua_pushnil(L);
-    while (lua_next(L, -2)) {
-        lua_pushvalue(L, -2);
-        lua_insert(L, -2);
-        lua_rawset(L, -5);
-    }
-    lua_pop(L, 1);
-    lua_pushcfunction(L, finalize_task);
-    lua_setfield(L, -2, "__gc");
-    wkl_keep(state, L, WKL_KEPT_UNCLAIMED_TYPE);
 }

@@ -19,15 +19,14 @@ typedef struct wkl_task wkl_task;
 typedef enum wkl_kept {
     WKL_KEPT_ERROR_TYPE,   /* the metatable of error tables */
     WKL_KEPT_FAILURE_TYPE, /* the metatable of failures */
-    WKL_KEPT_UNCLAIMED,    /* weak: the handles of failed tasks that nobody has joined */
+    WKL_KEPT_UNCLAIMED,    /* weak: the tickets of failures that nobody has joined */
     WKL_KEPT_ON_ERROR,
     WKL_KEPT_DEFERRED, /* block id -> list of cleanup functions */
     WKL_KEPT_TASK_BODY,
     WKL_KEPT_TASK_RESCUE,
     WKL_KEPT_RUN_DEFERRED,
     WKL_KEPT_NOTE_ERROR,
-    WKL_KEPT_UNCLAIMED_TYPE, /* the metatable that those have, with a finalizer */
-    WKL_KEPT_SETTLE,         /* without continuations: the Lua function that yields for a wait */
+    WKL_KEPT_SETTLE, /* without continuations: the Lua function that yields for a wait */
     WKL_KEPT_COUNT
 } wkl_kept;
 
@@ -44,6 +43,7 @@ typedef struct wkl_state {
     wkl_task *running;
     lua_State *current; /* the one coroutine that may wait for it: see task.h */
     lua_State *resumed; /* the coroutine that the binding itself is resuming from a wait */
+    int nesting;        /* of wk.coroutine's resumes */
     uint64_t last_block_id;
     lua_State *spare; /* a coroutine for the next task */
     wkl_anchor spare_anchor;

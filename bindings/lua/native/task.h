@@ -82,7 +82,7 @@ typedef struct wkl_task_object {
     wkl_task *task; /* NULL once that has ended */
     int result_count;
     uint8_t outcome;
-    bool is_unclaimed; /* it failed, and that was neither joined nor reported */
+    bool *is_unclaimed; /* see wkl_leave_unclaimed; or NULL */
 } wkl_task_object;
 
 /* The future that wk_lua_call gives. It and its task point to each other while both last. */
@@ -185,11 +185,12 @@ int wkl_push_outcome(wkl_state *state, lua_State *L, int index);
 
 /* report.c */
 
-/* Has the failure of the task at `index` reported, unless a join claims it first. */
-void wkl_leave_unclaimed(wkl_state *state, lua_State *L, int index);
+/* Has the failure on top of the stack reported, unless it is claimed first. Gives a flag that
+ * lasts as long as the failure. May raise. */
+bool *wkl_leave_unclaimed(wkl_state *state, lua_State *L);
 
-/* Calls off the task's report. */
-void wkl_claim(wkl_state *state, wkl_task_object *object);
+/* Calls off the report. */
+void wkl_claim(wkl_state *state, bool *is_unclaimed);
 
 /* Pops a failure and hands it to wk.on_error. */
 void wkl_report(wkl_state *state, lua_State *L);

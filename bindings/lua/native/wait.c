@@ -185,13 +185,16 @@ static int anchor_waiter(lua_State *L) {
 
 /* Does whatever a suspension needs that may fail, so that the future can be dropped if it does. */
 static void prepare(lua_State *L, wkl_task *task) {
-    bool has_room = (!NEEDS_MARKER && L == task->coroutine) || lua_checkstack(L, 3);
-    if (has_room && L != task->coroutine) {
-        has_room = wkl_protected(L, anchor_waiter, task, 0, 0) == LUA_OK;
+    if (!NEEDS_MARKER && L == task->coroutine) {
+        return;
     }
-    if (!has_room) {
+    if (!lua_checkstack(L, 3)) {
         wkl_wait_clear(task);
-        wkl_raise_status(L, WK_E_NO_MEMORY);
+        wkl_error(L, "stack overflow");
+    }
+    if (L != task->coroutine && wkl_protected(L, anchor_waiter, task, 0, 0) != LUA_OK) {
+        wkl_wait_clear(task);
+        lua_error(L);
     }
 }
 
