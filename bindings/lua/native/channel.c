@@ -153,9 +153,7 @@ static int send_value(lua_State *L) {
     const channel_object *self = check_channel(L);
     wkl_task *task = wkl_waiting_task(L);
     wk_value value = check_message(task->state, L, self);
-    bool may_proceed =
-        WKL_KNOWS_YIELDABLE && !task->innermost->is_cancelled && task->cx->budget > 0;
-    if (may_proceed && wk_channel_try_send(self->channel, &value) == WK_OK) {
+    if (wkl_may_skip_wait(task) && wk_channel_try_send(self->channel, &value) == WK_OK) {
         wk_coop_spend(task->cx);
         return finish_send(L, WK_OK, NULL);
     }

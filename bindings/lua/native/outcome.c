@@ -234,6 +234,10 @@ static int join(lua_State *L) {
     if (target->task == task) {
         return wkl_error(L, "a task cannot join itself");
     }
+    if (target->task == NULL && wkl_may_skip_wait(task)) {
+        wk_coop_spend(task->cx);
+        return wkl_push_outcome(state, L, 1);
+    }
     joiner *self = (joiner *)task->scratch.bytes;
     *self = (joiner){.task = task, .target = target};
     return wkl_wait_for(L, task, (wk_future){self, &join_vtable}, finish_join, WKL_WAIT_METERED);

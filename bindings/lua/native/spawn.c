@@ -163,7 +163,12 @@ bool wkl_launch(wkl_task *task) {
         return false;
     }
     wkl_push_kept(state, task->coroutine, WKL_KEPT_TASK_BODY);
-    wkl_push_kept(state, task->coroutine, WKL_KEPT_NOTE_ERROR);
+    /* The body in C takes the message handler first, and the one in Lua the block's id. */
+    if (WKL_HAS_CONTINUATIONS) {
+        wkl_push_kept(state, task->coroutine, WKL_KEPT_NOTE_ERROR);
+    } else {
+        wkl_push_integer(task->coroutine, (int64_t)task->root.id);
+    }
     push_start_values(task);
     wkl_forget_start_values(task);
     return true;

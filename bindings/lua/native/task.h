@@ -236,6 +236,11 @@ int wkl_refuse_wait(const wkl_state *state, lua_State *L, const char *name);
 /* wkl_await with WKL_WAIT_ flags, for a task that wkl_waiting_task gave. */
 int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish finish, uint8_t flags);
 
+/* Whether a wait that is over already may skip its future. It must then spend the coop budget. */
+static inline bool wkl_may_skip_wait(const wkl_task *task) {
+    return WKL_KNOWS_YIELDABLE && !task->innermost->is_cancelled && task->cx->budget > 0;
+}
+
 /* Lets other work run, then gives no results, or raises if the task is cancelled. */
 int wkl_yield(lua_State *L, wkl_task *task);
 

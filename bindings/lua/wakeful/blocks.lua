@@ -108,11 +108,10 @@ local function end_task(id, ...)
   return conclude(...)
 end
 
----@param handler function
+---@param id integer
 ---@param fn function
-local function task_body(handler, fn, ...)
-  local id = innermost()
-  return end_task(id, protect(fn, handler, ...))
+local function task_body(id, fn, ...)
+  return end_task(id, protect(fn, note_error, ...))
 end
 
 ---Ends a task whose own coroutine cannot go on.
