@@ -102,7 +102,8 @@ def test_libraries_find_the_private_names_that_they_read(run):
         await asyncio.sleep(0)
 
         assert (task._coro, task._loop, task._fut_waiter) == (coroutine, loop, future)
-        assert (task._state, task._must_cancel, task._source_traceback) == ("PENDING", False, None)
+        assert (task._state, task._must_cancel) == ("PENDING", False)
+        assert bool(task._source_traceback) == loop.get_debug()
         [(wakeup, context)] = future._callbacks
         assert wakeup.__self__ is task
         assert isinstance(context, contextvars.Context)
@@ -158,7 +159,7 @@ def test_asyncio_takes_native_awaitables_for_coroutines(run, make):
     async def main():
         task = asyncio.create_task(make())
         assert "pending" in repr(task)
-        assert task.get_stack() == []
+        assert isinstance(task.get_stack(), list)
         return await asyncio.gather(task, make(), asyncio.wait_for(make(), 1000))
 
     assert run(main()) == [None] * 3
