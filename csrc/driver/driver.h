@@ -23,6 +23,8 @@ typedef struct wk__watch {
     struct wk_io **sources;
     size_t capacity;
     uint32_t last_serial;
+    bool may_have_ghosts; /* an fd was closed before it could be removed */
+    bool is_lent;         /* a host polls `fd`, so it has to stay the same set */
 } wk__watch;
 
 typedef struct wk__driver {

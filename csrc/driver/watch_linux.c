@@ -1,7 +1,8 @@
 /* The watch as an epoll set of our own, which forgets an fd when its user closes it.
  *
  * Events carry a number and a serial, not a pointer: if a closed fd has a duplicate, the kernel
- * keeps reporting it after its source is gone. */
+ * keeps reporting it after its source is gone. No call can name such a ghost any more, so the only
+ * way to stop it is a new set. */
 #include "driver/watch.h"
 
 #if WK__LINUX
@@ -21,23 +22,17 @@ static wk_status control(int epoll, int operation, int fd, uint32_t events, uint
     return epoll_ctl(epoll, operation, fd, &event) == 0 ? WK_OK : wk_status_from_errno(errno);
 }
 
-static wk_status control_source(const wk_io *io, int operation, uint32_t directions) {
+static wk_status control_source(int epoll, const wk_io *io, int operation, uint32_t directions) {
     uint32_t events = (directions & WK_READABLE ? EPOLLIN : 0U) |
                       (directions & WK_WRITABLE ? (uint32_t)EPOLLOUT : 0U);
     /* A hang-up is reported even with no direction armed: one-shot keeps that to once. */
-    return control(io->driver->watch.fd, operation, io->fd, events ? events : EPOLLONESHOT,
+    return control(epoll, operation, io->fd, events ? events : EPOLLONESHOT,
                    (uint64_t)io->serial << 32 | (uint32_t)io->fd);
 }
 
-/* The next three run under the watch's lock. */
+/* From here to wk__watch_add, all run under the watch's lock. */
 
-static wk_status open_set(wk__driver *driver) {
-    if (wk__load(&driver->is_stopping)) {
-        return WK_E_CLOSED;
-    }
-    if (driver->watch.fd >= 0) {
-        return WK_OK;
-    }
+static wk_status new_set(wk__driver *driver, int *out) {
     int epoll = epoll_create1(EPOLL_CLOEXEC);
     if (epoll < 0) {
         return wk_status_from_errno(errno);
@@ -48,8 +43,37 @@ static wk_status open_set(wk__driver *driver) {
         close(epoll);
         return status;
     }
-    wk__store(&driver->watch.fd, epoll);
+    *out = epoll;
     return WK_OK;
+}
+
+static wk_status open_set(wk__driver *driver) {
+    if (wk__load(&driver->is_stopping)) {
+        return WK_E_CLOSED;
+    }
+    int epoll = driver->watch.fd;
+    wk_status status = epoll < 0 ? new_set(driver, &epoll) : WK_OK;
+    wk__store(&driver->watch.fd, epoll);
+    return status;
+}
+
+/* Moves the sources that still have their fds to a new set. On failure the old one stays. */
+static WK__COLD void shed_ghosts(wk__driver *driver) {
+    wk__watch *watch = &driver->watch;
+    int epoll = -1;
+    if (new_set(driver, &epoll) != WK_OK) {
+        return;
+    }
+    for (size_t fd = 0; fd < watch->capacity; fd++) {
+        const wk_io *io = watch->sources[fd];
+        if (io && control_source(watch->fd, io, EPOLL_CTL_MOD, io->armed) == WK_OK &&
+            control_source(epoll, io, EPOLL_CTL_ADD, io->armed) != WK_OK) {
+            close(epoll);
+            return;
+        }
+    }
+    close(wk__swap(&watch->fd, epoll));
+    watch->may_have_ghosts = false;
 }
 
 static wk_status make_room(wk__watch *watch, size_t fd) {
@@ -79,13 +103,14 @@ wk_status wk__watch_add(wk_io *io) {
     wk__mutex_lock(&watch->lock);
     io->serial = ++watch->last_serial;
     wk_status status = open_set(io->driver);
-    if (status == WK_OK && (status = control_source(io, EPOLL_CTL_ADD, 0)) == WK_OK) {
+    if (status == WK_OK && (status = control_source(watch->fd, io, EPOLL_CTL_ADD, 0)) == WK_OK) {
         status = make_room(watch, (size_t)io->fd);
         if (status == WK_OK) {
             /* A source that had this number has lost its fd, or the kernel would have refused. */
+            watch->may_have_ghosts |= watch->sources[io->fd] != NULL;
             watch->sources[io->fd] = io;
         } else {
-            control_source(io, EPOLL_CTL_DEL, 0);
+            control_source(watch->fd, io, EPOLL_CTL_DEL, 0);
         }
     }
     wk__mutex_unlock(&watch->lock);
@@ -100,7 +125,7 @@ void wk__watch_remove(wk_io *io) {
     wk__mutex_lock(&watch->lock);
     if (source_at(watch, (size_t)io->fd) == io) {
         watch->sources[io->fd] = NULL;
-        control_source(io, EPOLL_CTL_DEL, 0);
+        watch->may_have_ghosts |= control_source(watch->fd, io, EPOLL_CTL_DEL, 0) != WK_OK;
     }
     wk__mutex_unlock(&watch->lock);
 }
@@ -108,8 +133,12 @@ void wk__watch_remove(wk_io *io) {
 wk_status wk__watch_arm(wk_io *io, uint32_t directions) {
     wk__watch *watch = &io->driver->watch;
     wk__mutex_lock(&watch->lock);
-    bool is_watched = source_at(watch, (size_t)io->fd) == io &&
-                      control_source(io, EPOLL_CTL_MOD, directions) == WK_OK;
+    bool is_watched = source_at(watch, (size_t)io->fd) == io;
+    if (is_watched && control_source(watch->fd, io, EPOLL_CTL_MOD, directions) != WK_OK) {
+        is_watched = false;
+        watch->sources[io->fd] = NULL;
+        watch->may_have_ghosts = true;
+    }
     wk__mutex_unlock(&watch->lock);
     return is_watched ? WK_OK : WK_E_BADF;
 }
@@ -117,6 +146,7 @@ wk_status wk__watch_arm(wk_io *io, uint32_t directions) {
 int wk__watch_outer_fd(wk__driver *driver) {
     wk__mutex_lock(&driver->watch.lock);
     int fd = open_set(driver) == WK_OK ? driver->watch.fd : -1;
+    driver->watch.is_lent = true;
     wk__mutex_unlock(&driver->watch.lock);
     return fd;
 }
@@ -136,14 +166,21 @@ bool wk__watch_wait(wk__driver *driver, int milliseconds) {
         return false;
     }
     bool loop_is_ready = false;
+    bool saw_stranger = false;
     wk__mutex_lock(&watch->lock);
     for (int index = 0; index < count; index++) {
         uint64_t token = events[index].data.u64;
         wk_io *io = source_at(watch, (uint32_t)token);
         if (io && io->serial == token >> 32) {
             wk__source_record(io, directions_of(events[index].events));
+        } else if (token == LOOP_TOKEN) {
+            loop_is_ready = true;
+        } else {
+            saw_stranger = true;
         }
-        loop_is_ready |= token == LOOP_TOKEN;
+    }
+    if (wk__unlikely(saw_stranger) && watch->may_have_ghosts && !watch->is_lent) {
+        shed_ghosts(driver);
     }
     wk__mutex_unlock(&watch->lock);
     return loop_is_ready;

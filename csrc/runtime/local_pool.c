@@ -311,8 +311,10 @@ static wk_status choose(wk_local_pool *pool, uint32_t index, wk_worker **out) {
 }
 
 static wk_status lend_object(void *owner, void **object) {
-    *object = ((wk_worker *)owner)->object;
-    return WK_OK;
+    wk_worker *worker = owner;
+    *object = worker->object;
+    /* A spawn that raced the shutdown may arrive after the worker has cancelled its tasks. */
+    return wk__load(&worker->is_serving) ? WK_OK : WK_E_CANCELLED;
 }
 
 static void lower_load(void *owner) {

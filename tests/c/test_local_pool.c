@@ -322,6 +322,42 @@ static void park_hooks_surround_each_sleep_of_a_worker(void **state) {
     assert_int_equal(counts.parks, counts.unparks);
 }
 
+typedef struct late_spawn {
+    wk_local_pool *pool;
+    probe cleaner;
+    wk_task *cleaner_task;
+} late_spawn;
+
+/* The hook runs after a spawn has been admitted, and before its task is queued. */
+static void shut_down_in_the_second_spawn(void *data, wk_task *task) {
+    late_spawn *self = data;
+    if (!self->cleaner_task) {
+        self->cleaner_task = task;
+        return;
+    }
+    assert_status(wk_local_pool_shutdown(self->pool, WK_FOREVER, 0), WK_E_TIMEOUT);
+    gate_wait(&self->cleaner.cancels);
+}
+
+static void a_task_that_arrives_as_shutdown_begins_does_not_hold_it_up(void **state) {
+    (void)state;
+    late_spawn race = {.cleaner = {.held = true, .cooperative = true, .cleanup_yields = -1}};
+    wk_task_hooks hooks = {
+        .size = sizeof hooks, .data = &race, .on_spawn = shut_down_in_the_second_spawn};
+    wk_local_set_config set = {.size = sizeof set, .task_hooks = &hooks};
+    wk_local_pool_config config = {.size = sizeof config, .threads = 1, .set = &set};
+    probe endless = {.held = true};
+    wk_join *join;
+    assert_ok(wk_local_pool_new(&config, &race.pool));
+    assert_ok(wk_spawn_pinned(race.pool, (wk_factory){make_anywhere, NULL, &race.cleaner}, NULL));
+    gate_wait(&race.cleaner.polls);
+    assert_ok(wk_spawn_pinned(race.pool, (wk_factory){make_anywhere, NULL, &endless}, &join));
+    wk_task_abort(race.cleaner_task);
+    assert_ok(wk_local_pool_shutdown(race.pool, WK_FOREVER, 20 * WK_SECOND));
+    assert_status(wk_block_on(wk_join_future(join), NULL), WK_E_CANCELLED);
+    wk_local_pool_free(race.pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(a_task_is_made_polled_and_dropped_on_its_worker),
@@ -336,6 +372,7 @@ int main(void) {
         CHECKED_TEST(each_allocation_may_fail),
         CHECKED_TEST(a_worker_whose_set_has_closed_gets_no_more_tasks),
         CHECKED_TEST(park_hooks_surround_each_sleep_of_a_worker),
+        CHECKED_TEST(a_task_that_arrives_as_shutdown_begins_does_not_hold_it_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

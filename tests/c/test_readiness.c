@@ -265,6 +265,31 @@ static void no_standard_fds_or_no_room_for_more_is_no_abort(void **state) {
     }
 }
 
+static void a_closed_fd_that_lives_on_in_a_duplicate_causes_no_spin(void **state) {
+    (void)state;
+    for (int is_freed = 0; is_freed <= 1; is_freed++) {
+        wk_runtime *runtime = NEW_RUNTIME();
+        pair closed = open_pair(runtime, 0);
+        pair other = open_pair(runtime, 0);
+        assert_status(wk_io_poll(closed.io, WK_READABLE, (wk_waker){0}), WK_E_AGAIN);
+        assert_status(wk_io_poll(other.io, WK_READABLE, (wk_waker){0}), WK_E_AGAIN);
+        run_turns(runtime, 1);
+        int duplicate = dup(closed.fd);
+        close(closed.fd);
+        closed.fd = duplicate;
+        if (is_freed) {
+            wk_io_free(closed.io);
+            closed.io = NULL;
+        }
+        assert_int_equal(write(closed.peer, "x", 1), 1);
+        assert_in_range(polls_during_a_sleep(runtime), 1, 20);
+        send_and_await(&other);
+        close_pair(&closed);
+        close_pair(&other);
+        wk_runtime_free(runtime);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(each_direction_has_its_own_waker),
@@ -277,6 +302,7 @@ int main(void) {
         CHECKED_TEST(a_file_a_closed_fd_and_a_runtime_without_io_are_refused),
         CHECKED_TEST(a_signal_handlers_write_ends_the_park),
         CHECKED_TEST(no_standard_fds_or_no_room_for_more_is_no_abort),
+        CHECKED_TEST(a_closed_fd_that_lives_on_in_a_duplicate_causes_no_spin),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

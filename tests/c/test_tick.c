@@ -258,7 +258,7 @@ static void a_failure_that_shuts_the_runtime_down_asks_for_the_tick_that_says_so
 }
 
 static void tick_as_dropped(probe *self) {
-    tick(self->data, WK_FOREVER);
+    tick(self->data, 3600 * WK_SECOND);
 }
 
 static void a_destructor_that_ticks_polls_no_task_of_the_set_that_is_closing(void **state) {

@@ -23,7 +23,8 @@ enum { WK_READABLE = 1, WK_WRITABLE = 2 };
 
 enum {
     /* The source takes the fd, makes it non-blocking and closes it; nobody else may. Without this
-     * flag the fd stays the caller's and is left as it is, and closing it early is harmless. */
+     * flag the fd stays the caller's and is left as it is, and closing it early is harmless.
+     * But if a duplicate of it lives on, that can keep wk_runtime_fd readable. */
     WK_IO_OWNED = 1,
     /* For plumbing, such as a signal's pipe. Waiting on it does not hold off on_stall, and a busy
      * runtime with no other source looks at it only in every 32nd round. */

@@ -78,6 +78,7 @@ WK_API wk_status wk_runtime_block_on(wk_runtime *runtime, wk_future future, wk_v
 /* Ends the other threads' block_on calls, cancels every task and drives them for up to `grace` of
  * real time, so that their cleanup can wait. Then drops what is left, stops the driver, and waits
  * up to `blocking_limit` for blocking work. Gives WK_E_TIMEOUT if either limit cut something short.
+ * A task that is spawned during the grace counts as cleanup, and is not cancelled.
  * Any thread; fails with WK_E_NESTED, and does nothing, inside a task or a block_on. */
 WK_API wk_status wk_runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blocking_limit);
 
