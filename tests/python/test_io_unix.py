@@ -234,3 +234,30 @@ def test_a_server_out_of_fds_backs_off_and_recovers(loop_factory):
     run(main())
     """
     assert run_script(script, loop_factory) == ["served"]
+
+
+def test_a_server_out_of_fds_reports_once_and_may_close_while_it_backs_off(loop):
+    script = """
+    import resource
+    asyncio.constants.ACCEPT_RETRY_DELAY = 0.01
+
+    async def main():
+        def report(_, context):
+            print(type(context["exception"]).__name__)
+            loop.call_soon(server.close)
+            refused.set()
+
+        loop = asyncio.get_running_loop()
+        refused = asyncio.Event()
+        loop.set_exception_handler(report)
+        server = await asyncio.start_server(print, "127.0.0.1", 0, backlog=100)
+        client = socket.create_connection(server.sockets[0].getsockname())
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (client.fileno(), limits[1]))
+        await refused.wait()
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        await asyncio.sleep(2 * asyncio.constants.ACCEPT_RETRY_DELAY)
+
+    run(main())
+    """
+    assert run_script(script, type(loop)) == ["OSError"]

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         def _ensure_fd_no_transport(self, fd: socket.socket | int) -> None: ...
         def _process_self_data(self, data: bytes) -> None: ...
         def _read_from_self(self) -> None: ...
+        def _start_serving(self, factory: Any, sock: Any, *args: Any, **options: Any) -> None: ...
 
 else:
     _UnixLoop = asyncio.SelectorEventLoop
@@ -53,6 +54,30 @@ class _Selector(_native.Watches):
         reading, writing = self.sides(fd)
         events = reading * selectors.EVENT_READ | writing * selectors.EVENT_WRITE
         return selectors.SelectorKey(fd, fd, events, None)
+
+
+class _Listener:
+    """A server's socket, which ends the round of accepts at the first error.
+
+    Out of fds, asyncio would go on, with a report and a retry timer for each place in the backlog.
+    """
+
+    def __init__(self, sock: socket.socket) -> None:
+        self._sock = sock
+        self._has_failed = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._sock, name)
+
+    def accept(self) -> tuple[socket.socket, Any]:
+        if self._has_failed:
+            self._has_failed = False
+            raise BlockingIOError
+        try:
+            return self._sock.accept()
+        except OSError as error:
+            self._has_failed = not isinstance(error, BlockingIOError)
+            raise
 
 
 class IOLoop(_UnixLoop):
@@ -122,6 +147,11 @@ class IOLoop(_UnixLoop):
         return connection, address
 
     # Transports
+
+    def _start_serving(self, factory: Any, sock: Any, *args: Any, **options: Any) -> None:
+        if sock.fileno() != -1:  # the server may have closed while it was backing off
+            listener = sock if isinstance(sock, _Listener) else _Listener(sock)
+            super()._start_serving(factory, listener, *args, **options)
 
     def _make_socket_transport(
         self,
