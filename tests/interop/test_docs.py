@@ -9,6 +9,7 @@ import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
 OUTPUTS = {
+    "../README.md": ["120\nstopped\n"],
     "interop.md": [
         "['user 1', 'user 2']\n",
         "[50000005000000, 50000005000000]\n5050\n",

@@ -1,4 +1,4 @@
--- The code in docs/lua.md and examples/lua, run as users run it.
+-- The code in the README, docs/lua.md and examples/lua, run as users run it.
 local io_support = require "io_support"
 local support = require "support"
 local wk = require "wakeful"
@@ -9,24 +9,26 @@ local function example(name, command)
   return command
 end
 
-describe("docs/lua.md", function()
-  it("has code that prints what its comments say", function()
-    support.run(function()
-      local blocks = 0
-      for source in assert(wk.fs.read "docs/lua.md"):gmatch "```lua\n(.-)```" do
-        local expected = ""
-        for line in source:gmatch "%-%-> ([^\n]*\n)" do
-          expected = expected .. line
+for page, least_blocks in pairs { ["README.md"] = 1, ["docs/lua.md"] = 5 } do
+  describe(page, function()
+    it("has code that prints what its comments say", function()
+      support.run(function()
+        local blocks = 0
+        for source in assert(wk.fs.read(page)):gmatch "```lua\n(.-)```" do
+          local expected = ""
+          for line in source:gmatch "%-%-> ([^\n]*\n)" do
+            expected = expected .. line
+          end
+          local result = assert(wk.process.run { support.interpreter, "-", stdin = source })
+          local output = result.stdout:gsub("\t", " ")
+          assert.same({ 0, expected, "" }, { result.code, output, result.stderr })
+          blocks = blocks + 1
         end
-        local result = assert(wk.process.run { support.interpreter, "-", stdin = source })
-        local output = result.stdout:gsub("\t", " ")
-        assert.same({ 0, expected, "" }, { result.code, output, result.stderr })
-        blocks = blocks + 1
-      end
-      assert.is_true(blocks >= 5)
+        assert.is_true(blocks >= least_blocks)
+      end)
     end)
   end)
-end)
+end
 
 describe("the example", function()
   it("chat.lua relays lines, announces comings and goings, and ends at Ctrl-C", function()
