@@ -294,15 +294,15 @@ def test_a_closed_loop_refuses_work(any_loop):
     assert any_loop.time() > 0
 
 
-def test_a_running_loop_cannot_be_run_or_closed(any_loop):
+def test_a_running_loop_cannot_be_run_or_closed(loop):
     async def main():
         with pytest.raises(RuntimeError, match="already running"):
-            any_loop.run_forever()
+            loop.run_forever()
         with pytest.raises(RuntimeError, match="Cannot close a running"):
-            any_loop.close()
-        return any_loop.is_running()
+            loop.close()
+        return loop.is_running()
 
-    assert any_loop.run_until_complete(main())
+    assert loop.run_until_complete(main())
 
 
 def test_executors_run_while_the_loop_sleeps(run):
