@@ -1,0 +1,116 @@
+"""The example service as the soak test runs it: short of fds, and cancelling clients at random.
+
+It reports on standard output, one JSON object a line. SIGUSR1 cancels one more client, and SIGUSR2
+asks for a measurement once no client is left. Whatever reaches standard error fails the test.
+"""
+
+import asyncio
+import ctypes
+import errno
+import gc
+import json
+import os
+import random
+import resource
+import signal
+import socket
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "examples/service"))
+
+import service
+
+FD_LIMIT = 64
+CANCELLED_SHARE = 0.15
+
+
+class MallocInfo(ctypes.Structure):
+    _fields_ = (
+        ("before", ctypes.c_size_t * 4),
+        ("hblkhd", ctypes.c_size_t),
+        ("between", ctypes.c_size_t * 2),
+        ("uordblks", ctypes.c_size_t),
+        ("after", ctypes.c_size_t * 2),
+    )
+
+
+mallinfo = ctypes.CDLL(None).mallinfo2
+mallinfo.restype = MallocInfo
+
+
+def tell(event, value):
+    print(json.dumps({"event": event, "value": value}), flush=True)
+
+
+class Saboteur:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.ports = {}  # of the clients, by their task
+        self.refused_accepts = 0
+        self.lua = None
+        self.real_converse, service.converse = service.converse, self.converse
+        self.real_load_handler, service.load_handler = service.load_handler, self.load_handler
+
+    async def load_handler(self, lua, *arguments):
+        self.lua = lua
+        return await self.real_load_handler(lua, *arguments)
+
+    async def converse(self, handler, timeout, reader, writer):
+        task = asyncio.current_task()
+        self.ports[task] = (writer.get_extra_info("peername") or (None, 0))[1]
+        if not writer.is_closing():  # so that a client who does not read soon holds up the writes
+            writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        if self.random.random() < CANCELLED_SHARE:
+            task.get_loop().call_later(self.random.uniform(0, 0.05), self.cancel, task)
+        try:
+            await self.real_converse(handler, timeout, reader, writer)
+        finally:
+            del self.ports[task]
+
+    def cancel(self, task):
+        if task in self.ports:
+            tell("cancelled", self.ports[task])
+            task.cancel()
+
+    def cancel_anyone(self):
+        if self.ports:
+            self.cancel(self.random.choice(list(self.ports)))
+
+    def on_exception(self, loop, context):
+        if getattr(context.get("exception"), "errno", None) == errno.EMFILE:
+            self.refused_accepts += 1
+        else:
+            loop.default_exception_handler(context)
+
+    async def measure(self):
+        while self.ports:
+            await asyncio.sleep(0.05)
+        await asyncio.sleep(0.1)  # for the transports of the last clients, and `cancel`'s timers
+        await self.lua.run("collectgarbage() collectgarbage()")
+        gc.collect()
+        heap = mallinfo()
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        measures = {
+            "fds": len(os.listdir("/proc/self/fd")),
+            "tasks": len(asyncio.all_tasks()),
+            "heap": heap.uordblks + heap.hblkhd,
+            "resident": pages * resource.getpagesize(),
+            "refused_accepts": self.refused_accepts,
+        }
+        tell("measured", measures)
+
+    async def serve(self):
+        loop = asyncio.get_running_loop()
+        loop.set_exception_handler(self.on_exception)
+        loop.add_signal_handler(signal.SIGUSR1, self.cancel_anyone)
+        loop.add_signal_handler(signal.SIGUSR2, lambda: loop.create_task(self.measure()))
+        signal.signal(signal.SIGHUP, lambda *_: None)  # only interrupts system calls
+        async with service.serving(service.DEFAULT_SCRIPT, 0) as port:
+            tell("listening", port)
+            await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_NOFILE, (FD_LIMIT, FD_LIMIT))
+    service.run(Saboteur(int(sys.argv[1])).serve())
