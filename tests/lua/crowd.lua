@@ -38,19 +38,33 @@ local function serve(clients)
   return peak
 end
 
-local function measure()
+local function open_fds()
+  return #wk.fs.list "/dev/fd"
+end
+
+--- Without a pidfd a thread waits for the child, and closes its fd a moment after the child's end.
+local function fds_beyond(baseline)
+  local deadline = wk.now() + 10
+  while open_fds() > baseline and wk.now() < deadline do
+    wk.sleep(0.01)
+  end
+  return open_fds() - baseline
+end
+
+local function kilobytes_in_use()
   for _ = 1, 12 do -- Lua shrinks its stacks and its table of strings a step at a time
     collectgarbage()
   end
-  return #wk.run(wk.fs.list, "/dev/fd"), collectgarbage "count"
+  return collectgarbage "count"
 end
 
 if port then
   wk.run(be_clients)
 else
+  local fds = wk.run(open_fds)
   wk.run(serve, 1)
-  local fds, kilobytes = measure()
+  local kilobytes = kilobytes_in_use()
   local peak = wk.run(serve, count)
-  local fds_after, kilobytes_after = measure()
-  print(peak - fds, fds_after - fds, math.floor(kilobytes_after - kilobytes))
+  local growth = math.floor(kilobytes_in_use() - kilobytes)
+  print(peak - fds, wk.run(fds_beyond, fds), growth)
 end
