@@ -66,7 +66,9 @@ class Saboteur:
         try:
             await self.real_converse(handler, timeout, reader, writer)
         finally:
-            del self.ports[task]
+            # A cycle through this frame would leave the stream to the collector, and on any loop
+            # asyncio may then report its reset as an exception that was never retrieved.
+            del self.ports[task], task
 
     def cancel(self, task):
         if task in self.ports:
