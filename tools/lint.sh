@@ -31,6 +31,7 @@ check "ruff format" "$bin/ruff" format --check --quiet
 check "ruff check" "$bin/ruff" check --quiet
 check mypy "$bin/mypy"
 check "C reference" "$bin/python" tools/reference.py check
+check includes "$bin/python" tools/includes.py
 check luacheck luacheck --quiet --no-color .
 check clang-tidy tidy_c
 
