@@ -5,9 +5,11 @@
 #   make abi      the ABI gate; abi-baseline records the ABI anew
 #   make lint     formatters, linters and type checks
 #   make stress   the C stress test
+#   make soak     ten minutes of the demo service under unruly clients
+#   make dist     the sdist, the wheel and the source rock, in dist/; test-dist tries each
 #   make bench    the benchmarks, beside their peers
 #
-# ARGS goes to the demo, the stress test or the benchmarks, and CMAKE_ARGS to every CMake build.
+# ARGS goes to demo, stress, soak or bench, and CMAKE_ARGS to every CMake build.
 
 PYTHON ?= python3
 export CMAKE_ARGS
@@ -16,6 +18,7 @@ sources := CMakeLists.txt setup.py pyproject.toml \
     $(shell find cmake csrc bindings -type f ! -name '*.pyc' ! -path '*.egg-info/*')
 
 .PHONY: demo native test test-native test-python test-hosts abi abi-baseline lint stress bench clean
+.PHONY: soak dist test-dist
 .DELETE_ON_ERROR:
 
 demo: .venv/demo.stamp
@@ -48,11 +51,20 @@ stress: | packages-test
 	tools/build.sh build/stress stress -DWAKEFUL_LTO=OFF -DWAKEFUL_BINDINGS=OFF
 	build/stress/tests/c/stress/stress $(ARGS)
 
+soak: .venv/demo.stamp
+	.venv/bin/python tests/soak/soak.py $(ARGS)
+
+dist: build/venv-dist/stamp
+	tools/dist.sh build/venv-dist dist
+
+test-dist: build/venv-dist/stamp
+	tests/dist/run.sh build/venv-dist
+
 bench: | packages-bench
 	$(PYTHON) bench/run.py $(ARGS)
 
 clean:
-	rm -rf build .venv
+	rm -rf build dist .venv
 
 .venv/demo.stamp: $(sources) | packages-demo
 	tools/venv.sh .venv $(PYTHON) .
@@ -64,6 +76,10 @@ clean:
 
 .venv/lint.stamp: .venv/test.stamp tools/lint-requirements.txt | packages-lint
 	tools/venv.sh .venv $(PYTHON) -r tools/lint-requirements.txt
+	@touch $@
+
+build/venv-dist/stamp: tools/dist-requirements.txt | packages-dist
+	tools/venv.sh build/venv-dist $(PYTHON) -r tools/dist-requirements.txt
 	@touch $@
 
 packages-%:

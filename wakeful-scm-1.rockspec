@@ -18,7 +18,8 @@ build = {
   build_command = [[
     cmake -S . -B build/rock -DCMAKE_BUILD_TYPE=Release -DWAKEFUL_TESTS=OFF \
       -DWAKEFUL_EXAMPLES=OFF -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON \
-      -DWAKEFUL_LUA_INCLUDE_DIR="$(LUA_INCDIR)" -DWAKEFUL_LUA_MODULE_DIR="$(LIBDIR)" &&
+      -DWAKEFUL_LUA_INCLUDE_DIR="$(LUA_INCDIR)" -DWAKEFUL_LUA_MODULE_DIR="$(LIBDIR)" \
+      $CMAKE_ARGS &&
     cmake --build build/rock --target wakeful_lua --parallel 4]],
   install_command = "cmake --install build/rock --component lua",
 }

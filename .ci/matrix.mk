@@ -1,8 +1,8 @@
 # What CI runs beyond `make test` and `make lint`. Read after the Makefile.
 
 pythons := python-3.13 python-3.15
-.PHONY: matrix asan tsan luas interop-asan $(pythons)
-matrix: abi asan interop-asan $(pythons) tsan luas
+.PHONY: matrix asan tsan luas portable interop-asan $(pythons)
+matrix: test-dist abi asan interop-asan $(pythons) tsan luas portable
 
 ctest := ctest --parallel 2 --output-on-failure --no-tests=error --test-dir
 debug := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
@@ -23,6 +23,14 @@ asan: .venv/test.stamp
 tsan:
 	tools/build.sh build/tsan $(native) -DWAKEFUL_SANITIZE=thread -DWAKEFUL_BINDINGS=OFF
 	$(ctest) build/tsan
+
+# What no other job has: clang, the newest libuv and the POSIX fallbacks.
+portable:
+	tools/build.sh build/portable -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None \
+	    -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON -DWAKEFUL_PORTABLE=ON \
+	    -DCMAKE_PREFIX_PATH=$$(tools/conda.sh libuv 1)
+	ldd build/portable/csrc/libwakeful.so.1 | grep "$$(tools/conda.sh libuv 1)/lib/libuv"
+	$(ctest) build/portable --label-exclude package
 
 # `make test` covers 5.4. The others share a build directory, so that the core is compiled once.
 luas:

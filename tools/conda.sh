@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Usage: conda.sh NAME VERSION
-# Installs an interpreter from conda-forge into the user's cache, and prints its prefix.
+# Installs a package from conda-forge into the user's cache, and prints its prefix.
 set -euo pipefail
 
 prefix=${XDG_CACHE_HOME:-$HOME/.cache}/wakeful/$1-$2
-if [[ ! -x $prefix/bin/$1 ]]; then
+if ! compgen -G "$prefix/conda-meta/$1-[0-9]*.json" >/dev/null; then
     if ! command -v micromamba >/dev/null; then
         echo "$1 $2 comes from conda-forge: install micromamba and try again" >&2
         exit 1

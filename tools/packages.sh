@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: packages.sh demo|test|abi|hosts|lint|bench|ci
+# Usage: packages.sh demo|test|abi|hosts|lint|dist|bench|ci
 # Installs the system packages that the job needs and this machine lacks. Without apt, names them.
 set -euo pipefail
 
@@ -56,6 +56,16 @@ for_lint() {
     need lua-check program luacheck
 }
 
+for_dist() {
+    for_demo
+    need patchelf program patchelf
+    need ccache program ccache
+    need git program git
+    need lua5.4 program lua5.4
+    need luarocks program luarocks
+    need unzip program unzip
+}
+
 for_luajit() {
     need luajit program luajit
     need libluajit-5.1-dev library luajit
@@ -84,6 +94,7 @@ for_bench() {
 for_ci() {
     for_lint
     for_abi
+    for_dist
     for_hosts
     for version in 5.1 5.2 5.3; do
         need "lua$version" program "lua$version"

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Usage: dist.sh VIRTUAL_ENVIRONMENT DIRECTORY
+# Builds the sdist, and from it a self-contained wheel and a source rock.
+set -euo pipefail
+
+python=$(realpath "$1")/bin/python
+mkdir -p "$2"
+output=$(realpath "$2")
+project=$(realpath "$(dirname "$0")/..")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+# setuptools writes into the checkout, so this takes turns with venv.sh.
+flock "$project/tools/venv.sh" "$python" -m build --quiet --sdist --no-isolation -o . "$project"
+sdist=$(echo wakeful-*.tar.gz)
+name=${sdist%.tar.gz}
+tar -xf "$sdist"
+
+# auditwheel copies in libuv, Lua and OpenSSL under new names. libwakeful is in the wheel already
+# and keeps its name, by which a process that has loaded another copy shares that one.
+CMAKE_GENERATOR=Ninja "$python" -m build --quiet --wheel --no-isolation -o plain "$name"
+"$python" -m auditwheel repair --wheel-dir . plain/*.whl
+
+sed -e "s|^version = .*|version = \"${name#wakeful-}-1\"|" -e '/^-- /d' \
+    -e "s|^source = .*|source = { url = \"file://$sdist\", dir = \"$name\" }|" \
+    "$project/wakeful-scm-1.rockspec" >"$name-1.rockspec"
+"$python" -m zipfile --create "$name-1.src.rock" "$name-1.rockspec" "$sdist"
+
+rm -f "$output"/wakeful-*.{tar.gz,whl,src.rock}
+mv --verbose "$sdist" ./*.whl "$name-1.src.rock" "$output"
