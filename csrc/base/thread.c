@@ -29,6 +29,9 @@ static void assign_id(wk__thread *thread) {
 static void on_fork_in_child(void) {
     wk__thread *thread = &wk__this_thread;
     wk__fork_generation++;
+    if (thread->scope.is_interrupted) {
+        *thread->scope.is_interrupted = true;
+    }
     thread->scope = (wk__scope){0};
     if (thread->id) {
         assign_id(thread);

@@ -18,6 +18,7 @@ typedef struct wk__scope {
     bool is_polling;
     struct wk_task *task;
     struct wk__scheduler *core; /* of the runtime that it is driving */
+    bool *is_interrupted;       /* of that runtime's batch, which a fork has to end */
     struct wk_handle *handle;
     struct wk_local_set *set;
     struct wk__deferred *deferred; /* NULL where a yield need not wait for a driver poll */

@@ -67,6 +67,7 @@ void wk__core_enter(wk_handle *handle, wk__scope *outer) {
     scope->is_polling = true;
     scope->task = NULL;
     scope->core = &handle->scheduler;
+    scope->is_interrupted = &handle->core.is_interrupted;
     scope->handle = handle;
     scope->deferred = handle->scheduler.is_one_fifo ? NULL : &handle->core.deferred;
     handle->core.is_interrupted = false;

@@ -248,6 +248,35 @@ static void a_child_can_abort_a_task_whose_queue_was_locked_at_the_fork(void **s
     wk_runtime_free(runtime);
 }
 
+typedef struct counted_job {
+    wk_job job;
+    int runs;
+} counted_job;
+
+static void count_run(wk_job *job, wk_status status) {
+    (void)status;
+    ((counted_job *)job)->runs++;
+}
+
+static void a_child_that_returns_from_a_task_runs_none_of_the_parents_jobs(void **state) {
+    (void)state;
+    for (uint32_t order = WK_ORDER_TOKIO; order <= WK_ORDER_TURN; order++) {
+        wk_runtime *runtime = NEW_RUNTIME(.order = order);
+        pid_t child = -1;
+        probe task = {.on_poll = fork_and_return, .data = &child};
+        counted_job next = {.job.run = count_run};
+        wk_join *join = spawn_probe(runtime, &task);
+        assert_ok(wk_schedule(wk_runtime_handle(runtime), &next.job));
+        run_to_end(runtime, join);
+        if (child == 0) {
+            _exit(next.runs);
+        }
+        expect_success_of(child);
+        assert_int_equal(next.runs, 1);
+        wk_runtime_free(runtime);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(the_grace_lets_cleanup_wait),
@@ -261,6 +290,7 @@ int main(void) {
             a_child_forked_inside_a_task_is_refused_the_old_runtime_and_can_build_a_new_one),
         CHECKED_TEST(a_child_that_returns_from_a_local_task_can_block_again),
         CHECKED_TEST(a_child_can_abort_a_task_whose_queue_was_locked_at_the_fork),
+        CHECKED_TEST(a_child_that_returns_from_a_task_runs_none_of_the_parents_jobs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
