@@ -151,3 +151,15 @@ async def test_a_function_of_another_state_can_be_called(lua):
     async with State() as other:
         double = await other.run("return function(n) return 2 * n end")
         assert await lua.run("return (...)(21)", double) == 42
+
+
+@pytest.mark.parametrize("part", ["x" * 2**20, b"x" * 2**20], ids=["str", "bytes"])
+async def test_a_string_that_is_held_many_times_counts_as_repeats(lua, part):
+    assert await lua.run("return #(...)[3]", [part] * 3) == len(part)
+    with pytest.raises(LuaError, match="too often"):
+        await lua.run("", [part] * 200)
+
+
+async def test_keys_that_python_takes_for_one_are_refused(lua):
+    with pytest.raises(ValueError, match="keys"):
+        await lua.run("return {[1] = 'one', [true] = 'yes'}")

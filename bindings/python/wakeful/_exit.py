@@ -27,6 +27,11 @@ def _close_pools() -> None:
         pool.close()
 
 
+def _after_fork() -> None:
+    open_pools.clear()
+    this_thread.start_afresh()
+
+
 def install() -> None:
     atexit.register(_before_exit)
-    os.register_at_fork(after_in_child=open_pools.clear)
+    os.register_at_fork(after_in_child=_after_fork)

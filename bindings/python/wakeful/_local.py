@@ -14,7 +14,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 from wakeful._awaitables import discard
 from wakeful._departure import await_leaving_no_references, leaving_no_references
 from wakeful._loop import Loop
-from wakeful._native import ClosedError, LocalBase, LocalSetBase
+from wakeful._native import ClosedError, LocalBase, LocalSetBase, WrongThreadError
 from wakeful._run import as_coroutine
 
 T = TypeVar("T")
@@ -44,6 +44,9 @@ class _OpenSets:
 
 class _ThisThread(threading.local):
     def __init__(self) -> None:
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
         self.open = _OpenSets()
 
 
@@ -149,6 +152,9 @@ class LocalSet(LocalSetBase):
         if asyncio.get_running_loop() is not self._loop:
             raise RuntimeError("the LocalSet belongs to another loop")
 
+    def _is_closing(self) -> bool:
+        return self._is_freed or self._closed is not None
+
     def _abandon(self) -> None:
         """Closes with no wait. Off the set's thread, the objects are released when that ends."""
         self._is_freed = True
@@ -247,8 +253,14 @@ class Local(LocalBase, Generic[T]):
         """Awaits `function(object, *args, **kwargs)` on the object's thread, from any loop.
 
         If the function returns an awaitable, that is awaited there too. Cancelling the caller
-        cancels the call and waits for its end.
+        withdraws a call that has not begun; any other is cancelled and waited for.
         """
+        running = asyncio._get_running_loop()
+        if running is not self._local_set._loop and running is not None and self._is_at_home():
+            raise WrongThreadError(
+                "Local.call() from another loop on the object's own thread would wait for "
+                "itself; use get()"
+            )
         return self._call(self._prepare(function, args, kwargs))
 
     @overload

@@ -90,7 +90,8 @@ class LocalPool:
     def spawn_pinned(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Starts `function(*args, **kwargs)` on the least loaded worker, and returns an awaitable.
 
-        Cancelling the task that awaits it cancels the work and waits for its end.
+        Cancelling the task that awaits it withdraws work that has not begun; any other is cancelled
+        and waited for.
         """
         return self._pool.spawn(_on_worker(function, args, kwargs))
 

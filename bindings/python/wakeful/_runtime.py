@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import copy_context
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, TypeVarTuple
 
 from wakeful import _native
 from wakeful._awaitables import discard, report_failure, start_task
@@ -23,6 +23,7 @@ from wakeful._native import ClosedError, WrongThreadError
 from wakeful._run import as_coroutine
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 class TickReport(NamedTuple):
@@ -81,6 +82,27 @@ class _SharedLoop(Loop):
             outcome.abandon()
 
 
+class _PausedLoop(_SharedLoop):
+    """A loop whose clock jumps, but not while it waits for an executor."""
+
+    def __init__(self) -> None:
+        super().__init__(_native.CLOCK_JUMPING)
+        self._executor_calls = 0
+
+    def run_in_executor(
+        self, executor: concurrent.futures.Executor | None, func: Callable[[*Ts], T], *args: *Ts
+    ) -> asyncio.Future[T]:
+        call = super().run_in_executor(executor, func, *args)
+        self._count_executor_calls(1)
+        call.add_done_callback(lambda _: self._count_executor_calls(-1))
+        return call
+
+    def _count_executor_calls(self, change: int) -> None:
+        self._executor_calls += change
+        mode = _native.CLOCK_PAUSED if self._executor_calls else _native.CLOCK_JUMPING
+        _native.set_clock(self, mode)
+
+
 class _Outcome(concurrent.futures.Future[T]):
     """The outcome of a task, for any thread."""
 
@@ -137,7 +159,7 @@ class Runtime:
     """
 
     def __init__(self, paused: bool = False) -> None:
-        self._loop = _SharedLoop(_native.CLOCK_JUMPING if paused else _native.CLOCK_REAL)
+        self._loop = _PausedLoop() if paused else _SharedLoop(_native.CLOCK_REAL)
         self._maker = threading.get_ident()
         self._is_closing = False
         self._awaited: _Outcome[Any] | None = None  # by the thread that holds the Core

@@ -101,3 +101,16 @@ def test_a_forked_child_neither_waits_for_nor_closes_what_is_its_parents(run_scr
         """,
         "wakeful",
     ) == ["refused", "8", "0 0", "set at home: True"]
+
+
+def test_a_forked_child_closes_its_own_sets_at_exit(run_program):
+    assert run_program("""
+        async def open_set():
+            return wakeful.LocalSet().open().bind(0, closer("child's set"))
+
+        if os.fork() == 0:
+            loop = new_loop()
+            kept = loop.run_until_complete(open_set())
+        else:
+            os.wait()
+    """) == ["child's set at home: True"]

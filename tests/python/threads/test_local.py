@@ -347,3 +347,38 @@ def test_sets_calls_and_locks_leave_no_objects_behind(run):
         return counts[1] - counts[0]
 
     assert run(main()) < 100, "that is an object for each round"
+
+
+def test_a_timeout_withdraws_a_call_that_has_not_begun(run):
+    busy, resume, log = wakeful.Channel(1), threading.Event(), []
+
+    def hold_the_thread():
+        busy.try_send(None)
+        log.append(resume.wait(10))
+
+    async def main():
+        async with wakeful.LocalPool(1) as pool:
+            handle = await pool.bind(list)
+            holding = pool.spawn_pinned(hold_the_thread)
+            await busy.recv()
+            for call in (handle.call(log.append), pool.spawn_pinned(log.append, "ran")):
+                with pytest.raises(TimeoutError):
+                    await asyncio.wait_for(call, 0.001)
+            resume.set()
+            await holding
+            assert await handle.call(len) == 0
+
+    run(main())
+    assert log == [True]
+
+
+def test_a_call_from_another_loop_on_the_objects_thread_is_refused(run):
+    async def bind():
+        return LocalSet().open().bind([])
+
+    async def call(handle):
+        async with asyncio.timeout(10):
+            await handle.call(len)
+
+    with wakeful.Runtime() as runtime, pytest.raises(WrongThreadError, match="another loop"):
+        run(call(runtime.block_on(bind())))

@@ -426,3 +426,17 @@ def test_a_tick_reports_that_another_thread_has_the_core(runtime, hold_core):
     leave = hold_core()[1]
     assert runtime.tick().core_held
     leave.try_send(None)
+
+
+def test_a_paused_clock_waits_for_executors():
+    async def main():
+        loop = asyncio.get_running_loop()
+        start = loop.time()
+        async with asyncio.timeout(1):
+            await asyncio.gather(asyncio.to_thread(time.sleep, 0.05), asyncio.to_thread(int))
+            await loop.getaddrinfo("localhost", 80)
+        assert loop.time() == start
+        await asyncio.sleep(86_400)
+
+    with Runtime(paused=True) as runtime:
+        runtime.block_on(main())

@@ -3,23 +3,32 @@
 
 #include <signal.h>
 
-/* A call is a tuple of a context, a function and its arguments, which any thread may release. */
+/* A call is a list of a context, a function and its arguments, which any thread may release. */
 enum { CONTEXT, FUNCTION, ARGUMENTS, KEYWORDS };
 
 static PyObject *call_new(PyObject *function, PyObject *arguments, PyObject *keywords) {
-    return Py_BuildValue("NOOO", PyContext_CopyCurrent(), function, arguments ? arguments : Py_None,
-                         keywords ? keywords : Py_None);
+    return Py_BuildValue("[NOOO]", PyContext_CopyCurrent(), function,
+                         arguments ? arguments : Py_None, keywords ? keywords : Py_None);
 }
 
-static PyObject *call_run(PyObject *call, PyObject *object) {
-    PyObject *context = PyTuple_GET_ITEM(call, CONTEXT);
-    PyObject *function = PyTuple_GET_ITEM(call, FUNCTION);
-    PyObject *keywords = PyTuple_GET_ITEM(call, KEYWORDS);
+/* Takes the function, to run it or to keep it from being run. NULL for all but the first to ask. */
+static PyObject *call_claim(PyObject *call) {
+    PyObject *function = PyList_GET_ITEM(call, FUNCTION);
+    if (function == Py_None) {
+        return NULL;
+    }
+    PyList_SET_ITEM(call, FUNCTION, Py_NewRef(Py_None));
+    return function;
+}
+
+static PyObject *call_run(PyObject *call, PyObject *function, PyObject *object) {
+    PyObject *context = PyList_GET_ITEM(call, CONTEXT);
+    PyObject *keywords = PyList_GET_ITEM(call, KEYWORDS);
     if (PyContext_Enter(context) < 0) {
         return NULL;
     }
     PyObject *result = object ? PyObject_CallOneArg(function, object)
-                              : PyObject_Call(function, PyTuple_GET_ITEM(call, ARGUMENTS),
+                              : PyObject_Call(function, PyList_GET_ITEM(call, ARGUMENTS),
                                               keywords == Py_None ? NULL : keywords);
     if (PyContext_Exit(context) < 0) {
         Py_CLEAR(result);
@@ -33,12 +42,17 @@ static bool is_awaitable(PyObject *object) {
 }
 
 static wk_future make_call(void *call, void *object) {
-    PyObject *result = call_run(call, object);
+    PyObject *function = call_claim(call);
+    if (function == NULL) {
+        return wk_ready(wk_nil()); /* withdrawn */
+    }
+    PyObject *result = call_run(call, function, object);
+    Py_DECREF(function);
     if (result == NULL) {
         return wk_failed(wkpy_take_error());
     }
     wk_future future = is_awaitable(result)
-                           ? wkpy_bridge(result, PyTuple_GET_ITEM(call, CONTEXT), WK_PYTHON_WRAP)
+                           ? wkpy_bridge(result, PyList_GET_ITEM(call, CONTEXT), WK_PYTHON_WRAP)
                            : wk_ready(wkpy_wrap(result));
     Py_DECREF(result);
     return future;
@@ -71,7 +85,7 @@ static void join_cancel(void *join) {
     wk_task_cancel(wk_join_task(join));
 }
 
-PyObject *wkpy_await_join(const wkpy_wait_kind *kind, wk_join *join) {
+wk_future wkpy_join_future(wk_join *join) {
     static const wk_future_vtable vtable = {
         .size = sizeof(wk_future_vtable),
         .flags = WK_SEND,
@@ -80,7 +94,53 @@ PyObject *wkpy_await_join(const wkpy_wait_kind *kind, wk_join *join) {
         .drop = join_drop,
         .cancel = join_cancel,
     };
-    return wkpy_wait_new(kind, (wk_future){join, &vtable}, NULL, NULL);
+    return (wk_future){join, &vtable};
+}
+
+typedef struct withdrawable {
+    wk_future outcome;
+    PyObject *call;
+    bool is_withdrawn;
+} withdrawable;
+
+static wk_poll withdrawable_poll(void *state, wk_context *cx, wk_value *out) {
+    withdrawable *self = state;
+    return self->is_withdrawn ? wk_poll_fail(out, WK_E_CANCELLED)
+                              : wk_future_poll(self->outcome, cx, out);
+}
+
+static void withdrawable_cancel(void *state) {
+    withdrawable *self = state;
+    PyObject *function = call_claim(self->call);
+    if (function != NULL || !wk_future_cancel(self->outcome)) {
+        self->is_withdrawn = true;
+    }
+    Py_XDECREF(function);
+}
+
+static void withdrawable_drop(void *state) {
+    withdrawable *self = state;
+    wk_future_drop(&self->outcome);
+    Py_DECREF(self->call);
+    wk_free(self, sizeof *self);
+}
+
+wk_future wkpy_withdrawable(wk_future outcome, PyObject *call) {
+    static const wk_future_vtable vtable = {
+        .size = sizeof(wk_future_vtable),
+        .flags = WK_SEND,
+        .name = "another thread",
+        .poll = withdrawable_poll,
+        .drop = withdrawable_drop,
+        .cancel = withdrawable_cancel,
+    };
+    withdrawable *self = wk_alloc(sizeof *self);
+    if (self == NULL) {
+        Py_DECREF(call);
+        return outcome;
+    }
+    *self = (withdrawable){.outcome = outcome, .call = call};
+    return (wk_future){self, &vtable};
 }
 
 static wk_status blocking_work(void *call, wk_value *out) {
@@ -92,7 +152,7 @@ static wk_status blocking_work(void *call, wk_value *out) {
     sigset_t none, blocked;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, &blocked);
-    PyObject *result = call_run(call, NULL);
+    PyObject *result = call_run(call, PyList_GET_ITEM(call, FUNCTION), NULL);
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     *out = result ? wk_host(&wkpy_object_type, result) : wkpy_take_error();
     wkpy_gil_release(&gil);
@@ -126,7 +186,8 @@ static PyObject *spawn_call(PyObject *call) {
     wk_spawn_options options = {.size = sizeof options, .name = blocking.name};
     wk_join *join;
     wk_status status = wk_spawn_with(handle, submit(handle, call), &options, &join);
-    PyObject *wait = status == WK_OK ? wkpy_await_join(&blocking, join) : wkpy_raise_status(status);
+    PyObject *wait = status == WK_OK ? wkpy_wait_new(&blocking, wkpy_join_future(join), NULL, NULL)
+                                     : wkpy_raise_status(status);
     Py_DECREF(runtime);
     return wait;
 }

@@ -292,7 +292,8 @@ static int make_call(PyObject *self, PyObject *function, wk_future *out) {
     if (wkpy_call_factory(function, &factory) < 0) {
         return -1;
     }
-    *out = wk_bound_call(((local *)self)->inner, factory);
+    PyObject *call = Py_NewRef(factory.data);
+    *out = wkpy_withdrawable(wk_bound_call(((local *)self)->inner, factory), call);
     return 0;
 }
 
@@ -316,6 +317,14 @@ static PyObject *local_call(PyObject *self, PyObject *function) {
     return wkpy_wait_new(&calling, (wk_future){0}, self, function);
 }
 
+static bool is_at_home(PyObject *self) {
+    return wk_local_set_check(wk_bound_set(((local *)self)->inner)) == WK_OK;
+}
+
+static PyObject *local_is_at_home(PyObject *self, PyObject *Py_UNUSED(ignored)) {
+    return PyBool_FromLong(is_at_home(self));
+}
+
 static PyObject *local_call_blocking(PyObject *self, PyObject *args) {
     PyObject *function, *timeout;
     uint64_t limit;
@@ -324,7 +333,7 @@ static PyObject *local_call_blocking(PyObject *self, PyObject *args) {
         wkpy_check_may_block(&calling, timeout, &limit) < 0) {
         return NULL;
     }
-    if (wk_local_set_check(wk_bound_set(((local *)self)->inner)) == WK_OK) {
+    if (is_at_home(self)) {
         return PyErr_Format(wkpy_wrong_thread_error,
                             "Local.call_blocking() on the object's own thread would wait for "
                             "itself; use get()");
@@ -348,6 +357,8 @@ static PyObject *local_locked(PyObject *self, PyObject *Py_UNUSED(ignored)) {
 
 static PyMethodDef local_methods[] = {
     {"_slot", local_slot, METH_NOARGS, "_slot($self, /)\n--\n\nThe slot, on its own thread."},
+    {"_is_at_home", local_is_at_home, METH_NOARGS,
+     "_is_at_home($self, /)\n--\n\nWhether the set is open and this is its thread."},
     {"_call", local_call, METH_O,
      "_call($self, function, /)\n--\n\nAwaits `function(slot)` on the slot's thread."},
     {"_call_blocking", local_call_blocking, METH_VARARGS,

@@ -107,12 +107,15 @@ static PyObject *pool_spawn(PyObject *self, PyObject *args) {
         wkpy_call_factory(function, &factory) < 0) {
         return NULL;
     }
+    PyObject *call = Py_NewRef(factory.data);
     wk_join *join;
     wk_status status = wk_spawn_pinned_on(inner(self), index, factory, &join);
-    if (status == WK_E_CLOSED) {
-        return PyErr_Format(wkpy_closed_error, "the LocalPool is closed");
+    if (status == WK_OK) {
+        return wkpy_wait_new(&pinned, wkpy_withdrawable(wkpy_join_future(join), call), NULL, NULL);
     }
-    return status == WK_OK ? wkpy_await_join(&pinned, join) : wkpy_raise_status(status);
+    Py_DECREF(call);
+    return status == WK_E_CLOSED ? PyErr_Format(wkpy_closed_error, "the LocalPool is closed")
+                                 : wkpy_raise_status(status);
 }
 
 static PyObject *pool_shutdown(PyObject *self, PyObject *args) {

@@ -71,6 +71,16 @@ static PyObject *advance_clock(PyObject *Py_UNUSED(module), PyObject *args) {
     return status == WK_OK ? Py_NewRef(Py_None) : wkpy_raise_status(status);
 }
 
+static PyObject *set_clock(PyObject *Py_UNUSED(module), PyObject *args) {
+    wkpy_loop *loop;
+    uint32_t mode;
+    if (!PyArg_ParseTuple(args, "O&I", open_loop, &loop, &mode)) {
+        return NULL;
+    }
+    wk_status status = wk_clock_set_mode(loop->handle, mode);
+    return status == WK_OK ? Py_NewRef(Py_None) : wkpy_raise_status(status);
+}
+
 static PyObject *metrics(PyObject *Py_UNUSED(module), PyObject *object) {
     wkpy_loop *loop;
     if (!open_loop(object, (void *)&loop)) {
@@ -134,6 +144,7 @@ int wkpy_init_runtime(PyObject *module) {
         {"runtime_fd", runtime_fd, METH_O, "runtime_fd(loop, /)\n--\n\n"},
         {"next_timeout", next_timeout, METH_O, "next_timeout(loop, /)\n--\n\n"},
         {"advance_clock", advance_clock, METH_VARARGS, "advance_clock(loop, seconds, /)\n--\n\n"},
+        {"set_clock", set_clock, METH_VARARGS, "set_clock(loop, mode, /)\n--\n\n"},
         {"metrics", metrics, METH_O, "metrics(loop, /)\n--\n\n"},
         {"list_tasks", list_tasks, METH_O,
          "list_tasks(loop, /)\n--\n\n"
@@ -141,6 +152,7 @@ int wkpy_init_runtime(PyObject *module) {
         {0},
     };
     if (PyModule_AddIntConstant(module, "CLOCK_REAL", WK_CLOCK_REAL) < 0 ||
+        PyModule_AddIntConstant(module, "CLOCK_PAUSED", WK_CLOCK_PAUSED) < 0 ||
         PyModule_AddIntConstant(module, "CLOCK_JUMPING", WK_CLOCK_JUMPING) < 0) {
         return -1;
     }

@@ -1,8 +1,12 @@
 /* Python objects as values, and back.
  *
- * A container that is reached twice is converted once and then shared, so the cost follows the
- * number of distinct objects. A cycle needs no check of its own: it runs into the depth limit. */
+ * A container or long string that is reached twice is converted once and then shared, so the cost
+ * follows the number of distinct objects. A cycle needs no check of its own: it runs into the depth
+ * limit. */
 #include "api.h"
+
+/* Copying a shorter string again costs about as much as remembering it. */
+enum { LONG_STRING = 256 };
 
 /* A Send host object that Python knows nothing about. It can be passed on, and dropped. */
 typedef struct opaque {
@@ -145,26 +149,20 @@ static int copy_items(PyObject *container, int depth, PyObject **memo, wk_value 
     return result;
 }
 
-static int copy_container(PyObject *container, bool is_shared, int depth, PyObject **memo,
-                          wk_value *out) {
-    if (depth >= WK_MAX_DEPTH) {
-        return check(WK_E_LIMIT);
-    }
-    if (!is_shared) {
-        return copy_items(container, depth, memo, out);
-    }
-    PyObject *known = recall(*memo, container);
+/* Copies a container or a string that may be reached again. */
+static int copy_shared(PyObject *object, int depth, PyObject **memo, wk_value *out) {
+    PyObject *known = recall(*memo, object);
     if (known != NULL) {
         return check(wk_value_clone(&((opaque *)PyTuple_GET_ITEM(known, 1))->value, out));
     }
-    if (PyErr_Occurred() || copy_items(container, depth, memo, out) < 0) {
+    if (PyErr_Occurred() || copy_object(object, false, depth, memo, out) < 0) {
         return -1;
     }
     wk_value shared;
     PyObject *entry = check(wk_value_clone(out, &shared)) < 0
                           ? NULL
-                          : Py_BuildValue("ON", container, opaque_new(shared));
-    int result = remember(memo, container, entry);
+                          : Py_BuildValue("ON", object, opaque_new(shared));
+    int result = remember(memo, object, entry);
     Py_XDECREF(entry);
     if (result < 0) {
         wk_value_drop(out);
@@ -193,15 +191,24 @@ static int copy_object(PyObject *object, bool is_shared, int depth, PyObject **m
     } else if (PyUnicode_Check(object)) {
         Py_ssize_t length;
         const char *text = PyUnicode_AsUTF8AndSize(object, &length);
-        return text ? check(wk_text(text, (size_t)length, out)) : -1;
-    } else if (PyBytes_Check(object)) {
-        return check(wk_bytes(PyBytes_AS_STRING(object), (size_t)Py_SIZE(object), out));
+        if (text == NULL) {
+            return -1;
+        }
+        return is_shared && length >= LONG_STRING ? copy_shared(object, depth, memo, out)
+                                                  : check(wk_text(text, (size_t)length, out));
+    } else if (PyBytes_Check(object) || PyByteArray_Check(object)) {
+        const char *bytes =
+            PyBytes_Check(object) ? PyBytes_AS_STRING(object) : PyByteArray_AS_STRING(object);
+        return is_shared && Py_SIZE(object) >= LONG_STRING
+                   ? copy_shared(object, depth, memo, out)
+                   : check(wk_bytes(bytes, (size_t)Py_SIZE(object), out));
     } else if (PyList_Check(object) || PyTuple_Check(object) || PyDict_Check(object)) {
-        return copy_container(object, is_shared, depth, memo, out);
+        if (depth >= WK_MAX_DEPTH) {
+            return check(WK_E_LIMIT);
+        }
+        return (is_shared ? copy_shared : copy_items)(object, depth, memo, out);
     } else if (PyFloat_Check(object)) {
         *out = wk_float(PyFloat_AS_DOUBLE(object));
-    } else if (PyByteArray_Check(object)) {
-        return check(wk_bytes(PyByteArray_AS_STRING(object), (size_t)Py_SIZE(object), out));
     } else if (Py_IS_TYPE(object, &opaque_type)) {
         return clone_host(&((opaque *)object)->value, out);
     } else if ((channel = wkpy_channel_share(object)) != NULL) {
@@ -276,6 +283,13 @@ static PyObject *build_container(const wk_value *value, PyObject **memo) {
         }
         Py_XDECREF(key);
         Py_XDECREF(item);
+    }
+    if (is_map && container != NULL &&
+        2 * (size_t)PyDict_GET_SIZE(container) != value->as.list.count) {
+        Py_DECREF(container);
+        return PyErr_Format(
+            PyExc_ValueError,
+            "two keys are equal in Python, as 1 and True are, so one would be lost");
     }
     return container;
 }
