@@ -7,7 +7,7 @@ import functools
 import pytest
 
 import wakeful
-from wakeful.lua import Function, LuaError, State
+from wakeful.lua import Function, LuaError, Object, State
 
 
 async def echo(value):
@@ -268,3 +268,15 @@ async def test_globals_are_a_mapping(lua):
         lua.globals["answer"]
     with pytest.raises(KeyError):
         del lua.globals["answer"]
+
+
+async def test_every_global_can_be_read_though_some_cannot_be_copied(full_lua):
+    await full_lua.run("Class = {}; Class.__index = Class; by_table = {[{}] = 1}; plain = {1}")
+    everything = dict(full_lua.globals)
+    assert everything["plain"] == [1]
+    assert isinstance(everything["by_table"], Object)
+    is_same = "local class, all = ...; return class == Class and all == _G"
+    assert await full_lua.run(is_same, everything["Class"], everything["_G"])
+    assert dict(full_lua.modules.items())["_G"] == everything["_G"]
+    full_lua.globals.clear()
+    assert len(full_lua.globals) == 0

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import time
 
 import pytest
 
+import wakeful
 from wakeful.lua import LuaError, LuaMemoryError, State
 
 SAFE_GLOBALS = """
@@ -202,3 +204,56 @@ async def test_closing_stops_a_busy_task_that_nobody_awaits():
         )
         await started.wait()
     assert lua.memory_used == 0
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_time_spent_in_python_calls_counts_against_the_slice(lua, is_async):
+    calls = []
+
+    def slow():
+        calls.append(None)
+        time.sleep(0.02)
+        call.cancel()
+
+    async def slow_without_waiting():
+        slow()
+
+    source = "local slow = ...; while true do slow() end"
+    call = asyncio.ensure_future(lua.run(source, slow_without_waiting if is_async else slow))
+    await asyncio.wait([call])
+    assert call.cancelled()
+    assert len(calls) < 10
+
+
+@pytest.mark.parametrize("new_loop", [wakeful.new_event_loop, asyncio.SelectorEventLoop])
+@pytest.mark.parametrize("source", ["(...)()", "pcall(...); require('wakeful').sleep(0.1)"])
+def test_ctrl_c_during_a_python_call_ends_the_run_once(new_loop, source):
+    def interrupted():
+        raise KeyboardInterrupt
+
+    async def main():
+        async with State() as lua:
+            await lua.run(source, interrupted)
+
+    with asyncio.Runner(loop_factory=new_loop) as runner, pytest.raises(KeyboardInterrupt):
+        runner.run(main())
+
+
+async def test_the_memory_limit_is_a_memory_error_wherever_it_strikes():
+    source = """
+        local wk = require "wakeful"
+        local sleep = ...
+        return wk.map({1, 2, 3}, function(n) return sleep(0, {n, "x", {print}}) end)
+    """
+    async with State() as lua:
+        at_start = lua.memory_used
+    asyncio.get_running_loop().set_exception_handler(lambda *_: None)  # for a second child's error
+    outcomes = set()
+    for limit in range(at_start - 25_000, at_start + 5_000, 61):
+        try:
+            async with State(memory_limit=limit) as lua:
+                await lua.run(source, asyncio.sleep)
+            outcomes.add("done")
+        except LuaError as error:
+            outcomes.add("full" if isinstance(error, LuaMemoryError) else str(error))
+    assert outcomes == {"done", "full"}

@@ -227,5 +227,5 @@ async def test_closing_cancels_calls_and_waits_for_their_cleanup(lua):
     task = await waiter.start(lua, "wk.defer(function() record('lua cleanup') end); wait()")
     await lua.aclose()
     assert waiter.events == ["python cleanup after 1 cancel", "lua cleanup"]
-    with pytest.raises(asyncio.CancelledError):
+    with pytest.raises(wakeful.ClosedError, match="closed during the call"):
         await task

@@ -100,7 +100,7 @@ async def test_a_call_from_lua_can_close_its_own_state():
     async with State(grace=0.02) as lua:
         call = asyncio.ensure_future(lua.run("(...)()", lua.aclose))
         await asyncio.wait([call])
-    assert call.cancelled()
+    assert isinstance(call.exception(), wakeful.ClosedError)
     assert lua.memory_used == 0
 
 
@@ -210,3 +210,35 @@ def test_a_paused_clock_is_luas_too():
 
     with wakeful.Runtime(paused=True) as runtime:
         assert runtime.block_on(main()) == pytest.approx(3600, abs=0.01)
+
+
+@pytest.mark.parametrize("source", ["begun(); require('wakeful').sleep(3600)", "begun(); wait()"])
+async def test_a_call_that_the_close_ends_raises_closed_error(source):
+    begun = asyncio.Event()
+    async with State() as lua:
+        lua.globals.update(begun=begun.set, wait=asyncio.Event().wait)
+        call = asyncio.ensure_future(lua.run(source))
+        await begun.wait()
+    await asyncio.wait([call])
+    assert not call.cancelled()
+    assert isinstance(call.exception(), wakeful.ClosedError)
+
+
+async def test_a_lua_task_whose_python_call_is_cancelled_is_no_failure(lua):
+    async def cancelled():
+        asyncio.current_task().cancel()
+        await asyncio.sleep(0)
+
+    source = "local wk = require 'wakeful'; local task = wk.spawn(...)"
+    await lua.run(source + "; repeat wk.yield() until task:done()", cancelled)
+    await lua.run("collectgarbage()")
+    await lua.aclose()  # the suite fails a test in which anything reaches the exception handler
+
+
+def test_the_lua_and_abi_modules_need_no_import_of_their_own():
+    result = python("""if True:
+        import sys, wakeful
+        print("wakeful.lua" in sys.modules, hasattr(wakeful, "other"))
+        print(wakeful.lua.State.__name__, wakeful.abi.awaitable.__name__)
+    """)
+    assert (result.stderr, result.stdout) == ("", "False False\nState awaitable\n")

@@ -51,7 +51,14 @@ int wkl_type_error(lua_State *L, int index, const char *expected) {
                      expected, actual);
 }
 
+/* Lua raises this very string when an allocation fails. */
+#define MEMORY_ERROR "not enough memory"
+
 int wkl_raise_status(lua_State *L, wk_status status) {
+    if (status == WK_E_NO_MEMORY) {
+        lua_pushliteral(L, MEMORY_ERROR);
+        return lua_error(L);
+    }
     return wkl_error(L, "%s: %s", wkl_function_name(L), wk_status_message(status));
 }
 
@@ -231,10 +238,8 @@ static int failure_to_string(lua_State *L) {
     return 1;
 }
 
-/* Lua raises this very string when an allocation fails. */
 static bool is_memory_error(lua_State *L, int index) {
-    return lua_type(L, index) == LUA_TSTRING &&
-           strcmp(lua_tostring(L, index), "not enough memory") == 0;
+    return lua_type(L, index) == LUA_TSTRING && strcmp(lua_tostring(L, index), MEMORY_ERROR) == 0;
 }
 
 static wk_status status_of(const wkl_state *state, lua_State *L, int index) {

@@ -119,6 +119,16 @@ static void hook(lua_State *L, lua_Debug *event) {
 
 #endif
 
+void wk_lua_check_slice(lua_State *L) {
+#if WKL_CAN_PREEMPT
+    if (lua_gethook(L) == hook) {
+        look_after(L, 1, 0);
+    }
+#else
+    (void)L;
+#endif
+}
+
 void wkl_watch_coroutine(const wkl_state *state, lua_State *coroutine) {
 #if WKL_CAN_PREEMPT
     if (state->config.time_slice != 0) {

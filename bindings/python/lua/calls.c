@@ -3,6 +3,13 @@
  * On Wakeful's loop that task starts in place, so one that never waits costs Lua no yield. */
 #include "interpreter.h"
 
+#include <time.h>
+
+/* Ticks every few milliseconds, and costs next to nothing to read. */
+#ifndef CLOCK_MONOTONIC_COARSE
+#define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
+#endif
+
 enum { INLINE_ARGUMENTS = 8 };
 
 /* What is left to do in Lua once the GIL has been let go. */
@@ -124,6 +131,20 @@ static PyObject *convert_argument(lua_State *L, int index, outcome *out) {
     return argument;
 }
 
+/* Ctrl-C lands in whatever Python code is running, and a script's pcall must not swallow it. So it
+ * ends the loop's run, as it would in a callback, and what Lua sees is a cancellation. */
+static void divert_interrupt(wkpl_interpreter *interpreter) {
+    if (!interpreter->owner || !PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
+        return;
+    }
+    wk_value error = wkpl_python->take_error();
+    PyObject *interrupt = wkpl_python->from_value(&error);
+    if (interrupt) { /* this always raises */
+        Py_XDECREF(PyObject_CallMethod(interpreter->owner, "_interrupt", "N", interrupt));
+    }
+    wk_value_drop(&error);
+}
+
 static void call(lua_State *L, PyObject *callable, PyObject **arguments, int count, outcome *out) {
     int converted = 0;
     while (converted < count && (arguments[converted] = convert_argument(L, converted + 1, out))) {
@@ -134,6 +155,7 @@ static void call(lua_State *L, PyObject *callable, PyObject **arguments, int cou
         PyObject *context = wrapped ? wkpl_python->unwrap(wrapped) : NULL;
         PyObject *result = call_in(context, callable, arguments, (size_t)count);
         if (!result) {
+            divert_interrupt(wkpl_interpreter_of(L));
             fail(out);
         } else if (is_awaitable(result)) {
             await_result(L, result, context, out);
@@ -144,6 +166,17 @@ static void call(lua_State *L, PyObject *callable, PyObject **arguments, int cou
     }
     while (converted > 0) {
         Py_DECREF(arguments[--converted]);
+    }
+}
+
+/* The time slice counts instructions, and a call of any length is only one. */
+static void account_for_time(lua_State *L) {
+    wkpl_interpreter *interpreter = wkpl_interpreter_of(L);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    if (now.tv_nsec != interpreter->clock_tick) {
+        interpreter->clock_tick = now.tv_nsec;
+        wk_lua_check_slice(L);
     }
 }
 
@@ -162,5 +195,6 @@ int wkpl_call_python(lua_State *L) {
     PyGILState_STATE gil = PyGILState_Ensure();
     call(L, callable, arguments, count, &out);
     PyGILState_Release(gil);
+    account_for_time(L);
     return carry_out(L, &out);
 }

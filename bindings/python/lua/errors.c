@@ -31,7 +31,12 @@ PyObject *wkpl_exception(wkpl_interpreter *self, const wk_value *error) {
     if (!self->owner) {
         /* The call ended just before its state was freed. */
         Py_DECREF(raised);
-        return wkpl_python->from_value(error);
+        wk_value closed =
+            wk_error_new(WK_E_CLOSED, "the Lua state was closed during the call", wk_nil());
+        PyObject *exception =
+            wkpl_python->from_value(wk_error_status(error) == WK_E_CANCELLED ? &closed : error);
+        wk_value_drop(&closed);
+        return exception;
     }
     return PyObject_CallMethod(self->owner, "_exception", "syN",
                                wk_status_name(wk_error_status(error)), wk_error_message(error),

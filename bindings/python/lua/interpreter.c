@@ -62,6 +62,9 @@ static void leave_lua(void *data) {
 
 static void report_failure(void *data, const wk_value *error) {
     wkpl_interpreter *self = data;
+    if (wk_error_status(error) == WK_E_CANCELLED) {
+        return; /* what the task awaited was cancelled, which for asyncio is no failure */
+    }
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *exception = wkpl_exception(self, error);
     PyObject *result =
@@ -149,7 +152,7 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
     }
     self->home = PyThread_get_thread_ident();
     self->owner = Py_NewRef(owner);
-    self->set = config.set;
+    self->set = wk_local_set_retain(config.set);
     self->memory_limit = (size_t)memory_limit;
     config.flags = WK_LUA_INSTALL | (is_safe ? WK_LUA_NO_IO : 0);
     config.data = self;
@@ -163,6 +166,7 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
  * to be closed here. */
 static void interpreter_dealloc(wkpl_interpreter *self) {
     close_lua(self);
+    wk_local_set_release(self->set);
     Py_TYPE(self)->tp_free(self);
 }
 

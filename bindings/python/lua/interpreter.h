@@ -18,7 +18,7 @@ typedef struct wkpl_slot wkpl_slot;
 typedef struct wkpl_interpreter {
     PyObject_HEAD
     lua_State *L;       /* NULL once freed */
-    wk_local_set *set;  /* borrowed: it frees the interpreter as it closes */
+    wk_local_set *set;  /* retained; it frees the interpreter as it closes */
     unsigned long home; /* the thread's identifier */
     PyObject *owner;    /* the State, until freed; it makes references and exceptions */
 
@@ -27,6 +27,7 @@ typedef struct wkpl_interpreter {
 
     uint32_t depth;          /* nested entries into Lua, during which it cannot be freed */
     uint32_t eager_calls;    /* Python tasks started in place since Lua was last resumed */
+    long clock_tick;         /* the coarse time at the end of the last call to Python */
     PyThreadState *released; /* while Lua runs without the GIL */
     wkpl_slot *orphans;      /* of references that died on other threads; guarded by the GIL */
 } wkpl_interpreter;

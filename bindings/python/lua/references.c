@@ -151,6 +151,7 @@ static PyObject *start_task(wkpl_interpreter *interpreter, int arguments) {
     return wkpl_python->awaitable_with(result, finish_call, (PyObject *)interpreter);
 }
 
+/* A result that cannot be copied, such as _G, is given as an Object. */
 static PyObject *call_in_place(wkpl_interpreter *interpreter, int arguments) {
     int status = lua_pcall(interpreter->L, arguments, 1, 0);
     if (status != LUA_OK) {
@@ -158,8 +159,16 @@ static PyObject *call_in_place(wkpl_interpreter *interpreter, int arguments) {
     }
     wk_value outcome;
     bool failed = wk_lua_to_value(interpreter->L, -1, &outcome) != WK_OK;
-    PyObject *result =
-        failed ? wkpl_raise(interpreter, &outcome) : wkpl_python->from_value(&outcome);
+    PyObject *result = failed ? NULL : wkpl_python->from_value(&outcome);
+    bool has_no_copy = failed ? wk_error_status(&outcome) != WK_E_NO_MEMORY
+                              : !result && (PyErr_ExceptionMatches(PyExc_TypeError) ||
+                                            PyErr_ExceptionMatches(PyExc_ValueError));
+    if (has_no_copy) {
+        PyErr_Clear();
+        result = wkpl_reference_new(interpreter->L, -1);
+    } else if (failed) {
+        wkpl_raise(interpreter, &outcome);
+    }
     wk_value_drop(&outcome);
     return result;
 }

@@ -80,6 +80,10 @@ WK_API wk_local_set *wk_lua_local_set(lua_State *L);
  * script's message handler then, since no hook can interrupt one. */
 WK_API bool wk_lua_is_stopping(lua_State *L);
 
+/* Has the time slice checked as soon as the running C function returns. Otherwise that is done once
+ * in some hundred instructions, which is too seldom for a script that loops over a slow call. */
+WK_API void wk_lua_check_slice(lua_State *L);
+
 /* Values.
  *
  * Data is copied. A string is text if it is UTF-8, and else bytes. A table whose keys are 1 to n,

@@ -7,7 +7,7 @@ from collections.abc import Iterable, MutableMapping
 from importlib import resources
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, Self
+from typing import Any, Literal, NoReturn, Self
 
 import wakeful
 from wakeful.lua import _errors, _scripts, _values
@@ -136,10 +136,20 @@ class State:
             self._files.add(where)
         return source, where
 
-    # The native module calls the two methods below.
+    # The native module calls the methods below.
 
     def _exception(self, status: str, message: bytes, raised: object) -> BaseException:
+        # A caller that was cancelled itself never gets here, and any other must not seem to be.
+        if status == "ECANCELLED" and self._set._is_closing():
+            return wakeful.ClosedError("the Lua state was closed during the call")
         return _errors.from_lua(status, message.decode(errors="replace"), raised, self._files)
+
+    def _interrupt(self, interrupt: KeyboardInterrupt) -> NoReturn:
+        def end_the_run() -> NoReturn:
+            raise interrupt
+
+        self._loop.call_soon(end_the_run)
+        raise asyncio.CancelledError
 
     def _report(self, exception: BaseException) -> None:
         self._loop.call_exception_handler(

@@ -7,7 +7,7 @@ from wakeful.lua._glue import Reference
 
 
 class Object(Reference):
-    """A Lua coroutine or userdata. All that Python can do with it is pass it back."""
+    """A Lua coroutine, userdata or uncopied table. All that Python can do is pass it back."""
 
     __module__ = "wakeful.lua"
     __slots__ = ()
@@ -66,6 +66,11 @@ class Table(MutableMapping[str, Any]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+    def clear(self) -> None:
+        """Removes every name, and converts no value as the inherited method would."""
+        for name in self:
+            self._accessors["set"]._call_now((name, None))
 
 
 def iterate(iterable: object) -> dict[str, Callable[[], object]]:
