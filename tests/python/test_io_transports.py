@@ -458,3 +458,68 @@ def test_sendfile_goes_between_the_writes_around_it(run, tmp_path, tls):
             assert await client.take(13) == b"reading again"
 
     run(main())
+
+
+@pytest.mark.parametrize("ending", ["abort", "close"])
+@pytest.mark.parametrize("delay", [1, 2, 20])
+def test_a_sendfile_fails_when_its_transport_ends(loop, tmp_path, ending, delay):
+    (tmp_path / "file").write_bytes(BULK)
+
+    async def main():
+        async with raw_peer() as (protocol, peer):
+            with open(tmp_path / "file", "rb") as file:
+                sending = loop.create_task(loop.sendfile(protocol.transport, file))
+                await turns(delay)
+                getattr(protocol.transport, ending)()
+                await turns(20)
+                with pytest.raises(ConnectionError):
+                    sending.result()
+                assert await read_to_end(peer) == BULK[: file.tell()]
+
+    loop.run_until_complete(main())
+
+
+@pytest.mark.parametrize("before", [b"", BULK], ids=["sending", "flushing"])
+def test_a_transport_works_on_after_a_cancelled_sendfile(loop, tmp_path, before):
+    (tmp_path / "file").write_bytes(BULK)
+
+    async def main():
+        async with raw_peer() as (protocol, peer):
+            protocol.transport.write(before)
+            with open(tmp_path / "file", "rb") as file:
+                sending = loop.create_task(loop.sendfile(protocol.transport, file))
+                await turns()
+                sending.cancel()
+                await asyncio.wait([sending])
+                assert protocol.transport.is_reading()
+                protocol.transport.write(b"after")
+                protocol.transport.close()
+                assert await read_to_end(peer) == before + BULK[: file.tell()] + b"after"
+
+    loop.run_until_complete(main())
+
+
+def test_a_transport_collected_on_another_thread_tells_its_server_on_the_loops(loop):
+    class Deaf(asyncio.Protocol):
+        def connection_made(self, transport):
+            self.transport = transport
+            transport.pause_reading()
+            kept.append(self)
+            made.set()
+
+    async def main():
+        server = await loop.create_server(Deaf, HOST, 0)
+        with socket.create_connection((HOST, port_of(server))) as client:
+            await made.wait()
+            closed = loop.create_task(server.wait_closed())
+            await turns()
+            server.close()
+            await asyncio.to_thread(lambda: (kept.clear(), gc.collect()))
+            await turns()
+            assert closed.done()
+            assert client.recv(1) == b""
+
+    kept, made = [], asyncio.Event()
+    loop.set_debug(True)  # which refuses calls from other threads
+    with pytest.warns(ResourceWarning, match="unclosed transport"):
+        loop.run_until_complete(main())

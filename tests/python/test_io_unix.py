@@ -145,6 +145,38 @@ def test_a_hosts_wakeup_fd_keeps_working(run, python_handler):
         assert reading.recv(10) == bytes([signal.SIGUSR1])
 
 
+def test_what_a_signal_handler_raises_ends_an_idle_loop(loop_factory):
+    script = """
+    def give_up(*_):
+        raise TimeoutError
+
+    def signal_once_idle():
+        main = threading.main_thread().ident
+        while sys._current_frames()[main].f_code.co_name not in ("run_forever", "select"):
+            threading.Event().wait(0.01)
+        signal.pthread_kill(main, signal.SIGALRM)
+
+    signal.signal(signal.SIGALRM, give_up)
+    loop = new_event_loop()
+    loop.set_exception_handler(lambda loop, _: loop.stop())
+    loop.call_soon(threading.Thread(target=signal_once_idle).start)
+    try:
+        loop.run_forever()
+    except TimeoutError:
+        print("raised")
+    """
+    assert run_script(script, loop_factory) == ["raised"]
+
+
+def test_a_refused_signal_handler_leaves_the_wakeup_fd(loop):
+    async def main():
+        with pytest.raises(RuntimeError, match="cannot be caught"):
+            loop.add_signal_handler(signal.SIGKILL, print)
+        assert signal.set_wakeup_fd(-1) != -1
+
+    loop.run_until_complete(main())
+
+
 def test_ctrl_c_ends_an_idle_loop(loop_factory):
     script = """
     def interrupt_soon():

@@ -18,6 +18,7 @@ from contextvars import Context
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 from wakeful import _native
+from wakeful._sendfile import send_file
 from wakeful._transport import SocketTransport, succeed
 
 _T = TypeVar("_T")
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
         _signal_handlers: dict[int, asyncio.Handle]
 
         def _check_closed(self) -> None: ...
+        def _check_sendfile_params(self, *parameters: Any) -> None: ...
         def _ensure_fd_no_transport(self, fd: socket.socket | int) -> None: ...
         def _process_self_data(self, data: bytes) -> None: ...
         def _read_from_self(self) -> None: ...
@@ -179,6 +181,12 @@ class IOLoop(_UnixLoop):
         self._make_socket_transport(rawsock, tls, extra=extra, server=server, context=context)
         return tls._app_transport
 
+    async def _sendfile_native(
+        self, transport: SocketTransport, file: Any, offset: int, count: int | None
+    ) -> int:
+        self._check_sendfile_params(transport._sock, file, offset, count)
+        return await send_file(transport, file, offset, count)
+
     # Signals. The runtime sleeps on through an interrupted system call, so Python's handlers, such
     # as the one for Ctrl-C, run only because the wakeup fd has a reader that is written in Python.
 
@@ -225,10 +233,19 @@ class IOLoop(_UnixLoop):
     def add_signal_handler(self, sig: int, callback: Callable[[*_Ts], object], *args: *_Ts) -> None:
         self._check_closed()
         self._read_from_self()  # a signal from before this call is not for the new handler
-        super().add_signal_handler(sig, callback, *args)
+        try:
+            super().add_signal_handler(sig, callback, *args)
+        finally:
+            self._keep_wakeup_fd()
 
     def remove_signal_handler(self, sig: int) -> bool:
         removed = super().remove_signal_handler(sig)
-        if removed and self._displaced_wakeup_fd is not None:
-            self._take_wakeup_fd()  # asyncio gives it up with the last handler
+        if removed:
+            self._keep_wakeup_fd()
         return removed
+
+    def _keep_wakeup_fd(self) -> None:
+        """asyncio gives it up whenever it is left with no handler."""
+        if self._displaced_wakeup_fd is not None:
+            with contextlib.suppress(ValueError):  # asyncio has refused this thread already
+                self._take_wakeup_fd()

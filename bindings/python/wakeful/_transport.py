@@ -5,13 +5,14 @@ The transport owns the socket object, which owns the fd, and closes it once, aft
 """
 
 import asyncio
+import contextlib
 import contextvars
 import socket
 import sys
 import warnings
 from asyncio import constants, sslproto, trsock
 from asyncio.log import logger
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from wakeful import _native
@@ -27,14 +28,15 @@ def succeed(waiter: asyncio.Future[None] | None) -> None:
 class SocketTransport(_native.Stream):
     """What `create_connection` and `create_server` give a protocol."""
 
-    # asyncio's start_tls and sendfile read these two, and use _sock, _sock_fd and the empty waiter.
+    # asyncio's start_tls and sendfile read these two.
     _start_tls_compatible = True
     _sendfile_compatible = constants._SendfileMode.TRY_NATIVE
 
     _sock: Any = None
     _server: Any = None
     _tls_transport: asyncio.Transport | None = None
-    _empty_waiter: asyncio.Future[None] | None = None
+    _writable: asyncio.Future[None] | None = None  # what a sendfile waits for
+    _is_lent = False
     _paused = False
     _eof = False
     _dropped_writes = 0
@@ -97,7 +99,11 @@ class SocketTransport(_native.Stream):
     def __del__(self, warn: Callable[..., None] = warnings.warn) -> None:
         if self._sock is not None:
             description = repr(self)
+            server, self._server = self._server, None
             self._release()
+            if server is not None:  # the collector may be running on any thread
+                with contextlib.suppress(RuntimeError):  # a closed loop has nobody to tell
+                    self._loop.call_soon_threadsafe(self._tell_server, server, "_detach")
             warn(f"unclosed transport {description}", ResourceWarning, source=self)
 
     def get_protocol(self) -> asyncio.BaseProtocol:
@@ -208,7 +214,7 @@ class SocketTransport(_native.Stream):
         if self.get_write_buffer_size() or self._lost:
             return
         self._loop._remove_writer(self._sock_fd)
-        succeed(self._empty_waiter)
+        succeed(self._writable)
         if self._closing:
             self._lost = True
             self._call_connection_lost(None)
@@ -220,19 +226,37 @@ class SocketTransport(_native.Stream):
         if self._dropped_writes >= constants.LOG_THRESHOLD_FOR_CONNLOST_WRITES:
             logger.warning("socket.send() raised exception.")
 
-    def _make_empty_waiter(self) -> asyncio.Future[None]:
-        if self._empty_waiter is not None:
+    @contextlib.contextmanager
+    def _lent_to_sendfile(self) -> Iterator[None]:
+        if self._is_lent:
             raise RuntimeError("a sendfile is already in progress on this transport")
-        waiter: asyncio.Future[None] = self._loop.create_future()
-        self._empty_waiter = waiter
+        was_reading = self.is_reading()
+        self.pause_reading()
+        self._is_lent = True
         self._refusal = "while sendfile is in progress"
-        if not self.get_write_buffer_size():
-            waiter.set_result(None)
-        return waiter
+        try:
+            yield
+        finally:
+            self._is_lent = False
+            self._refusal = "after write_eof()" if self._eof else None
+            if was_reading and not self._loop.is_closed():
+                self.resume_reading()
 
-    def _reset_empty_waiter(self) -> None:
-        self._empty_waiter = None
-        self._refusal = "after write_eof()" if self._eof else None
+    async def _writable_fd(self) -> int:
+        """Waits until all that was written has gone, and the socket takes more."""
+        if not self._closing:
+            self._writable = self._loop.create_future()
+            self._loop._add_writer(self._sock_fd, self._write_ready, context=self._context)
+            try:
+                await self._writable
+            finally:
+                self._writable = None
+                if not self._lost and not self.get_write_buffer_size():
+                    self._loop._remove_writer(self._sock_fd)
+        if self._closing:
+            raise ConnectionError("the transport was closed during sendfile")
+        fd: int = self._sock.fileno()
+        return fd
 
     # Closing
 
@@ -276,10 +300,10 @@ class SocketTransport(_native.Stream):
             self._protocol.connection_lost(error)
         finally:
             self._release()
-            if self._empty_waiter is not None and not self._empty_waiter.done():
-                self._empty_waiter.set_exception(
-                    error or ConnectionError("Connection is closed by peer")
-                )
+            if error is None:
+                succeed(self._writable)
+            elif self._writable is not None and not self._writable.done():
+                self._writable.set_exception(error)
 
     def _release(self) -> None:
         sock, server = self._sock, self._server

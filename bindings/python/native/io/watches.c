@@ -18,6 +18,7 @@ typedef struct watch {
     PyObject *file;
     PyObject *handles[SIDES];
     int owners;
+    bool is_for_signals; /* the wakeup fd */
 } watch;
 
 typedef struct watches {
@@ -47,6 +48,11 @@ static wk_status arm(watch *self, int side, wk_waker waker) {
 static wk_poll run_ready_sides(void *state, wk_context *cx, wk_value *out) {
     (void)out;
     watch *self = state;
+    /* Inside the reader, what a signal's handler raises would pass for a callback's failure. */
+    wkpy_loop *loop = self->loop;
+    if (self->is_for_signals && loop->fatal == NULL && PyErr_CheckSignals() < 0) {
+        wkpy_loop_interrupt(loop);
+    }
     for (int side = 0; side < SIDES; side++) {
         PyObject *handle = self->handles[side];
         if (handle == NULL || wk_io_poll(self->io, directions[side], cx->waker) != WK_OK) {
@@ -113,7 +119,7 @@ static wk_status start_watch(watches *table, int fd, PyObject *file, uint32_t fl
     if (self == NULL) {
         return WK_E_NO_MEMORY;
     }
-    *self = (watch){.loop = table->loop, .owners = 1};
+    *self = (watch){.loop = table->loop, .owners = 1, .is_for_signals = flags == WK_IO_BACKGROUND};
     wk_status status = wk_io_new(table->loop->handle, fd, flags, 0, &self->io);
     if (status == WK_OK) {
         status = make_room(table, fd);
