@@ -5,6 +5,8 @@
  * - While `job` is set, the block and its bounds are the job's.
  * - The job belongs to the stream, not to the read that started it, so a read that is dropped loses
  *   nothing: the next one collects the block.
+ * - The fd's position is ahead of the user's by the block's and the stream's unread bytes. In a
+ *   file that is open both ways, every operation has both directions, and a write gives those back.
  * - The job has a reference, so the fd stays open for it if the stream is closed meanwhile. */
 #include "io/file.h"
 
@@ -13,15 +15,17 @@
 
 #include <unistd.h>
 #include <wakeful/blocking.h>
+#include <wakeful/fs.h>
 
 enum { BLOCK_SIZE = 65536 };
 
 typedef struct open_file {
     wk__refs refs;
     int fd;
-    bool writable;
+    uint32_t directions;
     wk_future job;
-    size_t start;
+    size_t outgoing; /* bytes that the job writes; 0 if it reads */
+    size_t start;    /* of the block's unread bytes */
     size_t end;
     char block[BLOCK_SIZE];
 } open_file;
@@ -50,8 +54,8 @@ wk_status wk__write_fully(int fd, const char *bytes, size_t length) {
 static wk_status move_block(void *data, wk_value *out) {
     (void)out;
     open_file *file = data;
-    if (file->writable) {
-        return wk__write_fully(file->fd, file->block, file->end);
+    if (file->outgoing > 0) {
+        return wk__write_fully(file->fd, file->block, file->outgoing);
     }
     ssize_t count = read(file->fd, file->block, BLOCK_SIZE);
     file->start = 0;
@@ -59,8 +63,9 @@ static wk_status move_block(void *data, wk_value *out) {
     return count < 0 ? wk__errno_status() : WK_OK;
 }
 
-static void start_job(wk_stream *stream) {
+static void start_job(wk_stream *stream, size_t outgoing) {
     open_file *file = stream->layer;
+    file->outgoing = outgoing;
     wk__refs_retain(&file->refs);
     file->job = wk_spawn_blocking(stream->resource.handle, move_block, file, release_file);
 }
@@ -80,16 +85,22 @@ static wk_status finish_job(open_file *file, wk_context *cx) {
     return status == WK_E_AGAIN ? WK_E_BUSY : status; /* no wake would follow this one */
 }
 
+static wk_status flush_file(wk_stream *stream, wk_context *cx) {
+    open_file *file = stream->layer;
+    return file->directions & WK_WRITABLE && file->outgoing > 0 ? finish_job(file, cx) : WK_OK;
+}
+
 static wk_status read_file(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
                            size_t *count) {
     open_file *file = stream->layer;
-    if (file->writable) {
-        return WK_E_BADF;
+    wk_status status = file->directions & WK_READABLE ? flush_file(stream, cx) : WK_E_BADF;
+    if (status != WK_OK) {
+        return status;
     }
     if (!file->job.vtable && file->start == file->end) {
-        start_job(stream);
+        start_job(stream, 0);
     }
-    wk_status status = finish_job(file, cx);
+    status = finish_job(file, cx);
     if (status == WK_OK) {
         *count = file->end - file->start < capacity ? file->end - file->start : capacity;
         memcpy(buffer, file->block + file->start, *count);
@@ -98,19 +109,40 @@ static wk_status read_file(wk_stream *stream, wk_context *cx, void *buffer, size
     return status;
 }
 
-static wk_status flush_file(wk_stream *stream, wk_context *cx) {
+/* These two need both directions, and no job. */
+
+static size_t count_unread(wk_stream *stream) {
+    const open_file *file = stream->layer;
+    return file->end - file->start + wk__buffer_length(&stream->input);
+}
+
+static wk_status move_position(wk_stream *stream, int whence, int64_t offset, int64_t *position) {
     open_file *file = stream->layer;
-    return file->writable ? finish_job(file, cx) : WK_OK;
+    int64_t ahead = whence == SEEK_CUR ? (int64_t)count_unread(stream) : 0;
+    if (offset < INT64_MIN + ahead) {
+        return WK_E_INVALID;
+    }
+    *position = lseek(file->fd, (off_t)(offset - ahead), whence);
+    if (*position < 0) {
+        return wk__errno_status();
+    }
+    file->start = file->end = 0;
+    wk__buffer_clear(&stream->input);
+    return WK_OK;
 }
 
 static wk_status write_file(wk_stream *stream, wk_context *cx, const void *data, size_t length,
                             size_t *count) {
     open_file *file = stream->layer;
-    wk_status status = file->writable ? finish_job(file, cx) : WK_E_BADF;
+    wk_status status = file->directions & WK_WRITABLE ? finish_job(file, cx) : WK_E_BADF;
+    if (status == WK_OK && file->directions & WK_READABLE && count_unread(stream) > 0) {
+        int64_t position = 0;
+        status = move_position(stream, SEEK_CUR, 0, &position);
+    }
     if (status == WK_OK) {
-        *count = file->end = length < BLOCK_SIZE ? length : BLOCK_SIZE;
+        *count = length < BLOCK_SIZE ? length : BLOCK_SIZE;
         memcpy(file->block, data, *count);
-        start_job(stream);
+        start_job(stream, *count);
     }
     return status;
 }
@@ -128,7 +160,7 @@ static const wk__transport file_transport = {
     .close = close_file,
 };
 
-wk_status wk__file_stream(wk_handle *handle, int fd, bool writable, wk_stream **out) {
+wk_status wk__file_stream(wk_handle *handle, int fd, uint32_t directions, wk_stream **out) {
     open_file *file = wk__new(open_file);
     if (!file) {
         close(fd);
@@ -136,7 +168,7 @@ wk_status wk__file_stream(wk_handle *handle, int fd, bool writable, wk_stream **
     }
     file->refs = 1;
     file->fd = fd;
-    file->writable = writable;
+    file->directions = directions;
     wk_status status = wk__stream_new(handle, &file_transport, out);
     if (status != WK_OK) {
         release_file(file);
@@ -144,5 +176,53 @@ wk_status wk__file_stream(wk_handle *handle, int fd, bool writable, wk_stream **
     }
     (*out)->layer = file;
     (*out)->resource.fd = fd;
+    (*out)->resource.forced_directions = directions == (WK_READABLE | WK_WRITABLE) ? directions : 0;
     return WK_OK;
+}
+
+typedef struct seeking {
+    wk__operation operation;
+    int whence;
+    int64_t offset;
+} seeking;
+
+static wk_status attempt_seek(void *state, wk_context *cx, wk_value *out) {
+    seeking *self = state;
+    wk_stream *stream = self->operation.resource;
+    int64_t position = 0;
+    wk_status status = finish_job(stream->layer, cx);
+    if (status == WK_OK &&
+        (status = move_position(stream, self->whence, self->offset, &position)) == WK_OK) {
+        *out = wk_integer(position);
+    }
+    return status;
+}
+
+static const wk__operation_type seek_type = {
+    WK__OPERATION_VTABLE("seek"), sizeof(seeking), WK_READABLE | WK_WRITABLE, attempt_seek, NULL,
+};
+
+static bool is_file(wk_stream *stream) {
+    wk__mutex_lock(&stream->resource.lock);
+    bool is_one = stream->transport == &file_transport;
+    wk__mutex_unlock(&stream->resource.lock);
+    return is_one;
+}
+
+wk_future wk_stream_seek(wk_stream *stream, uint32_t origin, int64_t offset) {
+    static const int whences[] = {
+        [WK_SEEK_START] = SEEK_SET, [WK_SEEK_CURRENT] = SEEK_CUR, [WK_SEEK_END] = SEEK_END};
+    if (!stream || origin > WK_SEEK_END) {
+        return wk_fail(WK_E_INVALID);
+    }
+    if (!is_file(stream)) {
+        return wk_fail(WK_E_SPIPE);
+    }
+    wk_future future;
+    seeking *self = wk__operation_new(&seek_type, stream, &future);
+    if (self) {
+        self->whence = whences[origin];
+        self->offset = offset;
+    }
+    return future;
 }

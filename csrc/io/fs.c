@@ -72,10 +72,12 @@ static wk_status open_path(const request *self, int *fd) {
         [WK_FILE_APPEND] = O_WRONLY | O_CREAT | O_APPEND,
         [WK_FILE_CREATE] = O_WRONLY | O_CREAT | O_EXCL,
     };
-    if (self->how > WK_FILE_CREATE) {
+    uint32_t how = self->how & ~(uint32_t)WK_FILE_UPDATE;
+    if (how > WK_FILE_CREATE) {
         return WK_E_INVALID;
     }
-    *fd = open(self->path, flags[self->how] | O_CLOEXEC | O_NOCTTY, (mode_t)self->permissions);
+    int mode = how == self->how ? flags[how] : (flags[how] & ~O_ACCMODE) | O_RDWR;
+    *fd = open(self->path, mode | O_CLOEXEC | O_NOCTTY, (mode_t)self->permissions);
     return check(*fd);
 }
 
@@ -91,7 +93,11 @@ static wk_status open_stream(request *self, wk_value *out) {
         return status;
     }
     wk_stream *stream = NULL;
-    status = wk__file_stream(NULL, fd, self->how != WK_FILE_READ, &stream);
+    uint32_t directions = self->how == WK_FILE_READ ? WK_READABLE : WK_WRITABLE;
+    if (self->how & WK_FILE_UPDATE) {
+        directions = WK_READABLE | WK_WRITABLE;
+    }
+    status = wk__file_stream(NULL, fd, directions, &stream);
     if (status == WK_OK) {
         *out = wk__stream_value(stream);
     }

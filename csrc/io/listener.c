@@ -82,6 +82,7 @@ wk_status wk_unix_listen(wk_handle *handle, const char *path, const wk_socket_op
 typedef struct accepting {
     wk__operation operation;
     wk__backoff backoff;
+    uint64_t patience; /* what is left of it */
 } accepting;
 
 /* The connection stays queued and the listener readable, so trying again at once would spin. */
@@ -94,6 +95,14 @@ static bool is_shortage(wk_status status) {
 static bool is_the_peers_failure(int error) {
     return error == ECONNABORTED || error == EPROTO || error == ENETDOWN || error == ENETUNREACH ||
            error == EHOSTDOWN || error == EHOSTUNREACH;
+}
+
+static bool begin_pause(accepting *self, wk_handle *handle) {
+    if (self->patience == 0 || wk__backoff_begin(&self->backoff, handle) != WK_OK) {
+        return false;
+    }
+    self->patience -= self->backoff.delay < self->patience ? self->backoff.delay : self->patience;
+    return true;
 }
 
 static wk_status attempt_accept(void *state, wk_context *cx, wk_value *out) {
@@ -113,8 +122,7 @@ static wk_status attempt_accept(void *state, wk_context *cx, wk_value *out) {
         if (is_the_peers_failure(errno)) {
             wk_io_clear(resource->io, WK_READABLE);
         } else if (!wk__resource_retry(resource, WK_READABLE, fd, &status) &&
-                   !(is_shortage(status) &&
-                     wk__backoff_begin(&self->backoff, resource->handle) == WK_OK)) {
+                   !(is_shortage(status) && begin_pause(self, resource->handle))) {
             break;
         }
     }
@@ -129,10 +137,17 @@ static const wk__operation_type accept_type = {
     WK__OPERATION_VTABLE("accept"), sizeof(accepting), WK_READABLE, attempt_accept, drop_accept,
 };
 
-wk_future wk_listener_accept(wk_listener *listener) {
+wk_future wk_listener_accept_or_give_up(wk_listener *listener, uint64_t patience) {
     wk_future future;
-    wk__operation_new(&accept_type, listener, &future);
+    accepting *self = wk__operation_new(&accept_type, listener, &future);
+    if (self) {
+        self->patience = patience;
+    }
     return future;
+}
+
+wk_future wk_listener_accept(wk_listener *listener) {
+    return wk_listener_accept_or_give_up(listener, WK_FOREVER);
 }
 
 wk_status wk_listener_address(wk_listener *listener, wk_address *out) {

@@ -145,8 +145,9 @@ static wk_status attempt_wait(void *state, wk_context *cx, wk_value *out) {
         wk_io_clear(process->resource.io, WK_READABLE);
     }
     if (status == WK_OK) {
-        /* An earlier attempt's waker is still stored if this one came before the driver's turn. */
-        wk_io_forget(process->resource.io, WK_READABLE);
+        /* The handle may be kept for long, and a later wait ends before it would need this. */
+        wk_io_free(process->resource.io);
+        process->resource.io = NULL;
         *out = wk_integer(process->outcome);
     }
     return status;

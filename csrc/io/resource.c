@@ -189,16 +189,13 @@ void *wk__operation_new(const wk__operation_type *type, void *resource, wk_futur
     return operation;
 }
 
-static bool uses_side(const wk__operation *operation, int side) {
-    return operation->type->directions & (1U << side);
-}
-
 /* Joins the queues if it has not yet, and says whether its turn has come. Under the lock. */
 static bool take_turn(wk__operation *operation) {
     wk__resource *resource = operation->resource;
+    uint32_t directions = operation->type->directions | resource->forced_directions;
     bool first = true;
     for (int side = 0; side < WK__DIRECTIONS; side++) {
-        if (uses_side(operation, side)) {
+        if (directions & (1U << side)) {
             if (!wk__is_linked(&operation->links[side])) {
                 wk__list_push(&resource->queues[side], &operation->links[side]);
             }

@@ -32,6 +32,7 @@ struct wk__resource {
     wk_handle *handle;
     wk_io *io; /* NULL if the resource never waits for readiness */
     int fd;
+    uint32_t forced_directions; /* every operation has these too; set before it is shared */
     wk__mutex lock;
     uint32_t calls;
     WK__ATOMIC(bool) closed;

@@ -55,4 +55,10 @@ wk_value wk__stream_value(wk_stream *stream);
 /* Gives `status`, and puts its error in `out` if the transport can say more about it. */
 wk_status wk__stream_explain(wk_stream *stream, wk_status status, wk_value *out);
 
+/* Adds what the transport has to `input`. A `count` of 0 is the end of the stream. */
+wk_status wk__stream_read_ahead(wk_stream *stream, wk_context *cx, size_t *count);
+
+/* Gives WK_E_LIMIT, and puts its error in `out`. */
+wk_status wk__stream_refuse(size_t limit, wk_value *out);
+
 #endif

@@ -54,7 +54,7 @@ static progress measure(gathering *self, const wk__buffer *input) {
     }
 }
 
-static wk_status read_ahead(wk_stream *stream, wk_context *cx, size_t *count) {
+wk_status wk__stream_read_ahead(wk_stream *stream, wk_context *cx, size_t *count) {
     wk__buffer *input = &stream->input;
     wk_status status = wk__buffer_reserve(input, READ_AHEAD);
     if (status == WK_OK) {
@@ -66,7 +66,7 @@ static wk_status read_ahead(wk_stream *stream, wk_context *cx, size_t *count) {
     return status;
 }
 
-static wk_status refuse(size_t limit, wk_value *out) {
+wk_status wk__stream_refuse(size_t limit, wk_value *out) {
     char message[128];
     (void)snprintf(message, sizeof message,
                    "the read is longer than the stream's limit of %zu bytes; raise the limit, or "
@@ -87,7 +87,7 @@ static wk_status attempt_gather(void *state, wk_context *cx, wk_value *out) {
             return WK_E_AGAIN;
         }
         size_t count = 0;
-        wk_status status = read_ahead(stream, cx, &count);
+        wk_status status = wk__stream_read_ahead(stream, cx, &count);
         if (status != WK_OK) {
             return wk__stream_explain(stream, status, out);
         }
@@ -102,7 +102,7 @@ static wk_status attempt_gather(void *state, wk_context *cx, wk_value *out) {
         }
     }
     if (found.length > limit) {
-        return refuse(limit, out);
+        return wk__stream_refuse(limit, out);
     }
     wk_status status = wk_bytes(wk__buffer_bytes(&stream->input), found.length, out);
     if (status == WK_OK) {

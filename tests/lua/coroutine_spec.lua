@@ -61,6 +61,9 @@ describe("a wait", function()
     ["table.sort"] = function(wait)
       return wk.pcall(table.sort, { 1, 2 }, wait)
     end,
+    ["table.sort from a wk.coroutine"] = function(wait)
+      return wk.pcall(table.sort, { 1, 2 }, function() wk.coroutine.wrap(wait)() end)
+    end,
     ["string.gsub"] = function(wait)
       return wk.pcall(string.gsub, "x", "x", wait)
     end,

@@ -31,7 +31,7 @@ describe("wk.fs", function()
       local file = owned(wk.fs.open(path, "r", { offset = 1 }))
       assert.equal("irst", file:read())
       assert.equal("second", file:read "a")
-      fails("the mode cannot be 'r%+'", wk.fs.open, path, "r+")
+      fails("the mode cannot be 'rw'", wk.fs.open, path, "rw")
     end)
   end)
 

@@ -3,6 +3,8 @@
 #include "module.h"
 #include "task.h"
 
+#include <stdio.h>
+
 void wkl_observe(wkl_state *state, wk_waker waker) {
     if (!wk_waker_equal(state->observer, waker)) {
         wk_waker_drop(state->observer);
@@ -121,6 +123,33 @@ static int raise_stop(run *self, lua_State *L) {
     return lua_error(L);
 }
 
+/* True if the only C function below the running one is the outermost, as in the `lua` program. Then
+ * no pcall or coroutine of the script can catch an error. */
+static bool is_unprotected(lua_State *L) {
+    const int levels_worth_a_look = 100;
+    lua_Debug frame;
+    bool is_main_thread = lua_pushthread(L);
+    lua_pop(L, 1);
+    for (int level = 1; level < levels_worth_a_look && lua_getstack(L, level, &frame); level++) {
+        lua_getinfo(L, "S", &frame);
+        if (frame.what[0] == 'C') {
+            return is_main_thread && !lua_getstack(L, level + 1, &frame);
+        }
+    }
+    return false;
+}
+
+/* The error has to stay the same value, so it cannot carry these to the interpreter. */
+static void show_frames(lua_State *L) {
+    wkl_get_attached(L, 1);
+    lua_rawgeti(L, -1, WKL_FAILURE_TRACEBACK);
+    if (lua_isstring(L, -1)) {
+        fprintf(stderr, "wakeful: wakeful.run raises an error from a task with this %s\n",
+                lua_tostring(L, -1));
+    }
+    lua_pop(L, 2);
+}
+
 static int run_function(lua_State *L) {
     static const wk_future_vtable vtable = {
         .size = sizeof vtable, .name = "wakeful.run", .poll = poll_run};
@@ -144,13 +173,17 @@ static int run_function(lua_State *L) {
     wkl_drop_tasks(state);
 
     bool was_stopped = self.interrupts.count > 0 || self.is_deadlocked;
-    if (was_stopped && main_task->outcome == WKL_FAILED && main_task->result_count > 0) {
+    bool has_failure = main_task->outcome == WKL_FAILED && main_task->result_count > 0;
+    if (was_stopped && has_failure) {
         wkl_get_attached(L, 1);
         wkl_report(state, L);
     }
     wkl_report_unclaimed(state);
     if (was_stopped) {
         return raise_stop(&self, L);
+    }
+    if (has_failure && is_unprotected(L)) {
+        show_frames(L);
     }
     return status == WK_OK ? wkl_push_outcome(state, L, 1) : wkl_raise_status(L, status);
 }

@@ -51,7 +51,7 @@ int wkl_refuse_wait(const wkl_state *state, lua_State *L, const char *name) {
         return wkl_error(L, "%s called outside a task; call it inside wakeful.run or wakeful.spawn",
                          name);
     }
-    if (state->current != L && !is_under_c_call(L)) {
+    if (state->current != L && !is_under_c_call(L) && wkl_may_yield(state->current)) {
         return wkl_error(L,
                          "%s called inside a plain coroutine; create it with "
                          "wakeful.coroutine.wrap, or call wakeful.install()",

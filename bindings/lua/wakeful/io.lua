@@ -1,35 +1,72 @@
 -- The parts of the I/O modules that only combine calls of the native ones.
-local wk = ...
+local wk, Stream, Udp = ...
 
 local error, ipairs, pairs, setmetatable, type = error, ipairs, pairs, setmetatable, type
+local select, unpack = select, table.unpack or unpack
 local resolve, connect, spawn = wk.dns.resolve, wk.tcp.connect, wk.process.spawn
 local new_client_context, protect = wk.tls.client, wk.pcall
 
---- Lets `bind` take a host name too, at the cost of a wait. A numeric address needs no task.
----@param bind fun(host: string, port: integer, options: table?): any, string?, string?
----@return fun(host: string, port: integer, options: table?): any, string?, string?
-local function with_names(bind)
-  return function(host, port, options)
-    local socket, message, code = bind(host, port, options)
-    if code == "EDNS" then
-      local addresses
-      addresses, message, code = resolve(host)
-      for _, address in ipairs(addresses or {}) do
-        socket, message, code = bind(address, port, options)
-        if socket then
-          break
-        end
-      end
+local read, next_line = Stream.read, Stream.next_line
+
+---@param first any
+---@return any ...
+local function raise_failure(first, ...)
+  if first == nil and ... then
+    error((...), 2)
+  end
+  return first, ...
+end
+
+function Stream.lines(stream, ...)
+  Stream.fileno(stream) -- raises if it is no stream
+  local count, formats = select("#", ...), { ... }
+  if count == 0 then
+    return next_line, stream
+  end
+  return function()
+    return raise_failure(read(stream, unpack(formats, 1, count)))
+  end, stream
+end
+
+--- Calls `attempt` with each address of `host`, until it succeeds.
+---@param host string
+---@param attempt fun(address: string): any, string?, string?
+---@return any result, string? message, string? code
+local function try_addresses(host, attempt)
+  local addresses, message, code = resolve(host)
+  for _, address in ipairs(addresses or {}) do
+    local result
+    result, message, code = attempt(address)
+    if result then
+      return result
     end
-    if socket then
-      return socket
+  end
+  return nil, message, code
+end
+
+--- Lets `call`, whose argument at `position` is an address, take a host name too, at the cost of a
+--- wait.
+---@param call function
+---@param position integer
+---@return function
+local function with_names(call, position)
+  return function(...)
+    local result, message, code = call(...)
+    if result then
+      return result
+    elseif code ~= "EDNS" then
+      return nil, message, code
     end
-    return nil, message, code
+    local count, arguments = select("#", ...), { ... }
+    return try_addresses(arguments[position], function(address)
+      arguments[position] = address
+      return call(unpack(arguments, 1, count))
+    end)
   end
 end
 
-wk.tcp.listen = with_names(wk.tcp.listen)
-wk.udp.bind = with_names(wk.udp.bind)
+wk.tcp.listen, wk.udp.bind = with_names(wk.tcp.listen, 1), with_names(wk.udp.bind, 1)
+Udp.connect, Udp.send = with_names(Udp.connect, 2), with_names(Udp.send, 3)
 
 local Child = { __name = "wakeful.child" }
 Child.__index = Child
@@ -52,7 +89,7 @@ function Child:kill(signal)
 end
 
 function Child:close()
-  handle_of(self):kill("KILL")
+  handle_of(self):discard()
   for _, pipe in pairs { self.stdin, self.stdout, self.stderr } do
     pipe:close()
   end

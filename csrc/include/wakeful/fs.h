@@ -15,12 +15,22 @@ enum {
     WK_FILE_READ,
     WK_FILE_WRITE,  /* empties it first */
     WK_FILE_APPEND, /* every write goes to its end */
-    WK_FILE_CREATE  /* fails with WK_E_EXIST if it is there */
+    WK_FILE_CREATE, /* fails with WK_E_EXIST if it is there */
+
+    /* Add this for a stream that both reads and writes, as a "+" does in the mode of fopen. Its
+     * reads and writes share one position, so they take turns with each other too. */
+    WK_FILE_UPDATE = 4
 };
 
 /* Gives a stream that starts at `offset`: see wk_stream_take. */
 WK_API wk_future wk_fs_open(wk_handle *handle, const char *path, uint32_t how, uint32_t permissions,
                             uint64_t offset);
+
+enum { WK_SEEK_START, WK_SEEK_CURRENT, WK_SEEK_END };
+
+/* After the reads and writes before it, moves an open file's position to `offset` bytes from
+ * `origin`, and gives it as an integer. Any other stream fails with WK_E_SPIPE. */
+WK_API wk_future wk_stream_seek(wk_stream *stream, uint32_t origin, int64_t offset);
 
 /* Gives the file's bytes. Fails with WK_E_LIMIT if there are more than `limit`. */
 WK_API wk_future wk_fs_read(wk_handle *handle, const char *path, size_t limit);

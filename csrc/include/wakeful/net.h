@@ -70,6 +70,10 @@ WK_API wk_status wk_unix_listen(wk_handle *handle, const char *path,
  * the process is out of fds it tries again, at growing intervals of up to a second. */
 WK_API wk_future wk_listener_accept(wk_listener *listener);
 
+/* The same, but once its pauses add up to `patience` it fails with the shortage, such as
+ * WK_E_MFILE. For a host that can then free some fds, as by running its collector. */
+WK_API wk_future wk_listener_accept_or_give_up(wk_listener *listener, uint64_t patience);
+
 WK_API wk_status wk_listener_address(wk_listener *listener, wk_address *out);
 WK_API wk_listener *wk_listener_retain(wk_listener *listener);
 WK_API void wk_listener_release(wk_listener *listener);

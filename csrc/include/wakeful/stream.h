@@ -59,6 +59,19 @@ WK_API wk_future wk_stream_read_line(wk_stream *stream);
 /* All bytes up to the end of the stream. Never nil. */
 WK_API wk_future wk_stream_read_all(wk_stream *stream);
 
+/* Formats other than a count of bytes. */
+enum {
+    WK_READ_LINE = -1,
+    WK_READ_WHOLE_LINE = -2, /* with its "\n" */
+    WK_READ_ALL = -3,
+    WK_READ_NUMERAL = -4 /* the text of a decimal or hexadecimal number, after any white space */
+};
+
+/* Several buffered reads as one, which consumes nothing until it has them all. Copies `formats`.
+ * Gives a list of their bytes, which ends early with a nil if the stream has ended or a numeral is
+ * malformed. The limit applies to their sum. */
+WK_API wk_future wk_stream_read_formats(wk_stream *stream, const int64_t *formats, size_t count);
+
 /* Gives nil once the system has accepted all of `data`, so a slow peer slows the writer. `data`
  * must last until the future's last poll. If it is dropped early, a first part may have gone. */
 WK_API wk_future wk_stream_write(wk_stream *stream, const void *data, size_t length);

@@ -2,6 +2,7 @@
 #include "wrappers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { FILE_PERMISSIONS = 0666, DIRECTORY_PERMISSIONS = 0777, EVERY_PERMISSION = 07777 };
 
@@ -17,12 +18,23 @@ static uint32_t option_permissions(lua_State *L, int index, uint32_t fallback) {
     return (uint32_t)wkl_option_integer(L, index, "permissions", EVERY_PERMISSION, fallback);
 }
 
-/* As for io.open, a "b" may follow and means nothing. */
+/* As for io.open, a "+" may follow, and a "b", which means nothing. */
 static uint32_t check_mode(lua_State *L, int index) {
-    const char *mode = luaL_optstring(L, index, "r");
+    const char *mode = wkl_optional_text(L, index, "r");
     char letter[2] = {mode[0]};
-    bool is_binary = mode[0] && mode[1] == 'b' && !mode[2];
-    return wkl_choose(L, "the mode", is_binary ? letter : mode, modes);
+    const char *rest = mode + (mode[0] != '\0');
+    bool is_plain = strlen(rest) <= 2 && strspn(rest, "+b") == strlen(rest);
+    uint32_t how = wkl_choose(L, "the mode", is_plain ? letter : mode, modes);
+    return strchr(rest, '+') ? how | WK_FILE_UPDATE : how;
+}
+
+int wkl_seek(lua_State *L) {
+    static const char *const origins[] = {
+        [WK_SEEK_START] = "set", [WK_SEEK_CURRENT] = "cur", [WK_SEEK_END] = "end", NULL};
+    wk_stream *stream = wkl_check_stream(L, 1);
+    uint32_t origin = wkl_choose(L, "the origin", wkl_optional_text(L, 2, "cur"), origins);
+    int64_t offset = lua_isnoneornil(L, 3) ? 0 : wkl_check_integer(L, 3, INT64_MIN, INT64_MAX);
+    return wkl_await(L, wk_stream_seek(stream, origin, offset), wkl_finish_value);
 }
 
 static int fs_open(lua_State *L) {
@@ -46,7 +58,7 @@ static int fs_read(lua_State *L) {
 static int fs_write(lua_State *L) {
     const char *path = wkl_check_text(L, 1);
     size_t length = 0;
-    const char *bytes = luaL_checklstring(L, 2, &length);
+    const char *bytes = wkl_check_bytes(L, 2, &length);
     wkl_check_options(L, 3, "mode permissions");
     uint32_t how = WK_FILE_WRITE +
                    wkl_choose(L, "the mode", wkl_option_text(L, 3, "mode"), modes + WK_FILE_WRITE);

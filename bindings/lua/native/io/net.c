@@ -32,8 +32,21 @@ static wk_listener *check_listener(lua_State *L) {
     return wkl_alive(L, *(wk_listener **)wkl_check(L, 1, &listener_class));
 }
 
+static int listener_accept(lua_State *L);
+
+/* Forgotten objects may hold the fds, and a program that only waits would never collect them. */
+static int finish_accept(lua_State *L, wk_status status, wk_value *result) {
+    bool lacks_fds = status == WK_E_MFILE || status == WK_E_NFILE;
+    if (lacks_fds && wkl_is_collecting(L)) {
+        lua_gc(L, LUA_GCCOLLECT, 0);
+    }
+    return lacks_fds || status == WK_E_NOBUFS ? listener_accept(L)
+                                              : wkl_finish_stream(L, status, result);
+}
+
 static int listener_accept(lua_State *L) {
-    return wkl_await(L, wk_listener_accept(check_listener(L)), wkl_finish_stream);
+    const uint64_t patience = WK_SECOND / 2;
+    return wkl_await(L, wk_listener_accept_or_give_up(check_listener(L), patience), finish_accept);
 }
 
 static int listener_address(lua_State *L) {
@@ -64,10 +77,8 @@ static const wkl_class listener_class = {
     .release = release_listener,
 };
 
-static const wkl_class udp_class;
-
 static wk_udp *check_udp(lua_State *L) {
-    return wkl_alive(L, *(wk_udp **)wkl_check(L, 1, &udp_class));
+    return wkl_alive(L, *(wk_udp **)wkl_check(L, 1, &wkl_udp_class));
 }
 
 static int udp_connect(lua_State *L) {
@@ -79,7 +90,7 @@ static int udp_connect(lua_State *L) {
 static int udp_send(lua_State *L) {
     wk_udp *socket = check_udp(L);
     size_t length = 0;
-    const char *data = luaL_checklstring(L, 2, &length);
+    const char *data = wkl_check_bytes(L, 2, &length);
     const char *host = lua_isnoneornil(L, 3) ? NULL : wkl_check_text(L, 3);
     uint16_t port = host ? check_port(L, 4) : 0;
     return wkl_await(L, wk_udp_send(socket, data, length, host, port), wkl_finish_true);
@@ -108,7 +119,7 @@ static int udp_address(lua_State *L) {
 }
 
 static int udp_close(lua_State *L) {
-    wk_udp_close(*(wk_udp **)wkl_check(L, 1, &udp_class));
+    wk_udp_close(*(wk_udp **)wkl_check(L, 1, &wkl_udp_class));
     return wkl_return_status(L, WK_OK);
 }
 
@@ -121,7 +132,7 @@ static const wkl_function udp_methods[] = {
     {"address", udp_address, false}, {"close", udp_close, false}, {0},
 };
 
-static const wkl_class udp_class = {
+const wkl_class wkl_udp_class = {
     .name = "wakeful.udp",
     .size = sizeof(wk_udp *),
     .methods = udp_methods,
@@ -156,7 +167,7 @@ static int udp_bind(lua_State *L) {
     wk_socket_options options =
         check_socket_options(L, 3, "broadcast " BIND_OPTIONS BUFFER_OPTIONS);
     wk_handle *handle = wkl_handle(L);
-    wk_udp **place = wkl_new(L, &udp_class);
+    wk_udp **place = wkl_new(L, &wkl_udp_class);
     return return_bound(L, wk_udp_bind(handle, host, port, &options, place));
 }
 
@@ -192,7 +203,7 @@ static int dns_resolve(lua_State *L) {
     static const char *const families[] = {
         [WK_FAMILY_ANY] = "any", [WK_FAMILY_IPV4] = "ipv4", [WK_FAMILY_IPV6] = "ipv6", NULL};
     const char *host = wkl_check_text(L, 1);
-    uint32_t family = wkl_choose(L, "the family", luaL_optstring(L, 2, NULL), families);
+    uint32_t family = wkl_choose(L, "the family", wkl_optional_text(L, 2, NULL), families);
     return wkl_await(L, wk_dns_resolve(wkl_handle(L), host, family), wkl_finish_value);
 }
 

@@ -13,7 +13,8 @@ static int32_t check_signal(lua_State *L, int index) {
         return (int32_t)wkl_check_integer(L, index, 0, INT32_MAX);
     }
     int32_t number = wk_signal_number(wkl_check_text(L, index));
-    luaL_argcheck(L, number != 0, index, "a signal's number, or a name such as \"TERM\", expected");
+    wkl_check_that(L, number != 0, index,
+                   "a signal's number, or a name such as \"TERM\", expected");
     return number;
 }
 
@@ -26,7 +27,7 @@ static void push_changes(lua_State *L) {
         const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "";
         bool removes = lua_isboolean(L, -1) && !lua_toboolean(L, -1);
         if (!*name || strchr(name, '=') || !(removes || lua_isstring(L, -1))) {
-            luaL_error(L, "env must map names, which have no '=', to strings or to false");
+            wkl_error(L, "env must map names, which have no '=', to strings or to false");
         }
         lua_pushvalue(L, -2);
         if (!removes) {
@@ -45,14 +46,14 @@ static uint32_t option_stdio(lua_State *L, int fd) {
     };
     uint32_t place =
         wkl_choose(L, stream_names[fd], wkl_option_text(L, 1, stream_names[fd]), places);
-    luaL_argcheck(L, place != WK_STDIO_STDOUT || fd == 2, 1, "only stderr can go to \"stdout\"");
+    wkl_check_that(L, place != WK_STDIO_STDOUT || fd == 2, 1, "only stderr can go to \"stdout\"");
     return place;
 }
 
 /* All but standard input. What the command points to stays on the stack. */
 static wk_command check_command(lua_State *L, const char *options) {
-    luaL_argcheck(L, lua_istable(L, 1) && lua_rawlen(L, 1) > 0, 1,
-                  "a list of a program and its arguments expected, such as {\"ls\", \"-l\"}");
+    wkl_check_that(L, lua_istable(L, 1) && lua_rawlen(L, 1) > 0, 1,
+                   "a list of a program and its arguments expected, such as {\"ls\", \"-l\"}");
     wkl_check_options(L, 1, options);
     wk_command command = {.size = sizeof command};
     command.arguments = wkl_string_array(L, 1, "the command");
@@ -129,6 +130,17 @@ static int process_kill(lua_State *L) {
     return wkl_return_status(L, wk_process_kill(process, number));
 }
 
+/* Kills the child, and has it reaped although nobody may wait for it. */
+static int process_discard(lua_State *L) {
+    wk_process *process = check_process(L);
+    wk_handle *handle = wkl_handle(L);
+    wk_spawn_options options = {.size = sizeof options, .flags = WK_SPAWN_DAEMON};
+    wk_process_kill(process, SIGKILL);
+    /* If this fails, collecting the handle still does it. */
+    (void)wk_spawn_with(handle, wk_process_wait(process), &options, NULL);
+    return 0;
+}
+
 static void release_process(void *object) {
     wk_process_release(*(wk_process **)object);
 }
@@ -136,6 +148,7 @@ static void release_process(void *object) {
 static const wkl_function process_methods[] = {
     {"wait", process_wait, true},
     {"kill", process_kill, false},
+    {"discard", process_discard, false},
     {0},
 };
 
@@ -206,7 +219,7 @@ static const wkl_class watch_class = {
 
 static wk_status start_watch(lua_State *L, wk_handle *handle, wk_signal **out) {
     wk_status status = wk_signal_watch(handle, check_signal(L, 1), 0, out);
-    luaL_argcheck(L, status != WK_E_INVALID, 1, "this signal cannot be watched");
+    wkl_check_that(L, status != WK_E_INVALID, 1, "this signal cannot be watched");
     return status;
 }
 

@@ -8,10 +8,8 @@ typedef struct stream_object {
     int32_t standard_fd;
 } stream_object;
 
-static const wkl_class stream_class;
-
 wk_stream **wkl_new_stream(lua_State *L) {
-    return &((stream_object *)wkl_new(L, &stream_class))->stream;
+    return &((stream_object *)wkl_new(L, &wkl_stream_class))->stream;
 }
 
 static wk_stream *stream_of(lua_State *L, stream_object *self) {
@@ -25,7 +23,7 @@ static wk_stream *stream_of(lua_State *L, stream_object *self) {
 }
 
 wk_stream *wkl_check_stream(lua_State *L, int index) {
-    return stream_of(L, wkl_check(L, index, &stream_class));
+    return stream_of(L, wkl_check(L, index, &wkl_stream_class));
 }
 
 int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result) {
@@ -37,36 +35,15 @@ int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result) {
     return 1;
 }
 
-static wk_future read_format(lua_State *L, wk_stream *stream) {
-    if (lua_type(L, 2) == LUA_TNUMBER) {
-        return wk_stream_read_exact(stream, (size_t)wkl_check_integer(L, 2, 0, WKL_LARGEST_COUNT));
-    }
-    const char *format = luaL_optstring(L, 2, "l");
-    switch (format[format[0] == '*']) {
-    case 'l':
-        return wk_stream_read_line(stream);
-    case 'L':
-        return wk_stream_read_until(stream, "\n", 1, true);
-    case 'a':
-        return wk_stream_read_all(stream);
-    default:
-        luaL_argerror(L, 2, "the format is a count of bytes, \"l\", \"L\" or \"a\"");
-        return wk_fail(WK_E_INVALID);
-    }
-}
-
 static int stream_read(lua_State *L) {
-    wk_stream *stream = wkl_check_stream(L, 1);
-    /* A cancel during a second format would lose what the first had read. */
-    luaL_argcheck(L, lua_isnoneornil(L, 3), 3, "read takes one format at a time");
-    return wkl_await(L, read_format(L, stream), wkl_finish_value);
+    return wkl_read_formats(L, wkl_check_stream(L, 1));
 }
 
 static int stream_read_until(lua_State *L) {
     wk_stream *stream = wkl_check_stream(L, 1);
     size_t length = 0;
-    const char *delimiter = luaL_checklstring(L, 2, &length);
-    luaL_argcheck(L, length > 0, 2, "the delimiter is empty");
+    const char *delimiter = wkl_check_bytes(L, 2, &length);
+    wkl_check_that(L, length > 0, 2, "the delimiter is empty");
     return wkl_await(L, wk_stream_read_until(stream, delimiter, length, false), wkl_finish_value);
 }
 
@@ -83,7 +60,7 @@ static int finish_read_some(lua_State *L, wk_status status, wk_value *result) {
 }
 
 static int stream_read_some(lua_State *L) {
-    stream_object *self = wkl_check(L, 1, &stream_class);
+    stream_object *self = wkl_check(L, 1, &wkl_stream_class);
     wk_stream *stream = stream_of(L, self);
     int64_t most = lua_isnoneornil(L, 2) ? INT64_MAX : wkl_check_integer(L, 2, 1, INT64_MAX);
     size_t capacity = most < WKL_READ_BUFFER_SIZE ? (size_t)most : WKL_READ_BUFFER_SIZE;
@@ -96,21 +73,13 @@ static int stream_read_some(lua_State *L) {
 
 static int finish_next_line(lua_State *L, wk_status status, wk_value *result) {
     if (status != WK_OK) {
-        return luaL_error(L, "%s", wk_error_message(result));
+        return wkl_error(L, "%s", wk_error_message(result));
     }
     return wkl_finish_value(L, status, result);
 }
 
 static int stream_next_line(lua_State *L) {
     return wkl_await(L, wk_stream_read_line(wkl_check_stream(L, 1)), finish_next_line);
-}
-
-static int stream_lines(lua_State *L) {
-    wkl_check_stream(L, 1);
-    luaL_argcheck(L, lua_isnoneornil(L, 2), 2, "lines takes no format; call read in a loop");
-    lua_getfield(L, 1, "next_line");
-    lua_pushvalue(L, 1);
-    return 2;
 }
 
 static int finish_write(lua_State *L, wk_status status, wk_value *result) {
@@ -126,7 +95,7 @@ static int stream_write(lua_State *L) {
     wk_stream *stream = wkl_check_stream(L, 1);
     int parts = lua_gettop(L) - 1;
     for (int i = 0; i < parts; i++) {
-        luaL_checkstring(L, 2 + i);
+        wkl_check_bytes(L, 2 + i, NULL);
     }
     if (parts != 1) {
         lua_concat(L, parts);
@@ -141,7 +110,7 @@ static int stream_shutdown(lua_State *L) {
 }
 
 static int stream_close(lua_State *L) {
-    stream_object *self = wkl_check(L, 1, &stream_class);
+    stream_object *self = wkl_check(L, 1, &wkl_stream_class);
     wk_stream_close(self->is_standard ? stream_of(L, self) : self->stream);
     return wkl_return_status(L, WK_OK);
 }
@@ -179,7 +148,7 @@ static const wkl_function stream_methods[] = {
     {"read_until", stream_read_until, true},
     {"read_some", stream_read_some, true},
     {"next_line", stream_next_line, true},
-    {"lines", stream_lines, false},
+    {"seek", wkl_seek, true},
     {"write", stream_write, true},
     {"shutdown", stream_shutdown, true},
     {"close", stream_close, false},
@@ -192,7 +161,7 @@ static const wkl_function stream_methods[] = {
     {0},
 };
 
-static const wkl_class stream_class = {
+const wkl_class wkl_stream_class = {
     .name = "wakeful.stream",
     .size = sizeof(stream_object),
     .methods = stream_methods,
@@ -232,7 +201,7 @@ void wkl_open_streams(lua_State *L) {
     static const char *const standard_names[] = {"stdin", "stdout", "stderr"};
     wkl_set_functions(L, functions);
     for (int32_t fd = 0; fd < 3; fd++) {
-        stream_object *standard = wkl_new(L, &stream_class);
+        stream_object *standard = wkl_new(L, &wkl_stream_class);
         standard->is_standard = true;
         standard->standard_fd = fd;
         lua_setfield(L, -2, standard_names[fd]);

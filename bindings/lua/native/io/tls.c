@@ -26,7 +26,7 @@ static wk_tls_identity check_identity(lua_State *L, int index, int anchors) {
     identity.certificate_file = wkl_option_text(L, index, "certificate");
     identity.key_file = wkl_option_text(L, index, "key");
     if (identity.key_file && !identity.certificate_file) {
-        luaL_error(L, "option 'key' needs option 'certificate'");
+        wkl_error(L, "option 'key' needs option 'certificate'");
     }
     lua_rawseti(L, anchors, (int)lua_rawlen(L, anchors) + 1);
     lua_rawseti(L, anchors, (int)lua_rawlen(L, anchors) + 1);
@@ -35,7 +35,7 @@ static wk_tls_identity check_identity(lua_State *L, int index, int anchors) {
 
 static void check_identities(lua_State *L, wk_tls_config *config) {
     size_t others = wkl_option_push(L, 1, "certificates", LUA_TTABLE) ? lua_rawlen(L, -1) : 0;
-    luaL_argcheck(L, others < MOST_CERTIFICATES, 1, "too many certificates");
+    wkl_check_that(L, others < MOST_CERTIFICATES, 1, "too many certificates");
     int list = lua_gettop(L);
     wk_tls_identity *identities = lua_newuserdata(L, (others + 1) * sizeof *identities);
     lua_newtable(L);
@@ -45,7 +45,7 @@ static void check_identities(lua_State *L, wk_tls_config *config) {
     size_t count = identities[0].certificate_file != NULL;
     for (int i = 1; i <= (int)others; i++) {
         lua_rawgeti(L, list, i);
-        luaL_argcheck(L, lua_istable(L, -1), 1, "each of 'certificates' is {certificate=, key=}");
+        wkl_check_that(L, lua_istable(L, -1), 1, "each of 'certificates' is {certificate=, key=}");
         wkl_check_options(L, anchors + 1, "certificate key");
         identities[count++] = check_identity(L, anchors + 1, anchors);
         lua_pop(L, 1);
@@ -74,7 +74,7 @@ static int new_context(lua_State *L, uint32_t flags, const char *options) {
     (void)snprintf(message, sizeof message, "%s", wk_error_message(&error));
     wk_value_drop(&error);
     if (status == WK_E_INVALID) {
-        return luaL_error(L, "%s", message);
+        return wkl_error(L, "%s", message);
     }
     lua_pushnil(L);
     lua_pushstring(L, message);
@@ -92,7 +92,7 @@ static int tls_server(lua_State *L) {
 
 static int finish_handshake(lua_State *L, wk_status status, wk_value *result) {
     if (status == WK_E_INVALID) {
-        return luaL_error(L, "%s", wk_error_message(result));
+        return wkl_error(L, "%s", wk_error_message(result));
     }
     return wkl_finish_true(L, status, result);
 }

@@ -2,6 +2,24 @@
 
 #include <string.h>
 
+void wkl_check_that(lua_State *L, bool condition, int index, const char *message) {
+    if (!condition) {
+        wkl_error(L, "bad argument #%d to %s (%s)", index, wkl_function_name(L), message);
+    }
+}
+
+const char *wkl_check_bytes(lua_State *L, int index, size_t *length) {
+    const char *bytes = lua_tolstring(L, index, length);
+    if (!bytes) {
+        wkl_type_error(L, index, "string");
+    }
+    return bytes;
+}
+
+const char *wkl_optional_text(lua_State *L, int index, const char *fallback) {
+    return lua_isnoneornil(L, index) ? fallback : wkl_check_text(L, index);
+}
+
 static bool is_among(const char *word, size_t length, const char *words) {
     while (*words) {
         size_t span = strcspn(words, " ");
@@ -18,12 +36,14 @@ void wkl_check_options(lua_State *L, int index, const char *names) {
     if (lua_isnil(L, index)) {
         return;
     }
-    luaL_checktype(L, index, LUA_TTABLE);
+    if (!lua_istable(L, index)) {
+        wkl_type_error(L, index, "table");
+    }
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
         size_t length = 0;
         const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tolstring(L, -2, &length) : NULL;
         if (key && !is_among(key, length, names)) {
-            luaL_error(L, "unknown option '%s'; the options are: %s", key, names);
+            wkl_error(L, "unknown option '%s'; the options are: %s", key, names);
         }
     }
 }
@@ -36,8 +56,8 @@ bool wkl_option_push(lua_State *L, int index, const char *name, int type) {
         lua_getfield(L, index, name);
     }
     if (!lua_isnil(L, -1) && lua_type(L, -1) != type) {
-        luaL_error(L, "option '%s' must be a %s, not a %s", name, lua_typename(L, type),
-                   luaL_typename(L, -1));
+        wkl_error(L, "option '%s' must be a %s, not a %s", name, lua_typename(L, type),
+                  luaL_typename(L, -1));
     }
     return !lua_isnil(L, -1);
 }
@@ -55,8 +75,7 @@ int64_t wkl_option_integer(lua_State *L, int index, const char *name, int64_t mo
         lua_Number number = lua_tonumber(L, -1);
         integer = number >= 0 && number <= (lua_Number)most ? (int64_t)number : -1;
         if (integer < 0 || (lua_Number)integer != number) {
-            luaL_error(L, "option '%s' must be a whole number from 0 to %f", name,
-                       (lua_Number)most);
+            wkl_error(L, "option '%s' must be a whole number from 0 to %f", name, (lua_Number)most);
         }
     }
     lua_pop(L, 1);
@@ -68,9 +87,9 @@ static const char *text_on_top(lua_State *L, const char *what) {
     size_t length = 0;
     const char *text = lua_tolstring(L, -1, &length);
     if (!text) {
-        luaL_error(L, "%s must hold strings, not a %s", what, luaL_typename(L, -1));
+        wkl_error(L, "%s must hold strings, not a %s", what, luaL_typename(L, -1));
     } else if (strlen(text) != length) {
-        luaL_error(L, "%s has a zero byte", what);
+        wkl_error(L, "%s has a zero byte", what);
     }
     return text;
 }
@@ -120,7 +139,7 @@ uint32_t wkl_choose(lua_State *L, const char *what, const char *word, const char
         lua_pushfstring(L, " '%s'", *words);
         lua_concat(L, 2);
     }
-    return (uint32_t)luaL_error(L, "%s", lua_tostring(L, -1));
+    return (uint32_t)wkl_error(L, "%s", lua_tostring(L, -1));
 }
 
 void *wkl_alive(lua_State *L, void *resource) {
@@ -175,6 +194,12 @@ void wkl_add_module(lua_State *L, const char *name, const wkl_function *function
     lua_setfield(L, -2, name);
 }
 
+static void push_methods(lua_State *L, const wkl_class *type) {
+    wkl_push_metatable(L, type);
+    lua_getfield(L, -1, "__index");
+    lua_remove(L, -2);
+}
+
 void wkl_open_io(lua_State *L) {
     wkl_open_streams(L);
     wkl_open_net(L);
@@ -183,5 +208,7 @@ void wkl_open_io(lua_State *L) {
     wkl_open_tls(L);
     wkl_load(L, "io");
     lua_pushvalue(L, -2);
-    lua_call(L, 1, 0);
+    push_methods(L, &wkl_stream_class);
+    push_methods(L, &wkl_udp_class);
+    lua_call(L, 3, 0);
 }

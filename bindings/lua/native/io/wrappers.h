@@ -6,10 +6,16 @@
 #ifndef WKL_IO_WRAPPERS_H
 #define WKL_IO_WRAPPERS_H
 
-#include "binding.h"
+#include "module.h"
 
 /* The largest count of bytes that both a size_t and every Lua hold exactly. */
 #define WKL_LARGEST_COUNT (sizeof(size_t) < 8 ? (int64_t)UINT32_MAX : INT64_C(1) << 53)
+
+/* Unlike Lua's own checks, these blame the script's line and never that of a wrapper in between.
+ * Bytes are a string or a number. */
+void wkl_check_that(lua_State *L, bool condition, int index, const char *message);
+const char *wkl_check_bytes(lua_State *L, int index, size_t *length);
+const char *wkl_optional_text(lua_State *L, int index, const char *fallback);
 
 /* Checks that `index` is absent, nil or a table whose string keys are all among `names`, which are
  * separated by spaces. Afterwards it is the top of the stack. */
@@ -52,12 +58,20 @@ wk_stream *wkl_check_stream(lua_State *L, int index);
 /* The finisher of a future that gives a stream. */
 int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result);
 
-/* The stream methods that belong to TLS. */
+/* Reads the formats from index 2 on. */
+int wkl_read_formats(lua_State *L, wk_stream *stream);
+
+/* The stream methods that belong to files and to TLS. */
+int wkl_seek(lua_State *L);
 int wkl_start_tls(lua_State *L);
 int wkl_tls_info(lua_State *L);
 
 /* Adds a table of functions, under `name`, to the table on top of the stack. */
 void wkl_add_module(lua_State *L, const char *name, const wkl_function *functions);
+
+/* wakeful/io.lua adds to the methods of these. */
+extern const wkl_class wkl_stream_class;
+extern const wkl_class wkl_udp_class;
 
 /* Each adds its part to the module table, which is on top of the stack. */
 void wkl_open_streams(lua_State *L);

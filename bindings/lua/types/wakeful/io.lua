@@ -11,11 +11,14 @@ local wk = {}
 ---@class wakeful.Stream
 local Stream = {}
 
---- Reads as `io.read` does. Gives nil at the end of the stream, except for "a".
+---@alias wakeful.Format integer|"l"|"L"|"n"|"a"|"*l"|"*L"|"*n"|"*a"
+
+--- Reads as `io.read` does: "l" by default. Gives nil at the end of the stream, except for "a".
 ---@async
----@param format? integer|"l"|"L"|"a" "l" by default
----@return string? data, string? message, string? code
-function Stream:read(format) end
+---@param ... wakeful.Format
+---@return any data
+---@return any ... the other formats' values; or after a failure, its message and code
+function Stream:read(...) end
 
 --- Reads what has come, and at least one byte. Gives nil at the end of the stream.
 ---@async
@@ -34,10 +37,18 @@ function Stream:read_until(delimiter) end
 ---@return string? line
 function Stream:next_line() end
 
---- Iterates with `next_line`.
----@return async fun(stream: wakeful.Stream): string?
+--- Iterates with `read`, but a failure raises.
+---@param ... wakeful.Format
+---@return async fun(stream: wakeful.Stream): any, ...
 ---@return wakeful.Stream
-function Stream:lines() end
+function Stream:lines(...) end
+
+--- Moves an open file's position, and gives it.
+---@async
+---@param whence? "set"|"cur"|"end" "cur" by default
+---@param offset? integer
+---@return integer? position, string? message, string? code
+function Stream:seek(whence, offset) end
 
 --- Writes all the parts as one, and waits while the peer is not reading.
 ---@async
@@ -164,7 +175,7 @@ local Udp = {}
 
 ---@async
 ---@param data string
----@param host? string numeric, or "localhost"; by default the connected peer
+---@param host? string an address or a name; by default the connected peer
 ---@param port? integer
 ---@return true? ok, string? message, string? code
 function Udp:send(data, host, port) end
@@ -173,7 +184,7 @@ function Udp:send(data, host, port) end
 ---@return string? data, string host_or_message, integer|string port_or_code
 function Udp:receive() end
 
----@param host string numeric, or "localhost"
+---@param host string an address, or a name, which may need a wait
 ---@param port integer
 ---@return true? ok, string? message, string? code
 function Udp:connect(host, port) end

@@ -20,7 +20,7 @@ wk.fs = {}
 
 ---@async
 ---@param path string
----@param mode? "r"|"w"|"a"|"x" "x" creates a file that must not exist
+---@param mode? "r"|"w"|"a"|"x"|"r+"|"w+"|"a+"|"x+"|string "x" creates a file that must not exist
 ---@param options? { permissions: integer?, offset: integer? }
 ---@return wakeful.Stream? stream, string? message, string? code
 function wk.fs.open(path, mode, options) end
