@@ -90,13 +90,16 @@ describe("a wait", function()
     end,
   }
   for name, through in pairs(barriers) do
+    -- Lua 5.1 finds a barrier outside the waiting coroutine itself, and words its own message.
+    local expected = support.is_stock_51 and name:find "wk.coroutine" and "yield across"
+      or CANNOT_WAIT
     it("cannot cross " .. name .. ", says so, and leaves nothing registered", function()
       run_paused(function()
         local channel = wk.channel(1)
         for _, wait in ipairs { nap, wk.yield, function() channel:recv() end } do
           local ok, problem = through(wait)
           assert.is_false(ok)
-          assert.matches(CANNOT_WAIT, problem)
+          assert.matches(expected, problem)
         end
         assert.equal(0, wk.metrics().timers)
         channel:try_send "value"
