@@ -123,6 +123,35 @@ def test_an_abandoned_loop_is_collected_and_closed_with_all_that_it_holds():
     assert os.listdir("/dev/fd") == fds
 
 
+@pytest.mark.parametrize("keeps_handles", [False, True])
+def test_an_abandoned_loop_is_collected_with_its_threadsafe_callbacks(keeps_handles):
+    loop = wakeful.new_event_loop()
+    cycle = [loop]
+    for _ in range(3):
+        cycle.append(loop.call_soon_threadsafe(print, cycle))
+        if not keeps_handles:
+            cycle.pop()
+    reference = weakref.ref(loop)
+    del loop, cycle
+    with pytest.warns(ResourceWarning, match="unclosed event loop"):
+        gc.collect()
+    assert reference() is None
+
+
+def test_a_queued_handle_that_is_taken_back_keeps_its_callback_and_its_loop():
+    loop = wakeful.new_event_loop()
+    ran = []
+    reference = weakref.ref(loop.call_soon_threadsafe(ran.append, "first"))
+    loop.call_soon_threadsafe(loop.stop)
+    handle = reference()
+    del loop
+    gc.collect()
+    with contextlib.closing(handle._loop) as loop:
+        loop.run_forever()
+    assert ran == ["first"]
+    assert gc.is_tracked(handle)
+
+
 def test_cycles_through_futures_tasks_and_handles_are_collected(loop):
     async def own_task():
         return asyncio.current_task()

@@ -168,6 +168,22 @@ static void run_job(wk_job *job, wk_status status) {
     Py_DECREF(self);
 }
 
+static void run_untracked_job(wk_job *job, wk_status status) {
+    PyObject_GC_Track(wkpy_container_of(job, handle, job));
+    run_job(job, status);
+}
+
+void wkpy_handles_untrack_newest(wkpy_loop *loop) {
+    if (loop->handles.previous == &loop->handles) {
+        return;
+    }
+    handle *newest = wkpy_container_of(loop->handles.previous, handle, link);
+    if (Py_REFCNT(newest) == 1 && newest->job.run == run_job && newest->timer == NULL) {
+        PyObject_GC_UnTrack(newest);
+        newest->job.run = run_untracked_job;
+    }
+}
+
 /* The job cannot run before this: that takes the GIL, which we have held since it was queued. */
 static PyObject *finish_queueing(wkpy_loop *loop, handle *self, wk_status status) {
     if (status != WK_OK) {
@@ -242,13 +258,6 @@ static PyObject *handle_cancel(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return wkpy_handle_cancel(self) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
-int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
-    for (wkpy_link *link = loop->handles.next; link != &loop->handles; link = link->next) {
-        Py_VISIT(wkpy_container_of(link, handle, link));
-    }
-    return 0;
-}
-
 static int handle_traverse(handle *self, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->base.args);
@@ -260,6 +269,18 @@ static int handle_traverse(handle *self, visitproc visit, void *arg) {
     Py_VISIT(self->few_args[0]);
     Py_VISIT(self->few_args[1]);
     return 0;
+}
+
+int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
+    int status = 0;
+    for (wkpy_link *link = loop->handles.next; status == 0 && link != &loop->handles;
+         link = link->next) {
+        handle *self = wkpy_container_of(link, handle, link);
+        /* A weak reference may have given an untracked handle another owner since. */
+        bool is_part_of_loop = self->job.run == run_untracked_job && Py_REFCNT(self) == 1;
+        status = is_part_of_loop ? handle_traverse(self, visit, arg) : visit((PyObject *)self, arg);
+    }
+    return status;
 }
 
 static int handle_clear(handle *self) {

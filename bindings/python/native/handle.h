@@ -26,4 +26,9 @@ int wkpy_handle_cancel(PyObject *object);
 /* Visits the loop's queued handles. */
 int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg);
 
+/* If only the loop holds its newest handle, the collector sees that as part of the loop until it
+ * runs. Another thread may queue thousands before the loop gets the GIL, and each collection of
+ * young objects would go through them. */
+void wkpy_handles_untrack_newest(wkpy_loop *loop);
+
 #endif
