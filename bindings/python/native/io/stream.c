@@ -16,6 +16,7 @@ typedef struct stream {
     PyObject_HEAD
     PyObject *base_slots[BASE_SLOTS]; /* those of asyncio's _FlowControlMixin and its bases */
     PyObject *fileno;                 /* the socket's method */
+    const int *fd;                    /* where that method finds its answer, or NULL */
     PyObject *extra;                  /* a dict */
     PyObject *receiver;               /* the protocol, or what reads for it */
     PyObject *refusal;                /* if set, why writing is an error now */
@@ -24,6 +25,8 @@ typedef struct stream {
     char closing;
     char lost;
 } stream;
+
+static PyTypeObject *socket_type;
 
 static const char read_failed[] = "Fatal read error on socket transport";
 static const char write_failed[] = "Fatal write error on socket transport";
@@ -40,7 +43,7 @@ static PyObject *none_unless_failed(int result) {
     return result < 0 ? NULL : Py_NewRef(Py_None);
 }
 
-static int current_fd(stream *self) {
+static Py_NO_INLINE int call_fileno(stream *self) {
     PyObject *number = PyObject_CallNoArgs(self->fileno);
     if (number == NULL) {
         return -1;
@@ -55,6 +58,23 @@ static int current_fd(stream *self) {
         PyErr_SetFromErrno(PyExc_OSError);
     }
     return -1;
+}
+
+static inline int current_fd(stream *self) {
+    return self->fd != NULL && *self->fd >= 0 ? *self->fd : call_fileno(self);
+}
+
+/* The fd is the first field of CPython's sockets. Reading it there spares each read and write a
+ * call through two objects that the last system call has pushed out of the cache. */
+static const int *find_fd(stream *self) {
+    PyObject *owner = PyCFunction_Check(self->fileno) ? PyCFunction_GET_SELF(self->fileno) : NULL;
+    if (owner == NULL || !PyObject_TypeCheck(owner, socket_type)) {
+        return NULL;
+    }
+    const int *field = (const int *)(owner + 1);
+    int fd = call_fileno(self);
+    PyErr_Clear(); /* the first read or write will meet the same error */
+    return fd >= 0 && fd == *field ? field : NULL;
 }
 
 /* Reading */
@@ -100,6 +120,7 @@ static PyObject *call_receiver(stream *self, PyObject *name, PyObject *argument)
 static int read_bytes(stream *self) {
     /* Shared by all loops: the GIL is held from the read until the copy. */
     static char buffer[READ_SIZE];
+    __builtin_prefetch(self->receiver); /* it arrives while the kernel works */
     Py_ssize_t count = receive(self, buffer, sizeof buffer);
     if (count <= 0) {
         return received_no_data(self, count);
@@ -312,8 +333,10 @@ static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *keywor
     }
     if ((self->fileno = PyObject_GetAttrString(PyTuple_GET_ITEM(args, 1), "fileno")) == NULL ||
         (self->extra = PyDict_New()) == NULL) {
-        Py_CLEAR(self);
+        Py_DECREF(self);
+        return NULL;
     }
+    self->fd = find_fd(self);
     return (PyObject *)self;
 }
 
@@ -403,7 +426,8 @@ static PyObject *make_type(PyTypeObject *base) {
 }
 
 int wkpy_init_stream(PyObject *module) {
-    PyObject *base = wkpy_import("asyncio.transports", "_FlowControlMixin");
+    socket_type = (PyTypeObject *)wkpy_import("_socket", "socket");
+    PyObject *base = socket_type ? wkpy_import("asyncio.transports", "_FlowControlMixin") : NULL;
     PyObject *type = base == NULL ? NULL : make_type((PyTypeObject *)base);
     int result = PyModule_AddObjectRef(module, "Stream", type);
     Py_XDECREF(type);
