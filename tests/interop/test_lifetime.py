@@ -242,3 +242,23 @@ def test_the_lua_and_abi_modules_need_no_import_of_their_own():
         print(wakeful.lua.State.__name__, wakeful.abi.awaitable.__name__)
     """)
     assert (result.stderr, result.stdout) == ("", "False False\nState awaitable\n")
+
+
+@pytest.mark.parametrize("on_a_worker", [False, True])
+def test_closing_a_runtime_or_pool_runs_the_cleanup_of_an_open_state(on_a_worker):
+    source = """
+        local wk, record = require "wakeful", ...
+        wk.spawn(function()
+          wk.defer(function() wk.sleep(0.001); record("cleaned") end)
+          wk.sleep(3600)
+        end)
+        wk.yield()
+    """
+    log = []
+
+    async def leave_open():
+        await State(grace=60).open().run(source, log.append)
+
+    with wakeful.Runtime() as runtime, wakeful.LocalPool(1, grace=60) as pool:
+        runtime.block_on(pool.spawn_pinned(leave_open) if on_a_worker else leave_open())
+    assert log == ["cleaned"]

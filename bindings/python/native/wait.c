@@ -262,7 +262,7 @@ static void wait_finalize(PyObject *object) {
     PyErr_SetRaisedException(raised);
 }
 
-static void wait_dealloc(wkpy_wait *self) {
+static inline void destroy(wkpy_wait *self) {
     if (!self->has_ended && PyObject_CallFinalizerFromDealloc((PyObject *)self) < 0) {
         return;
     }
@@ -273,6 +273,19 @@ static void wait_dealloc(wkpy_wait *self) {
     } else {
         wkpy_pool_give(&pool, self);
     }
+}
+
+/* One that has not ended holds objects, which may be waits in turn, to any depth. */
+static void wait_dealloc(wkpy_wait *self) {
+    if (self->has_ended && self->argument == NULL) {
+        destroy(self);
+        return;
+    }
+    PyObject_GC_UnTrack(self);
+    Py_TRASHCAN_BEGIN(self, wait_dealloc);
+    PyObject_GC_Track(self); /* for the finalizer */
+    destroy(self);
+    Py_TRASHCAN_END;
 }
 
 static PyMethodDef methods[] = {

@@ -92,15 +92,11 @@ class LocalSet(LocalSetBase):
             return
         if asyncio.current_task() in self._tasks:
             raise RuntimeError("a task cannot wait for its own LocalSet to close")
-        if self._closed is None:
-            self._check_loop()
-            closed = self._loop.create_future()
-            self._close(closed, self._grace)
-            self._closed = closed
+        closed = self._start_closing()
         cancellation = None
-        while not self._closed.done():
+        while not closed.done():
             try:
-                await asyncio.shield(self._closed)
+                await asyncio.shield(closed)
             except asyncio.CancelledError as error:
                 cancellation = error
         self._abandon()
@@ -152,6 +148,14 @@ class LocalSet(LocalSetBase):
         if asyncio.get_running_loop() is not self._loop:
             raise RuntimeError("the LocalSet belongs to another loop")
 
+    def _start_closing(self) -> asyncio.Future[None]:
+        if self._closed is None:
+            self._check_loop()
+            closed = self._loop.create_future()
+            self._close(closed, self._grace)
+            self._closed = closed
+        return self._closed
+
     def _is_closing(self) -> bool:
         return self._is_freed or self._closed is not None
 
@@ -175,6 +179,15 @@ class LocalSet(LocalSetBase):
         task.add_done_callback(lambda _: discard(awaitable))
         self._tasks.add(task)
         return task
+
+
+async def close_open_sets() -> None:
+    """Closes the running loop's sets, newest first. Unlike `aclose`, it can be cancelled."""
+    loop = asyncio.get_running_loop()
+    for local_set in reversed(list(this_thread.open.sets)):
+        if local_set._loop is loop and not local_set._is_freed:
+            await asyncio.shield(local_set._start_closing())
+            local_set._abandon()
 
 
 def check_grace(grace: float) -> None:

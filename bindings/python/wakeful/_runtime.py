@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self, TypeVar, TypeVarTuple
 from wakeful import _native
 from wakeful._awaitables import discard, report_failure, start_task
 from wakeful._inspect import Metrics, describe_tasks, name_overrun
-from wakeful._local import check_grace
+from wakeful._local import check_grace, close_open_sets
 from wakeful._loop import Loop
 from wakeful._native import ClosedError, WrongThreadError
 from wakeful._run import as_coroutine
@@ -109,6 +109,9 @@ class _Outcome(concurrent.futures.Future[T]):
     def __init__(self, runtime: "Runtime") -> None:
         super().__init__()
         self._runtime = runtime
+        # Called when it is done. A done callback could not be removed after a wait that timed out.
+        self.waiters: set[Callable[[], None]] = set()
+        self.add_done_callback(_wake_waiters)
 
     def result(self, timeout: float | None = None) -> T:
         return super().result(self._runtime._before_waiting(self, timeout))
@@ -132,6 +135,10 @@ class _Outcome(concurrent.futures.Future[T]):
         self.cancel()
         self._settle()
 
+    def fail(self, error: Exception) -> None:
+        if self._settle():
+            self.set_exception(error)
+
     def _copy(self, task: asyncio.Future[T]) -> None:
         if task.cancelled():
             self.abandon()
@@ -150,6 +157,11 @@ class _Outcome(concurrent.futures.Future[T]):
         """False if it was cancelled, which `concurrent.futures.wait` learns only from this."""
         self._runtime._loop.pending.discard(self)
         return self.set_running_or_notify_cancel()
+
+
+def _wake_waiters(outcome: Any) -> None:
+    for wake in list(outcome.waiters):
+        wake()
 
 
 class Runtime:
@@ -295,8 +307,12 @@ class Runtime:
             if outcome.cancelled():
                 discard(work)
                 outcome.abandon()
-            else:
+                return
+            try:
                 outcome.follow(start_task(self._loop, work, copy_context()))
+            except Exception as error:  # from a task factory
+                discard(work)
+                outcome.fail(error)
 
         with self._loop.changed:
             try:
@@ -314,7 +330,7 @@ class Runtime:
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         me = threading.get_ident()
 
-        def end_wait(_: object = None) -> None:
+        def end_wait() -> None:
             with loop.changed:
                 loop.changed.notify_all()
                 if loop.holder == me and not loop.is_closed():
@@ -327,8 +343,7 @@ class Runtime:
         def is_over() -> bool:
             return outcome.done() or loop.is_closed() or time.monotonic() >= deadline
 
-        outcome.add_done_callback(end_wait)
-        with _alarm(timeout, end_wait):
+        with _called_when_done(outcome, end_wait), _alarm(timeout, end_wait):
             while True:
                 try:
                     with loop.changed:
@@ -370,6 +385,15 @@ class Runtime:
 
 
 @contextlib.contextmanager
+def _called_when_done(outcome: _Outcome[Any], wake: Callable[[], None]) -> Iterator[None]:
+    outcome.waiters.add(wake)
+    try:
+        yield
+    finally:
+        outcome.waiters.discard(wake)
+
+
+@contextlib.contextmanager
 def _alarm(delay: float | None, ring: Callable[[], None]) -> Iterator[None]:
     """Calls `ring` after `delay` seconds of real time, which the loop's clock may not keep."""
     if delay is None:
@@ -394,4 +418,5 @@ async def _wind_down(grace: float | None) -> None:
             if tasks:
                 await asyncio.wait(tasks)
             await loop.shutdown_asyncgens()
+            await close_open_sets()  # for their tasks of Lua and C
     await loop.shutdown_default_executor()

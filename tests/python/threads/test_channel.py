@@ -246,3 +246,14 @@ def test_a_long_chain_of_channels_is_freed_without_overflowing_the_stack():
         link = outer
     del item, link, outer
     assert alive() is None
+
+
+def test_a_long_chain_of_unfinished_sends_is_freed_without_recursion(run_script):
+    assert run_script("""
+        import wakeful
+        channel, send = wakeful.Channel(1), None
+        for _ in range(300_000):
+            send = channel.send(send)
+        del send
+        print("freed")
+    """) == ["freed"]

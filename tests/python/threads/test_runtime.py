@@ -440,3 +440,29 @@ def test_a_paused_clock_waits_for_executors():
 
     with Runtime(paused=True) as runtime:
         runtime.block_on(main())
+
+
+def test_a_task_that_cannot_be_made_fails_its_caller(runtime):
+    def refuse(*_, **__):
+        raise KeyError("no tasks")
+
+    runtime.loop.set_task_factory(refuse)
+    try:
+        with pytest.raises(KeyError, match="no tasks"):
+            runtime.spawn(asyncio.sleep(0)).result(5)
+    finally:
+        runtime.loop.set_task_factory(None)
+
+
+def test_polling_a_result_keeps_nothing_from_earlier_polls(runtime):
+    job = runtime.spawn(wakeful.sleep(3600))
+
+    def objects_after_polls():
+        for _ in range(200):
+            with pytest.raises(TimeoutError):
+                job.result(0)
+        gc.collect()
+        return len(gc.get_objects())
+
+    first = objects_after_polls()
+    assert objects_after_polls() - first < 200
