@@ -8,53 +8,61 @@
 
 typedef struct channel_object {
     wk_channel *channel;
+    struct channel_wait *borrower;
     bool is_shared;
 } channel_object;
 
+/* A wait may outlast its object, and so needs a reference to the channel. Counting those is atomic
+ * and dear, so one wait at a time borrows the object's, for as long as the object keeps it. */
 typedef struct channel_wait {
     wk_waiter waiter;
     wk_channel *channel;
-    bool is_queued; /* and so holds a reference of its own */
+    channel_object *lender; /* NULL if the reference is its own */
     wk_value value;
 } channel_wait;
 
 _Static_assert(sizeof(channel_wait) <= WKL_SCRATCH_SIZE, "a channel wait fits in its task");
 
-static const wkl_class channel_class;
-
 static channel_object *check_channel(lua_State *L) {
-    channel_object *self = wkl_check(L, 1, &channel_class);
+    channel_object *self = wkl_check(L, 1, &wkl_channel_class);
     if (self->channel == NULL) {
         wkl_raise_status(L, WK_E_CLOSED);
     }
     return self;
 }
 
-static wk_poll settle(channel_wait *wait, wk_status status, wk_value *out) {
-    if (status != WK_E_AGAIN) {
-        return status == WK_OK ? WK_READY : wk_poll_fail(out, status);
+/* Comes before the object lets go of its channel. */
+static void end_loan(channel_object *self) {
+    if (self->borrower != NULL) {
+        wk_channel_retain(self->channel);
+        self->borrower->lender = NULL;
+        self->borrower = NULL;
     }
-    if (!wait->is_queued) {
-        wait->is_queued = true;
-        wk_channel_retain(wait->channel);
+}
+
+static wk_poll settle(wk_status status, wk_value *out) {
+    if (status == WK_E_AGAIN) {
+        return WK_PENDING;
     }
-    return WK_PENDING;
+    return status == WK_OK ? WK_READY : wk_poll_fail(out, status);
 }
 
 static wk_poll poll_send(void *data, wk_context *cx, wk_value *out) {
     channel_wait *wait = data;
-    return settle(wait, wk_channel_poll_send(wait->channel, &wait->waiter, cx, &wait->value), out);
+    return settle(wk_channel_poll_send(wait->channel, &wait->waiter, cx, &wait->value), out);
 }
 
 static wk_poll poll_recv(void *data, wk_context *cx, wk_value *out) {
     channel_wait *wait = data;
-    return settle(wait, wk_channel_poll_recv(wait->channel, &wait->waiter, cx, out), out);
+    return settle(wk_channel_poll_recv(wait->channel, &wait->waiter, cx, out), out);
 }
 
 static void drop_wait(void *data) {
     channel_wait *wait = data;
-    if (wait->is_queued) {
-        wk_channel_leave(wait->channel, &wait->waiter);
+    wk_channel_leave(wait->channel, &wait->waiter);
+    if (wait->lender != NULL) {
+        wait->lender->borrower = NULL;
+    } else {
         wk_channel_release(wait->channel);
     }
     if (wait->value.kind > WK_FLOAT) {
@@ -78,7 +86,7 @@ static int raise_error(lua_State *L, wk_value *error) {
 static wk_value check_message(wkl_state *state, lua_State *L, const channel_object *self) {
     int type = lua_type(L, 2);
     int64_t integer = 0;
-    if (type == LUA_TNUMBER && LUA_VERSION_NUM >= 503 && wkl_to_integer(L, 2, &integer)) {
+    if (type == LUA_TNUMBER && wkl_to_integer(L, 2, &integer)) {
         return (wk_value){.kind = WK_INTEGER, .as.integer = integer};
     }
     if (type <= LUA_TNIL) {
@@ -124,7 +132,7 @@ static int finish_recv(lua_State *L, wk_status status, wk_value *result) {
 }
 
 static int send_value(lua_State *L);
-static int recv_value(lua_State *L);
+static int receive(lua_State *L, uint8_t flags);
 
 /* Whether the wait that has just failed was on a channel that `share` has replaced. */
 static bool has_moved(lua_State *L) {
@@ -137,32 +145,52 @@ static int finish_waiting_send(lua_State *L, wk_status status, wk_value *result)
 }
 
 static int finish_waiting_recv(lua_State *L, wk_status status, wk_value *result) {
-    return status == WK_E_CLOSED && has_moved(L) ? recv_value(L) : finish_recv(L, status, result);
+    return status == WK_E_CLOSED && has_moved(L) ? receive(L, 0) : finish_recv(L, status, result);
 }
 
-static int wait_on(lua_State *L, wkl_task *task, const channel_object *self, wk_value value,
-                   const wk_future_vtable *vtable) {
+/* Readies the task's scratch space for a wait on the channel. */
+static channel_wait *new_wait(wkl_task *task, channel_object *self) {
     channel_wait *wait = (channel_wait *)task->scratch.bytes;
-    *wait = (channel_wait){.channel = self->channel, .value = value};
-    return wkl_wait_for(L, task, (wk_future){wait, vtable},
-                        vtable == &send_vtable ? finish_waiting_send : finish_waiting_recv,
-                        self->is_shared ? WKL_WAIT_EXTERNAL : 0);
+    /* Field by field, since gcc clears the whole with a slow string instruction. */
+    wait->waiter = (wk_waiter){0};
+    wait->value = (wk_value){0};
+    wait->channel = self->channel;
+    wait->lender = self->borrower == NULL ? self : NULL;
+    if (wait->lender != NULL) {
+        self->borrower = wait;
+    } else {
+        wk_channel_retain(self->channel);
+    }
+    return wait;
+}
+
+static uint8_t wait_flags(const channel_object *self) {
+    return self->is_shared ? WKL_WAIT_EXTERNAL : 0;
 }
 
 static int send_value(lua_State *L) {
-    const channel_object *self = check_channel(L);
+    channel_object *self = check_channel(L);
     wkl_task *task = wkl_waiting_task(L);
     wk_value value = check_message(task->state, L, self);
     if (wkl_may_skip_wait(task) && wk_channel_try_send(self->channel, &value) == WK_OK) {
         wk_coop_spend(task->cx);
         return finish_send(L, WK_OK, NULL);
     }
-    return wait_on(L, task, self, value, &send_vtable);
+    channel_wait *wait = new_wait(task, self);
+    wait->value = value;
+    return wkl_wait_for(L, task, (wk_future){wait, &send_vtable}, finish_waiting_send,
+                        wait_flags(self));
+}
+
+static int receive(lua_State *L, uint8_t flags) {
+    channel_object *self = check_channel(L);
+    wkl_task *task = wkl_waiting_task(L);
+    return wkl_wait_for(L, task, (wk_future){new_wait(task, self), &recv_vtable},
+                        finish_waiting_recv, flags | wait_flags(self));
 }
 
 static int recv_value(lua_State *L) {
-    const channel_object *self = check_channel(L);
-    return wait_on(L, wkl_waiting_task(L), self, (wk_value){0}, &recv_vtable);
+    return receive(L, WKL_WAIT_BARE);
 }
 
 static int try_send(lua_State *L) {
@@ -181,7 +209,7 @@ static int try_recv(lua_State *L) {
 }
 
 static int close_channel(lua_State *L) {
-    const channel_object *self = wkl_check(L, 1, &channel_class);
+    const channel_object *self = wkl_check(L, 1, &wkl_channel_class);
     if (self->channel != NULL) {
         wk_channel_close(self->channel);
     }
@@ -189,7 +217,7 @@ static int close_channel(lua_State *L) {
 }
 
 static int is_closed(lua_State *L) {
-    const channel_object *self = wkl_check(L, 1, &channel_class);
+    const channel_object *self = wkl_check(L, 1, &wkl_channel_class);
     lua_pushboolean(L, self->channel == NULL || wk_channel_is_closed(self->channel));
     return 1;
 }
@@ -200,18 +228,20 @@ static int length(lua_State *L) {
 }
 
 static int equals(lua_State *L) {
-    const channel_object *first = wkl_test(L, 1, &channel_class);
-    const channel_object *second = wkl_test(L, 2, &channel_class);
+    const channel_object *first = wkl_test(L, 1, &wkl_channel_class);
+    const channel_object *second = wkl_test(L, 2, &wkl_channel_class);
     lua_pushboolean(L, first != NULL && second != NULL && first->channel == second->channel);
     return 1;
 }
 
 static void release(void *object) {
-    wk_channel_release(((channel_object *)object)->channel);
+    channel_object *self = object;
+    end_loan(self);
+    wk_channel_release(self->channel);
 }
 
 static const wkl_function methods[] = {{"send", send_value, true},
-                                       {"recv", recv_value, true},
+                                       {"recv", recv_value, !WKL_LUAJIT},
                                        {"try_send", try_send, false},
                                        {"try_recv", try_recv, false},
                                        {"close", close_channel, false},
@@ -220,15 +250,15 @@ static const wkl_function methods[] = {{"send", send_value, true},
 
 static const wkl_function metamethods[] = {{"__len", length, false}, {"__eq", equals, false}, {0}};
 
-static const wkl_class channel_class = {.name = "wakeful.channel",
-                                        .size = sizeof(channel_object),
-                                        .methods = methods,
-                                        .release = release,
-                                        .metamethods = metamethods};
+const wkl_class wkl_channel_class = {.name = "wakeful.channel",
+                                     .size = sizeof(channel_object),
+                                     .methods = methods,
+                                     .release = release,
+                                     .metamethods = metamethods};
 
 void wkl_push_channel(lua_State *L, wk_channel *channel) {
-    channel_object *self = wkl_new(L, &channel_class);
-    *self = (channel_object){wk_channel_retain(channel), true};
+    channel_object *self = wkl_new(L, &wkl_channel_class);
+    *self = (channel_object){.channel = wk_channel_retain(channel), .is_shared = true};
 }
 
 /* Takes the values out of a local channel, as copies where those are Send. True if all are. */
@@ -258,6 +288,7 @@ static void share(channel_object *self, wkl_copy_referent copy, void *data) {
     wk_channel *choices[2] = {NULL, NULL};
     if (values != NULL && wk_channel_new(wk_channel_capacity(old), 0, &choices[1]) == WK_OK &&
         wk_channel_new(wk_channel_capacity(old), WK_CHANNEL_LOCAL, &choices[0]) == WK_OK) {
+        end_loan(self);
         self->channel = wk_channel_retain(choices[take_copies(old, values, &count, copy, data)]);
         for (size_t position = 0; position < count; position++) {
             (void)wk_channel_try_send(self->channel, &values[position]);
@@ -275,7 +306,7 @@ static void share(channel_object *self, wkl_copy_referent copy, void *data) {
 }
 
 wk_channel *wkl_export_channel(lua_State *L, int index, wkl_copy_referent copy, void *data) {
-    channel_object *self = wkl_test(L, index, &channel_class);
+    channel_object *self = wkl_test(L, index, &wkl_channel_class);
     if (self != NULL && self->channel != NULL && !self->is_shared) {
         self->is_shared = true;
         share(self, copy, data);
@@ -302,7 +333,7 @@ static int new_channel(lua_State *L) {
     } else if (!lua_isnoneornil(L, 2)) {
         return wkl_type_error(L, 2, "table");
     }
-    channel_object *self = wkl_new(L, &channel_class);
+    channel_object *self = wkl_new(L, &wkl_channel_class);
     self->is_shared = is_shared;
     wk_status status = wk_channel_new(capacity, is_shared ? 0 : WK_CHANNEL_LOCAL, &self->channel);
     return status == WK_OK ? 1 : wkl_raise_status(L, status);

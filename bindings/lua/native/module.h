@@ -19,7 +19,9 @@ extern const wkl_function wkl_sync_primitives[];
 extern const wkl_function wkl_task_functions[];
 extern const wkl_function wkl_task_primitives[];
 extern const wkl_function wkl_time_functions[];
+extern const wkl_function wkl_wait_primitives[];
 
+extern const wkl_class wkl_channel_class;
 extern const wkl_class wkl_mutex_class;
 extern const wkl_class wkl_semaphore_class;
 

@@ -38,7 +38,10 @@ static void store_results(wkl_task *task, lua_State *L) {
     if (count > 1) {
         wkl_pack(L, count);
     }
-    if (count > 0) {
+    if (LUA_VERSION_NUM < 503 && count == 1 && lua_type(L, 2) == LUA_TNUMBER) {
+        task->object->is_number = true;
+        task->object->number = lua_tonumber(L, 2);
+    } else if (count > 0) {
         wkl_push_anchored(&task->state->anchors, L, task->object_anchor);
         lua_replace(L, 1);
         wkl_set_attached(L, 1);
@@ -171,7 +174,9 @@ int wkl_push_outcome(wkl_state *state, lua_State *L, int index) {
         wkl_push_error_table(state, L, WK_E_CANCELLED, "the task was cancelled");
         return lua_error(L);
     }
-    if (count > 0) {
+    if (object->is_number) {
+        lua_pushnumber(L, object->number);
+    } else if (count > 0) {
         wkl_get_attached(L, index);
     }
     if (count > 1) {

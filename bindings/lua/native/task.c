@@ -118,7 +118,9 @@ static step rescue(wkl_task *task) {
 static int resume_coroutine(wkl_task *task, int *count) {
     wkl_state *state = task->state;
     int arguments = task->arguments;
-    state->resumed = arguments < 0 ? task->coroutine : NULL;
+    if (arguments < 0) {
+        arguments = wkl_ready_resume(task);
+    }
     wkl_state *outer = wkl_active_state;
     wkl_active_state = state;
     state->current = task->coroutine;
@@ -128,7 +130,7 @@ static int resume_coroutine(wkl_task *task, int *count) {
     if (state->config.on_enter != NULL) {
         state->config.on_enter(state->config.data);
     }
-    int status = wkl_resume(task->coroutine, NULL, arguments < 0 ? 0 : arguments, count);
+    int status = wkl_resume(task->coroutine, NULL, arguments, count);
     if (state->config.on_leave != NULL) {
         state->config.on_leave(state->config.data);
     }
@@ -154,20 +156,35 @@ static step resume(wkl_task *task) {
     return task->object->outcome != WKL_RUNNING ? STEP_ENDED : rescue(task);
 }
 
+/* coroutine.close may have emptied the stack that the future borrows from. Forgets the wait if that
+ * befell an inner coroutine, and gives true if it befell the task's own. */
+static bool was_closed(wkl_task *task) {
+    if (LUA_VERSION_NUM < 504) {
+        return false;
+    }
+    if (lua_status(task->coroutine) != LUA_YIELD) {
+        return true;
+    }
+    if (task->wait.coroutine_anchor != 0 && lua_status(task->wait.coroutine) != LUA_YIELD) {
+        wkl_wait_clear(task);
+    }
+    return false;
+}
+
+/* A yield is a longjmp, after which the processor mispredicts every return up to the runtime's
+ * loop. So `resume` has this one caller, which lets the compiler make a single frame of the whole
+ * poll. */
 static step advance(wkl_task *task) {
     if (task->arguments >= 0) {
-        return task->coroutine != NULL || wkl_launch(task) ? resume(task) : give_up(task);
-    }
-    /* coroutine.close may have emptied the stack that the future borrows from. */
-    if (LUA_VERSION_NUM >= 504) {
-        if (lua_status(task->coroutine) != LUA_YIELD) {
-            return rescue(task);
+        if (task->coroutine == NULL && !wkl_launch(task)) {
+            return give_up(task);
         }
-        if (task->wait.coroutine_anchor != 0 && lua_status(task->wait.coroutine) != LUA_YIELD) {
-            wkl_wait_clear(task);
-        }
+    } else if (was_closed(task)) {
+        return rescue(task);
+    } else if (!wkl_wait_is_over(task)) {
+        return STEP_SUSPENDED;
     }
-    return wkl_wait_is_over(task) ? resume(task) : STEP_SUSPENDED;
+    return resume(task);
 }
 
 static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {

@@ -50,7 +50,8 @@ typedef struct wkl_scope {
 enum {
     WKL_WAIT_EXTERNAL = 1, /* something that the runtime cannot see may end it */
     WKL_WAIT_IMMUNE = 2,   /* a cancellation does not end it */
-    WKL_WAIT_METERED = 4   /* the future may not know of the coop budget, so spend it here */
+    WKL_WAIT_METERED = 4,  /* the future may not know of the coop budget, so spend it here */
+    WKL_WAIT_BARE = 8      /* see wait.c; `finish` must give a number or boolean as it is */
 };
 
 typedef enum wkl_wait_phase {
@@ -82,7 +83,11 @@ typedef struct wkl_task_object {
     wkl_task *task; /* NULL once that has ended */
     int result_count;
     uint8_t outcome;
-    bool *is_unclaimed; /* see wkl_leave_unclaimed; or NULL */
+    bool is_number; /* before 5.3, attaching costs a table, which a lone number is spared */
+    union {
+        lua_Number number;
+        bool *is_unclaimed; /* of a failure: see wkl_leave_unclaimed; or NULL */
+    };
 } wkl_task_object;
 
 /* The future that wk_lua_call gives. It and its task point to each other while both last. */
@@ -246,6 +251,9 @@ int wkl_yield(lua_State *L, wkl_task *task);
 
 /* Polls the wait. True if the coroutine can be resumed. */
 bool wkl_wait_is_over(wkl_task *task);
+
+/* Readies the task's coroutine to go on after that, and gives the resume's number of arguments. */
+int wkl_ready_resume(wkl_task *task);
 
 /* Drops the future, if there is one. */
 void wkl_wait_clear(wkl_task *task);

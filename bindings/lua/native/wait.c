@@ -2,7 +2,12 @@
  *
  * Before Lua 5.3 a wait yields a marker, which tells it from a script's own yield. Where C
  * functions have no continuations, the function instead returns the marker and its whole stack to a
- * Lua wrapper (see wakeful/settle.lua), which yields and then hands that stack to `proceed`. */
+ * Lua wrapper (see wakeful/settle.lua), which yields and then hands that stack to `proceed`.
+ *
+ * On LuaJIT that detour would cost more than all the rest of wk.yield or channel:recv, so those are
+ * bare waits (see wakeful/bare.lua): the C function itself yields, and keeps no stack. If the wait
+ * ends with a result that can be pushed without raising, the task resumes it with that and a pass,
+ * which no script can forge. Without a pass the Lua side calls `go_on`, as for any other wait. */
 #include "module.h"
 #include "task.h"
 
@@ -11,8 +16,9 @@ enum { OWN_WAIT, RELAYED_WAIT, KINDS };
 /* Where a yield cannot fail once a wait has begun, the wait itself tells it from a script's own. */
 #define NEEDS_MARKER (LUA_VERSION_NUM < 503)
 
-/* Only the address matters. */
+/* Only the addresses matter. */
 static const char marker = 0;
+static const char pass = 0;
 
 static const char resumed_by_hand[] =
     "a coroutine that was waiting in wakeful was resumed by hand; to be woken by a callback, use "
@@ -40,8 +46,8 @@ wkl_task *wkl_task_that_can_wait(const wkl_state *state, lua_State *L) {
     if (task == NULL || state->current != L || is_under_c_call(L)) {
         return NULL;
     }
-    if (!WKL_KNOWS_YIELDABLE && task->wait.phase != WKL_PHASE_NONE) {
-        wkl_wait_clear(task); /* what a refused yield left behind */
+    if (NEEDS_MARKER && task->wait.phase != WKL_PHASE_NONE) {
+        wkl_wait_clear(task); /* what a refused yield, or an error in a wrapper, left behind */
     }
     return task;
 }
@@ -169,10 +175,29 @@ bool wkl_wait_is_over(wkl_task *task) {
     }
 }
 
+/* Gives a bare wait its pass, which comes after the results. */
+static int add_pass(lua_State *L, int count) {
+    lua_pushlightuserdata(L, (void *)&pass);
+    return count + 1;
+}
+
+static bool is_bare(const wkl_wait *wait) {
+    return WKL_LUAJIT && (wait->flags & WKL_WAIT_BARE);
+}
+
 static int begin(lua_State *L, wkl_task *task, wkl_wait_phase phase) {
     task->wait.phase = phase;
     task->wait.coroutine = L;
-    return suspend(L, OWN_WAIT, NEEDS_MARKER);
+    if (!is_bare(&task->wait)) {
+        return suspend(L, OWN_WAIT, NEEDS_MARKER);
+    }
+    if (L == task->coroutine) {
+        return lua_yield(L, 0);
+    }
+    /* The coroutines in between pass it on as an ordinary wait. */
+    task->wait.flags &= ~WKL_WAIT_BARE;
+    lua_pushlightuserdata(L, (void *)&marker);
+    return lua_yield(L, 1);
 }
 
 /* A script could close a coroutine in between, and so free what the future borrows. */
@@ -216,8 +241,10 @@ int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish fini
         return wkl_yield(L, task);
     }
     if (WKL_KNOWS_YIELDABLE && poll_future(task)) {
+        bool needs_pass = is_bare(wait);
         wait->flags = 0;
-        return finish(L, wait->status, &wait->result);
+        int count = finish(L, wait->status, &wait->result);
+        return needs_pass ? add_pass(L, count) : count;
     }
     prepare(L, task);
     wait->finish = finish;
@@ -232,6 +259,24 @@ int wkl_await(lua_State *L, wk_future future, wkl_finish finish) {
         return wkl_refuse_wait(wkl_state_of(L), L, wkl_function_name(L));
     }
     return wkl_wait_for(L, task, future, finish, 0);
+}
+
+static bool has_plain_result(const wkl_wait *wait) {
+    return wait->status == WK_OK && wait->result.kind != WK_NIL && wait->result.kind <= WK_FLOAT;
+}
+
+int wkl_ready_resume(wkl_task *task) {
+    wkl_wait *wait = &task->wait;
+    bool has_result = wait->finish != NULL;
+    if (is_bare(wait) && wait->phase == WKL_PHASE_DONE && (!has_result || has_plain_result(wait))) {
+        wkl_wait_clear(task);
+        if (has_result) {
+            wkl_push_value(task->state, task->coroutine, &wait->result);
+        }
+        return add_pass(task->coroutine, has_result);
+    }
+    task->state->resumed = task->coroutine;
+    return 0;
 }
 
 static int end_wait(lua_State *L, wkl_task *task) {
@@ -286,7 +331,8 @@ bool wkl_is_marker(lua_State *L) {
 }
 
 bool wkl_take_suspension(wkl_task *task, lua_State *coroutine, int count) {
-    if (task->state->preempted == task || (!NEEDS_MARKER && task->wait.phase != WKL_PHASE_NONE)) {
+    bool is_unmarked = !NEEDS_MARKER || is_bare(&task->wait);
+    if (task->state->preempted == task || (is_unmarked && task->wait.phase != WKL_PHASE_NONE)) {
         return true;
     }
     if (count != 1 || task->wait.phase == WKL_PHASE_NONE || !wkl_is_marker(coroutine)) {
@@ -311,6 +357,32 @@ int wkl_finish_value(lua_State *L, wk_status status, wk_value *result) {
     wkl_push_taken(wkl_state_of(L), L, result);
     return 1;
 }
+
+#if WKL_LUAJIT
+
+static int yield_bare(lua_State *L) {
+    wkl_task *task = wkl_waiting_task(L);
+    task->wait.flags = WKL_WAIT_BARE;
+    return wkl_yield(L, task);
+}
+
+static int go_on_bare(lua_State *L) {
+    return go_on(L, OWN_WAIT);
+}
+
+static int get_pass(lua_State *L) {
+    return add_pass(L, 0);
+}
+
+#endif
+
+const wkl_function wkl_wait_primitives[] = {
+#if WKL_LUAJIT
+    {"yield", yield_bare, false},
+    {"wait", go_on_bare, true},
+    {"get_pass", get_pass, false},
+#endif
+    {0}};
 
 #if WKL_HAS_CONTINUATIONS
 

@@ -1,0 +1,21 @@
+-- LuaJIT only: the Lua side of bare waits, which native/wait.c describes.
+local wk, native = ...
+if not native.get_pass then
+  return
+end
+local pass, go_on = native.get_pass(), native.wait
+local yield, recv = native.yield, native.channel_methods.recv
+
+function wk.yield()
+  if yield() ~= pass then
+    return go_on()
+  end
+end
+
+function native.channel_methods:recv()
+  local value, shown = recv(self)
+  if shown == pass then
+    return value
+  end
+  return go_on(self)
+end
