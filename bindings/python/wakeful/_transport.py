@@ -32,9 +32,18 @@ class SocketTransport(_native.Stream):
     _start_tls_compatible = True
     _sendfile_compatible = constants._SendfileMode.TRY_NATIVE
 
-    _sock: Any = None
-    _server: Any = None
-    _tls_transport: asyncio.Transport | None = None
+    # Until something fills the __dict__, the interpreter finds `write` without a look at it.
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_context",
+        "_protocol",
+        "_server",
+        "_sock",
+        "_sock_fd",
+        "_tls_transport",
+    )
+
     _writable: asyncio.Future[None] | None = None  # what a sendfile waits for
     _is_lent = False
     _paused = False
@@ -51,6 +60,9 @@ class SocketTransport(_native.Stream):
         server: asyncio.Server | None = None,
         context: contextvars.Context | None = None,
     ) -> None:
+        self._sock: Any = None
+        self._server: Any = None
+        self._tls_transport: asyncio.Transport | None = None
         self._loop = loop
         self._context = contextvars.copy_context() if context is None else context
         self._sock_fd = sock.fileno()
@@ -97,7 +109,7 @@ class SocketTransport(_native.Stream):
         return f"<{name}{closing} fd={self._sock_fd} read={reading} bufsize={size}>"
 
     def __del__(self, warn: Callable[..., None] = warnings.warn) -> None:
-        if self._sock is not None:
+        if getattr(self, "_sock", None) is not None:  # unset if __init__ was never entered
             description = repr(self)
             server, self._server = self._server, None
             self._release()
