@@ -23,7 +23,7 @@ from wakeful._native import ClosedError, WrongThreadError
 from wakeful._run import as_coroutine
 
 T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
+_Ts = TypeVarTuple("_Ts")
 
 
 class TickReport(NamedTuple):
@@ -90,7 +90,7 @@ class _PausedLoop(_SharedLoop):
         self._executor_calls = 0
 
     def run_in_executor(
-        self, executor: concurrent.futures.Executor | None, func: Callable[[*Ts], T], *args: *Ts
+        self, executor: concurrent.futures.Executor | None, func: Callable[[*_Ts], T], *args: *_Ts
     ) -> asyncio.Future[T]:
         call = super().run_in_executor(executor, func, *args)
         self._count_executor_calls(1)
