@@ -148,3 +148,92 @@ def test_the_import_is_refused_where_the_gil_is_forced_off():
     code, _, errors = finish(start("-X", "gil=0", "-c", "import wakeful"))
     assert code == 1
     assert "wakeful needs the GIL" in errors
+
+
+@pytest.mark.parametrize(
+    "link", ["loop.call_soon(id, chain)", "wakeful.sleep(0, chain)", "wakeful.sleep(1, chain)"]
+)
+def test_a_long_chain_of_native_objects_is_freed_without_overflowing_the_stack(link):
+    assert run_source(f"""
+        import warnings, wakeful
+        warnings.simplefilter("ignore", RuntimeWarning)
+
+        loop, chain = wakeful.new_event_loop(), None
+        for _ in range(300_000):
+            chain = {link}
+        loop.close()
+        del chain
+        print("freed")
+    """) == (0, "freed\n", "")
+
+
+def test_the_getters_of_the_base_class_survive_a_native_task():
+    assert run_source("""
+        import asyncio, wakeful
+
+        async def main():
+            for name in "get_coro", "get_context":
+                getattr(asyncio.Task, name, id)(asyncio.current_task())
+
+        wakeful.run(main())
+    """) == (0, "", "")
+
+
+def test_failures_that_nobody_saw_are_reported_at_exit():
+    code, _, errors = run_source("""
+        import wakeful
+
+        async def fail():
+            raise KeyError("of the task")
+
+        loop = wakeful.new_event_loop()
+        task, future = loop.create_task(fail()), loop.create_future()
+        future.set_exception(KeyError("of the future"))
+        loop.run_until_complete(wakeful.yield_now())
+        loop.close()
+    """)
+    assert code == 0
+    assert "future: <Task finished" in errors
+    assert "future: <Future finished" in errors
+
+
+def test_a_child_forked_inside_a_task_exits_with_its_own_status():
+    assert run_source("""
+        import os, sys, wakeful
+
+        async def main():
+            other = wakeful.spawn(wakeful.sleep(0.001, "parent"))
+            await wakeful.yield_now()
+            if (child := os.fork()) == 0:
+                sys.exit(7)
+            print(await other, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+        wakeful.run(main())
+    """) == (0, "parent 7\n", "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere libuv sleeps on through a signal")
+def test_ctrl_c_ends_an_idle_loop_whose_wakeup_fd_was_replaced():
+    assert run_source("""
+        import signal, threading, wakeful
+
+        def interrupt():
+            # One that comes just before the sleep is missed, as on the stock loop.
+            while not noticed.wait(0.01):
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+        def notice(*_):
+            if not noticed.is_set():
+                noticed.set()
+                raise KeyboardInterrupt
+
+        noticed = threading.Event()
+        signal.signal(signal.SIGINT, notice)
+        loop = wakeful.new_event_loop()
+        loop.call_soon(signal.set_wakeup_fd, -1)
+        loop.call_soon(threading.Thread(target=interrupt).start)
+        try:
+            loop.run_forever()
+        except KeyboardInterrupt:
+            print("interrupted")
+    """) == (0, "interrupted\n", "")

@@ -186,6 +186,8 @@ int wkpy_init_asyncio(PyObject *Py_UNUSED(module)) {
                      load(&wkpy_asyncio.get_event_loop, "asyncio", "get_event_loop") &&
                      load(&wkpy_asyncio.get_running_loop, "asyncio", "get_running_loop") &&
                      load(&wkpy_asyncio.peek_running_loop, "asyncio", "_get_running_loop") &&
+                     load(&wkpy_asyncio.future_repr, "asyncio.base_futures", "_future_repr") &&
+                     load(&wkpy_asyncio.task_repr, "asyncio.base_tasks", "_task_repr") &&
                      load(&wkpy_asyncio.iscoroutine, "asyncio", "iscoroutine");
     return is_loaded ? 0 : -1;
 }

@@ -39,6 +39,8 @@ extern struct wkpy_asyncio {
     PyObject *get_running_loop;
     PyObject *peek_running_loop; /* gives None where get_running_loop raises */
     PyObject *iscoroutine;
+    PyObject *future_repr; /* these two are needed at exit, when nothing can be imported */
+    PyObject *task_repr;
 } wkpy_asyncio;
 
 /* Calls a function that is too rarely needed to keep. `format` is Py_BuildValue's, for a tuple. */

@@ -118,10 +118,14 @@ static int ready_clear(ready *self) {
     return 0;
 }
 
-static void ready_dealloc(ready *self) {
-    PyObject_GC_UnTrack(self);
+static inline void destroy(void *self) {
     ready_clear(self);
     wkpy_pool_give(&pool, self);
+}
+
+static void ready_dealloc(ready *self) {
+    PyObject_GC_UnTrack(self);
+    wkpy_pool_destroy(&pool, self, destroy);
 }
 
 static PyTypeObject ready_type = {

@@ -215,9 +215,8 @@ static int future_init(PyObject *self, PyObject *args, PyObject *keywords) {
 }
 
 static PyObject *future_repr(PyObject *self) {
-    return wkpy_future_check_setup(self) < 0
-               ? NULL
-               : wkpy_call("asyncio.base_futures", "_future_repr", "(O)", self);
+    return wkpy_future_check_setup(self) < 0 ? NULL
+                                             : PyObject_CallOneArg(wkpy_asyncio.future_repr, self);
 }
 
 void wkpy_future_log(PyObject *self, const char *key, PyObject *message, PyObject *exception) {

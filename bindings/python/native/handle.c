@@ -297,13 +297,17 @@ static int handle_clear(handle *self) {
     return 0;
 }
 
-static void handle_dealloc(handle *self) {
+static inline void destroy(void *self) {
     PyTypeObject *type = Py_TYPE(self);
-    PyObject_GC_UnTrack(self);
     PyObject_ClearWeakRefs((PyObject *)self);
     handle_clear(self);
     wkpy_pool_give(&pool, self);
     Py_DECREF(type);
+}
+
+static void handle_dealloc(handle *self) {
+    PyObject_GC_UnTrack(self);
+    wkpy_pool_destroy(&pool, self, destroy);
 }
 
 static int check_slots(PyTypeObject *base) {

@@ -20,6 +20,20 @@ static void acquire_gil(void *Py_UNUSED(data)) {
     PyEval_RestoreThread(parked);
 }
 
+/* A signal that interrupts the sleep gets a poll of the root, whoever has the wakeup fd by now. */
+static void release_gil_until_signal(void *loop) {
+    release_gil(loop);
+    errno = 0;
+}
+
+static void acquire_gil_after_signal(void *loop) {
+    bool was_interrupted = errno == EINTR;
+    acquire_gil(loop);
+    if (was_interrupted) {
+        wk_waker_wake(((wkpy_loop *)loop)->root);
+    }
+}
+
 const wk_park_hooks wkpy_park_hooks = {
     .size = sizeof(wk_park_hooks),
     .on_park = release_gil,
@@ -115,6 +129,9 @@ void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin) {
 static wk_poll poll_until_stopped(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
     wkpy_loop *loop = state;
     if (loop->root.vtable != NULL) {
+        if (loop->fatal == NULL && PyErr_CheckSignals() < 0) {
+            wkpy_loop_interrupt(loop);
+        }
         return loop->stopping || loop->fatal != NULL ? WK_READY : WK_PENDING;
     }
     loop->root = wk_waker_clone(cx->waker);
@@ -166,12 +183,18 @@ static PyObject *loop_open_runtime(wkpy_loop *loop, PyObject *clock) {
         PyErr_SetString(PyExc_RuntimeError, "the loop is already initialized");
         return NULL;
     }
+    wk_park_hooks park_hooks = {
+        .size = sizeof park_hooks,
+        .data = loop,
+        .on_park = release_gil_until_signal,
+        .on_unpark = acquire_gil_after_signal,
+    };
     wk_runtime_config config = {
         .size = sizeof config,
         .order = WK_ORDER_TURN,
         .clock = (uint32_t)mode,
         .task_hooks = &wkpy_task_hooks,
-        .park_hooks = &wkpy_park_hooks,
+        .park_hooks = &park_hooks,
     };
     wk_status status = wk_runtime_new(&config, &loop->runtime);
     if (status != WK_OK) {

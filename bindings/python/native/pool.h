@@ -7,6 +7,7 @@
 /* Zero it to begin. */
 typedef struct wkpy_pool {
     size_t count;
+    size_t dying; /* objects inside wkpy_pool_destroy */
     PyObject *objects[128];
 } wkpy_pool;
 
@@ -23,6 +24,19 @@ static inline void wkpy_pool_give(wkpy_pool *pool, void *object) {
     } else {
         PyObject_GC_Del(object);
     }
+}
+
+/* Ends a tp_dealloc: calls `destroy` on an object that is not tracked. One object may hold the next
+ * in a chain of any length, so all but the outermost pay for CPython's guard on the stack. */
+static inline void wkpy_pool_destroy(wkpy_pool *pool, void *object, void (*destroy)(void *)) {
+    if (pool->dying++ == 0) {
+        destroy(object);
+    } else {
+        Py_TRASHCAN_BEGIN(object, Py_TYPE(object)->tp_dealloc);
+        destroy(object);
+        Py_TRASHCAN_END;
+    }
+    pool->dying--;
 }
 
 #endif

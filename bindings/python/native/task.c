@@ -258,7 +258,7 @@ static Py_NO_INLINE int end_with_exception(PyObject *self) {
         status = wkpy_future_finish(self, WKPY_CANCELLED, exception);
     } else {
         status = wkpy_future_finish(self, WKPY_RAISED, exception);
-        if (status == 0 && wkpy_is_fatal(exception)) {
+        if (wkpy_is_fatal(exception)) {
             PyErr_SetRaisedException(Py_NewRef(exception));
             status = -1;
         }
@@ -436,6 +436,7 @@ static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject
                    PyObject *context) {
     static uint32_t last_number;
     wkpy_task *task = wkpy_task_state(self);
+    wkpy_fill_base_task(self);
     if (wkpy_future_setup(self, loop) < 0) {
         return -1;
     }

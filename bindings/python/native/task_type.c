@@ -4,6 +4,7 @@
 
 PyTypeObject *wkpy_task_type;
 Py_ssize_t wkpy_task_offset;
+Py_ssize_t wkpy_base_task_fields[2];
 
 static PyObject *task_cancel(PyObject *self, PyObject *const *args, Py_ssize_t count,
                              PyObject *keywords) {
@@ -105,9 +106,8 @@ static int task_init(PyObject *self, PyObject *args, PyObject *keywords) {
 }
 
 static PyObject *task_repr(PyObject *self) {
-    return wkpy_future_check_setup(self) < 0
-               ? NULL
-               : wkpy_call("asyncio.base_tasks", "_task_repr", "(O)", self);
+    return wkpy_future_check_setup(self) < 0 ? NULL
+                                             : PyObject_CallOneArg(wkpy_asyncio.task_repr, self);
 }
 
 static bool is_lost(wkpy_task *task) {
@@ -185,6 +185,28 @@ static int add_methods_of_future(PyTypeObject *type) {
     return 0;
 }
 
+/* The base struct is private, so this looks for known values in one of asyncio's own tasks. */
+static int find_base_fields(void) {
+    PyObject *sample = wkpy_call("wakeful._sample", "sample_task", "()");
+    if (sample == NULL) {
+        return -1;
+    }
+    char *task = (char *)PyTuple_GET_ITEM(sample, 0);
+    for (Py_ssize_t i = 0; i < 2; i++) {
+        for (Py_ssize_t at = sizeof(PyObject); at < wkpy_task_offset; at += sizeof(PyObject *)) {
+            if (*(PyObject **)(task + at) == PyTuple_GET_ITEM(sample, i + 1)) {
+                wkpy_base_task_fields[i] = at;
+            }
+        }
+    }
+    Py_DECREF(sample);
+    if (wkpy_base_task_fields[0] == 0 || wkpy_base_task_fields[1] == 0) {
+        PyErr_SetString(PyExc_ImportError, "wakeful does not know this Python's asyncio.Task");
+        return -1;
+    }
+    return 0;
+}
+
 int wkpy_init_task(PyObject *module) {
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Task(coro, *, loop=None, name=None, context=None, eager_start=False)\n--\n\n"
@@ -205,7 +227,7 @@ int wkpy_init_task(PyObject *module) {
     wkpy_task_type = wkpy_pending ? wkpy_future_add_type(module, "wakeful.Task", "Task", slots,
                                                          sizeof(wkpy_task), &wkpy_task_offset)
                                   : NULL;
-    if (wkpy_task_type == NULL || PyType_Ready(&wkpy_resumer_type) < 0) {
+    if (wkpy_task_type == NULL || PyType_Ready(&wkpy_resumer_type) < 0 || find_base_fields() < 0) {
         return -1;
     }
     return add_methods_of_future(wkpy_task_type);

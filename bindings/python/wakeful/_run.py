@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import os
 import sys
 from collections.abc import Awaitable, Coroutine
 from typing import Any, TypeVar
@@ -20,13 +21,20 @@ def run(awaitable: Awaitable[T], *, debug: bool | None = None) -> T:
     if asyncio._get_running_loop() is not None:
         raise RuntimeError("wakeful.run() cannot be called from a running event loop; use await")
     coroutine = as_coroutine(awaitable)
-    with asyncio.Runner(debug=debug, loop_factory=new_event_loop) as runner:
+    process = os.getpid()
+    runner = asyncio.Runner(debug=debug, loop_factory=new_event_loop)
+    loop = runner.get_loop()
+    try:
         # Given a factory, the runner leaves this out, and code that asks the policy needs it.
-        asyncio.set_event_loop(runner.get_loop())
-        try:
-            return runner.run(coroutine)
-        finally:
-            asyncio.set_event_loop(None)
+        asyncio.set_event_loop(loop)
+        return runner.run(coroutine)
+    finally:
+        asyncio.set_event_loop(None)
+        if os.getpid() == process:
+            runner.close()
+        else:  # a forked child is leaving, and the tasks are for its parent to end and report
+            loop.set_exception_handler(lambda *_: None)
+            loop.close()
 
 
 def as_coroutine(awaitable: Awaitable[T]) -> Coroutine[Any, Any, T]:
