@@ -126,6 +126,11 @@ def test_the_wheel_runs_the_main_job_with_no_system_libuv_or_lua(tmp_path, wheel
     output(run(tmp_path, wheel, "-c", "import wakeful.abi", **hidden))
 
 
+def test_the_wheel_has_the_notices_of_the_libraries_in_it(site_packages):
+    notices = " ".join(path.name for path in site_packages.glob("wakeful-*/**/LICENSE.*"))
+    assert all(library in notices for library in ("libuv", "liblua", "libssl"))
+
+
 def test_the_sdist_runs_the_main_job(tmp_path):
     check_main_job(tmp_path, pip_install(tmp_path, package("*.tar.gz")))
 
