@@ -182,4 +182,4 @@ def test_the_host_notices_two_libraries(tmp_path, host, rock):
     build(folder, "patchelf", "--set-soname", "libother.so", "libother.so")
     build(folder, "patchelf", "--replace-needed", "libwakeful.so.1", "libother.so", "wakeful.so")
     result = host("python-first", tmp_path)
-    assert result.returncode == 1 and "wakeful.object" in result.stderr
+    assert result.returncode == 1 and "method 'send'" in result.stderr
