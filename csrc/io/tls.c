@@ -21,8 +21,11 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#include <wakeful/combine.h>
 
 enum { RECEIVE_SIZE = 17 * 1024, LONGEST_WRITE = 64 * 1024, LONGEST_HOST = 255 };
+
+#define LONGEST_LINGER (10 * WK_SECOND)
 
 typedef struct tls_session {
     wk__mutex lock;
@@ -30,6 +33,8 @@ typedef struct tls_session {
     wk_tls_context *context;
     wk__buffer outgoing;
     pid_t creator;
+    bool has_read;     /* data or its end; belongs to the read direction */
+    bool has_written;  /* belongs to the write direction */
     char failure[160]; /* once it is set, every call fails with it */
 } tls_session;
 
@@ -151,6 +156,7 @@ static wk_status read_tls(wk_stream *stream, wk_context *cx, void *buffer, size_
         int result = begin_call(session) && SSL_read_ex(session->ssl, buffer, capacity, count);
         status = end_call(session, result);
         if (status != WK_E_EMPTY) {
+            session->has_read = true;
             return status == WK_E_EOF ? WK_OK : status;
         }
     } while ((status = receive(stream, cx)) == WK_OK);
@@ -176,6 +182,7 @@ static wk_status write_tls(wk_stream *stream, wk_context *cx, const void *data, 
         wk__mutex_unlock(&session->lock);
         return WK_E_PIPE;
     }
+    session->has_written = true;
     size_t part = length < LONGEST_WRITE ? length : LONGEST_WRITE;
     status = end_call(session, usable && SSL_write_ex(session->ssl, data, part, count));
     return status == WK_E_EMPTY || status == WK_E_EOF ? WK_E_PIPE : status;
@@ -201,6 +208,28 @@ static const char *explain_tls(wk_stream *stream, wk_status status) {
     return status == WK_E_TLS ? ((tls_session *)stream->layer)->failure : NULL;
 }
 
+/* A TLS 1.3 server sends session tickets after the client's handshake has ended. If they find the
+ * socket closed, or are unread when it closes, the kernel resets the connection and discards what
+ * it has yet to send. So a client that only wrote hands its socket to a task that drains it. */
+static void linger(wk__resource *resource) {
+    char tickets[RECEIVE_SIZE];
+    wk_stream *heir = NULL;
+    /* This much helps even if the task never runs. */
+    if (recv(resource->fd, tickets, sizeof tickets, 0) == 0 ||
+        shutdown(resource->fd, SHUT_WR) != 0 ||
+        wk__stream_new(resource->handle, &wk__socket_transport, &heir) != WK_OK) {
+        return;
+    }
+    heir->resource.fd = resource->fd;
+    heir->resource.io = resource->io;
+    resource->io = NULL;
+    wk_stream_set_limit(heir, sizeof tickets);
+    wk_future drain = wk_timeout(resource->handle, LONGEST_LINGER, wk_stream_read_all(heir));
+    wk_spawn_options options = {.size = sizeof options, .flags = WK_SPAWN_DAEMON};
+    (void)wk_spawn_with(resource->handle, drain, &options, NULL);
+    wk_stream_release(heir);
+}
+
 /* After a write that was cut short the data is not complete, and in a forked child the connection
  * is still the parent's. Neither says farewell. */
 static void close_tls(wk_stream *stream) {
@@ -210,10 +239,9 @@ static void close_tls(wk_stream *stream) {
         BIO_ctrl_pending(SSL_get_wbio(session->ssl)) == 0) {
         say_farewell(session);
         flush_without_waiting(stream);
-        /* A client that only wrote has not read its session tickets. Closing with them unread would
-         * reset the connection, and discard what the kernel has yet to send. */
-        char tickets[RECEIVE_SIZE];
-        (void)recv(stream->resource.fd, tickets, sizeof tickets, 0);
+        if (session->has_written && !session->has_read && !SSL_is_server(session->ssl)) {
+            linger(&stream->resource);
+        }
     }
     free_session(session);
 }

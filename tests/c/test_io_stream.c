@@ -390,9 +390,29 @@ static void exchange_a_line(void) {
     release_pair(ends);
 }
 
+static void exchange_several_formats(void) {
+    static const int64_t formats[] = {WK_READ_NUMERAL, 1, WK_READ_LINE};
+    pair ends;
+    wk_value parts;
+    if (!had_memory(wk_unix_pair(NULL, &ends.near, &ends.far))) {
+        return;
+    }
+    if (survives(wk_stream_write(ends.far, " 12,kept\n", 9), NULL)) {
+        if (!survives(wk_stream_read_formats(ends.near, formats, 3), &parts)) {
+            parts = result_of(wk_stream_read_formats(ends.near, formats, 3));
+        }
+        assert_int_equal(parts.as.list.count, 3);
+        assert_holds(&parts.as.list.items[0], "12");
+        assert_holds(&parts.as.list.items[2], "kept");
+        wk_value_drop(&parts);
+    }
+    release_pair(ends);
+}
+
 static void a_failed_allocation_leaks_nothing_and_loses_no_byte(void **state) {
     (void)state;
     starve(exchange_a_line);
+    starve(exchange_several_formats);
 }
 
 int main(void) {

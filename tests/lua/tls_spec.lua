@@ -244,6 +244,22 @@ describe("wk.tls", function()
     end)
   end)
 
+  it("delivers it also if the client closes before the server has sent its tickets", function()
+    run(function()
+      local near, far = io_support.connection()
+      local context = assert(wk.tls.server {
+        certificate = root .. "/good.pem", key = root .. "/good.key",
+      })
+      local reader = wk.spawn(function()
+        assert(far:start_tls(context))
+        return assert(far:read "a")
+      end)
+      assert(near:start_tls(wk.tls.client { verify = false }))
+      near:write(("x"):rep(300000)):close()
+      assert.equal(300000, #reader:join())
+    end)
+  end)
+
   it("closes the connection when its handshake cannot begin", function()
     run(function()
       local server, port = io_support.listen()

@@ -69,11 +69,15 @@ function Stream:close() end
 function Stream:set_limit(bytes) end
 
 --- This end's host and port, or its path.
----@return string? host, integer|string? port_or_message, string? code
+---@return string host nil on a failure
+---@return integer port absent for a path; on a failure, the message
+---@return string? code
 function Stream:address() end
 
 --- The other end's host and port, or its path.
----@return string? host, integer|string? port_or_message, string? code
+---@return string host nil on a failure
+---@return integer port absent for a path; on a failure, the message
+---@return string? code
 function Stream:peer() end
 
 ---@return integer? fd, string? message, string? code
@@ -112,7 +116,9 @@ local Listener = {}
 ---@return wakeful.Stream? stream, string? message, string? code
 function Listener:accept() end
 
----@return string? host, integer|string? port_or_message, string? code
+---@return string host nil on a failure
+---@return integer port absent for a path; on a failure, the message
+---@return string? code
 function Listener:address() end
 
 ---@return true
@@ -181,7 +187,9 @@ local Udp = {}
 function Udp:send(data, host, port) end
 
 ---@async
----@return string? data, string host_or_message, integer|string port_or_code
+---@return string? data
+---@return string host on a failure, the message
+---@return integer port on a failure, the code
 function Udp:receive() end
 
 ---@param host string an address, or a name, which may need a wait
@@ -189,7 +197,9 @@ function Udp:receive() end
 ---@return true? ok, string? message, string? code
 function Udp:connect(host, port) end
 
----@return string? host, integer|string port_or_message, string? code
+---@return string host nil on a failure
+---@return integer port absent for a path; on a failure, the message
+---@return string? code
 function Udp:address() end
 
 ---@return true
