@@ -235,15 +235,6 @@ async def test_a_lua_task_whose_python_call_is_cancelled_is_no_failure(lua):
     await lua.aclose()  # the suite fails a test in which anything reaches the exception handler
 
 
-def test_the_lua_and_abi_modules_need_no_import_of_their_own():
-    result = python("""if True:
-        import sys, wakeful
-        print("wakeful.lua" in sys.modules, hasattr(wakeful, "other"))
-        print(wakeful.lua.State.__name__, wakeful.abi.awaitable.__name__)
-    """)
-    assert (result.stderr, result.stdout) == ("", "False False\nState awaitable\n")
-
-
 @pytest.mark.parametrize("on_a_worker", [False, True])
 def test_closing_a_runtime_or_pool_runs_the_cleanup_of_an_open_state(on_a_worker):
     source = """

@@ -1,8 +1,5 @@
 """An asyncio event loop on a single-threaded runtime that C and Lua tasks share."""
 
-import importlib
-from typing import TYPE_CHECKING
-
 from wakeful import _exit
 from wakeful._inspect import Metrics
 from wakeful._local import Local, LocalSet, spawn_local
@@ -54,17 +51,5 @@ __all__ = [
     "timeout",
     "yield_now",
 ]
-
-if TYPE_CHECKING:
-    from wakeful import abi as abi
-    from wakeful import lua as lua
-else:
-
-    def __getattr__(name: str) -> object:
-        """Imports on first use the two modules that most programs do without."""
-        if name in ("abi", "lua"):
-            return importlib.import_module(f"{__name__}.{name}")
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
 
 _exit.install()
