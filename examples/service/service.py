@@ -88,6 +88,8 @@ async def converse(
                 await writer.drain()
         except ValueError:
             writer.write(b"ERROR a request is at most %d bytes\n" % MAX_REQUEST_BYTES)
+        except ConnectionError:
+            await writer.wait_closed()  # or asyncio may log the same error as never retrieved
 
 
 @contextlib.asynccontextmanager
