@@ -91,6 +91,7 @@ class Saboteur:
         await asyncio.sleep(0.1)  # for the transports of the last clients, and `cancel`'s timers
         await self.lua.run("collectgarbage() collectgarbage()")
         gc.collect()
+        sys._clear_type_cache()  # it keeps attribute names alive, and fills very slowly
         heap = mallinfo()
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         measures = {

@@ -22,6 +22,8 @@ HANG_SECONDS = 60
 ROUND_SECONDS = 5
 CROWD = 80  # more than the service has fds for
 SIGNALS = (signal.SIGUSR1, signal.SIGHUP, signal.SIGPIPE, signal.SIGCHLD, signal.SIGSTOP)
+# One figure then covers C, Lua and Python, and counts no block that malloc has only cached.
+EXACT_HEAP = {"PYTHONMALLOC": "malloc", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 ALLOWED_GROWTH = {"fds": 0, "tasks": 0, "heap": 128 << 10, "resident": 8 << 20}
 
 
@@ -137,7 +139,7 @@ async def main(options):
         *(sys.executable, Path(__file__).with_name("server.py"), str(options.seed)),
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
-        env={**os.environ, "PYTHONMALLOC": "malloc"},  # so that one figure covers all three heaps
+        env=os.environ | EXACT_HEAP,
     )
     soak = Soak(process, options)
     try:
