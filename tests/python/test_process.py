@@ -52,6 +52,22 @@ def test_an_unchanged_script_runs_on_our_loop(tmp_path, encoding, newline):
     assert outcome == (3, "wakeful._loop __main__ ['-m', '--help'] found\n", "")
 
 
+@pytest.mark.parametrize("arguments", [["app/__main__.py"], ["app"], ["-m", "app"]])
+def test_a_program_stays_main_after_its_last_line(tmp_path, monkeypatch, arguments):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(os.path.abspath, sys.path)))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/__main__.py").write_text(
+        "import atexit, pickle, sys\n"
+        "class Job: pass\n"
+        "atexit.register(lambda: print(pickle.dumps(Job), __package__, sys.argv))\n"
+        "print(__file__, sys.path[0], type(__builtins__))\n"
+    )
+    expected = finish(start(*arguments))
+    assert "Job" in expected[1]
+    assert finish(start("-m", "wakeful", *arguments)) == expected
+
+
 def test_a_module_runs_with_its_arguments():
     code, output, _ = finish(start("-m", "wakeful", "-m", "calendar", "1999", "12"))
     assert (code, output.split()[:2]) == (0, ["December", "1999"])

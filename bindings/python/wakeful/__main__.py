@@ -2,10 +2,14 @@
 
 import argparse
 import asyncio
-import runpy
+import builtins
+import pkgutil
 import sys
 import warnings
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from runpy import _run_module_as_main  # type: ignore[attr-defined]
+from types import ModuleType
 
 from wakeful import new_event_loop
 
@@ -18,6 +22,21 @@ def make_default() -> None:
         policy = asyncio.DefaultEventLoopPolicy()
         policy.new_event_loop = new_event_loop  # type: ignore[method-assign]
         asyncio.set_event_loop_policy(policy)
+
+
+def run_path(path: Path, module: ModuleType) -> None:
+    """Runs a script, a folder or a zip file as the interpreter does."""
+    if not sys.flags.safe_path:
+        del sys.path[0]
+    if pkgutil.get_importer(str(path)) is not None:
+        sys.path.insert(0, str(path))
+        _run_module_as_main("__main__", alter_argv=False)
+        return
+    if not sys.flags.safe_path:
+        sys.path.insert(0, str(path.resolve().parent))
+    loader = SourceFileLoader("__main__", str(path))
+    vars(module).update(__file__=loader.path, __loader__=loader)
+    exec(loader.source_to_code(path.read_bytes(), loader.path), vars(module))
 
 
 def main() -> None:
@@ -35,14 +54,16 @@ def main() -> None:
     make_default()
     sys.argv[:] = options.program
     program = options.program[0]
-    if options.is_module:
-        runpy.run_module(program, run_name="__main__", alter_sys=True)
-        return
-    if not Path(program).exists():
+    if not options.is_module and not Path(program).exists():
         parser.error(f"there is no file {program!r}")
-    if not sys.flags.safe_path:
-        sys.path[0] = str(Path(program).resolve().parent)
-    runpy.run_path(program, run_name="__main__")
+    # runpy's public functions would put this module back when the program's last line has run,
+    # while its threads and exit handlers may still pickle what it has defined.
+    sys.modules["__main__"] = module = ModuleType("__main__")
+    vars(module).update(__builtins__=builtins)
+    if options.is_module:
+        _run_module_as_main(program)
+    else:
+        run_path(Path(program).absolute(), module)
 
 
 if __name__ == "__main__":
