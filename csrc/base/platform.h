@@ -8,6 +8,8 @@
 #define WK__LINUX 0
 #endif
 
+#define WK__INLINE inline __attribute__((always_inline))
+
 #define wk__likely(condition) __builtin_expect(!!(condition), 1)
 #define wk__unlikely(condition) __builtin_expect(!!(condition), 0)
 

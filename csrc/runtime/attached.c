@@ -22,8 +22,28 @@ static void each_set(wk_handle *handle, set_action *action, void *data) {
     }
 }
 
-static void adopt(wk_local_set *set, void *data) {
-    wk__scheduler *host = data;
+void wk__local_set_announce(wk_local_set *set, wk_handle *handle) {
+    if (wk__driver_is_forked(&handle->driver)) {
+        return;
+    }
+    wk__mutex_lock(&handle->announced_lock);
+    if (!wk__is_linked(&set->announcement) && !wk__load(&set->scheduler.is_closed)) {
+        wk__list_push(&handle->announced, &set->announcement);
+    }
+    wk__store(&handle->sets_have_work, true);
+    wk__mutex_unlock(&handle->announced_lock);
+    wk__handle_unpark(handle);
+}
+
+void wk__local_set_withdraw(wk_local_set *set, wk_handle *handle) {
+    wk__mutex_lock(&handle->announced_lock);
+    if (wk__is_linked(&set->announcement)) {
+        wk__list_remove(&set->announcement);
+    }
+    wk__mutex_unlock(&handle->announced_lock);
+}
+
+static void adopt(wk_local_set *set, wk__scheduler *host) {
     wk__scheduler *scheduler = &set->scheduler;
     if (wk__load(&scheduler->wants_close)) {
         wk__local_set_close(set);
@@ -35,14 +55,28 @@ static void adopt(wk_local_set *set, void *data) {
 }
 
 void wk__local_sets_adopt(wk_handle *handle) {
-    /* The flag may be about another thread's set. That thread adopts when it takes the Core. */
-    (void)wk__swap(&handle->sets_have_work, false);
-    if (!handle->scheduler.is_closed) {
-        if (handle->scheduler.is_one_fifo) {
-            wk__scheduler_collect(&handle->scheduler);
-        }
-        each_set(handle, adopt, &handle->scheduler);
+    if (handle->scheduler.is_one_fifo) {
+        wk__scheduler_collect(&handle->scheduler);
     }
+    wk__link unseen;
+    wk__list_init(&unseen);
+    wk__mutex_lock(&handle->announced_lock);
+    wk__store(&handle->sets_have_work, false);
+    if (!handle->scheduler.is_closed) {
+        wk__list_splice(&unseen, &handle->announced);
+    }
+    for (wk__link *link; (link = wk__list_pop(&unseen));) {
+        wk_local_set *set = wk__container_of(link, wk_local_set, announcement);
+        if (wk__scheduler_is_here(&set->scheduler)) {
+            wk__mutex_unlock(&handle->announced_lock);
+            adopt(set, &handle->scheduler);
+            wk__mutex_lock(&handle->announced_lock);
+        } else {
+            /* Its owner finds it here on taking the Core. */
+            wk__list_push(&handle->announced, link);
+        }
+    }
+    wk__mutex_unlock(&handle->announced_lock);
 }
 
 static void poll_as_waiter(wk_local_set *set, void *data) {

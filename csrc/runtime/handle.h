@@ -1,7 +1,7 @@
 /* The inside of a runtime. The runtime, its handle and its scheduler are one allocation.
  *
  * Whoever swaps the Core out of its cell is the scheduler's and the driver's holder until it puts
- * it back. Everything else here is atomic, or fixed when the runtime is built. */
+ * it back. Everything else here is atomic, locked, or fixed when the runtime is built. */
 #ifndef WK_RUNTIME_HANDLE_H
 #define WK_RUNTIME_HANDLE_H
 
@@ -26,7 +26,7 @@ struct wk_handle {
     wk__scheduler scheduler;
     WK__ATOMIC(wk__core *) cell;
     WK__ATOMIC(bool) is_woken;       /* the root future is to be polled */
-    WK__ATOMIC(bool) sets_have_work; /* some attached set has tasks in its own queues */
+    WK__ATOMIC(bool) sets_have_work; /* `announced` has news since the holder looked */
     WK__ATOMIC(bool) is_closing;
     WK__ATOMIC(bool) is_embedded;      /* a host sleeps on the fd, or waits for the wake callback */
     WK__ATOMIC(bool) host_was_refused; /* the Core, and is to be woken when that is free */
@@ -36,6 +36,8 @@ struct wk_handle {
     uint32_t event_interval;
     wk_park_hooks park_hooks;
     wk__notify core_is_free;
+    wk__mutex announced_lock;
+    wk__link announced; /* open, attached sets with tasks in their own queues */
     wk__blocking *blocking;
     wk__core core;
     wk__driver driver;

@@ -40,8 +40,7 @@ void wk__local_set_tick(wk_local_set *set, wk_context *cx) {
         /* This future may be dropped now, and then the runtime must know of what is left. */
         wk_handle *handle = wk_local_set_handle(set);
         if (handle) {
-            (void)wk__swap(&handle->sets_have_work, true);
-            wk__handle_unpark(handle);
+            wk__local_set_announce(set, handle);
         }
     }
 }

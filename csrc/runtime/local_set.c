@@ -12,8 +12,7 @@ static void notify(wk__scheduler *scheduler) {
     wk_atomic_waker_wake(&set->driver);
     if (handle) {
         wk_atomic_waker_wake(&set->core_waiter);
-        (void)wk__swap(&handle->sets_have_work, true);
-        wk__handle_unpark(handle);
+        wk__local_set_announce(set, handle);
     }
 }
 
@@ -46,6 +45,9 @@ void wk__local_set_close(wk_local_set *set) {
     wk_local_set *previous = wk_local_set_enter(set);
     wk__scheduler_close(scheduler);
     wk_local_set_leave(previous);
+    if (scheduler->host) {
+        wk__local_set_withdraw(set, wk_local_set_handle(set));
+    }
     wk_atomic_waker_wake(&set->driver);
     wk__scheduler_release(scheduler);
 }

@@ -16,8 +16,12 @@ struct wk_local_set {
     wk_atomic_waker core_waiter; /* of the owner, while it waits for the Core */
     WK__ATOMIC(bool) thread_has_ended;
     bool has_own_hooks;
-    wk__link link; /* in the thread's list */
+    wk__link link;         /* in the thread's list */
+    wk__link announcement; /* under the runtime's `announced_lock` */
 };
+
+/* Tells the runtime that an attached set has work in its own queues. Any thread. */
+void wk__local_set_announce(wk_local_set *set, wk_handle *handle);
 
 /* The rest is for the owner. */
 
@@ -26,6 +30,9 @@ void wk__local_set_tick(wk_local_set *set, wk_context *cx);
 
 /* Drops the tasks now, or when the one that is running returns. */
 void wk__local_set_close(wk_local_set *set);
+
+/* Takes back the announcement of a set that has closed. */
+void wk__local_set_withdraw(wk_local_set *set, wk_handle *handle);
 
 /* These act on each of this thread's sets that is attached to `handle`. */
 

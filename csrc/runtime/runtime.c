@@ -57,6 +57,7 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     handle->flags = config->flags;
     handle->event_interval = (uint32_t)or_default(config->event_interval, WK__EVENT_INTERVAL);
     handle->random_state = or_default(config->seed, wk__monotonic());
+    wk__list_init(&handle->announced);
     wk__notify_init(&handle->core_is_free);
 
     status = wk__sized_read(&handle->park_hooks, sizeof handle->park_hooks, config->park_hooks);

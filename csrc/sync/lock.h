@@ -14,8 +14,6 @@
 #include "base/atomic.h"
 #include "base/thread.h"
 
-#define WK__INLINE inline __attribute__((always_inline))
-
 /* How often its first thread takes a lock before it is biased: enough to repay a fence. */
 enum { WK__BIAS_AFTER = 1024 };
 

@@ -140,7 +140,8 @@ static bool take_requests(wk_task *task) {
     return true;
 }
 
-static void step(wk_task *task, uint64_t state, const wk__scope *scope) {
+/* Inlined because a Lua yield is a longjmp, after which every return above it is mispredicted. */
+static WK__INLINE void step(wk_task *task, uint64_t state, const wk__scope *scope) {
     if (wk__unlikely(state & (WK__WOKEN | WK__CANCEL | WK__ABORT | WK__UNSTARTED)) &&
         !take_requests(task)) {
         return;
