@@ -97,7 +97,11 @@ static PyObject *current_tasks;
 
 int wkpy_register_task(PyObject *task, PyObject **entry) {
     *entry = PyWeakref_NewRef(task, NULL);
-    return *entry == NULL ? -1 : PySet_Add(task_references, *entry);
+    if (*entry == NULL) {
+        return -1;
+    }
+    PyObject_GC_UnTrack(*entry); /* with no callback it holds nothing, and is in no cycle */
+    return PySet_Add(task_references, *entry);
 }
 
 void wkpy_unregister_task(PyObject **entry) {
