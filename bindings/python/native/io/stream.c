@@ -216,8 +216,8 @@ static int write_data(stream *self, PyObject *source, const char *data, Py_ssize
 static PyObject *stream_write(stream *self, PyObject *const *args, Py_ssize_t count,
                               PyObject *keywords) {
     static const wkpy_signature signature = {"write", 1, 1, {"data"}};
-    PyObject *data = count == 1 && keywords == NULL ? args[0] : NULL;
-    if (data == NULL && wkpy_parse(&signature, args, count, keywords, &data) < 0) {
+    PyObject *data = NULL;
+    if (wkpy_parse(&signature, args, count, keywords, &data) < 0) {
         return NULL;
     }
     if (PyBytes_CheckExact(data)) {
