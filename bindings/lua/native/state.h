@@ -64,7 +64,7 @@ typedef struct wkl_state {
     size_t unclaimed_count;
 
     wkl_anchors anchors;
-    int kept[WKL_KEPT_COUNT]; /* slots of the registry */
+    int kept[WKL_KEPT_COUNT]; /* slots of the registry; before Lua 5.3, their addresses are */
 } wkl_state;
 
 /* Makes the state and ties it to `L`. May raise. */
@@ -107,7 +107,11 @@ bool wkl_state_call(wkl_state *state, lua_CFunction function, void *data);
 void wkl_keep(wkl_state *state, lua_State *L, wkl_kept which);
 
 static inline void wkl_push_kept(const wkl_state *state, lua_State *L, wkl_kept which) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, state->kept[which]);
+    if (LUA_VERSION_NUM < 503) {
+        lua_rawgetp(L, LUA_REGISTRYINDEX, &state->kept[which]);
+    } else {
+        lua_rawgeti(L, LUA_REGISTRYINDEX, state->kept[which]);
+    }
 }
 
 /* CLOCK_MONOTONIC, which a paused clock does not affect. */
