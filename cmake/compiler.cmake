@@ -19,6 +19,12 @@ if(WAKEFUL_HAS_DIRECT_CALLS)
   add_compile_options(-fno-semantic-interposition -fno-plt)
 endif()
 
+# gcc would copy a waker or a value in wide loads just after narrow stores, which stalls. That is a
+# seventh of a spawn, and of a channel round trip.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-fno-tree-slp-vectorize)
+endif()
+
 if(WAKEFUL_SANITIZE)
   add_compile_options(-fsanitize=${WAKEFUL_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -g)
