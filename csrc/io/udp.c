@@ -136,7 +136,7 @@ static const wk__operation_type receive_type = {
     WK__OPERATION_VTABLE("udp receive"), sizeof(receiving), WK_READABLE, attempt_receive, NULL,
 };
 
-wk_future wk_udp_receive(wk_udp *socket, void *buffer, size_t capacity, wk_address *sender) {
+wk_future wk_udp_recv(wk_udp *socket, void *buffer, size_t capacity, wk_address *sender) {
     if (!buffer) {
         return wk_fail(WK_E_INVALID);
     }

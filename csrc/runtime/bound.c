@@ -153,7 +153,7 @@ const wk_host_type *wk_bound_type(const wk_bound *bound) {
     return bound->type;
 }
 
-wk_local_set *wk_bound_set(const wk_bound *bound) {
+wk_local_set *wk_bound_local_set(const wk_bound *bound) {
     return bound->set;
 }
 

@@ -313,11 +313,11 @@ static wk_status transfer_blocking(wk_channel *channel, uint32_t role, wk_value 
     return status == WK_E_AGAIN ? WK_E_TIMEOUT : status;
 }
 
-wk_status wk_channel_blocking_send(wk_channel *channel, wk_value *value, uint64_t limit) {
+wk_status wk_channel_send_blocking(wk_channel *channel, wk_value *value, uint64_t limit) {
     return transfer_blocking(channel, SENDER, value, limit);
 }
 
-wk_status wk_channel_blocking_recv(wk_channel *channel, wk_value *out, uint64_t limit) {
+wk_status wk_channel_recv_blocking(wk_channel *channel, wk_value *out, uint64_t limit) {
     *out = (wk_value){0};
     return transfer_blocking(channel, RECEIVER, out, limit);
 }

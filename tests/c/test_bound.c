@@ -192,7 +192,7 @@ static void a_handle_travels_as_a_send_value(void **state) {
     settle(state);
     assert_true(wk_value_is_send(&value));
     assert_ptr_equal(wk_bound_type(wk_bound_from_value(&value)), &resident_type);
-    assert_ptr_equal(wk_bound_set(wk_bound_from_value(&value)), set);
+    assert_ptr_equal(wk_bound_local_set(wk_bound_from_value(&value)), set);
     assert_false(wk_mutex_is_locked(wk_bound_mutex(wk_bound_from_value(&value))));
     assert_int_equal(object.releases, 0);
     wk_value_drop(&value);

@@ -59,7 +59,7 @@ static void a_refused_value_stays_with_its_sender(void **state) {
     assert_status(wk_channel_try_send(channel, &local), WK_E_NOT_SEND);
     assert_ok(offer(channel, 1));
     assert_status(wk_channel_try_send(channel, &token), WK_E_FULL);
-    assert_status(wk_channel_blocking_send(channel, &token, WK_MILLISECOND), WK_E_TIMEOUT);
+    assert_status(wk_channel_send_blocking(channel, &token, WK_MILLISECOND), WK_E_TIMEOUT);
     wk_channel_close(channel);
     assert_status(wk_channel_try_send(channel, &token), WK_E_CLOSED);
     assert_int_equal(releases, 0);
@@ -263,7 +263,7 @@ static void a_channel_that_is_always_ready_yields_when_the_budget_is_spent(void 
 static wk_poll block_inside_a_poll(void *channel, wk_context *cx, wk_value *out) {
     (void)cx;
     wk_value value = wk_nil();
-    return wk_poll_fail(out, wk_channel_blocking_send(channel, &value, WK_FOREVER));
+    return wk_poll_fail(out, wk_channel_send_blocking(channel, &value, WK_FOREVER));
 }
 
 static void a_blocking_send_is_refused_inside_a_poll(void **state) {
@@ -319,7 +319,7 @@ static void *produce(void *channel) {
     for (int number = first; number < first + PER_PRODUCER && status == WK_OK; number++) {
         wk_value value = wk_integer(number);
         do {
-            status = wk_channel_blocking_send(channel, &value, number % 2 ? 0 : WK_FOREVER);
+            status = wk_channel_send_blocking(channel, &value, number % 2 ? 0 : WK_FOREVER);
         } while (status == WK_E_TIMEOUT);
     }
     wk_channel_release_sender(channel);
@@ -331,7 +331,7 @@ static void *consume(void *channel) {
     int64_t latest[SIDES] = {-1, -1, -1};
     for (int round = 0;; round++) {
         wk_value value;
-        wk_status status = round % 2 ? wk_channel_blocking_recv(channel, &value, 0)
+        wk_status status = round % 2 ? wk_channel_recv_blocking(channel, &value, 0)
                                      : wk_block_on(wk_channel_recv(channel), &value);
         if (status == WK_E_TIMEOUT) {
             continue;
@@ -408,7 +408,7 @@ static void fill_and_drain(void *data) {
         }
     }
     wk_value value = wk_nil();
-    wk_status status = wk_channel_blocking_send(channel, &value, 0);
+    wk_status status = wk_channel_send_blocking(channel, &value, 0);
     had_memory(status == WK_E_TIMEOUT ? WK_OK : status);
     had_memory(wk_block_on(wk_channel_recv(channel), NULL));
     wk_channel_release(channel);

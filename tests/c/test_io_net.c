@@ -322,20 +322,20 @@ static void check_datagrams(const char *host) {
     assert_ok(wk_udp_address(second, &address));
     assert_status(run(wk_udp_send(first, "x", 1, NULL, 0)), WK_E_DESTADDRREQ);
 
-    wk_future receiving = in_background(wk_udp_receive(second, buffer, sizeof buffer, &sender));
+    wk_future receiving = in_background(wk_udp_recv(second, buffer, sizeof buffer, &sender));
     turn();
     assert_ok(run(wk_udp_send(first, "too long", 8, address.host, address.port)));
     assert_ok(run(wk_udp_send(first, "", 0, address.host, address.port)));
     assert_int_equal(integer_of(receiving), 4);
     assert_memory_equal(buffer, "too ", 4);
-    assert_int_equal(integer_of(wk_udp_receive(second, buffer, sizeof buffer, NULL)), 0);
+    assert_int_equal(integer_of(wk_udp_recv(second, buffer, sizeof buffer, NULL)), 0);
 
     assert_ok(wk_udp_connect(second, sender.host, sender.port));
     assert_ok(run(wk_udp_send(second, "ok", 2, NULL, 0)));
-    assert_int_equal(integer_of(wk_udp_receive(first, buffer, sizeof buffer, &sender)), 2);
+    assert_int_equal(integer_of(wk_udp_recv(first, buffer, sizeof buffer, &sender)), 2);
     assert_memory_equal(&sender, &address, sizeof address);
     wk_udp_close(first);
-    assert_status(run(wk_udp_receive(first, buffer, sizeof buffer, NULL)), WK_E_CLOSED);
+    assert_status(run(wk_udp_recv(first, buffer, sizeof buffer, NULL)), WK_E_CLOSED);
     wk_udp_release(first);
     wk_udp_release(second);
 }
@@ -373,7 +373,7 @@ static void connect_and_accept(void) {
     if (had_memory(wk_udp_bind(NULL, "127.0.0.1", 0, NULL, &socket))) {
         assert_ok(wk_udp_address(socket, &address));
         if (survives(wk_udp_send(socket, "x", 1, address.host, address.port), NULL)) {
-            survives(wk_udp_receive(socket, &byte, 1, NULL), NULL);
+            survives(wk_udp_recv(socket, &byte, 1, NULL), NULL);
         }
         wk_udp_release(socket);
     }

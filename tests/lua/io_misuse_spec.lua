@@ -145,7 +145,7 @@ describe("every I/O function", function()
         stream = { "read", "read_some", "write", "shutdown", "address", "peer", "fileno" },
         file = { "read", "write" },
         listener = { "accept", "address" },
-        udp = { "receive", "address" },
+        udp = { "recv", "address" },
         watch = { "wait" },
       } do
         for _, method in ipairs(calls) do

@@ -41,7 +41,7 @@ WK_API wk_future wk_bound_call(wk_bound *bound, wk_factory factory);
 
 /* Borrowed from the handle. The mutex is for users to agree on: nothing here locks it. */
 WK_API const wk_host_type *wk_bound_type(const wk_bound *bound);
-WK_API wk_local_set *wk_bound_set(const wk_bound *bound);
+WK_API wk_local_set *wk_bound_local_set(const wk_bound *bound);
 WK_API wk_mutex *wk_bound_mutex(const wk_bound *bound);
 
 /* A Send value with a new reference to the handle. */

@@ -67,8 +67,8 @@ WK_API void wk_channel_leave(wk_channel *channel, wk_waiter *waiter);
 
 /* For plain threads: sleep for up to `limit` of real time, then fail with WK_E_TIMEOUT. Fail with
  * WK_E_NESTED where wk_is_polling() is true. A send takes `value` on success. */
-WK_API wk_status wk_channel_blocking_send(wk_channel *channel, wk_value *value, uint64_t limit);
-WK_API wk_status wk_channel_blocking_recv(wk_channel *channel, wk_value *out, uint64_t limit);
+WK_API wk_status wk_channel_send_blocking(wk_channel *channel, wk_value *value, uint64_t limit);
+WK_API wk_status wk_channel_recv_blocking(wk_channel *channel, wk_value *out, uint64_t limit);
 
 /* A value with a new reference to the channel. It is Send unless the channel is local. */
 WK_API wk_value wk_channel_to_value(wk_channel *channel);

@@ -25,7 +25,7 @@ WK_API wk_future wk_udp_send(wk_udp *socket, const void *data, size_t length, co
 /* Puts the next datagram in `buffer` and gives its length. What does not fit is discarded: 65,536
  * bytes hold any. `sender` may be NULL. Only the poll that ends the future writes to either, and
  * they must last until then. */
-WK_API wk_future wk_udp_receive(wk_udp *socket, void *buffer, size_t capacity, wk_address *sender);
+WK_API wk_future wk_udp_recv(wk_udp *socket, void *buffer, size_t capacity, wk_address *sender);
 
 WK_API wk_status wk_udp_address(wk_udp *socket, wk_address *out);
 WK_API wk_udp *wk_udp_retain(wk_udp *socket);

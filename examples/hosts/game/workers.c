@@ -40,7 +40,7 @@ static void answer(const request *asked) {
 
 static void *work(void *unused) {
     wk_value next;
-    while (wk_channel_blocking_recv(requests, &next, WK_FOREVER) == WK_OK) {
+    while (wk_channel_recv_blocking(requests, &next, WK_FOREVER) == WK_OK) {
         answer(next.as.host.object);
         wk_value_drop(&next);
     }

@@ -82,7 +82,7 @@ static wk_status send_value(wk_value value) {
 
 static void expect_to_receive(int64_t number) {
     wk_value value;
-    expect(wk_channel_blocking_recv(world.channel, &value, WK_FOREVER) == WK_OK);
+    expect(wk_channel_recv_blocking(world.channel, &value, WK_FOREVER) == WK_OK);
     expect(value.as.integer == number);
 }
 

@@ -229,7 +229,7 @@ static void a_plain_c_function_can_choose_to_wait(void **unused) {
 static void *send_hundred(void *channel) {
     for (int number = 1; number <= 100; number++) {
         wk_value value = wk_integer(number);
-        (void)wk_channel_blocking_send(channel, &value, WK_FOREVER);
+        (void)wk_channel_send_blocking(channel, &value, WK_FOREVER);
     }
     wk_channel_close(channel);
     return NULL;

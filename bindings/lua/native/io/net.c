@@ -105,12 +105,11 @@ static int finish_receive(lua_State *L, wk_status status, wk_value *result) {
     return 1 + wkl_return_address(L, WK_OK, sender);
 }
 
-static int udp_receive(lua_State *L) {
+static int udp_recv(lua_State *L) {
     wk_udp *socket = check_udp(L);
     char *buffer = wkl_read_buffer(L);
     wk_address *sender = lua_newuserdata(L, sizeof *sender);
-    return wkl_await(L, wk_udp_receive(socket, buffer, WKL_READ_BUFFER_SIZE, sender),
-                     finish_receive);
+    return wkl_await(L, wk_udp_recv(socket, buffer, WKL_READ_BUFFER_SIZE, sender), finish_receive);
 }
 
 static int udp_address(lua_State *L) {
@@ -128,7 +127,7 @@ static void release_udp(void *object) {
 }
 
 static const wkl_function udp_methods[] = {
-    {"connect", udp_connect, false}, {"send", udp_send, true},    {"receive", udp_receive, true},
+    {"connect", udp_connect, false}, {"send", udp_send, true},    {"recv", udp_recv, true},
     {"address", udp_address, false}, {"close", udp_close, false}, {0},
 };
 

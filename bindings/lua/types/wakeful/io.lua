@@ -190,7 +190,7 @@ function Udp:send(data, host, port) end
 ---@return string? data
 ---@return string host on a failure, the message
 ---@return integer port on a failure, the code
-function Udp:receive() end
+function Udp:recv() end
 
 ---@param host string an address, or a name, which may need a wait
 ---@param port integer

@@ -318,7 +318,7 @@ static PyObject *local_call(PyObject *self, PyObject *function) {
 }
 
 static bool is_at_home(PyObject *self) {
-    return wk_local_set_check(wk_bound_set(((local *)self)->inner)) == WK_OK;
+    return wk_local_set_check(wk_bound_local_set(((local *)self)->inner)) == WK_OK;
 }
 
 static PyObject *local_is_at_home(PyObject *self, PyObject *Py_UNUSED(ignored)) {
