@@ -42,11 +42,11 @@
 <elf-symbol name="wk_bound_call" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_bound_from_value" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_bound_get" type="func-type" is-defined="yes" />
+<elf-symbol name="wk_bound_local_set" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_bound_mutex" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_bound_new" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_bound_release" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_bound_retain" type="func-type" is-defined="yes" />
-<elf-symbol name="wk_bound_set" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_bound_to_value" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_bound_type" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_broadcast_close" type="func-type" is-defined="yes" />
@@ -56,8 +56,6 @@
 <elf-symbol name="wk_broadcast_send" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_broadcast_subscribe" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_bytes" type="func-type" is-defined="yes" />
-<elf-symbol name="wk_channel_blocking_recv" type="func-type" is-defined="yes" />
-<elf-symbol name="wk_channel_blocking_send" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_capacity" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_close" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_from_value" type="func-type" is-defined="yes" />
@@ -69,11 +67,13 @@
 <elf-symbol name="wk_channel_poll_recv" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_poll_send" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_recv" type="func-type" is-defined="yes" />
+<elf-symbol name="wk_channel_recv_blocking" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_release" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_release_sender" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_retain" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_retain_sender" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_send" type="func-type" is-defined="yes" />
+<elf-symbol name="wk_channel_send_blocking" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_to_value" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_try_recv" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_channel_try_send" type="func-type" is-defined="yes" />
@@ -161,6 +161,7 @@
 <elf-symbol name="wk_join_task" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_list" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_listener_accept" type="func-type" is-defined="yes" />
+<elf-symbol name="wk_listener_accept_or_give_up" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_listener_address" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_listener_close" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_listener_release" type="func-type" is-defined="yes" />
@@ -191,6 +192,7 @@
 <elf-symbol name="wk_lua_await" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_lua_call" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_lua_can_wait" type="func-type" is-defined="yes" />
+<elf-symbol name="wk_lua_check_slice" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_lua_close" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_lua_context" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_lua_is_stopping" type="func-type" is-defined="yes" />
@@ -290,10 +292,12 @@
 <elf-symbol name="wk_stream_read" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_stream_read_all" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_stream_read_exact" type="func-type" is-defined="yes" />
+<elf-symbol name="wk_stream_read_formats" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_stream_read_line" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_stream_read_until" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_stream_release" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_stream_retain" type="func-type" is-defined="yes" />
+<elf-symbol name="wk_stream_seek" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_stream_set_limit" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_stream_share_fd" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_stream_shutdown" type="func-type" is-defined="yes" />
@@ -333,7 +337,7 @@
 <elf-symbol name="wk_udp_bind" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_udp_close" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_udp_connect" type="func-type" is-defined="yes" />
-<elf-symbol name="wk_udp_receive" type="func-type" is-defined="yes" />
+<elf-symbol name="wk_udp_recv" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_udp_release" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_udp_retain" type="func-type" is-defined="yes" />
 <elf-symbol name="wk_udp_send" type="func-type" is-defined="yes" />
@@ -473,10 +477,18 @@
 <enumerator name="value_of_WK_RUNTIME_NO_IO" value="1" />
 <enumerator name="value_of_WK_RUNTIME_NO_TIME" value="2" />
 <enumerator name="value_of_WK_CHANNEL_LOCAL" value="1" />
+<enumerator name="value_of_WK_READ_LINE" value="-1" />
+<enumerator name="value_of_WK_READ_WHOLE_LINE" value="-2" />
+<enumerator name="value_of_WK_READ_ALL" value="-3" />
+<enumerator name="value_of_WK_READ_NUMERAL" value="-4" />
 <enumerator name="value_of_WK_FILE_READ" value="0" />
 <enumerator name="value_of_WK_FILE_WRITE" value="1" />
 <enumerator name="value_of_WK_FILE_APPEND" value="2" />
 <enumerator name="value_of_WK_FILE_CREATE" value="3" />
+<enumerator name="value_of_WK_FILE_UPDATE" value="4" />
+<enumerator name="value_of_WK_SEEK_START" value="0" />
+<enumerator name="value_of_WK_SEEK_CURRENT" value="1" />
+<enumerator name="value_of_WK_SEEK_END" value="2" />
 <enumerator name="value_of_WK_MISSED_BURST" value="0" />
 <enumerator name="value_of_WK_MISSED_DELAY" value="1" />
 <enumerator name="value_of_WK_MISSED_SKIP" value="2" />
@@ -1274,191 +1286,193 @@
 <pointer-type-def type-id="t227" id="t24" />
 <qualified-type-def type-id="t24" const="yes" id="t228" />
 <pointer-type-def type-id="t228" id="t23" />
-<qualified-type-def type-id="t128" const="yes" id="t229" />
+<qualified-type-def type-id="t124" const="yes" id="t229" />
 <pointer-type-def type-id="t229" id="t230" />
-<qualified-type-def type-id="t133" const="yes" id="t231" />
+<qualified-type-def type-id="t128" const="yes" id="t231" />
 <pointer-type-def type-id="t231" id="t232" />
-<qualified-type-def type-id="t137" const="yes" id="t233" />
+<qualified-type-def type-id="t133" const="yes" id="t233" />
 <pointer-type-def type-id="t233" id="t234" />
-<qualified-type-def type-id="t138" const="yes" id="t235" />
+<qualified-type-def type-id="t137" const="yes" id="t235" />
 <pointer-type-def type-id="t235" id="t236" />
-<qualified-type-def type-id="t141" const="yes" id="t237" />
-<pointer-type-def type-id="t237" id="t32" />
-<qualified-type-def type-id="t144" const="yes" id="t238" />
-<pointer-type-def type-id="t238" id="t76" />
-<qualified-type-def type-id="t148" const="yes" id="t239" />
-<pointer-type-def type-id="t239" id="t240" />
-<qualified-type-def type-id="t153" const="yes" id="t241" />
+<qualified-type-def type-id="t138" const="yes" id="t237" />
+<pointer-type-def type-id="t237" id="t238" />
+<qualified-type-def type-id="t141" const="yes" id="t239" />
+<pointer-type-def type-id="t239" id="t32" />
+<qualified-type-def type-id="t144" const="yes" id="t240" />
+<pointer-type-def type-id="t240" id="t76" />
+<qualified-type-def type-id="t148" const="yes" id="t241" />
 <pointer-type-def type-id="t241" id="t242" />
-<qualified-type-def type-id="t157" const="yes" id="t243" />
+<qualified-type-def type-id="t153" const="yes" id="t243" />
 <pointer-type-def type-id="t243" id="t244" />
-<qualified-type-def type-id="t158" const="yes" id="t245" />
+<qualified-type-def type-id="t157" const="yes" id="t245" />
 <pointer-type-def type-id="t245" id="t246" />
-<qualified-type-def type-id="t161" const="yes" id="t247" />
-<pointer-type-def type-id="t247" id="t41" />
-<qualified-type-def type-id="t163" const="yes" id="t248" />
-<pointer-type-def type-id="t248" id="t249" />
-<qualified-type-def type-id="t164" const="yes" id="t250" />
+<qualified-type-def type-id="t158" const="yes" id="t247" />
+<pointer-type-def type-id="t247" id="t248" />
+<qualified-type-def type-id="t161" const="yes" id="t249" />
+<pointer-type-def type-id="t249" id="t41" />
+<qualified-type-def type-id="t163" const="yes" id="t250" />
 <pointer-type-def type-id="t250" id="t251" />
-<qualified-type-def type-id="t165" const="yes" id="t252" />
+<qualified-type-def type-id="t164" const="yes" id="t252" />
 <pointer-type-def type-id="t252" id="t253" />
-<qualified-type-def type-id="t173" const="yes" id="t254" />
-<pointer-type-def type-id="t254" id="t84" />
-<qualified-type-def type-id="t176" const="yes" id="t255" />
-<pointer-type-def type-id="t255" id="t256" />
-<qualified-type-def type-id="t182" const="yes" id="t257" />
-<pointer-type-def type-id="t257" id="t40" />
-<qualified-type-def type-id="t187" const="yes" id="t258" />
-<pointer-type-def type-id="t258" id="t259" />
-<qualified-type-def type-id="t188" const="yes" id="t260" />
+<qualified-type-def type-id="t165" const="yes" id="t254" />
+<pointer-type-def type-id="t254" id="t255" />
+<qualified-type-def type-id="t173" const="yes" id="t256" />
+<pointer-type-def type-id="t256" id="t84" />
+<qualified-type-def type-id="t176" const="yes" id="t257" />
+<pointer-type-def type-id="t257" id="t258" />
+<qualified-type-def type-id="t182" const="yes" id="t259" />
+<pointer-type-def type-id="t259" id="t40" />
+<qualified-type-def type-id="t187" const="yes" id="t260" />
 <pointer-type-def type-id="t260" id="t261" />
-<qualified-type-def type-id="t194" const="yes" id="t262" />
+<qualified-type-def type-id="t188" const="yes" id="t262" />
 <pointer-type-def type-id="t262" id="t263" />
-<qualified-type-def type-id="t195" const="yes" id="t264" />
-<pointer-type-def type-id="t264" id="t46" />
-<qualified-type-def type-id="t196" const="yes" id="t265" />
-<pointer-type-def type-id="t265" id="t266" />
-<qualified-type-def type-id="t201" const="yes" id="t267" />
+<qualified-type-def type-id="t194" const="yes" id="t264" />
+<pointer-type-def type-id="t264" id="t265" />
+<qualified-type-def type-id="t195" const="yes" id="t266" />
+<pointer-type-def type-id="t266" id="t46" />
+<qualified-type-def type-id="t196" const="yes" id="t267" />
 <pointer-type-def type-id="t267" id="t268" />
-<qualified-type-def type-id="t202" const="yes" id="t269" />
+<qualified-type-def type-id="t201" const="yes" id="t269" />
 <pointer-type-def type-id="t269" id="t270" />
-<qualified-type-def type-id="t205" const="yes" id="t271" />
-<pointer-type-def type-id="t271" id="t96" />
-<qualified-type-def type-id="t98" const="yes" id="t272" />
-<qualified-type-def type-id="t208" const="yes" id="t273" />
-<pointer-type-def type-id="t272" id="t109" />
-<pointer-type-def type-id="t273" id="t57" />
-<pointer-type-def type-id="t274" id="t53" />
-<qualified-type-def type-id="t105" const="yes" id="t275" />
-<pointer-type-def type-id="t275" id="t104" />
-<pointer-type-def type-id="t276" id="t75" />
-<pointer-type-def type-id="t277" id="t77" />
-<pointer-type-def type-id="t278" id="t80" />
-<pointer-type-def type-id="t279" id="t66" />
-<pointer-type-def type-id="t126" id="t280" />
-<pointer-type-def type-id="t26" id="t281" />
-<pointer-type-def type-id="t282" id="t283" />
-<pointer-type-def type-id="t284" id="t74" />
-<pointer-type-def type-id="t285" id="t65" />
-<pointer-type-def type-id="t286" id="t49" />
-<pointer-type-def type-id="t287" id="t30" />
-<pointer-type-def type-id="t288" id="t56" />
-<pointer-type-def type-id="t289" id="t34" />
-<pointer-type-def type-id="t290" id="t51" />
-<pointer-type-def type-id="t291" id="t42" />
-<pointer-type-def type-id="t292" id="t44" />
-<pointer-type-def type-id="t293" id="t130" />
-<pointer-type-def type-id="t294" id="t79" />
-<pointer-type-def type-id="t295" id="t106" />
-<pointer-type-def type-id="t60" id="t296" />
-<pointer-type-def type-id="t297" id="t48" />
-<pointer-type-def type-id="t298" id="t50" />
-<pointer-type-def type-id="t299" id="t52" />
-<pointer-type-def type-id="t300" id="t18" />
-<pointer-type-def type-id="t301" id="t197" />
-<pointer-type-def type-id="t302" id="t63" />
-<pointer-type-def type-id="t303" id="t43" />
-<pointer-type-def type-id="t304" id="t88" />
-<pointer-type-def type-id="t305" id="t90" />
-<pointer-type-def type-id="t306" id="t89" />
-<pointer-type-def type-id="t307" id="t38" />
-<pointer-type-def type-id="t308" id="t28" />
-<pointer-type-def type-id="t309" id="t17" />
-<pointer-type-def type-id="t28" id="t310" />
-<pointer-type-def type-id="t127" id="t311" />
-<pointer-type-def type-id="t128" id="t312" />
-<pointer-type-def type-id="t129" id="t313" />
-<pointer-type-def type-id="t133" id="t314" />
-<pointer-type-def type-id="t314" id="t315" />
-<pointer-type-def type-id="t135" id="t316" />
+<qualified-type-def type-id="t202" const="yes" id="t271" />
+<pointer-type-def type-id="t271" id="t272" />
+<qualified-type-def type-id="t205" const="yes" id="t273" />
+<pointer-type-def type-id="t273" id="t96" />
+<qualified-type-def type-id="t98" const="yes" id="t274" />
+<qualified-type-def type-id="t208" const="yes" id="t275" />
+<pointer-type-def type-id="t274" id="t109" />
+<pointer-type-def type-id="t275" id="t57" />
+<pointer-type-def type-id="t276" id="t53" />
+<qualified-type-def type-id="t105" const="yes" id="t277" />
+<pointer-type-def type-id="t277" id="t104" />
+<pointer-type-def type-id="t278" id="t75" />
+<pointer-type-def type-id="t279" id="t77" />
+<pointer-type-def type-id="t280" id="t80" />
+<pointer-type-def type-id="t281" id="t66" />
+<pointer-type-def type-id="t126" id="t282" />
+<pointer-type-def type-id="t26" id="t283" />
+<pointer-type-def type-id="t284" id="t285" />
+<pointer-type-def type-id="t286" id="t74" />
+<pointer-type-def type-id="t287" id="t65" />
+<pointer-type-def type-id="t288" id="t49" />
+<pointer-type-def type-id="t289" id="t30" />
+<pointer-type-def type-id="t290" id="t56" />
+<pointer-type-def type-id="t291" id="t34" />
+<pointer-type-def type-id="t292" id="t51" />
+<pointer-type-def type-id="t293" id="t42" />
+<pointer-type-def type-id="t294" id="t44" />
+<pointer-type-def type-id="t295" id="t130" />
+<pointer-type-def type-id="t296" id="t79" />
+<pointer-type-def type-id="t297" id="t106" />
+<pointer-type-def type-id="t60" id="t298" />
+<pointer-type-def type-id="t299" id="t48" />
+<pointer-type-def type-id="t300" id="t50" />
+<pointer-type-def type-id="t301" id="t52" />
+<pointer-type-def type-id="t302" id="t18" />
+<pointer-type-def type-id="t303" id="t197" />
+<pointer-type-def type-id="t304" id="t63" />
+<pointer-type-def type-id="t305" id="t43" />
+<pointer-type-def type-id="t306" id="t88" />
+<pointer-type-def type-id="t307" id="t90" />
+<pointer-type-def type-id="t308" id="t89" />
+<pointer-type-def type-id="t309" id="t38" />
+<pointer-type-def type-id="t310" id="t28" />
+<pointer-type-def type-id="t311" id="t17" />
+<pointer-type-def type-id="t28" id="t312" />
+<pointer-type-def type-id="t127" id="t313" />
+<pointer-type-def type-id="t128" id="t314" />
+<pointer-type-def type-id="t129" id="t315" />
+<pointer-type-def type-id="t133" id="t316" />
 <pointer-type-def type-id="t316" id="t317" />
-<pointer-type-def type-id="t137" id="t318" />
-<pointer-type-def type-id="t319" id="t81" />
-<pointer-type-def type-id="t318" id="t320" />
-<pointer-type-def type-id="t138" id="t321" />
-<pointer-type-def type-id="t139" id="t322" />
-<pointer-type-def type-id="t323" id="t112" />
-<pointer-type-def type-id="t140" id="t324" />
-<pointer-type-def type-id="t93" id="t325" />
-<pointer-type-def type-id="t141" id="t326" />
-<pointer-type-def type-id="t143" id="t327" />
-<pointer-type-def type-id="t328" id="t70" />
-<pointer-type-def type-id="t144" id="t329" />
-<pointer-type-def type-id="t146" id="t330" />
-<pointer-type-def type-id="t330" id="t331" />
-<pointer-type-def type-id="t148" id="t332" />
+<pointer-type-def type-id="t135" id="t318" />
+<pointer-type-def type-id="t318" id="t319" />
+<pointer-type-def type-id="t137" id="t320" />
+<pointer-type-def type-id="t321" id="t81" />
+<pointer-type-def type-id="t320" id="t322" />
+<pointer-type-def type-id="t138" id="t323" />
+<pointer-type-def type-id="t139" id="t324" />
+<pointer-type-def type-id="t325" id="t112" />
+<pointer-type-def type-id="t140" id="t326" />
+<pointer-type-def type-id="t93" id="t327" />
+<pointer-type-def type-id="t141" id="t328" />
+<pointer-type-def type-id="t143" id="t329" />
+<pointer-type-def type-id="t330" id="t70" />
+<pointer-type-def type-id="t144" id="t331" />
+<pointer-type-def type-id="t146" id="t332" />
 <pointer-type-def type-id="t332" id="t333" />
+<pointer-type-def type-id="t148" id="t334" />
+<pointer-type-def type-id="t334" id="t335" />
 <pointer-type-def type-id="t36" id="t37" />
-<pointer-type-def type-id="t149" id="t334" />
-<pointer-type-def type-id="t151" id="t335" />
-<pointer-type-def type-id="t335" id="t336" />
-<pointer-type-def type-id="t153" id="t337" />
+<pointer-type-def type-id="t149" id="t336" />
+<pointer-type-def type-id="t151" id="t337" />
 <pointer-type-def type-id="t337" id="t338" />
-<pointer-type-def type-id="t155" id="t339" />
+<pointer-type-def type-id="t153" id="t339" />
 <pointer-type-def type-id="t339" id="t340" />
-<pointer-type-def type-id="t157" id="t341" />
+<pointer-type-def type-id="t155" id="t341" />
 <pointer-type-def type-id="t341" id="t342" />
-<pointer-type-def type-id="t158" id="t343" />
+<pointer-type-def type-id="t157" id="t343" />
+<pointer-type-def type-id="t343" id="t344" />
+<pointer-type-def type-id="t158" id="t345" />
 <pointer-type-def type-id="t160" id="t59" />
-<pointer-type-def type-id="t344" id="t71" />
-<pointer-type-def type-id="t345" id="t54" />
-<pointer-type-def type-id="t59" id="t346" />
-<pointer-type-def type-id="t161" id="t347" />
-<pointer-type-def type-id="t162" id="t348" />
-<pointer-type-def type-id="t163" id="t349" />
-<pointer-type-def type-id="t164" id="t350" />
-<pointer-type-def type-id="t165" id="t351" />
-<pointer-type-def type-id="t166" id="t352" />
-<pointer-type-def type-id="t168" id="t353" />
-<pointer-type-def type-id="t353" id="t354" />
-<pointer-type-def type-id="t170" id="t355" />
+<pointer-type-def type-id="t346" id="t71" />
+<pointer-type-def type-id="t347" id="t54" />
+<pointer-type-def type-id="t59" id="t348" />
+<pointer-type-def type-id="t161" id="t349" />
+<pointer-type-def type-id="t162" id="t350" />
+<pointer-type-def type-id="t163" id="t351" />
+<pointer-type-def type-id="t164" id="t352" />
+<pointer-type-def type-id="t165" id="t353" />
+<pointer-type-def type-id="t166" id="t354" />
+<pointer-type-def type-id="t168" id="t355" />
 <pointer-type-def type-id="t355" id="t356" />
-<pointer-type-def type-id="t172" id="t357" />
+<pointer-type-def type-id="t170" id="t357" />
 <pointer-type-def type-id="t357" id="t358" />
-<pointer-type-def type-id="t173" id="t359" />
-<pointer-type-def type-id="t176" id="t360" />
-<pointer-type-def type-id="t360" id="t361" />
-<pointer-type-def type-id="t177" id="t362" />
-<pointer-type-def type-id="t181" id="t363" />
-<pointer-type-def type-id="t363" id="t364" />
-<pointer-type-def type-id="t182" id="t365" />
-<pointer-type-def type-id="t184" id="t366" />
-<pointer-type-def type-id="t366" id="t367" />
-<pointer-type-def type-id="t186" id="t368" />
+<pointer-type-def type-id="t172" id="t359" />
+<pointer-type-def type-id="t359" id="t360" />
+<pointer-type-def type-id="t173" id="t361" />
+<pointer-type-def type-id="t176" id="t362" />
+<pointer-type-def type-id="t362" id="t363" />
+<pointer-type-def type-id="t177" id="t364" />
+<pointer-type-def type-id="t181" id="t365" />
+<pointer-type-def type-id="t365" id="t366" />
+<pointer-type-def type-id="t182" id="t367" />
+<pointer-type-def type-id="t184" id="t368" />
 <pointer-type-def type-id="t368" id="t369" />
-<pointer-type-def type-id="t187" id="t370" />
-<pointer-type-def type-id="t188" id="t371" />
-<pointer-type-def type-id="t190" id="t372" />
-<pointer-type-def type-id="t372" id="t373" />
-<pointer-type-def type-id="t192" id="t374" />
+<pointer-type-def type-id="t186" id="t370" />
+<pointer-type-def type-id="t370" id="t371" />
+<pointer-type-def type-id="t187" id="t372" />
+<pointer-type-def type-id="t188" id="t373" />
+<pointer-type-def type-id="t190" id="t374" />
 <pointer-type-def type-id="t374" id="t375" />
+<pointer-type-def type-id="t192" id="t376" />
+<pointer-type-def type-id="t376" id="t377" />
 <pointer-type-def type-id="t194" id="t92" />
-<pointer-type-def type-id="t195" id="t376" />
-<pointer-type-def type-id="t196" id="t377" />
-<pointer-type-def type-id="t199" id="t378" />
-<pointer-type-def type-id="t201" id="t379" />
-<pointer-type-def type-id="t379" id="t380" />
-<pointer-type-def type-id="t202" id="t381" />
-<pointer-type-def type-id="t204" id="t382" />
-<pointer-type-def type-id="t382" id="t383" />
-<pointer-type-def type-id="t205" id="t384" />
-<pointer-type-def type-id="t207" id="t385" />
-<pointer-type-def type-id="t385" id="t386" />
-<pointer-type-def type-id="t208" id="t387" />
+<pointer-type-def type-id="t195" id="t378" />
+<pointer-type-def type-id="t196" id="t379" />
+<pointer-type-def type-id="t199" id="t380" />
+<pointer-type-def type-id="t201" id="t381" />
+<pointer-type-def type-id="t381" id="t382" />
+<pointer-type-def type-id="t202" id="t383" />
+<pointer-type-def type-id="t204" id="t384" />
+<pointer-type-def type-id="t384" id="t385" />
+<pointer-type-def type-id="t205" id="t386" />
+<pointer-type-def type-id="t207" id="t387" />
+<pointer-type-def type-id="t387" id="t388" />
+<pointer-type-def type-id="t208" id="t389" />
 <pointer-type-def type-id="t100" id="t101" />
-<pointer-type-def type-id="t209" id="t388" />
+<pointer-type-def type-id="t209" id="t390" />
 <pointer-type-def type-id="t101" id="t102" />
-<pointer-type-def type-id="t21" id="t389" />
-<pointer-type-def type-id="t210" id="t390" />
-<pointer-type-def type-id="t212" id="t391" />
-<pointer-type-def type-id="t391" id="t392" />
-<pointer-type-def type-id="t214" id="t393" />
+<pointer-type-def type-id="t21" id="t391" />
+<pointer-type-def type-id="t210" id="t392" />
+<pointer-type-def type-id="t212" id="t393" />
+<pointer-type-def type-id="t393" id="t394" />
+<pointer-type-def type-id="t214" id="t395" />
 <class-decl name="PyObject" is-struct="yes" is-declaration-only="yes" id="t114" />
 <class-decl name="lua_State" is-struct="yes" is-declaration-only="yes" id="t125" />
 <class-decl name="wk_bound" is-struct="yes" is-declaration-only="yes" id="t132" />
 <class-decl name="wk_broadcast" is-struct="yes" is-declaration-only="yes" id="t134" />
 <class-decl name="wk_channel" is-struct="yes" is-declaration-only="yes" id="t136" />
-<class-decl name="wk_error_detail" is-struct="yes" is-declaration-only="yes" id="t323" />
+<class-decl name="wk_error_detail" is-struct="yes" is-declaration-only="yes" id="t325" />
 <class-decl name="wk_handle" is-struct="yes" is-declaration-only="yes" id="t142" />
 <class-decl name="wk_interval" is-struct="yes" is-declaration-only="yes" id="t145" />
 <class-decl name="wk_io" is-struct="yes" is-declaration-only="yes" id="t147" />
@@ -1482,7 +1496,7 @@
 <class-decl name="wk_udp" is-struct="yes" is-declaration-only="yes" id="t206" />
 <class-decl name="wk_watch" is-struct="yes" is-declaration-only="yes" id="t211" />
 <class-decl name="wk_worker" is-struct="yes" is-declaration-only="yes" id="t213" />
-<type-decl name="void" id="t308" />
+<type-decl name="void" id="t310" />
 <function-decl name="wk_version" elf-symbol-id="wk_version">
 <return type-id="t16" />
 </function-decl>
@@ -1503,7 +1517,7 @@
 <return type-id="t123" />
 </function-decl>
 <function-decl name="wk_set_allocator" elf-symbol-id="wk_set_allocator">
-<parameter type-id="t230" />
+<parameter type-id="t232" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_alloc" elf-symbol-id="wk_alloc">
@@ -1513,7 +1527,7 @@
 <function-decl name="wk_free" elf-symbol-id="wk_free">
 <parameter type-id="t28" />
 <parameter type-id="t26" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_nil" elf-symbol-id="wk_nil">
 <return type-id="t208" />
@@ -1538,25 +1552,25 @@
 <function-decl name="wk_text" elf-symbol-id="wk_text">
 <parameter type-id="t24" />
 <parameter type-id="t26" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_bytes" elf-symbol-id="wk_bytes">
 <parameter type-id="t28" />
 <parameter type-id="t26" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_list" elf-symbol-id="wk_list">
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <parameter type-id="t26" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_map" elf-symbol-id="wk_map">
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <parameter type-id="t26" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_error" elf-symbol-id="wk_error">
@@ -1587,17 +1601,17 @@
 </function-decl>
 <function-decl name="wk_value_clone" elf-symbol-id="wk_value_clone">
 <parameter type-id="t57" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_value_take_host" elf-symbol-id="wk_value_take_host">
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <parameter type-id="t76" />
 <return type-id="t28" />
 </function-decl>
 <function-decl name="wk_value_drop" elf-symbol-id="wk_value_drop">
-<parameter type-id="t387" />
-<return type-id="t308" />
+<parameter type-id="t389" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_waker_clone" elf-symbol-id="wk_waker_clone">
 <parameter type-id="t21" />
@@ -1605,11 +1619,11 @@
 </function-decl>
 <function-decl name="wk_waker_wake" elf-symbol-id="wk_waker_wake">
 <parameter type-id="t21" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_waker_drop" elf-symbol-id="wk_waker_drop">
 <parameter type-id="t21" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_waker_equal" elf-symbol-id="wk_waker_equal">
 <parameter type-id="t21" />
@@ -1617,17 +1631,17 @@
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_atomic_waker_register" elf-symbol-id="wk_atomic_waker_register">
-<parameter type-id="t313" />
+<parameter type-id="t315" />
 <parameter type-id="t21" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_atomic_waker_wake" elf-symbol-id="wk_atomic_waker_wake">
-<parameter type-id="t313" />
-<return type-id="t308" />
+<parameter type-id="t315" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_atomic_waker_clear" elf-symbol-id="wk_atomic_waker_clear">
-<parameter type-id="t313" />
-<return type-id="t308" />
+<parameter type-id="t315" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_context_new" elf-symbol-id="wk_context_new">
 <parameter type-id="t21" />
@@ -1635,8 +1649,8 @@
 </function-decl>
 <function-decl name="wk_future_poll" elf-symbol-id="wk_future_poll">
 <parameter type-id="t93" />
-<parameter type-id="t322" />
-<parameter type-id="t387" />
+<parameter type-id="t324" />
+<parameter type-id="t389" />
 <return type-id="t174" />
 </function-decl>
 <function-decl name="wk_future_cancel" elf-symbol-id="wk_future_cancel">
@@ -1644,8 +1658,8 @@
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_future_drop" elf-symbol-id="wk_future_drop">
-<parameter type-id="t325" />
-<return type-id="t308" />
+<parameter type-id="t327" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_future_is_send" elf-symbol-id="wk_future_is_send">
 <parameter type-id="t93" />
@@ -1664,53 +1678,53 @@
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_poll_fail" elf-symbol-id="wk_poll_fail">
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <parameter type-id="t113" />
 <return type-id="t174" />
 </function-decl>
 <function-decl name="wk_yield" elf-symbol-id="wk_yield">
-<parameter type-id="t322" />
+<parameter type-id="t324" />
 <return type-id="t174" />
 </function-decl>
 <function-decl name="wk_yield_now" elf-symbol-id="wk_yield_now">
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_coop_proceed" elf-symbol-id="wk_coop_proceed">
-<parameter type-id="t322" />
+<parameter type-id="t324" />
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_coop_spend" elf-symbol-id="wk_coop_spend">
-<parameter type-id="t322" />
-<return type-id="t308" />
+<parameter type-id="t324" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_block_on" elf-symbol-id="wk_block_on">
 <parameter type-id="t93" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_is_polling" elf-symbol-id="wk_is_polling">
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_join_poll" elf-symbol-id="wk_join_poll">
-<parameter type-id="t335" />
-<parameter type-id="t322" />
-<parameter type-id="t387" />
+<parameter type-id="t337" />
+<parameter type-id="t324" />
+<parameter type-id="t389" />
 <return type-id="t174" />
 </function-decl>
 <function-decl name="wk_join_detach" elf-symbol-id="wk_join_detach">
-<parameter type-id="t335" />
-<return type-id="t308" />
+<parameter type-id="t337" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_join_future" elf-symbol-id="wk_join_future">
-<parameter type-id="t335" />
+<parameter type-id="t337" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_join_owned" elf-symbol-id="wk_join_owned">
-<parameter type-id="t335" />
+<parameter type-id="t337" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_join_task" elf-symbol-id="wk_join_task">
-<parameter type-id="t335" />
+<parameter type-id="t337" />
 <return type-id="t92" />
 </function-decl>
 <function-decl name="wk_task_current" elf-symbol-id="wk_task_current">
@@ -1722,30 +1736,30 @@
 </function-decl>
 <function-decl name="wk_task_release" elf-symbol-id="wk_task_release">
 <parameter type-id="t92" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_task_cancel" elf-symbol-id="wk_task_cancel">
 <parameter type-id="t92" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_task_abort" elf-symbol-id="wk_task_abort">
 <parameter type-id="t92" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_task_is_done" elf-symbol-id="wk_task_is_done">
-<parameter type-id="t263" />
+<parameter type-id="t265" />
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_task_id" elf-symbol-id="wk_task_id">
-<parameter type-id="t263" />
+<parameter type-id="t265" />
 <return type-id="t60" />
 </function-decl>
 <function-decl name="wk_task_name" elf-symbol-id="wk_task_name">
-<parameter type-id="t263" />
+<parameter type-id="t265" />
 <return type-id="t24" />
 </function-decl>
 <function-decl name="wk_task_site" elf-symbol-id="wk_task_site">
-<parameter type-id="t263" />
+<parameter type-id="t265" />
 <return type-id="t24" />
 </function-decl>
 <function-decl name="wk_task_waker" elf-symbol-id="wk_task_waker">
@@ -1754,90 +1768,90 @@
 </function-decl>
 <function-decl name="wk_runtime_new" elf-symbol-id="wk_runtime_new">
 <parameter type-id="t40" />
-<parameter type-id="t364" />
+<parameter type-id="t366" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_runtime_block_on" elf-symbol-id="wk_runtime_block_on">
-<parameter type-id="t363" />
+<parameter type-id="t365" />
 <parameter type-id="t93" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_runtime_shutdown" elf-symbol-id="wk_runtime_shutdown">
-<parameter type-id="t363" />
+<parameter type-id="t365" />
 <parameter type-id="t60" />
 <parameter type-id="t60" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_runtime_free" elf-symbol-id="wk_runtime_free">
-<parameter type-id="t363" />
-<return type-id="t308" />
+<parameter type-id="t365" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_runtime_handle" elf-symbol-id="wk_runtime_handle">
-<parameter type-id="t363" />
-<return type-id="t327" />
+<parameter type-id="t365" />
+<return type-id="t329" />
 </function-decl>
 <function-decl name="wk_handle_retain" elf-symbol-id="wk_handle_retain">
-<parameter type-id="t327" />
-<return type-id="t327" />
+<parameter type-id="t329" />
+<return type-id="t329" />
 </function-decl>
 <function-decl name="wk_handle_release" elf-symbol-id="wk_handle_release">
-<parameter type-id="t327" />
-<return type-id="t308" />
+<parameter type-id="t329" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_handle_current" elf-symbol-id="wk_handle_current">
-<return type-id="t327" />
+<return type-id="t329" />
 </function-decl>
 <function-decl name="wk_handle_enter" elf-symbol-id="wk_handle_enter">
-<parameter type-id="t327" />
-<return type-id="t327" />
+<parameter type-id="t329" />
+<return type-id="t329" />
 </function-decl>
 <function-decl name="wk_handle_leave" elf-symbol-id="wk_handle_leave">
-<parameter type-id="t327" />
-<return type-id="t308" />
+<parameter type-id="t329" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_handle_block_on" elf-symbol-id="wk_handle_block_on">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t93" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_handle_holds_core" elf-symbol-id="wk_handle_holds_core">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_handle_is_closed" elf-symbol-id="wk_handle_is_closed">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_handle_interrupt" elf-symbol-id="wk_handle_interrupt">
-<parameter type-id="t327" />
-<return type-id="t308" />
+<parameter type-id="t329" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_handle_random" elf-symbol-id="wk_handle_random">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <return type-id="t60" />
 </function-decl>
 <function-decl name="wk_spawn" elf-symbol-id="wk_spawn">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t93" />
-<parameter type-id="t336" />
+<parameter type-id="t338" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_spawn_with" elf-symbol-id="wk_spawn_with">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t93" />
-<parameter type-id="t261" />
-<parameter type-id="t336" />
+<parameter type-id="t263" />
+<parameter type-id="t338" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_schedule" elf-symbol-id="wk_schedule">
-<parameter type-id="t327" />
-<parameter type-id="t334" />
+<parameter type-id="t329" />
+<parameter type-id="t336" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_spawn_blocking" elf-symbol-id="wk_spawn_blocking">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t131" />
 <parameter type-id="t28" />
 <parameter type-id="t18" />
@@ -1845,12 +1859,12 @@
 </function-decl>
 <function-decl name="wk_local_set_new" elf-symbol-id="wk_local_set_new">
 <parameter type-id="t41" />
-<parameter type-id="t346" />
+<parameter type-id="t348" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_local_set_free" elf-symbol-id="wk_local_set_free">
 <parameter type-id="t59" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_local_set_retain" elf-symbol-id="wk_local_set_retain">
 <parameter type-id="t59" />
@@ -1858,7 +1872,7 @@
 </function-decl>
 <function-decl name="wk_local_set_release" elf-symbol-id="wk_local_set_release">
 <parameter type-id="t59" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_local_set_check" elf-symbol-id="wk_local_set_check">
 <parameter type-id="t59" />
@@ -1866,23 +1880,23 @@
 </function-decl>
 <function-decl name="wk_local_set_attach" elf-symbol-id="wk_local_set_attach">
 <parameter type-id="t59" />
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_local_set_handle" elf-symbol-id="wk_local_set_handle">
 <parameter type-id="t59" />
-<return type-id="t327" />
+<return type-id="t329" />
 </function-decl>
 <function-decl name="wk_local_set_spawn" elf-symbol-id="wk_local_set_spawn">
 <parameter type-id="t59" />
 <parameter type-id="t93" />
-<parameter type-id="t261" />
-<parameter type-id="t336" />
+<parameter type-id="t263" />
+<parameter type-id="t338" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_spawn_local" elf-symbol-id="wk_spawn_local">
 <parameter type-id="t93" />
-<parameter type-id="t336" />
+<parameter type-id="t338" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_local_set_current" elf-symbol-id="wk_local_set_current">
@@ -1894,7 +1908,7 @@
 </function-decl>
 <function-decl name="wk_local_set_leave" elf-symbol-id="wk_local_set_leave">
 <parameter type-id="t59" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_local_set_join" elf-symbol-id="wk_local_set_join">
 <parameter type-id="t59" />
@@ -1912,479 +1926,491 @@
 </function-decl>
 <function-decl name="wk_semaphore_new" elf-symbol-id="wk_semaphore_new">
 <parameter type-id="t60" />
-<parameter type-id="t367" />
+<parameter type-id="t369" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_semaphore_retain" elf-symbol-id="wk_semaphore_retain">
-<parameter type-id="t366" />
-<return type-id="t366" />
+<parameter type-id="t368" />
+<return type-id="t368" />
 </function-decl>
 <function-decl name="wk_semaphore_release" elf-symbol-id="wk_semaphore_release">
-<parameter type-id="t366" />
-<return type-id="t308" />
+<parameter type-id="t368" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_semaphore_close" elf-symbol-id="wk_semaphore_close">
-<parameter type-id="t366" />
-<return type-id="t308" />
+<parameter type-id="t368" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_semaphore_is_closed" elf-symbol-id="wk_semaphore_is_closed">
-<parameter type-id="t366" />
+<parameter type-id="t368" />
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_semaphore_available" elf-symbol-id="wk_semaphore_available">
-<parameter type-id="t366" />
+<parameter type-id="t368" />
 <return type-id="t60" />
 </function-decl>
 <function-decl name="wk_semaphore_acquire" elf-symbol-id="wk_semaphore_acquire">
-<parameter type-id="t366" />
+<parameter type-id="t368" />
 <parameter type-id="t60" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_semaphore_try_take" elf-symbol-id="wk_semaphore_try_take">
-<parameter type-id="t366" />
+<parameter type-id="t368" />
 <parameter type-id="t60" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_semaphore_poll_take" elf-symbol-id="wk_semaphore_poll_take">
-<parameter type-id="t366" />
-<parameter type-id="t388" />
-<parameter type-id="t322" />
+<parameter type-id="t368" />
+<parameter type-id="t390" />
+<parameter type-id="t324" />
 <parameter type-id="t60" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_semaphore_leave" elf-symbol-id="wk_semaphore_leave">
-<parameter type-id="t366" />
-<parameter type-id="t388" />
-<return type-id="t308" />
+<parameter type-id="t368" />
+<parameter type-id="t390" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_semaphore_give" elf-symbol-id="wk_semaphore_give">
-<parameter type-id="t366" />
+<parameter type-id="t368" />
 <parameter type-id="t60" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_mutex_new" elf-symbol-id="wk_mutex_new">
-<parameter type-id="t354" />
+<parameter type-id="t356" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_mutex_retain" elf-symbol-id="wk_mutex_retain">
-<parameter type-id="t353" />
-<return type-id="t353" />
+<parameter type-id="t355" />
+<return type-id="t355" />
 </function-decl>
 <function-decl name="wk_mutex_release" elf-symbol-id="wk_mutex_release">
-<parameter type-id="t353" />
-<return type-id="t308" />
+<parameter type-id="t355" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_mutex_lock" elf-symbol-id="wk_mutex_lock">
-<parameter type-id="t353" />
+<parameter type-id="t355" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_mutex_try_lock" elf-symbol-id="wk_mutex_try_lock">
-<parameter type-id="t353" />
-<parameter type-id="t387" />
+<parameter type-id="t355" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_mutex_is_locked" elf-symbol-id="wk_mutex_is_locked">
-<parameter type-id="t353" />
+<parameter type-id="t355" />
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_bound_new" elf-symbol-id="wk_bound_new">
 <parameter type-id="t59" />
 <parameter type-id="t76" />
 <parameter type-id="t28" />
-<parameter type-id="t315" />
+<parameter type-id="t317" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_bound_retain" elf-symbol-id="wk_bound_retain">
-<parameter type-id="t314" />
-<return type-id="t314" />
+<parameter type-id="t316" />
+<return type-id="t316" />
 </function-decl>
 <function-decl name="wk_bound_release" elf-symbol-id="wk_bound_release">
-<parameter type-id="t314" />
-<return type-id="t308" />
+<parameter type-id="t316" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_bound_get" elf-symbol-id="wk_bound_get">
-<parameter type-id="t314" />
-<parameter type-id="t310" />
+<parameter type-id="t316" />
+<parameter type-id="t312" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_bound_call" elf-symbol-id="wk_bound_call">
-<parameter type-id="t314" />
+<parameter type-id="t316" />
 <parameter type-id="t140" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_bound_type" elf-symbol-id="wk_bound_type">
-<parameter type-id="t232" />
+<parameter type-id="t234" />
 <return type-id="t76" />
 </function-decl>
-<function-decl name="wk_bound_set" elf-symbol-id="wk_bound_set">
-<parameter type-id="t232" />
+<function-decl name="wk_bound_local_set" elf-symbol-id="wk_bound_local_set">
+<parameter type-id="t234" />
 <return type-id="t59" />
 </function-decl>
 <function-decl name="wk_bound_mutex" elf-symbol-id="wk_bound_mutex">
-<parameter type-id="t232" />
-<return type-id="t353" />
+<parameter type-id="t234" />
+<return type-id="t355" />
 </function-decl>
 <function-decl name="wk_bound_to_value" elf-symbol-id="wk_bound_to_value">
-<parameter type-id="t314" />
+<parameter type-id="t316" />
 <return type-id="t208" />
 </function-decl>
 <function-decl name="wk_bound_from_value" elf-symbol-id="wk_bound_from_value">
 <parameter type-id="t57" />
-<return type-id="t314" />
+<return type-id="t316" />
 </function-decl>
 <function-decl name="wk_broadcast_new" elf-symbol-id="wk_broadcast_new">
 <parameter type-id="t26" />
-<parameter type-id="t317" />
+<parameter type-id="t319" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_broadcast_retain" elf-symbol-id="wk_broadcast_retain">
-<parameter type-id="t316" />
-<return type-id="t316" />
+<parameter type-id="t318" />
+<return type-id="t318" />
 </function-decl>
 <function-decl name="wk_broadcast_release" elf-symbol-id="wk_broadcast_release">
-<parameter type-id="t316" />
-<return type-id="t308" />
+<parameter type-id="t318" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_broadcast_close" elf-symbol-id="wk_broadcast_close">
-<parameter type-id="t316" />
-<return type-id="t308" />
+<parameter type-id="t318" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_broadcast_send" elf-symbol-id="wk_broadcast_send">
-<parameter type-id="t316" />
-<parameter type-id="t387" />
+<parameter type-id="t318" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_broadcast_subscribe" elf-symbol-id="wk_broadcast_subscribe">
-<parameter type-id="t316" />
-<parameter type-id="t375" />
+<parameter type-id="t318" />
+<parameter type-id="t377" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_watch_new" elf-symbol-id="wk_watch_new">
 <parameter type-id="t208" />
-<parameter type-id="t392" />
+<parameter type-id="t394" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_watch_retain" elf-symbol-id="wk_watch_retain">
-<parameter type-id="t391" />
-<return type-id="t391" />
+<parameter type-id="t393" />
+<return type-id="t393" />
 </function-decl>
 <function-decl name="wk_watch_release" elf-symbol-id="wk_watch_release">
-<parameter type-id="t391" />
-<return type-id="t308" />
+<parameter type-id="t393" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_watch_close" elf-symbol-id="wk_watch_close">
-<parameter type-id="t391" />
-<return type-id="t308" />
+<parameter type-id="t393" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_watch_set" elf-symbol-id="wk_watch_set">
-<parameter type-id="t391" />
-<parameter type-id="t387" />
+<parameter type-id="t393" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_watch_get" elf-symbol-id="wk_watch_get">
-<parameter type-id="t391" />
-<parameter type-id="t387" />
+<parameter type-id="t393" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_watch_subscribe" elf-symbol-id="wk_watch_subscribe">
-<parameter type-id="t391" />
-<parameter type-id="t375" />
+<parameter type-id="t393" />
+<parameter type-id="t377" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_subscriber_free" elf-symbol-id="wk_subscriber_free">
-<parameter type-id="t374" />
-<return type-id="t308" />
+<parameter type-id="t376" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_subscriber_recv" elf-symbol-id="wk_subscriber_recv">
-<parameter type-id="t374" />
+<parameter type-id="t376" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_subscriber_try_recv" elf-symbol-id="wk_subscriber_try_recv">
-<parameter type-id="t374" />
-<parameter type-id="t387" />
+<parameter type-id="t376" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_subscriber_missed" elf-symbol-id="wk_subscriber_missed">
-<parameter type-id="t374" />
+<parameter type-id="t376" />
 <return type-id="t60" />
 </function-decl>
 <function-decl name="wk_channel_new" elf-symbol-id="wk_channel_new">
 <parameter type-id="t26" />
 <parameter type-id="t16" />
-<parameter type-id="t320" />
+<parameter type-id="t322" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_channel_retain" elf-symbol-id="wk_channel_retain">
-<parameter type-id="t318" />
-<return type-id="t318" />
+<parameter type-id="t320" />
+<return type-id="t320" />
 </function-decl>
 <function-decl name="wk_channel_release" elf-symbol-id="wk_channel_release">
-<parameter type-id="t318" />
-<return type-id="t308" />
+<parameter type-id="t320" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_channel_close" elf-symbol-id="wk_channel_close">
-<parameter type-id="t318" />
-<return type-id="t308" />
+<parameter type-id="t320" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_channel_retain_sender" elf-symbol-id="wk_channel_retain_sender">
-<parameter type-id="t318" />
-<return type-id="t318" />
+<parameter type-id="t320" />
+<return type-id="t320" />
 </function-decl>
 <function-decl name="wk_channel_release_sender" elf-symbol-id="wk_channel_release_sender">
-<parameter type-id="t318" />
-<return type-id="t308" />
+<parameter type-id="t320" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_channel_length" elf-symbol-id="wk_channel_length">
-<parameter type-id="t318" />
+<parameter type-id="t320" />
 <return type-id="t26" />
 </function-decl>
 <function-decl name="wk_channel_capacity" elf-symbol-id="wk_channel_capacity">
-<parameter type-id="t234" />
+<parameter type-id="t236" />
 <return type-id="t26" />
 </function-decl>
 <function-decl name="wk_channel_is_closed" elf-symbol-id="wk_channel_is_closed">
-<parameter type-id="t318" />
+<parameter type-id="t320" />
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_channel_is_local" elf-symbol-id="wk_channel_is_local">
-<parameter type-id="t234" />
+<parameter type-id="t236" />
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_channel_visit" elf-symbol-id="wk_channel_visit">
-<parameter type-id="t318" />
-<parameter type-id="t283" />
+<parameter type-id="t320" />
+<parameter type-id="t285" />
 <parameter type-id="t28" />
 <return type-id="t123" />
 </function-decl>
 <function-decl name="wk_channel_send" elf-symbol-id="wk_channel_send">
-<parameter type-id="t318" />
+<parameter type-id="t320" />
 <parameter type-id="t208" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_channel_recv" elf-symbol-id="wk_channel_recv">
-<parameter type-id="t318" />
+<parameter type-id="t320" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_channel_try_send" elf-symbol-id="wk_channel_try_send">
-<parameter type-id="t318" />
-<parameter type-id="t387" />
+<parameter type-id="t320" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_channel_try_recv" elf-symbol-id="wk_channel_try_recv">
-<parameter type-id="t318" />
-<parameter type-id="t387" />
+<parameter type-id="t320" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_channel_poll_send" elf-symbol-id="wk_channel_poll_send">
-<parameter type-id="t318" />
-<parameter type-id="t388" />
-<parameter type-id="t322" />
-<parameter type-id="t387" />
+<parameter type-id="t320" />
+<parameter type-id="t390" />
+<parameter type-id="t324" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_channel_poll_recv" elf-symbol-id="wk_channel_poll_recv">
-<parameter type-id="t318" />
-<parameter type-id="t388" />
-<parameter type-id="t322" />
-<parameter type-id="t387" />
+<parameter type-id="t320" />
+<parameter type-id="t390" />
+<parameter type-id="t324" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_channel_leave" elf-symbol-id="wk_channel_leave">
-<parameter type-id="t318" />
-<parameter type-id="t388" />
-<return type-id="t308" />
+<parameter type-id="t320" />
+<parameter type-id="t390" />
+<return type-id="t310" />
 </function-decl>
-<function-decl name="wk_channel_blocking_send" elf-symbol-id="wk_channel_blocking_send">
-<parameter type-id="t318" />
-<parameter type-id="t387" />
+<function-decl name="wk_channel_send_blocking" elf-symbol-id="wk_channel_send_blocking">
+<parameter type-id="t320" />
+<parameter type-id="t389" />
 <parameter type-id="t60" />
 <return type-id="t113" />
 </function-decl>
-<function-decl name="wk_channel_blocking_recv" elf-symbol-id="wk_channel_blocking_recv">
-<parameter type-id="t318" />
-<parameter type-id="t387" />
+<function-decl name="wk_channel_recv_blocking" elf-symbol-id="wk_channel_recv_blocking">
+<parameter type-id="t320" />
+<parameter type-id="t389" />
 <parameter type-id="t60" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_channel_to_value" elf-symbol-id="wk_channel_to_value">
-<parameter type-id="t318" />
+<parameter type-id="t320" />
 <return type-id="t208" />
 </function-decl>
 <function-decl name="wk_channel_from_value" elf-symbol-id="wk_channel_from_value">
 <parameter type-id="t57" />
-<return type-id="t318" />
+<return type-id="t320" />
 </function-decl>
 <function-decl name="wk_timeout" elf-symbol-id="wk_timeout">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t60" />
 <parameter type-id="t93" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_timeout_at" elf-symbol-id="wk_timeout_at">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t60" />
 <parameter type-id="t93" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_select" elf-symbol-id="wk_select">
+<parameter type-id="t329" />
 <parameter type-id="t327" />
-<parameter type-id="t325" />
 <parameter type-id="t26" />
-<parameter type-id="t281" />
+<parameter type-id="t283" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_select_biased" elf-symbol-id="wk_select_biased">
-<parameter type-id="t325" />
+<parameter type-id="t327" />
 <parameter type-id="t26" />
-<parameter type-id="t281" />
+<parameter type-id="t283" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_join_all" elf-symbol-id="wk_join_all">
-<parameter type-id="t325" />
+<parameter type-id="t327" />
 <parameter type-id="t26" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_runtime_tick" elf-symbol-id="wk_runtime_tick">
-<parameter type-id="t363" />
+<parameter type-id="t365" />
 <parameter type-id="t60" />
-<parameter type-id="t378" />
+<parameter type-id="t380" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_runtime_fd" elf-symbol-id="wk_runtime_fd">
-<parameter type-id="t363" />
+<parameter type-id="t365" />
 <return type-id="t123" />
 </function-decl>
 <function-decl name="wk_runtime_next_timeout" elf-symbol-id="wk_runtime_next_timeout">
-<parameter type-id="t363" />
+<parameter type-id="t365" />
 <return type-id="t60" />
 </function-decl>
 <function-decl name="wk_runtime_set_wake" elf-symbol-id="wk_runtime_set_wake">
-<parameter type-id="t363" />
+<parameter type-id="t365" />
 <parameter type-id="t18" />
 <parameter type-id="t28" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_stream_from_fd" elf-symbol-id="wk_stream_from_fd">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t123" />
-<parameter type-id="t373" />
+<parameter type-id="t375" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_stream_share_fd" elf-symbol-id="wk_stream_share_fd">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t123" />
-<parameter type-id="t373" />
+<parameter type-id="t375" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_stream_take" elf-symbol-id="wk_stream_take">
-<parameter type-id="t387" />
-<return type-id="t372" />
+<parameter type-id="t389" />
+<return type-id="t374" />
 </function-decl>
 <function-decl name="wk_stream_retain" elf-symbol-id="wk_stream_retain">
-<parameter type-id="t372" />
-<return type-id="t372" />
+<parameter type-id="t374" />
+<return type-id="t374" />
 </function-decl>
 <function-decl name="wk_stream_release" elf-symbol-id="wk_stream_release">
-<parameter type-id="t372" />
-<return type-id="t308" />
+<parameter type-id="t374" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_stream_close" elf-symbol-id="wk_stream_close">
-<parameter type-id="t372" />
-<return type-id="t308" />
+<parameter type-id="t374" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_stream_fd" elf-symbol-id="wk_stream_fd">
-<parameter type-id="t372" />
+<parameter type-id="t374" />
 <return type-id="t123" />
 </function-decl>
 <function-decl name="wk_stream_set_limit" elf-symbol-id="wk_stream_set_limit">
-<parameter type-id="t372" />
+<parameter type-id="t374" />
 <parameter type-id="t26" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_stream_read" elf-symbol-id="wk_stream_read">
-<parameter type-id="t372" />
+<parameter type-id="t374" />
 <parameter type-id="t28" />
 <parameter type-id="t26" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_stream_read_exact" elf-symbol-id="wk_stream_read_exact">
-<parameter type-id="t372" />
+<parameter type-id="t374" />
 <parameter type-id="t26" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_stream_read_until" elf-symbol-id="wk_stream_read_until">
-<parameter type-id="t372" />
+<parameter type-id="t374" />
 <parameter type-id="t28" />
 <parameter type-id="t26" />
 <parameter type-id="t1" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_stream_read_line" elf-symbol-id="wk_stream_read_line">
-<parameter type-id="t372" />
+<parameter type-id="t374" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_stream_read_all" elf-symbol-id="wk_stream_read_all">
-<parameter type-id="t372" />
+<parameter type-id="t374" />
+<return type-id="t93" />
+</function-decl>
+<function-decl name="wk_stream_read_formats" elf-symbol-id="wk_stream_read_formats">
+<parameter type-id="t374" />
+<parameter type-id="t230" />
+<parameter type-id="t26" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_stream_write" elf-symbol-id="wk_stream_write">
-<parameter type-id="t372" />
+<parameter type-id="t374" />
 <parameter type-id="t28" />
 <parameter type-id="t26" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_stream_write_value" elf-symbol-id="wk_stream_write_value">
-<parameter type-id="t372" />
+<parameter type-id="t374" />
 <parameter type-id="t208" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_stream_shutdown" elf-symbol-id="wk_stream_shutdown">
-<parameter type-id="t372" />
+<parameter type-id="t374" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_stream_poll_read" elf-symbol-id="wk_stream_poll_read">
-<parameter type-id="t372" />
-<parameter type-id="t322" />
+<parameter type-id="t374" />
+<parameter type-id="t324" />
 <parameter type-id="t28" />
 <parameter type-id="t26" />
-<parameter type-id="t281" />
+<parameter type-id="t283" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_stream_poll_write" elf-symbol-id="wk_stream_poll_write">
-<parameter type-id="t372" />
-<parameter type-id="t322" />
+<parameter type-id="t374" />
+<parameter type-id="t324" />
 <parameter type-id="t28" />
 <parameter type-id="t26" />
-<parameter type-id="t281" />
+<parameter type-id="t283" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_stream_poll_flush" elf-symbol-id="wk_stream_poll_flush">
-<parameter type-id="t372" />
-<parameter type-id="t322" />
+<parameter type-id="t374" />
+<parameter type-id="t324" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_fd_ready" elf-symbol-id="wk_fd_ready">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t123" />
 <parameter type-id="t16" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_open" elf-symbol-id="wk_fs_open">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t16" />
 <parameter type-id="t16" />
 <parameter type-id="t60" />
 <return type-id="t93" />
 </function-decl>
+<function-decl name="wk_stream_seek" elf-symbol-id="wk_stream_seek">
+<parameter type-id="t374" />
+<parameter type-id="t16" />
+<parameter type-id="t124" />
+<return type-id="t93" />
+</function-decl>
 <function-decl name="wk_fs_read" elf-symbol-id="wk_fs_read">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t26" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_write" elf-symbol-id="wk_fs_write">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t208" />
 <parameter type-id="t16" />
@@ -2392,269 +2418,269 @@
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_stat" elf-symbol-id="wk_fs_stat">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t1" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_list" elf-symbol-id="wk_fs_list">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_make_directory" elf-symbol-id="wk_fs_make_directory">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t16" />
 <parameter type-id="t1" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_remove" elf-symbol-id="wk_fs_remove">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t1" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_rename" elf-symbol-id="wk_fs_rename">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t24" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_symlink" elf-symbol-id="wk_fs_symlink">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t24" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_set_permissions" elf-symbol-id="wk_fs_set_permissions">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t16" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_read_link" elf-symbol-id="wk_fs_read_link">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_real_path" elf-symbol-id="wk_fs_real_path">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_fs_make_temporary_directory" elf-symbol-id="wk_fs_make_temporary_directory">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_now" elf-symbol-id="wk_now">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <return type-id="t60" />
 </function-decl>
 <function-decl name="wk_deadline" elf-symbol-id="wk_deadline">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t60" />
 <return type-id="t60" />
 </function-decl>
 <function-decl name="wk_duration_from_seconds" elf-symbol-id="wk_duration_from_seconds">
 <parameter type-id="t8" />
-<parameter type-id="t296" />
+<parameter type-id="t298" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_clock_set_mode" elf-symbol-id="wk_clock_set_mode">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t16" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_clock_advance" elf-symbol-id="wk_clock_advance">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t60" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_sleep" elf-symbol-id="wk_sleep">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t60" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_sleep_until" elf-symbol-id="wk_sleep_until">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t60" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_timer_new" elf-symbol-id="wk_timer_new">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t60" />
-<parameter type-id="t380" />
+<parameter type-id="t382" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_timer_free" elf-symbol-id="wk_timer_free">
-<parameter type-id="t379" />
-<return type-id="t308" />
+<parameter type-id="t381" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_timer_reset" elf-symbol-id="wk_timer_reset">
-<parameter type-id="t379" />
+<parameter type-id="t381" />
 <parameter type-id="t60" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_timer_deadline" elf-symbol-id="wk_timer_deadline">
-<parameter type-id="t268" />
+<parameter type-id="t270" />
 <return type-id="t60" />
 </function-decl>
 <function-decl name="wk_timer_poll" elf-symbol-id="wk_timer_poll">
-<parameter type-id="t379" />
+<parameter type-id="t381" />
 <parameter type-id="t21" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_schedule_at" elf-symbol-id="wk_schedule_at">
-<parameter type-id="t327" />
-<parameter type-id="t334" />
+<parameter type-id="t329" />
+<parameter type-id="t336" />
 <parameter type-id="t60" />
-<parameter type-id="t380" />
+<parameter type-id="t382" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_unschedule" elf-symbol-id="wk_unschedule">
-<parameter type-id="t379" />
+<parameter type-id="t381" />
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_interval_new" elf-symbol-id="wk_interval_new">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t60" />
 <parameter type-id="t60" />
 <parameter type-id="t16" />
-<parameter type-id="t331" />
+<parameter type-id="t333" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_interval_free" elf-symbol-id="wk_interval_free">
-<parameter type-id="t330" />
-<return type-id="t308" />
+<parameter type-id="t332" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_interval_tick" elf-symbol-id="wk_interval_tick">
-<parameter type-id="t330" />
+<parameter type-id="t332" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_interval_poll" elf-symbol-id="wk_interval_poll">
-<parameter type-id="t330" />
-<parameter type-id="t322" />
-<parameter type-id="t296" />
+<parameter type-id="t332" />
+<parameter type-id="t324" />
+<parameter type-id="t298" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_interval_reset" elf-symbol-id="wk_interval_reset">
-<parameter type-id="t330" />
+<parameter type-id="t332" />
 <parameter type-id="t60" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_join_set_new" elf-symbol-id="wk_join_set_new">
-<parameter type-id="t338" />
+<parameter type-id="t340" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_join_set_free" elf-symbol-id="wk_join_set_free">
-<parameter type-id="t337" />
-<return type-id="t308" />
+<parameter type-id="t339" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_join_set_add" elf-symbol-id="wk_join_set_add">
+<parameter type-id="t339" />
 <parameter type-id="t337" />
-<parameter type-id="t335" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_join_set_spawn" elf-symbol-id="wk_join_set_spawn">
-<parameter type-id="t337" />
-<parameter type-id="t327" />
+<parameter type-id="t339" />
+<parameter type-id="t329" />
 <parameter type-id="t93" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_join_set_spawn_local" elf-symbol-id="wk_join_set_spawn_local">
-<parameter type-id="t337" />
+<parameter type-id="t339" />
 <parameter type-id="t93" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_join_set_length" elf-symbol-id="wk_join_set_length">
-<parameter type-id="t242" />
+<parameter type-id="t244" />
 <return type-id="t26" />
 </function-decl>
 <function-decl name="wk_join_set_poll" elf-symbol-id="wk_join_set_poll">
-<parameter type-id="t337" />
-<parameter type-id="t322" />
-<parameter type-id="t296" />
-<parameter type-id="t387" />
+<parameter type-id="t339" />
+<parameter type-id="t324" />
+<parameter type-id="t298" />
+<parameter type-id="t389" />
 <return type-id="t174" />
 </function-decl>
 <function-decl name="wk_join_set_next" elf-symbol-id="wk_join_set_next">
-<parameter type-id="t337" />
-<parameter type-id="t296" />
+<parameter type-id="t339" />
+<parameter type-id="t298" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_join_set_shutdown" elf-symbol-id="wk_join_set_shutdown">
-<parameter type-id="t337" />
+<parameter type-id="t339" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_join_set_cancel_all" elf-symbol-id="wk_join_set_cancel_all">
-<parameter type-id="t337" />
-<return type-id="t308" />
+<parameter type-id="t339" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_join_set_abort_all" elf-symbol-id="wk_join_set_abort_all">
-<parameter type-id="t337" />
-<return type-id="t308" />
+<parameter type-id="t339" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_join_set_detach_all" elf-symbol-id="wk_join_set_detach_all">
-<parameter type-id="t337" />
-<return type-id="t308" />
+<parameter type-id="t339" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_local_pool_new" elf-symbol-id="wk_local_pool_new">
-<parameter type-id="t246" />
-<parameter type-id="t342" />
+<parameter type-id="t248" />
+<parameter type-id="t344" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_local_pool_shutdown" elf-symbol-id="wk_local_pool_shutdown">
-<parameter type-id="t341" />
+<parameter type-id="t343" />
 <parameter type-id="t60" />
 <parameter type-id="t60" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_local_pool_free" elf-symbol-id="wk_local_pool_free">
-<parameter type-id="t341" />
-<return type-id="t308" />
+<parameter type-id="t343" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_local_pool_threads" elf-symbol-id="wk_local_pool_threads">
-<parameter type-id="t244" />
+<parameter type-id="t246" />
 <return type-id="t16" />
 </function-decl>
 <function-decl name="wk_local_pool_load" elf-symbol-id="wk_local_pool_load">
-<parameter type-id="t341" />
+<parameter type-id="t343" />
 <parameter type-id="t16" />
 <return type-id="t60" />
 </function-decl>
 <function-decl name="wk_spawn_pinned" elf-symbol-id="wk_spawn_pinned">
-<parameter type-id="t341" />
+<parameter type-id="t343" />
 <parameter type-id="t140" />
-<parameter type-id="t336" />
+<parameter type-id="t338" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_spawn_pinned_on" elf-symbol-id="wk_spawn_pinned_on">
-<parameter type-id="t341" />
+<parameter type-id="t343" />
 <parameter type-id="t16" />
 <parameter type-id="t140" />
-<parameter type-id="t336" />
+<parameter type-id="t338" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_worker_serve" elf-symbol-id="wk_worker_serve">
-<parameter type-id="t393" />
+<parameter type-id="t395" />
 <parameter type-id="t59" />
 <parameter type-id="t28" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_handle_metrics" elf-symbol-id="wk_handle_metrics">
-<parameter type-id="t327" />
-<parameter type-id="t352" />
+<parameter type-id="t329" />
+<parameter type-id="t354" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_local_set_metrics" elf-symbol-id="wk_local_set_metrics">
 <parameter type-id="t59" />
-<parameter type-id="t352" />
+<parameter type-id="t354" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_handle_visit_tasks" elf-symbol-id="wk_handle_visit_tasks">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t198" />
 <parameter type-id="t28" />
 <return type-id="t113" />
@@ -2666,239 +2692,244 @@
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_handle_dump" elf-symbol-id="wk_handle_dump">
-<parameter type-id="t327" />
-<parameter type-id="t387" />
+<parameter type-id="t329" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_local_set_dump" elf-symbol-id="wk_local_set_dump">
 <parameter type-id="t59" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_dns_resolve" elf-symbol-id="wk_dns_resolve">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t16" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_dns_reverse" elf-symbol-id="wk_dns_reverse">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_tcp_connect" elf-symbol-id="wk_tcp_connect">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t14" />
-<parameter type-id="t259" />
+<parameter type-id="t261" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_unix_connect" elf-symbol-id="wk_unix_connect">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_unix_pair" elf-symbol-id="wk_unix_pair">
-<parameter type-id="t327" />
-<parameter type-id="t373" />
-<parameter type-id="t373" />
+<parameter type-id="t329" />
+<parameter type-id="t375" />
+<parameter type-id="t375" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_stream_local_address" elf-symbol-id="wk_stream_local_address">
-<parameter type-id="t372" />
-<parameter type-id="t311" />
+<parameter type-id="t374" />
+<parameter type-id="t313" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_stream_peer_address" elf-symbol-id="wk_stream_peer_address">
-<parameter type-id="t372" />
-<parameter type-id="t311" />
+<parameter type-id="t374" />
+<parameter type-id="t313" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_tcp_listen" elf-symbol-id="wk_tcp_listen">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t14" />
-<parameter type-id="t259" />
-<parameter type-id="t340" />
+<parameter type-id="t261" />
+<parameter type-id="t342" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_unix_listen" elf-symbol-id="wk_unix_listen">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
-<parameter type-id="t259" />
-<parameter type-id="t340" />
+<parameter type-id="t261" />
+<parameter type-id="t342" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_listener_accept" elf-symbol-id="wk_listener_accept">
-<parameter type-id="t339" />
+<parameter type-id="t341" />
+<return type-id="t93" />
+</function-decl>
+<function-decl name="wk_listener_accept_or_give_up" elf-symbol-id="wk_listener_accept_or_give_up">
+<parameter type-id="t341" />
+<parameter type-id="t60" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_listener_address" elf-symbol-id="wk_listener_address">
-<parameter type-id="t339" />
-<parameter type-id="t311" />
+<parameter type-id="t341" />
+<parameter type-id="t313" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_listener_retain" elf-symbol-id="wk_listener_retain">
-<parameter type-id="t339" />
-<return type-id="t339" />
+<parameter type-id="t341" />
+<return type-id="t341" />
 </function-decl>
 <function-decl name="wk_listener_release" elf-symbol-id="wk_listener_release">
-<parameter type-id="t339" />
-<return type-id="t308" />
+<parameter type-id="t341" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_listener_close" elf-symbol-id="wk_listener_close">
-<parameter type-id="t339" />
-<return type-id="t308" />
+<parameter type-id="t341" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_notify_new" elf-symbol-id="wk_notify_new">
-<parameter type-id="t356" />
+<parameter type-id="t358" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_notify_retain" elf-symbol-id="wk_notify_retain">
-<parameter type-id="t355" />
-<return type-id="t355" />
+<parameter type-id="t357" />
+<return type-id="t357" />
 </function-decl>
 <function-decl name="wk_notify_release" elf-symbol-id="wk_notify_release">
-<parameter type-id="t355" />
-<return type-id="t308" />
+<parameter type-id="t357" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_notify_one" elf-symbol-id="wk_notify_one">
-<parameter type-id="t355" />
-<return type-id="t308" />
+<parameter type-id="t357" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_notify_all" elf-symbol-id="wk_notify_all">
-<parameter type-id="t355" />
-<return type-id="t308" />
+<parameter type-id="t357" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_notify_wait" elf-symbol-id="wk_notify_wait">
-<parameter type-id="t355" />
+<parameter type-id="t357" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_notify_poll" elf-symbol-id="wk_notify_poll">
-<parameter type-id="t355" />
-<parameter type-id="t388" />
-<parameter type-id="t322" />
+<parameter type-id="t357" />
+<parameter type-id="t390" />
+<parameter type-id="t324" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_notify_leave" elf-symbol-id="wk_notify_leave">
-<parameter type-id="t355" />
-<parameter type-id="t388" />
-<return type-id="t308" />
+<parameter type-id="t357" />
+<parameter type-id="t390" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_oneshot_new" elf-symbol-id="wk_oneshot_new">
-<parameter type-id="t358" />
-<parameter type-id="t325" />
+<parameter type-id="t360" />
+<parameter type-id="t327" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_oneshot_free" elf-symbol-id="wk_oneshot_free">
-<parameter type-id="t357" />
-<return type-id="t308" />
+<parameter type-id="t359" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_oneshot_send" elf-symbol-id="wk_oneshot_send">
-<parameter type-id="t357" />
-<parameter type-id="t387" />
+<parameter type-id="t359" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_oneshot_fail" elf-symbol-id="wk_oneshot_fail">
-<parameter type-id="t357" />
-<parameter type-id="t387" />
+<parameter type-id="t359" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_oneshot_is_abandoned" elf-symbol-id="wk_oneshot_is_abandoned">
-<parameter type-id="t357" />
+<parameter type-id="t359" />
 <parameter type-id="t21" />
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_process_spawn" elf-symbol-id="wk_process_spawn">
-<parameter type-id="t327" />
-<parameter type-id="t236" />
-<parameter type-id="t361" />
+<parameter type-id="t329" />
+<parameter type-id="t238" />
+<parameter type-id="t363" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_process_take_stream" elf-symbol-id="wk_process_take_stream">
-<parameter type-id="t360" />
+<parameter type-id="t362" />
 <parameter type-id="t123" />
-<return type-id="t372" />
+<return type-id="t374" />
 </function-decl>
 <function-decl name="wk_process_id" elf-symbol-id="wk_process_id">
-<parameter type-id="t256" />
+<parameter type-id="t258" />
 <return type-id="t123" />
 </function-decl>
 <function-decl name="wk_process_wait" elf-symbol-id="wk_process_wait">
-<parameter type-id="t360" />
+<parameter type-id="t362" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_process_kill" elf-symbol-id="wk_process_kill">
-<parameter type-id="t360" />
+<parameter type-id="t362" />
 <parameter type-id="t123" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_process_release" elf-symbol-id="wk_process_release">
-<parameter type-id="t360" />
-<return type-id="t308" />
+<parameter type-id="t362" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_process_run" elf-symbol-id="wk_process_run">
-<parameter type-id="t327" />
-<parameter type-id="t236" />
+<parameter type-id="t329" />
+<parameter type-id="t238" />
 <parameter type-id="t208" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_io_new" elf-symbol-id="wk_io_new">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t123" />
 <parameter type-id="t16" />
 <parameter type-id="t16" />
-<parameter type-id="t333" />
+<parameter type-id="t335" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_io_free" elf-symbol-id="wk_io_free">
-<parameter type-id="t332" />
-<return type-id="t308" />
+<parameter type-id="t334" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_io_fd" elf-symbol-id="wk_io_fd">
-<parameter type-id="t240" />
+<parameter type-id="t242" />
 <return type-id="t123" />
 </function-decl>
 <function-decl name="wk_io_poll" elf-symbol-id="wk_io_poll">
-<parameter type-id="t332" />
+<parameter type-id="t334" />
 <parameter type-id="t16" />
 <parameter type-id="t21" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_io_clear" elf-symbol-id="wk_io_clear">
-<parameter type-id="t332" />
+<parameter type-id="t334" />
 <parameter type-id="t16" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_io_forget" elf-symbol-id="wk_io_forget">
-<parameter type-id="t332" />
+<parameter type-id="t334" />
 <parameter type-id="t16" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_signal_watch" elf-symbol-id="wk_signal_watch">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t123" />
 <parameter type-id="t16" />
-<parameter type-id="t369" />
+<parameter type-id="t371" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_signal_on_delivery" elf-symbol-id="wk_signal_on_delivery">
-<parameter type-id="t368" />
+<parameter type-id="t370" />
 <parameter type-id="t224" />
 <parameter type-id="t28" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_signal_next" elf-symbol-id="wk_signal_next">
-<parameter type-id="t368" />
+<parameter type-id="t370" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_signal_close" elf-symbol-id="wk_signal_close">
-<parameter type-id="t368" />
-<return type-id="t308" />
+<parameter type-id="t370" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_signal_release" elf-symbol-id="wk_signal_release">
-<parameter type-id="t368" />
-<return type-id="t308" />
+<parameter type-id="t370" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_signal_number" elf-symbol-id="wk_signal_number">
 <parameter type-id="t24" />
@@ -2912,105 +2943,109 @@
 <return type-id="t1" />
 </function-decl>
 <function-decl name="wk_tls_context_new" elf-symbol-id="wk_tls_context_new">
-<parameter type-id="t270" />
-<parameter type-id="t383" />
-<parameter type-id="t387" />
+<parameter type-id="t272" />
+<parameter type-id="t385" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_tls_context_release" elf-symbol-id="wk_tls_context_release">
-<parameter type-id="t382" />
-<return type-id="t308" />
+<parameter type-id="t384" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_tls_handshake" elf-symbol-id="wk_tls_handshake">
-<parameter type-id="t372" />
-<parameter type-id="t382" />
+<parameter type-id="t374" />
+<parameter type-id="t384" />
 <parameter type-id="t24" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_tls_info" elf-symbol-id="wk_tls_info">
-<parameter type-id="t372" />
-<parameter type-id="t387" />
+<parameter type-id="t374" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_udp_bind" elf-symbol-id="wk_udp_bind">
-<parameter type-id="t327" />
+<parameter type-id="t329" />
 <parameter type-id="t24" />
 <parameter type-id="t14" />
-<parameter type-id="t259" />
-<parameter type-id="t386" />
+<parameter type-id="t261" />
+<parameter type-id="t388" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_udp_connect" elf-symbol-id="wk_udp_connect">
-<parameter type-id="t385" />
+<parameter type-id="t387" />
 <parameter type-id="t24" />
 <parameter type-id="t14" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_udp_send" elf-symbol-id="wk_udp_send">
-<parameter type-id="t385" />
+<parameter type-id="t387" />
 <parameter type-id="t28" />
 <parameter type-id="t26" />
 <parameter type-id="t24" />
 <parameter type-id="t14" />
 <return type-id="t93" />
 </function-decl>
-<function-decl name="wk_udp_receive" elf-symbol-id="wk_udp_receive">
-<parameter type-id="t385" />
+<function-decl name="wk_udp_recv" elf-symbol-id="wk_udp_recv">
+<parameter type-id="t387" />
 <parameter type-id="t28" />
 <parameter type-id="t26" />
-<parameter type-id="t311" />
+<parameter type-id="t313" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_udp_address" elf-symbol-id="wk_udp_address">
-<parameter type-id="t385" />
-<parameter type-id="t311" />
+<parameter type-id="t387" />
+<parameter type-id="t313" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_udp_retain" elf-symbol-id="wk_udp_retain">
-<parameter type-id="t385" />
-<return type-id="t385" />
+<parameter type-id="t387" />
+<return type-id="t387" />
 </function-decl>
 <function-decl name="wk_udp_release" elf-symbol-id="wk_udp_release">
-<parameter type-id="t385" />
-<return type-id="t308" />
+<parameter type-id="t387" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_udp_close" elf-symbol-id="wk_udp_close">
-<parameter type-id="t385" />
-<return type-id="t308" />
+<parameter type-id="t387" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_lua_open" elf-symbol-id="wk_lua_open">
-<parameter type-id="t280" />
-<parameter type-id="t251" />
+<parameter type-id="t282" />
+<parameter type-id="t253" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_lua_close" elf-symbol-id="wk_lua_close">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <parameter type-id="t60" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_lua_local_set" elf-symbol-id="wk_lua_local_set">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <return type-id="t59" />
 </function-decl>
 <function-decl name="wk_lua_is_stopping" elf-symbol-id="wk_lua_is_stopping">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <return type-id="t1" />
 </function-decl>
+<function-decl name="wk_lua_check_slice" elf-symbol-id="wk_lua_check_slice">
+<parameter type-id="t282" />
+<return type-id="t310" />
+</function-decl>
 <function-decl name="wk_lua_push" elf-symbol-id="wk_lua_push">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <parameter type-id="t57" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_lua_to_value" elf-symbol-id="wk_lua_to_value">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <parameter type-id="t11" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_lua_reference" elf-symbol-id="wk_lua_reference">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <parameter type-id="t11" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_lua_reference_type" elf-symbol-id="wk_lua_reference_type">
@@ -3018,181 +3053,181 @@
 <return type-id="t11" />
 </function-decl>
 <function-decl name="wk_lua_push_object" elf-symbol-id="wk_lua_push_object">
-<parameter type-id="t280" />
-<parameter type-id="t387" />
-<return type-id="t308" />
+<parameter type-id="t282" />
+<parameter type-id="t389" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_lua_to_object" elf-symbol-id="wk_lua_to_object">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <parameter type-id="t11" />
 <return type-id="t57" />
 </function-decl>
 <function-decl name="wk_lua_push_function" elf-symbol-id="wk_lua_push_function">
-<parameter type-id="t280" />
-<parameter type-id="t253" />
+<parameter type-id="t282" />
+<parameter type-id="t255" />
 <parameter type-id="t11" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_lua_allow_waits" elf-symbol-id="wk_lua_allow_waits">
-<parameter type-id="t280" />
-<return type-id="t308" />
+<parameter type-id="t282" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="wk_lua_can_wait" elf-symbol-id="wk_lua_can_wait">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <return type-id="t113" />
 </function-decl>
 <function-decl name="wk_lua_await" elf-symbol-id="wk_lua_await">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <parameter type-id="t93" />
 <parameter type-id="t66" />
 <return type-id="t11" />
 </function-decl>
 <function-decl name="wk_lua_raise" elf-symbol-id="wk_lua_raise">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <parameter type-id="t208" />
 <return type-id="t11" />
 </function-decl>
 <function-decl name="wk_lua_call" elf-symbol-id="wk_lua_call">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <parameter type-id="t11" />
-<parameter type-id="t249" />
+<parameter type-id="t251" />
 <return type-id="t93" />
 </function-decl>
 <function-decl name="wk_lua_context" elf-symbol-id="wk_lua_context">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <return type-id="t57" />
 </function-decl>
 <function-decl name="luaopen_wakeful" elf-symbol-id="luaopen_wakeful">
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <return type-id="t11" />
 </function-decl>
 <function-decl name="uses_constants" elf-symbol-id="uses_constants">
 <parameter type-id="t9" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_allocator" elf-symbol-id="uses_wk_allocator">
-<parameter type-id="t312" />
-<return type-id="t308" />
+<parameter type-id="t314" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_host_type" elf-symbol-id="uses_wk_host_type">
-<parameter type-id="t329" />
-<return type-id="t308" />
+<parameter type-id="t331" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_value" elf-symbol-id="uses_wk_value">
-<parameter type-id="t387" />
-<return type-id="t308" />
+<parameter type-id="t389" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_waker" elf-symbol-id="uses_wk_waker">
-<parameter type-id="t389" />
-<return type-id="t308" />
+<parameter type-id="t391" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_waker_vtable" elf-symbol-id="uses_wk_waker_vtable">
-<parameter type-id="t390" />
-<return type-id="t308" />
+<parameter type-id="t392" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_atomic_waker" elf-symbol-id="uses_wk_atomic_waker">
-<parameter type-id="t313" />
-<return type-id="t308" />
+<parameter type-id="t315" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_context" elf-symbol-id="uses_wk_context">
-<parameter type-id="t322" />
-<return type-id="t308" />
+<parameter type-id="t324" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_future_vtable" elf-symbol-id="uses_wk_future_vtable">
-<parameter type-id="t326" />
-<return type-id="t308" />
+<parameter type-id="t328" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_future" elf-symbol-id="uses_wk_future">
-<parameter type-id="t325" />
-<return type-id="t308" />
+<parameter type-id="t327" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_spawn_options" elf-symbol-id="uses_wk_spawn_options">
-<parameter type-id="t371" />
-<return type-id="t308" />
+<parameter type-id="t373" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_task_hooks" elf-symbol-id="uses_wk_task_hooks">
-<parameter type-id="t376" />
-<return type-id="t308" />
+<parameter type-id="t378" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_task_info" elf-symbol-id="uses_wk_task_info">
-<parameter type-id="t377" />
-<return type-id="t308" />
+<parameter type-id="t379" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_job" elf-symbol-id="uses_wk_job">
-<parameter type-id="t334" />
-<return type-id="t308" />
+<parameter type-id="t336" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_park_hooks" elf-symbol-id="uses_wk_park_hooks">
-<parameter type-id="t359" />
-<return type-id="t308" />
+<parameter type-id="t361" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_runtime_config" elf-symbol-id="uses_wk_runtime_config">
-<parameter type-id="t365" />
-<return type-id="t308" />
+<parameter type-id="t367" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_local_set_config" elf-symbol-id="uses_wk_local_set_config">
-<parameter type-id="t347" />
-<return type-id="t308" />
+<parameter type-id="t349" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_waiter" elf-symbol-id="uses_wk_waiter">
-<parameter type-id="t388" />
-<return type-id="t308" />
+<parameter type-id="t390" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_factory" elf-symbol-id="uses_wk_factory">
-<parameter type-id="t324" />
-<return type-id="t308" />
+<parameter type-id="t326" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_tick_report" elf-symbol-id="uses_wk_tick_report">
-<parameter type-id="t378" />
-<return type-id="t308" />
+<parameter type-id="t380" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_local_pool_config" elf-symbol-id="uses_wk_local_pool_config">
-<parameter type-id="t343" />
-<return type-id="t308" />
+<parameter type-id="t345" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_metrics" elf-symbol-id="uses_wk_metrics">
-<parameter type-id="t352" />
-<return type-id="t308" />
+<parameter type-id="t354" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_address" elf-symbol-id="uses_wk_address">
-<parameter type-id="t311" />
-<return type-id="t308" />
+<parameter type-id="t313" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_socket_options" elf-symbol-id="uses_wk_socket_options">
-<parameter type-id="t370" />
-<return type-id="t308" />
+<parameter type-id="t372" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_command" elf-symbol-id="uses_wk_command">
-<parameter type-id="t321" />
-<return type-id="t308" />
+<parameter type-id="t323" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_tls_identity" elf-symbol-id="uses_wk_tls_identity">
-<parameter type-id="t384" />
-<return type-id="t308" />
+<parameter type-id="t386" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_tls_config" elf-symbol-id="uses_wk_tls_config">
-<parameter type-id="t381" />
-<return type-id="t308" />
+<parameter type-id="t383" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_lua_config" elf-symbol-id="uses_wk_lua_config">
-<parameter type-id="t350" />
-<return type-id="t308" />
+<parameter type-id="t352" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_lua_function" elf-symbol-id="uses_wk_lua_function">
-<parameter type-id="t351" />
-<return type-id="t308" />
+<parameter type-id="t353" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_lua_call_options" elf-symbol-id="uses_wk_lua_call_options">
-<parameter type-id="t349" />
-<return type-id="t308" />
+<parameter type-id="t351" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_lua_api" elf-symbol-id="uses_wk_lua_api">
-<parameter type-id="t348" />
-<return type-id="t308" />
+<parameter type-id="t350" />
+<return type-id="t310" />
 </function-decl>
 <function-decl name="uses_wk_python_api" elf-symbol-id="uses_wk_python_api">
-<parameter type-id="t362" />
-<return type-id="t308" />
+<parameter type-id="t364" />
+<return type-id="t310" />
 </function-decl>
 <function-type id="t217">
 <parameter type-id="t216" />
@@ -3215,7 +3250,7 @@
 <return type-id="t216" />
 </function-type>
 <function-type id="t221">
-<parameter type-id="t318" />
+<parameter type-id="t320" />
 <return type-id="t216" />
 </function-type>
 <function-type id="t223">
@@ -3224,189 +3259,189 @@
 </function-type>
 <function-type id="t225">
 <parameter type-id="t28" />
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <parameter type-id="t57" />
 <return type-id="t1" />
 </function-type>
 <function-type id="t226">
 <parameter type-id="t28" />
-<parameter type-id="t280" />
+<parameter type-id="t282" />
 <parameter type-id="t11" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t1" />
 </function-type>
-<function-type id="t284">
+<function-type id="t286">
 <parameter type-id="t216" />
 <parameter type-id="t216" />
 <parameter type-id="t16" />
 <return type-id="t93" />
 </function-type>
-<function-type id="t285">
-<parameter type-id="t280" />
-<return type-id="t93" />
-</function-type>
-<function-type id="t286">
-<parameter type-id="t280" />
-<parameter type-id="t11" />
-<parameter type-id="t249" />
-<return type-id="t93" />
-</function-type>
 <function-type id="t287">
+<parameter type-id="t282" />
+<return type-id="t93" />
+</function-type>
+<function-type id="t288">
+<parameter type-id="t282" />
+<parameter type-id="t11" />
+<parameter type-id="t251" />
+<return type-id="t93" />
+</function-type>
+<function-type id="t289">
 <parameter type-id="t28" />
 <parameter type-id="t28" />
 <return type-id="t93" />
 </function-type>
-<function-type id="t294">
+<function-type id="t296">
 <return type-id="t208" />
 </function-type>
-<function-type id="t295">
+<function-type id="t297">
 <parameter type-id="t28" />
 <return type-id="t21" />
 </function-type>
-<function-type id="t274">
-<parameter type-id="t280" />
+<function-type id="t276">
+<parameter type-id="t282" />
 <parameter type-id="t11" />
 <return type-id="t57" />
 </function-type>
-<function-type id="t276">
+<function-type id="t278">
 <parameter type-id="t216" />
 <parameter type-id="t216" />
 <parameter type-id="t16" />
 <parameter type-id="t222" />
-<parameter type-id="t325" />
+<parameter type-id="t327" />
 <return type-id="t11" />
 </function-type>
-<function-type id="t277">
+<function-type id="t279">
 <parameter type-id="t216" />
 <parameter type-id="t16" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t11" />
 </function-type>
-<function-type id="t278">
+<function-type id="t280">
 <parameter type-id="t76" />
 <parameter type-id="t78" />
 <return type-id="t11" />
 </function-type>
-<function-type id="t279">
-<parameter type-id="t280" />
+<function-type id="t281">
+<parameter type-id="t282" />
 <parameter type-id="t57" />
 <return type-id="t11" />
 </function-type>
-<function-type id="t290">
-<parameter type-id="t280" />
+<function-type id="t292">
+<parameter type-id="t282" />
 <parameter type-id="t11" />
-<parameter type-id="t387" />
+<parameter type-id="t389" />
 <return type-id="t113" />
 </function-type>
-<function-type id="t282">
+<function-type id="t284">
 <parameter type-id="t28" />
 <parameter type-id="t57" />
 <return type-id="t123" />
 </function-type>
-<function-type id="t288">
+<function-type id="t290">
 <parameter type-id="t28" />
-<parameter type-id="t280" />
-<parameter type-id="t387" />
-<return type-id="t174" />
-</function-type>
-<function-type id="t291">
-<parameter type-id="t28" />
-<parameter type-id="t16" />
-<parameter type-id="t310" />
-<return type-id="t113" />
-</function-type>
-<function-type id="t292">
-<parameter type-id="t28" />
-<parameter type-id="t16" />
-<parameter type-id="t393" />
-<return type-id="t113" />
-</function-type>
-<function-type id="t289">
-<parameter type-id="t28" />
-<parameter type-id="t322" />
-<parameter type-id="t387" />
+<parameter type-id="t282" />
+<parameter type-id="t389" />
 <return type-id="t174" />
 </function-type>
 <function-type id="t293">
 <parameter type-id="t28" />
-<parameter type-id="t387" />
+<parameter type-id="t16" />
+<parameter type-id="t312" />
 <return type-id="t113" />
 </function-type>
-<function-type id="t297">
-<parameter type-id="t280" />
-<parameter type-id="t253" />
-<parameter type-id="t11" />
-<return type-id="t308" />
+<function-type id="t294">
+<parameter type-id="t28" />
+<parameter type-id="t16" />
+<parameter type-id="t395" />
+<return type-id="t113" />
 </function-type>
-<function-type id="t298">
-<parameter type-id="t280" />
-<parameter type-id="t57" />
-<return type-id="t308" />
+<function-type id="t291">
+<parameter type-id="t28" />
+<parameter type-id="t324" />
+<parameter type-id="t389" />
+<return type-id="t174" />
+</function-type>
+<function-type id="t295">
+<parameter type-id="t28" />
+<parameter type-id="t389" />
+<return type-id="t113" />
 </function-type>
 <function-type id="t299">
-<parameter type-id="t280" />
-<parameter type-id="t387" />
-<return type-id="t308" />
+<parameter type-id="t282" />
+<parameter type-id="t255" />
+<parameter type-id="t11" />
+<return type-id="t310" />
 </function-type>
 <function-type id="t300">
-<parameter type-id="t28" />
-<return type-id="t308" />
+<parameter type-id="t282" />
+<parameter type-id="t57" />
+<return type-id="t310" />
 </function-type>
 <function-type id="t301">
-<parameter type-id="t28" />
-<parameter type-id="t266" />
-<return type-id="t308" />
+<parameter type-id="t282" />
+<parameter type-id="t389" />
+<return type-id="t310" />
 </function-type>
 <function-type id="t302">
 <parameter type-id="t28" />
-<parameter type-id="t57" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-type>
 <function-type id="t303">
 <parameter type-id="t28" />
-<parameter type-id="t16" />
-<parameter type-id="t28" />
-<return type-id="t308" />
+<parameter type-id="t268" />
+<return type-id="t310" />
 </function-type>
 <function-type id="t304">
 <parameter type-id="t28" />
-<parameter type-id="t92" />
-<return type-id="t308" />
+<parameter type-id="t57" />
+<return type-id="t310" />
 </function-type>
 <function-type id="t305">
 <parameter type-id="t28" />
-<parameter type-id="t92" />
-<parameter type-id="t57" />
-<return type-id="t308" />
+<parameter type-id="t16" />
+<parameter type-id="t28" />
+<return type-id="t310" />
 </function-type>
 <function-type id="t306">
 <parameter type-id="t28" />
 <parameter type-id="t92" />
-<parameter type-id="t113" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-type>
 <function-type id="t307">
-<parameter type-id="t37" />
+<parameter type-id="t28" />
+<parameter type-id="t92" />
+<parameter type-id="t57" />
+<return type-id="t310" />
+</function-type>
+<function-type id="t308">
+<parameter type-id="t28" />
+<parameter type-id="t92" />
 <parameter type-id="t113" />
-<return type-id="t308" />
+<return type-id="t310" />
 </function-type>
 <function-type id="t309">
+<parameter type-id="t37" />
+<parameter type-id="t113" />
+<return type-id="t310" />
+</function-type>
+<function-type id="t311">
 <parameter type-id="t26" />
 <return type-id="t28" />
 </function-type>
-<function-type id="t319">
+<function-type id="t321">
 <parameter type-id="t216" />
-<return type-id="t318" />
+<return type-id="t320" />
 </function-type>
-<function-type id="t328">
-<return type-id="t327" />
+<function-type id="t330">
+<return type-id="t329" />
 </function-type>
-<function-type id="t344">
+<function-type id="t346">
 <parameter type-id="t216" />
 <return type-id="t59" />
 </function-type>
-<function-type id="t345">
-<parameter type-id="t280" />
+<function-type id="t347">
+<parameter type-id="t282" />
 <return type-id="t59" />
 </function-type>
 </abi-instr>

@@ -462,7 +462,7 @@ WK_API void wk_bound_release(wk_bound *bound);
 WK_API wk_status wk_bound_get(wk_bound *bound, void **object);
 WK_API wk_future wk_bound_call(wk_bound *bound, wk_factory factory);
 WK_API const wk_host_type *wk_bound_type(const wk_bound *bound);
-WK_API wk_local_set *wk_bound_set(const wk_bound *bound);
+WK_API wk_local_set *wk_bound_local_set(const wk_bound *bound);
 WK_API wk_mutex *wk_bound_mutex(const wk_bound *bound);
 WK_API wk_value wk_bound_to_value(wk_bound *bound);
 WK_API wk_bound *wk_bound_from_value(const wk_value *value);
@@ -523,8 +523,8 @@ WK_API wk_status wk_channel_poll_send(wk_channel *channel, wk_waiter *waiter, wk
 WK_API wk_status wk_channel_poll_recv(wk_channel *channel, wk_waiter *waiter, wk_context *cx,
                                       wk_value *out);
 WK_API void wk_channel_leave(wk_channel *channel, wk_waiter *waiter);
-WK_API wk_status wk_channel_blocking_send(wk_channel *channel, wk_value *value, uint64_t limit);
-WK_API wk_status wk_channel_blocking_recv(wk_channel *channel, wk_value *out, uint64_t limit);
+WK_API wk_status wk_channel_send_blocking(wk_channel *channel, wk_value *value, uint64_t limit);
+WK_API wk_status wk_channel_recv_blocking(wk_channel *channel, wk_value *out, uint64_t limit);
 WK_API wk_value wk_channel_to_value(wk_channel *channel);
 WK_API wk_channel *wk_channel_from_value(const wk_value *value);
 WK_END_DECLS
@@ -576,6 +576,13 @@ WK_API wk_future wk_stream_read_until(wk_stream *stream, const void *delimiter, 
                                       bool keep);
 WK_API wk_future wk_stream_read_line(wk_stream *stream);
 WK_API wk_future wk_stream_read_all(wk_stream *stream);
+enum {
+    WK_READ_LINE = -1,
+    WK_READ_WHOLE_LINE = -2,
+    WK_READ_ALL = -3,
+    WK_READ_NUMERAL = -4
+};
+WK_API wk_future wk_stream_read_formats(wk_stream *stream, const int64_t *formats, size_t count);
 WK_API wk_future wk_stream_write(wk_stream *stream, const void *data, size_t length);
 WK_API wk_future wk_stream_write_value(wk_stream *stream, wk_value data);
 WK_API wk_future wk_stream_shutdown(wk_stream *stream);
@@ -594,10 +601,13 @@ enum {
     WK_FILE_READ,
     WK_FILE_WRITE,
     WK_FILE_APPEND,
-    WK_FILE_CREATE
+    WK_FILE_CREATE,
+    WK_FILE_UPDATE = 4
 };
 WK_API wk_future wk_fs_open(wk_handle *handle, const char *path, uint32_t how, uint32_t permissions,
                             uint64_t offset);
+enum { WK_SEEK_START, WK_SEEK_CURRENT, WK_SEEK_END };
+WK_API wk_future wk_stream_seek(wk_stream *stream, uint32_t origin, int64_t offset);
 WK_API wk_future wk_fs_read(wk_handle *handle, const char *path, size_t limit);
 WK_API wk_future wk_fs_write(wk_handle *handle, const char *path, wk_value data, uint32_t how,
                              uint32_t permissions);
@@ -763,6 +773,7 @@ WK_API wk_status wk_tcp_listen(wk_handle *handle, const char *host, uint16_t por
 WK_API wk_status wk_unix_listen(wk_handle *handle, const char *path,
                                 const wk_socket_options *options, wk_listener **out);
 WK_API wk_future wk_listener_accept(wk_listener *listener);
+WK_API wk_future wk_listener_accept_or_give_up(wk_listener *listener, uint64_t patience);
 WK_API wk_status wk_listener_address(wk_listener *listener, wk_address *out);
 WK_API wk_listener *wk_listener_retain(wk_listener *listener);
 WK_API void wk_listener_release(wk_listener *listener);
@@ -902,7 +913,7 @@ WK_API wk_status wk_udp_bind(wk_handle *handle, const char *host, uint16_t port,
 WK_API wk_status wk_udp_connect(wk_udp *socket, const char *host, uint16_t port);
 WK_API wk_future wk_udp_send(wk_udp *socket, const void *data, size_t length, const char *host,
                              uint16_t port);
-WK_API wk_future wk_udp_receive(wk_udp *socket, void *buffer, size_t capacity, wk_address *sender);
+WK_API wk_future wk_udp_recv(wk_udp *socket, void *buffer, size_t capacity, wk_address *sender);
 WK_API wk_status wk_udp_address(wk_udp *socket, wk_address *out);
 WK_API wk_udp *wk_udp_retain(wk_udp *socket);
 WK_API void wk_udp_release(wk_udp *socket);
