@@ -257,3 +257,32 @@ async def test_the_memory_limit_is_a_memory_error_wherever_it_strikes():
         except LuaError as error:
             outcomes.add("full" if isinstance(error, LuaMemoryError) else str(error))
     assert outcomes == {"done", "full"}
+
+
+async def test_python_runs_while_deeply_nested_pcalls_are_unwound():
+    source = """
+        local wk = require "wakeful"
+        local descending = true
+        local function nest(depth)
+          -- A yield lets Lua forget its limit on nested C calls.
+          if descending and depth % 50 == 0 then wk.yield() end
+          if depth == 8000 then
+            descending = false
+            at_the_bottom()
+          end
+          while true do pcall(descending and nest or type, depth + 1) end
+        end
+        nest(1)
+    """
+    async with State(time_slice=0.0002) as lua:
+        bottom = asyncio.Event()
+        lua.globals["at_the_bottom"] = bottom.set
+        script = asyncio.ensure_future(lua.run(source))
+        await bottom.wait()
+        script.cancel()
+        turns = 0
+        while not script.done():
+            turns += 1
+            await asyncio.sleep(0)
+    assert script.cancelled()
+    assert turns > 30

@@ -83,16 +83,21 @@ static void count_hook(wkl_task *task, lua_State *L, lua_Debug *event) {
     const wk_lua_config *config = &task->state->config;
     const wkl_block *block = task->innermost;
     bool is_relentless = block->is_stopping || task->busy_slices >= RELENTLESS_SLICES;
-    if (block->is_cancelled && (is_relentless || task->owes_cancellation)) {
+    uint64_t busy = wkl_real_now() - task->resumed_at;
+    bool is_suspended_now =
+        busy >= config->time_slice && task->state->current == L && lua_isyieldable(L);
+    /* Lua unwinds nested pcalls in quadratic time, so even a script that is being stopped shares
+     * the thread. It gives way only just after a raise, and so gets one in every slice. */
+    bool gives_way = is_suspended_now && is_relentless && task->is_hook_raising;
+    if (block->is_cancelled && (is_relentless || task->owes_cancellation) && !gives_way) {
         stop(task, L, event, is_relentless);
         return;
     }
     task->is_hook_raising = false;
-    uint64_t busy = wkl_real_now() - task->resumed_at;
     if (busy < config->time_slice) {
         look_after(L, INSTRUCTIONS_PER_LOOK, 0);
-    } else if (task->state->current == L && lua_isyieldable(L)) {
-        look_after(L, INSTRUCTIONS_PER_LOOK, 0);
+    } else if (is_suspended_now) {
+        look_after(L, gives_way ? 1 : INSTRUCTIONS_PER_LOOK, 0);
         task->state->preempted = task;
         wk_yield(task->cx);
         lua_yield(L, 0);
