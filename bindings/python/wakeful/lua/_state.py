@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterable, MutableMapping
 from importlib import resources
 from pathlib import Path
-from types import UnionType
 from typing import Any, Literal, NoReturn, Self
 
 import wakeful
@@ -157,8 +156,8 @@ class State:
         )
 
 
-def _check_positive(name: str, number: float, kind: type | UnionType = int | float) -> float:
-    if isinstance(number, bool) or not isinstance(number, kind):
+def _check_positive(name: str, number: float, kind: type = float) -> float:
+    if isinstance(number, bool) or not isinstance(number, (int, kind)):
         unit = "a whole number of bytes" if kind is int else "a number of seconds"
         raise TypeError(f"{name} must be {unit}, not {number!r}")
     if not number > 0:
