@@ -1,6 +1,8 @@
 /* Starting a child with posix_spawn, which copies no page tables and runs no atfork handler. */
 #include "io/child.h"
 
+#include "io/compat.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -101,7 +103,7 @@ static int spawn(const wk_command *command, const int pipes[WK__STDIO_COUNT],
 
 wk_status wk__child_start(const wk_command *command, const int pipes[WK__STDIO_COUNT], pid_t *pid) {
     const char *const *inherited =
-        command->flags & WK_PROCESS_CLEAR_ENVIRONMENT ? NULL : (const char *const *)environ;
+        command->flags & WK_PROCESS_CLEAR_ENVIRONMENT ? NULL : (const char *const *)WK__ENVIRONMENT;
     size_t bytes =
         (count_strings(inherited) + count_strings(command->environment) + 1) * sizeof(char *);
     const char **environment = wk_alloc(bytes);

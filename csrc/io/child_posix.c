@@ -3,6 +3,7 @@
  * owns no memory: its argument is a number. */
 #include "base/platform.h"
 #include "io/child.h"
+#include "io/fd.h"
 #include "io/resource.h"
 
 #include <errno.h>
@@ -50,7 +51,7 @@ static void *announce_end(void *data) {
 
 wk_status wk__child_watch_with_thread(pid_t pid, int *fd) {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    if (wk__fd_socket_pair(ends, true) != 0) {
         return wk__errno_status();
     }
     wk_status status = send(ends[0], &pid, sizeof pid, MSG_NOSIGNAL) < 0

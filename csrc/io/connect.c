@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/sized.h"
+#include "io/fd.h"
 #include "io/socket.h"
 #include "io/stream.h"
 
@@ -183,7 +184,7 @@ wk_future wk_unix_connect(wk_handle *handle, const char *path) {
 wk_status wk_unix_pair(wk_handle *handle, wk_stream **first, wk_stream **second) {
     int fds[2];
     *first = *second = NULL;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds) != 0) {
+    if (wk__fd_socket_pair(fds, false) != 0) {
         return wk__errno_status();
     }
     uint32_t ready = WK_READABLE | WK_WRITABLE;

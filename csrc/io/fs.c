@@ -1,5 +1,6 @@
 /* Each call on the file system is a request that is copied to the blocking pool. */
 #include "base/alloc.h"
+#include "io/compat.h"
 #include "io/file.h"
 #include "io/offload.h"
 #include "io/stream.h"
@@ -216,9 +217,9 @@ static wk_status describe(request *self, wk_value *out) {
     wk__items_put(&facts, "gid", wk_integer(file.st_gid));
     wk__items_put(&facts, "links", wk_integer((int64_t)file.st_nlink));
     wk__items_put(&facts, "inode", wk_integer((int64_t)file.st_ino));
-    wk__items_put(&facts, "modified", seconds(file.st_mtim));
-    wk__items_put(&facts, "accessed", seconds(file.st_atim));
-    wk__items_put(&facts, "changed", seconds(file.st_ctim));
+    wk__items_put(&facts, "modified", seconds(file.WK__MODIFIED));
+    wk__items_put(&facts, "accessed", seconds(file.WK__ACCESSED));
+    wk__items_put(&facts, "changed", seconds(file.WK__CHANGED));
     return wk__items_map(&facts, out);
 }
 

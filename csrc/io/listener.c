@@ -1,5 +1,6 @@
 /* Listening sockets, TCP and Unix. */
 #include "base/sized.h"
+#include "io/fd.h"
 #include "io/socket.h"
 #include "io/stream.h"
 
@@ -111,7 +112,7 @@ static wk_status attempt_accept(void *state, wk_context *cx, wk_value *out) {
     wk_status status;
     while ((status = wk__backoff_poll(&self->backoff, cx->waker)) == WK_OK &&
            (status = wk_io_poll(resource->io, WK_READABLE, cx->waker)) == WK_OK) {
-        int fd = accept4(resource->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = wk__fd_accept(resource->fd);
         if (fd >= 0) {
             wk_stream *stream;
             status = wk__stream_open(resource->handle, &wk__socket_transport, fd,

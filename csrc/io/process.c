@@ -4,6 +4,7 @@
  * under `lock`, and a signal never reaches a stranger. */
 #include "base/sized.h"
 #include "io/child.h"
+#include "io/fd.h"
 #include "io/stream.h"
 
 #include <fcntl.h>
@@ -46,7 +47,7 @@ static bool is_valid(const wk_command *command) {
 
 static wk_status open_pipe(wk_process *process, int fd, int *childs_end) {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) {
+    if (wk__fd_pipe(ends, true) != 0) {
         return wk__errno_status();
     }
     int ours = ends[fd == STDIN_FILENO];

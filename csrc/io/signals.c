@@ -5,10 +5,10 @@
  *   them, and counts itself in `running_handlers` meanwhile.
  * - A watch is freed only after it has left its list and no handler is running.
  * - A host's action is saved only while our handler is not installed, so it is never our own. */
+#include "io/fd.h"
 #include "io/resource.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -153,7 +153,7 @@ wk_status wk_signal_watch(wk_handle *handle, int32_t number, uint32_t flags, wk_
         return WK_E_INVALID;
     }
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) {
+    if (wk__fd_pipe(ends, false) != 0) {
         return wk__errno_status();
     }
     void *object;

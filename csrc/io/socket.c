@@ -1,5 +1,8 @@
 #include "io/socket.h"
 
+#include "io/compat.h"
+#include "io/fd.h"
+
 #include <arpa/inet.h>
 #include <limits.h>
 #include <netdb.h>
@@ -129,7 +132,7 @@ static bool set_options(int fd, int family, int type, const wk_socket_options *o
         {SOL_SOCKET, SO_SNDBUF, options->send_buffer},
         {SOL_SOCKET, SO_RCVBUF, options->receive_buffer},
         {SOL_SOCKET, SO_KEEPALIVE, is_tcp && options->keep_alive},
-        {IPPROTO_TCP, TCP_KEEPIDLE, is_tcp ? options->keep_alive : 0},
+        {IPPROTO_TCP, WK__TCP_KEEP_IDLE, is_tcp ? options->keep_alive : 0},
         {IPPROTO_TCP, TCP_NODELAY, is_tcp && !(options->flags & WK_SOCKET_NAGLE)},
     };
     for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
@@ -150,7 +153,7 @@ static wk_status give_up(int *fd) {
 }
 
 wk_status wk__socket_open(int family, int type, const wk_socket_options *options, int *fd) {
-    *fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    *fd = wk__fd_socket(family, type);
     if (*fd < 0) {
         return wk__errno_status();
     }

@@ -1,11 +1,11 @@
 /* The transports that wait for readiness: sockets, pipes, and fds that others use too. */
+#include "io/sigpipe.h"
 #include "io/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,27 +39,8 @@ static ssize_t send_quietly(int fd, void *bytes, size_t length) {
     return send(fd, bytes, length, MSG_NOSIGNAL);
 }
 
-/* write() has no MSG_NOSIGNAL, and SIGPIPE's disposition is the host's. So the signal is blocked on
- * this thread, and taken back if this write raised it. */
 static ssize_t write_quietly(int fd, void *bytes, size_t length) {
-    sigset_t sigpipe;
-    sigset_t mask;
-    sigset_t pending;
-    sigemptyset(&sigpipe);
-    sigaddset(&sigpipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &sigpipe, &mask);
-    bool was_pending =
-        sigismember(&mask, SIGPIPE) && sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
-
-    ssize_t result = write(fd, bytes, length);
-    int error = errno;
-    /* A reader that leaves halfway through gives a short count, and the signal all the same. */
-    if (result < (ssize_t)length && !was_pending) {
-        sigtimedwait(&sigpipe, NULL, &(struct timespec){0});
-    }
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    errno = error;
-    return result;
+    return wk__write_quietly(fd, bytes, length);
 }
 
 static wk_status read_socket(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
