@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/sized.h"
+#include "io/backoff.h"
 #include "io/fd.h"
 #include "io/socket.h"
 #include "io/stream.h"

@@ -1,7 +1,8 @@
 /* The system's resolver, which blocks, run on the blocking pool. */
 #include "base/alloc.h"
+#include "io/endpoint.h"
 #include "io/offload.h"
-#include "io/socket.h"
+#include "io/resource.h"
 #include "io/values.h"
 
 #include <netdb.h>

@@ -1,5 +1,6 @@
 /* Listening sockets, TCP and Unix. */
 #include "base/sized.h"
+#include "io/backoff.h"
 #include "io/fd.h"
 #include "io/socket.h"
 #include "io/stream.h"

@@ -7,8 +7,9 @@
  *   while it is first in all of them. So each direction of `io` has one waiter, and state that
  *   belongs to one direction needs no lock.
  * - `fd`, `io` and whatever the type's `close` releases are touched only between wk__resource_enter
- *   and wk__resource_leave; an attempt runs between the two. `close` runs once, when the resource
- * is closed and no call is in progress, so a close from another thread never pulls an fd away. */
+ *   and wk__resource_leave; an attempt runs between the two.
+ * - `close` runs once, when the resource is closed and no call is in progress, so a close from
+ *   another thread never pulls an fd away. */
 #ifndef WK_IO_RESOURCE_H
 #define WK_IO_RESOURCE_H
 
