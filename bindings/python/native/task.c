@@ -1,4 +1,4 @@
-/* Starting, stepping and cancelling a task. The order of events is that of asyncio's Task. */
+/* Stepping and cancelling a task. The order of events is that of asyncio's Task. */
 #include "context.h"
 #include "task_state.h"
 
@@ -91,8 +91,8 @@ wk_context *wkpy_current_context(void) {
     if (current->cx->waker.vtable == NULL) {
         wkpy_task *task = wkpy_task_state(current->task);
         if (task->join == NULL && spawn(current->task, WK_SPAWN_IDLE) < 0) {
-            PyErr_Clear(); /* the caller's way for other tasks meets the same error, and raises it
-                            */
+            /* The caller's way for other tasks meets the same error, and raises it. */
+            PyErr_Clear();
             return NULL;
         }
         *current->cx = wk_context_new(wk_task_waker(wk_join_task(task->join)));
@@ -127,92 +127,6 @@ int wkpy_task_cancel(PyObject *self, PyObject *message) {
     return task->future.is_parked && wkpy_task_wake(self) < 0 ? -1 : 1;
 }
 
-/* Has the next step throw a RuntimeError into the coroutine. */
-static int refuse_yield(PyObject *self, const char *format, PyObject *first, PyObject *second) {
-    PyErr_Format(PyExc_RuntimeError, format, first, second);
-    PyObject *error = PyErr_GetRaisedException();
-    return wkpy_rare_set(&wkpy_task_state(self)->future, WKPY_MISUSE, error) < 0
-               ? -1
-               : wkpy_task_wake(self);
-}
-
-static PyObject *loop_of(PyObject *future) {
-    PyObject *get_loop;
-    if (PyObject_GetOptionalAttr(future, wkpy_names.get_loop, &get_loop) < 0) {
-        return NULL;
-    }
-    PyObject *loop =
-        get_loop ? PyObject_CallNoArgs(get_loop) : PyObject_GetAttr(future, wkpy_names._loop);
-    Py_XDECREF(get_loop);
-    return loop;
-}
-
-static int subscribe_by_methods(PyObject *self, PyObject *future) {
-    if (PyObject_SetAttr(future, wkpy_names._asyncio_future_blocking, Py_False) < 0) {
-        return -1;
-    }
-    PyObject *args[] = {future, wkpy_resumer_new(self), wkpy_task_state(self)->context};
-    int status = args[1] == NULL
-                     ? -1
-                     : wkpy_discard(PyObject_VectorcallMethod(wkpy_names.add_done_callback, args, 2,
-                                                              wkpy_asyncio.context_keyword));
-    Py_XDECREF(args[1]);
-    return status;
-}
-
-static Py_NO_INLINE int await_future(PyObject *self, PyObject *future, PyObject *its_loop,
-                                     bool is_blocking) {
-    wkpy_task *task = wkpy_task_state(self);
-    if (its_loop != task->future.loop) {
-        return refuse_yield(self, "Task %R got Future %R attached to a different loop", self,
-                            future);
-    }
-    if (!is_blocking) {
-        return refuse_yield(self, "yield was used instead of yield from in task %R with %R", self,
-                            future);
-    }
-    if (future == self) {
-        return refuse_yield(self, "Task cannot await on itself: %R", self, NULL);
-    }
-    int status;
-    if (task->future.is_native && wkpy_is_exact_future(future)) {
-        wkpy_future_state(future)->is_blocking = false;
-        status = wkpy_future_add_callback(future, self, NULL);
-    } else {
-        status = subscribe_by_methods(self, future);
-    }
-    if (status < 0 || wkpy_add_awaited_by(future, self) < 0) {
-        return -1;
-    }
-    Py_XSETREF(task->waiter, Py_NewRef(future));
-    if (task->future.must_cancel) {
-        status = wkpy_future_cancel_with(future, wkpy_rare(&task->future, WKPY_CANCEL_MESSAGE));
-        task->future.must_cancel = status <= 0;
-    }
-    return status < 0 ? -1 : 0;
-}
-
-static Py_NO_INLINE int await_other(PyObject *self, PyObject *yielded) {
-    PyObject *flag;
-    if (PyObject_GetOptionalAttr(yielded, wkpy_names._asyncio_future_blocking, &flag) < 0) {
-        return -1;
-    }
-    if (flag == NULL || flag == Py_None) {
-        Py_XDECREF(flag);
-        if (PyGen_Check(yielded)) {
-            return refuse_yield(
-                self, "yield was used instead of yield from for generator in task %R with %R", self,
-                yielded);
-        }
-        return refuse_yield(self, "Task got bad yield: %R", yielded, NULL);
-    }
-    int is_blocking = wkpy_truth(flag);
-    PyObject *loop = is_blocking < 0 ? NULL : loop_of(yielded);
-    int status = loop == NULL ? -1 : await_future(self, yielded, loop, is_blocking);
-    Py_XDECREF(loop);
-    return status;
-}
-
 static inline int suspend(PyObject *self, PyObject *yielded, wk_context *cx, bool has_lent_waker) {
     wkpy_task *task = wkpy_task_state(self);
     if (yielded == Py_None) {
@@ -232,9 +146,9 @@ static inline int suspend(PyObject *self, PyObject *yielded, wk_context *cx, boo
     }
     if (wkpy_is_exact_future(yielded)) {
         wkpy_future *future = wkpy_future_state(yielded);
-        return await_future(self, yielded, future->loop, future->is_blocking);
+        return wkpy_task_await_future(self, yielded, future->loop, future->is_blocking);
     }
-    return await_other(self, yielded);
+    return wkpy_task_await_other(self, yielded);
 }
 
 static int end_with_result(PyObject *self, PyObject *result) {
@@ -408,7 +322,7 @@ int wkpy_tasks_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
     return 0;
 }
 
-static int start_eagerly(PyObject *self) {
+int wkpy_task_step_eagerly(PyObject *self) {
     wkpy_task *task = wkpy_task_state(self);
     PyObject *outer = wkpy_swap_task(task->future.loop, self);
     if (outer == NULL) {
@@ -430,89 +344,4 @@ static int start_eagerly(PyObject *self) {
         PyErr_SetRaisedException(raised);
     }
     return status;
-}
-
-static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject *name,
-                   PyObject *context) {
-    static uint32_t last_number;
-    wkpy_task *task = wkpy_task_state(self);
-    wkpy_fill_base_task(self);
-    if (wkpy_future_setup(self, loop) < 0) {
-        return -1;
-    }
-    int is_coroutine = PyCoro_CheckExact(coroutine)
-                           ? 1
-                           : wkpy_truth(PyObject_CallOneArg(wkpy_asyncio.iscoroutine, coroutine));
-    if (is_coroutine == 0) {
-        PyErr_Format(PyExc_TypeError, "a coroutine was expected, got %R", coroutine);
-    }
-    if (is_coroutine <= 0) {
-        return -1;
-    }
-    if (context != NULL && context != Py_None && !PyContext_CheckExact(context)) {
-        PyErr_Format(PyExc_TypeError, "a contextvars.Context was expected, got %s",
-                     Py_TYPE(context)->tp_name);
-        return -1;
-    }
-    if (name == NULL || name == Py_None) {
-        task->number = ++last_number;
-    } else if ((name = PyObject_Str(name)) == NULL ||
-               wkpy_rare_set(&task->future, WKPY_NAME, name) < 0) {
-        return -1;
-    }
-    task->coroutine = Py_NewRef(coroutine);
-    Py_CLEAR(task->context);
-    return wkpy_context_capture(&task->context, context);
-}
-
-static int is_running_here(wkpy_future *future) {
-    if (future->is_native) {
-        return ((wkpy_loop *)future->loop)->thread == PyThread_get_thread_ident();
-    }
-    return wkpy_truth(PyObject_CallMethod(future->loop, "is_running", NULL));
-}
-
-int wkpy_task_setup(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject *name,
-                    PyObject *context, bool is_eager) {
-    wkpy_task *task = wkpy_task_state(self);
-    if (fill_in(self, loop, coroutine, name, context) < 0) {
-        return -1;
-    }
-    int starts_now = is_eager ? is_running_here(&task->future) : 0;
-    if (starts_now < 0 || wkpy_register_task(self, &task->registry) < 0) {
-        return -1;
-    }
-    task->future.logs_if_pending = true;
-    if (!starts_now) {
-        return wkpy_task_wake(self);
-    }
-    if (start_eagerly(self) < 0) {
-        task->future.logs_if_pending = false;
-        return -1;
-    }
-    return 0;
-}
-
-PyObject *wkpy_task_new(wkpy_loop *loop, PyObject *coroutine, PyObject *name, PyObject *context,
-                        bool is_eager) {
-    PyObject *self = PyType_GenericAlloc(wkpy_task_type, 0);
-    if (self && wkpy_task_setup(self, (PyObject *)loop, coroutine, name, context, is_eager) < 0) {
-        Py_CLEAR(self);
-    }
-    return self;
-}
-
-PyObject *wkpy_task_start_eagerly(wkpy_loop *loop, PyObject *coroutine, PyObject *context) {
-    PyObject *self = PyType_GenericAlloc(wkpy_task_type, 0);
-    if (self == NULL) {
-        return NULL;
-    }
-    wkpy_task *task = wkpy_task_state(self);
-    if (fill_in(self, (PyObject *)loop, coroutine, NULL, context) < 0 || start_eagerly(self) < 0 ||
-        (task->future.phase == WKPY_PENDING && wkpy_register_task(self, &task->registry) < 0)) {
-        Py_DECREF(self);
-        return NULL;
-    }
-    task->future.logs_if_pending = true;
-    return self;
 }

@@ -47,8 +47,16 @@ int wkpy_task_setup(PyObject *self, PyObject *loop, PyObject *coroutine, PyObjec
 /* Queues the next step. */
 int wkpy_task_wake(PyObject *self);
 
+/* Runs the first step inside this call, on the running loop. */
+int wkpy_task_step_eagerly(PyObject *self);
+
 /* Runs the next step of a task on a foreign loop, in its context. */
 int wkpy_task_step_on_foreign_loop(PyObject *self);
+
+/* Each has the task resumed once what it yielded is done; or at once, with a RuntimeError, if it
+ * may not await that. The second takes any object. */
+int wkpy_task_await_future(PyObject *self, PyObject *future, PyObject *its_loop, bool is_blocking);
+int wkpy_task_await_other(PyObject *self, PyObject *yielded);
 
 /* Task.cancel, which gives 1, 0 or -1. `message` may be NULL. */
 int wkpy_task_cancel(PyObject *self, PyObject *message);
