@@ -2,7 +2,8 @@
 
 from wakeful import _exit
 from wakeful._inspect import Metrics
-from wakeful._local import Local, LocalSet, spawn_local
+from wakeful._local import Local
+from wakeful._local_set import LocalSet, spawn_local
 from wakeful._loop import Loop, new_event_loop
 from wakeful._native import (
     Channel,

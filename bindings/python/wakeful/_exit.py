@@ -5,7 +5,7 @@ import os
 import time
 
 from wakeful import _native
-from wakeful._local import this_thread
+from wakeful._local_set import this_thread
 from wakeful._pool import open_pools
 
 _POLL_INTERVAL = 0.005

@@ -9,7 +9,8 @@ from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any, ParamSpec, Self, TypeVar, overload
 
-from wakeful._local import Local, LocalSet, check_close, check_grace
+from wakeful._local import Local
+from wakeful._local_set import LocalSet, check_close, check_grace
 from wakeful._native import MAX_WORKERS, Pool, Worker, spawn_blocking
 from wakeful._runtime import Runtime
 

@@ -12,18 +12,19 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import copy_context
-from typing import Any, NamedTuple, Self, TypeVar, TypeVarTuple
+from typing import Any, NamedTuple, Self, TypeVar
 
 from wakeful import _native
-from wakeful._awaitables import discard, report_failure, start_task
+from wakeful._awaitables import discard, start_task
 from wakeful._inspect import Metrics, describe_tasks, name_overrun
-from wakeful._local import check_grace, close_open_sets
+from wakeful._local_set import check_grace, close_open_sets
 from wakeful._loop import Loop
 from wakeful._native import ClosedError, WrongThreadError
+from wakeful._outcome import Outcome
 from wakeful._run import as_coroutine
+from wakeful._shared_loop import PausedLoop, SharedLoop
 
 T = TypeVar("T")
-_Ts = TypeVarTuple("_Ts")
 
 
 class TickReport(NamedTuple):
@@ -41,129 +42,6 @@ class TickReport(NamedTuple):
     """Whether nothing ran because another thread is running the loop."""
 
 
-class _SharedLoop(Loop):
-    """A loop that tells the threads which wait for it when it is free."""
-
-    def __init__(self, clock: int) -> None:
-        super().__init__(clock=clock)
-        self.changed = threading.Condition()
-        self.holder: int | None = None
-        self.pending: set[_Outcome[Any]] = set()
-
-    def is_held_here(self) -> bool:
-        return self.holder == threading.get_ident()
-
-    def try_take(self) -> bool:
-        with self.changed:
-            if self.holder is not None:
-                return False
-            self.holder = threading.get_ident()
-            return True
-
-    def release(self) -> None:
-        with self.changed:
-            self.holder = None
-            self.changed.notify_all()
-
-    def run_taken(self) -> None:
-        super().run_forever()
-
-    def run_forever(self) -> None:
-        if not self.try_take():
-            raise RuntimeError("This event loop is already running")
-        try:
-            self.run_taken()
-        finally:
-            self.release()
-
-    def close(self) -> None:
-        super().close()
-        for outcome in list(self.pending):
-            outcome.abandon()
-
-
-class _PausedLoop(_SharedLoop):
-    """A loop whose clock jumps, but not while it waits for an executor."""
-
-    def __init__(self) -> None:
-        super().__init__(_native.CLOCK_JUMPING)
-        self._executor_calls = 0
-
-    def run_in_executor(
-        self, executor: concurrent.futures.Executor | None, func: Callable[[*_Ts], T], *args: *_Ts
-    ) -> asyncio.Future[T]:
-        call = super().run_in_executor(executor, func, *args)
-        self._count_executor_calls(1)
-        call.add_done_callback(lambda _: self._count_executor_calls(-1))
-        return call
-
-    def _count_executor_calls(self, change: int) -> None:
-        self._executor_calls += change
-        mode = _native.CLOCK_PAUSED if self._executor_calls else _native.CLOCK_JUMPING
-        _native.set_clock(self, mode)
-
-
-class _Outcome(concurrent.futures.Future[T]):
-    """The outcome of a task, for any thread."""
-
-    def __init__(self, runtime: "Runtime") -> None:
-        super().__init__()
-        self._runtime = runtime
-        # Called when it is done. A done callback could not be removed after a wait that timed out.
-        self.waiters: set[Callable[[], None]] = set()
-        self.add_done_callback(_wake_waiters)
-
-    def result(self, timeout: float | None = None) -> T:
-        return super().result(self._runtime._before_waiting(self, timeout))
-
-    def exception(self, timeout: float | None = None) -> BaseException | None:
-        return super().exception(self._runtime._before_waiting(self, timeout))
-
-    def follow(self, task: asyncio.Future[T]) -> None:
-        """Takes on the task's outcome, and passes a cancellation to it. On the loop's thread."""
-
-        def cancel_task(_: object) -> None:
-            if self.cancelled() and not task.done():
-                with contextlib.suppress(RuntimeError):  # the loop is closed
-                    task.get_loop().call_soon_threadsafe(task.cancel)
-
-        task.add_done_callback(self._copy)
-        self.add_done_callback(cancel_task)
-
-    def abandon(self) -> None:
-        """Ends it as cancelled, when no task will."""
-        self.cancel()
-        self._settle()
-
-    def fail(self, error: Exception) -> None:
-        if self._settle():
-            self.set_exception(error)
-
-    def _copy(self, task: asyncio.Future[T]) -> None:
-        if task.cancelled():
-            self.abandon()
-            return
-        error = task.exception()
-        if not self._settle():
-            # Any other kind has ended the loop's run, and been seen there.
-            if isinstance(error, Exception):
-                report_failure(error)
-        elif error is not None:
-            self.set_exception(error)
-        else:
-            self.set_result(task.result())
-
-    def _settle(self) -> bool:
-        """False if it was cancelled, which `concurrent.futures.wait` learns only from this."""
-        self._runtime._loop.pending.discard(self)
-        return self.set_running_or_notify_cancel()
-
-
-def _wake_waiters(outcome: Any) -> None:
-    for wake in list(outcome.waiters):
-        wake()
-
-
 class Runtime:
     """An event loop that any thread can drive with `block_on`, or a host with `tick`.
 
@@ -171,10 +49,10 @@ class Runtime:
     """
 
     def __init__(self, paused: bool = False) -> None:
-        self._loop = _PausedLoop() if paused else _SharedLoop(_native.CLOCK_REAL)
+        self._loop = PausedLoop() if paused else SharedLoop(_native.CLOCK_REAL)
         self._maker = threading.get_ident()
         self._is_closing = False
-        self._awaited: _Outcome[Any] | None = None  # by the thread that holds the Core
+        self._awaited: Outcome[Any] | None = None  # by the thread that holds the Core
 
     @property
     def loop(self) -> Loop:
@@ -299,9 +177,9 @@ class Runtime:
         if self._is_closing or self._loop.is_closed():
             raise ClosedError("the Runtime is closed")
 
-    def _submit(self, awaitable: Awaitable[T]) -> _Outcome[T]:
+    def _submit(self, awaitable: Awaitable[T]) -> Outcome[T]:
         work = awaitable if asyncio.isfuture(awaitable) else as_coroutine(awaitable)
-        outcome: _Outcome[T] = _Outcome(self)
+        outcome: Outcome[T] = Outcome(self._loop.pending, self._before_waiting)
 
         def start() -> None:
             if outcome.cancelled():
@@ -324,7 +202,7 @@ class Runtime:
             self._loop.call_soon_threadsafe(start)
         return outcome
 
-    def _drive(self, outcome: _Outcome[Any], timeout: float | None = None) -> None:
+    def _drive(self, outcome: Outcome[Any], timeout: float | None = None) -> None:
         """Returns once `outcome` is done or `timeout` has passed. Holds the Core if it is free."""
         loop = self._loop
         deadline = math.inf if timeout is None else time.monotonic() + timeout
@@ -343,7 +221,7 @@ class Runtime:
         def is_over() -> bool:
             return outcome.done() or loop.is_closed() or time.monotonic() >= deadline
 
-        with _called_when_done(outcome, end_wait), _alarm(timeout, end_wait):
+        with outcome.calling_when_done(end_wait), _alarm(timeout, end_wait):
             while True:
                 try:
                     with loop.changed:
@@ -358,7 +236,7 @@ class Runtime:
                         self._awaited = None
                         loop.release()
 
-    def _before_waiting(self, outcome: _Outcome[Any], timeout: float | None) -> float | None:
+    def _before_waiting(self, outcome: Outcome[Any], timeout: float | None) -> float | None:
         """Makes sure that a blocking wait for `outcome` can end. Gives the time left for it."""
         if outcome.done():
             return timeout
@@ -382,15 +260,6 @@ class Runtime:
             loop.close()
         finally:
             loop.release()
-
-
-@contextlib.contextmanager
-def _called_when_done(outcome: _Outcome[Any], wake: Callable[[], None]) -> Iterator[None]:
-    outcome.waiters.add(wake)
-    try:
-        yield
-    finally:
-        outcome.waiters.discard(wake)
 
 
 @contextlib.contextmanager

@@ -62,7 +62,7 @@ static int make_send(wk_future *future) {
         {sizeof(wk_future_vtable), WK_SEND, NULL, homed_poll, homed_drop, NULL},
         {sizeof(wk_future_vtable), WK_SEND, NULL, homed_poll, homed_drop, homed_cancel},
     };
-    PyObject *open = wkpy_import("wakeful._local", "open_local_set");
+    PyObject *open = wkpy_import("wakeful._local_set", "open_local_set");
     PyObject *local_set = open ? PyObject_CallNoArgs(open) : NULL;
     Py_XDECREF(open);
     wk_local_set *set = local_set ? wkpy_local_set(local_set) : NULL;
