@@ -1,3 +1,4 @@
+/* The lock of atomic.h: it spins a little, and then sleeps on its word. */
 #include "base/atomic.h"
 #include "base/platform.h"
 

@@ -1,5 +1,4 @@
-/* A build without OpenSSL exports the same symbols, because any copy may end up serving everyone.
- */
+/* A build without OpenSSL exports the same symbols, since any copy may end up serving all. */
 #include <wakeful/tls.h>
 
 #ifndef WK_WITH_TLS

@@ -1,3 +1,4 @@
+/* UDP sockets. */
 #include "base/sized.h"
 #include "io/socket.h"
 

@@ -1,3 +1,4 @@
+/* Join-all polls its children as a group. The first failure stops the rest. */
 #include "base/alloc.h"
 #include "ops/combinator.h"
 #include "ops/group.h"

@@ -1,3 +1,4 @@
+/* A timeout polls its child before its timer, so a result that is ready wins. */
 #include "base/alloc.h"
 #include "ops/combinator.h"
 

@@ -49,8 +49,7 @@ typedef struct takeover {
     int peer;
 } takeover;
 
-/* Runs while the first thread still has the Core, and sets off both events only once it has left.
- */
+/* Runs while the first thread still has the Core, and sets off both events once it has left. */
 static void take_over(probe *self, wk_context *cx) {
     (void)cx;
     takeover *plan = self->data;

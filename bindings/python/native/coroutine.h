@@ -4,8 +4,8 @@
 
 #include "module.h"
 
-/* Raises a StopIteration for `value`, and gives NULL. Takes both; `args` is NULL after a failure.
- */
+/* Raises a StopIteration for `value`, and gives NULL. Takes both arguments. `args` is NULL after a
+ * failure. */
 PyObject *wkpy_coroutine_return(PyObject *value, PyObject *args);
 
 /* The exception that the arguments of throw() stand for. */

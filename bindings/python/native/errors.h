@@ -22,8 +22,8 @@ PyObject *wkpy_raise_error(wk_value *error);
 /* The exception that wkpy_raise_error would raise. Borrows `error`. */
 PyObject *wkpy_exception_from_error(const wk_value *error);
 
-/* Gives the exception that another language's host object stands for; or NULL, maybe with none set.
- */
+/* Gives the exception that another language's host object stands for; or NULL, maybe with no
+ * exception set. */
 extern PyObject *(*wkpy_foreign_exception)(const wk_value *cause);
 
 /* Takes `exception`. CancelledError is WK_E_CANCELLED, TimeoutError is WK_E_TIMEOUT, an OSError has

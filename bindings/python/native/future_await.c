@@ -1,5 +1,4 @@
-/* What `await future` iterates over: it yields the future to the task, and then gives its result.
- */
+/* What `await future` iterates over: it yields the future to the task, then gives its result. */
 #include "coroutine.h"
 #include "future_state.h"
 #include "pool.h"

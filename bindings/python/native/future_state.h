@@ -119,8 +119,8 @@ PyObject *wkpy_get_object(PyObject *self, void *offset);
 PyObject *wkpy_get_flag(PyObject *self, void *offset);
 int wkpy_set_flag(PyObject *self, PyObject *value, void *offset);
 
-/* Makes the class, with `size` bytes of state after asyncio's class `base`, and sets their offset.
- */
+/* Makes the class, with `size` bytes of state after those of asyncio's class `base`, and stores
+ * where they start in `offset`. */
 PyTypeObject *wkpy_future_add_type(PyObject *module, const char *name, const char *base,
                                    PyType_Slot *slots, size_t size, Py_ssize_t *offset);
 

@@ -254,8 +254,7 @@ int wkpy_future_traverse(PyObject *self, PyTypeObject *base, visitproc visit, vo
     for (size_t i = 0; future->rare != NULL && i < WKPY_RARE_COUNT; i++) {
         Py_VISIT(future->rare[i]);
     }
-    /* A base that is a heap type looks after the reference to the class, here and in its dealloc.
-     */
+    /* A base that is a heap type looks after the reference to the class, here and in dealloc. */
     if (!PyType_HasFeature(base, Py_TPFLAGS_HEAPTYPE)) {
         Py_VISIT(Py_TYPE(self));
     }

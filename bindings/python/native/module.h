@@ -2,8 +2,8 @@
  *
  * The extension needs the GIL and keeps its state in globals, so it loads in the main interpreter
  * only. Every `wkpy_` function wants the GIL unless it says otherwise, and fails as CPython's do:
- * with NULL or -1, and an exception set. The runtime polls futures and runs jobs with the GIL held.
- */
+ * with NULL or -1, and an exception set. The runtime polls futures and runs jobs with the GIL
+ * held. */
 #ifndef WKPY_MODULE_H
 #define WKPY_MODULE_H
 

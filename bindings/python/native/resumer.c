@@ -1,3 +1,4 @@
+/* The resumer that task_state.h describes. */
 #include "task_state.h"
 
 typedef struct resumer {

@@ -67,8 +67,7 @@ static void disarm(timeout *self) {
     }
 }
 
-/* A deadline that has passed goes straight to the queue, and so comes before the task's next step.
- */
+/* A past deadline goes straight to the queue, so it comes before the task's next step. */
 static int arm(timeout *self) {
     uint64_t deadline;
     disarm(self);

@@ -18,8 +18,7 @@ typedef struct wkpy_wait wkpy_wait;
 typedef struct wkpy_wait_kind {
     const char *name; /* the coroutine's __qualname__, such as "Channel.recv" */
 
-    /* The future uses no timer or socket, so a foreign loop needs a runtime only if it has to wait.
-     */
+    /* The future uses no timer or socket, so a foreign loop needs a runtime only if it waits. */
     bool is_standalone;
 
     /* Sets wait->future when the wait is first resumed, on the running loop's runtime. */

@@ -92,8 +92,8 @@ typedef struct wk_python_api {
                               PyObject *(*convert)(const wk_value *value));
 
     /* The C channel of a wakeful.Channel, borrowed from it; or NULL, with no exception, for any
-     * other object. What Python sends on it is wrapped; what it receives goes through from_value.
-     */
+     * other object. What Python sends on it is wrapped; what it receives goes through
+     * from_value. */
     wk_channel *(*channel)(PyObject *object);
 
     /* A wakeful.Channel with a new reference to `channel`. */
