@@ -107,9 +107,7 @@ static wk_status attempt_read(void *state, wk_context *cx, wk_value *out) {
 
 static void drop_reading(void *state) {
     reading *self = state;
-    wk_value unused = wk_nil();
-    self->parts.status = WK_E_CANCELLED; /* so that ending the list only frees it */
-    (void)wk__items_list(&self->parts, &unused);
+    wk__items_drop(&self->parts);
     wk_free(self->formats, self->count * sizeof *self->formats);
 }
 

@@ -46,17 +46,21 @@ void wk__items_put(wk__items *items, const char *key, wk_value value) {
     wk__items_add(items, value);
 }
 
+void wk__items_drop(wk__items *items) {
+    for (size_t i = 0; i < items->count; i++) {
+        wk_value_drop(&items->values[i]);
+    }
+    wk_free(items->values, items->capacity * sizeof *items->values);
+}
+
 static wk_status finish(wk__items *items, wk_status (*make)(wk_value *, size_t, wk_value *),
                         wk_value *out) {
     wk_status status = items->status;
     if (status == WK_OK) {
         status = make(items->values, items->count, out);
-    } else {
-        for (size_t i = 0; i < items->count; i++) {
-            wk_value_drop(&items->values[i]);
-        }
+        items->count = 0; /* `make` took them, also if it failed */
     }
-    wk_free(items->values, items->capacity * sizeof *items->values);
+    wk__items_drop(items);
     return status;
 }
 

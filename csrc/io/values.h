@@ -1,7 +1,7 @@
 /* Building the lists and maps that I/O futures give, one item at a time.
  *
  * The first failure sticks, and later items are dropped, so a builder is checked only at its end.
- * Zero it to begin, and always end it with wk__items_list or wk__items_map. */
+ * Zero it to begin, and always end it with one of the last three functions. */
 #ifndef WK_IO_VALUES_H
 #define WK_IO_VALUES_H
 
@@ -24,5 +24,6 @@ void wk__items_put(wk__items *items, const char *key, wk_value value);
 
 wk_status wk__items_list(wk__items *items, wk_value *out);
 wk_status wk__items_map(wk__items *items, wk_value *out);
+void wk__items_drop(wk__items *items);
 
 #endif

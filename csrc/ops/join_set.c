@@ -1,5 +1,6 @@
 /* A JoinSet is a group of join futures, each tagged with its task's id. */
 #include "base/alloc.h"
+#include "ops/combinator.h"
 #include "ops/group.h"
 #include "task/join.h"
 
@@ -119,8 +120,7 @@ static wk_poll poll_shutdown(void *state, wk_context *cx, wk_value *out) {
     if (!wk__group_drain(self->set->group, cx, &self->failure)) {
         return WK_PENDING;
     }
-    *out = self->failure;
-    self->failure = wk_nil();
+    *out = wk__value_take(&self->failure);
     return out->kind == WK_NIL ? WK_READY : WK_FAILED;
 }
 

@@ -27,9 +27,7 @@ static void on_idle(wk__scheduler *scheduler) {
 
 static void destroy(wk__scheduler *scheduler) {
     wk_handle *handle = wk__handle_of(scheduler);
-    if (handle->blocking) {
-        wk__blocking_release(handle->blocking);
-    }
+    wk__blocking_release(handle->blocking);
     wk__deferred_free(&handle->core.deferred);
     wk_free(handle, sizeof(wk_runtime));
 }
