@@ -92,7 +92,7 @@ static int spawn(const wk_command *command, const int pipes[WK__STDIO_COUNT],
         error = redirect(&actions, fd, command->stdio[fd], pipes[fd]);
     }
     if (!error && command->directory) {
-        error = posix_spawn_file_actions_addchdir_np(&actions, command->directory);
+        error = wk__spawn_add_chdir(&actions, command->directory);
     }
     if (!error) {
         error = spawn_with(command, &actions, environment, pid);

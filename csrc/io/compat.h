@@ -1,4 +1,4 @@
-/* What macOS has under another name. */
+/* What some systems have under another name. */
 #ifndef WK_IO_COMPAT_H
 #define WK_IO_COMPAT_H
 
@@ -22,6 +22,12 @@ extern char **environ; /* NOLINT(readability-redundant-declaration): only some s
 #define WK__MODIFIED st_mtim
 #define WK__CHANGED st_ctim
 
+#endif
+
+#ifdef __NetBSD__
+#define wk__spawn_add_chdir posix_spawn_file_actions_addchdir
+#else
+#define wk__spawn_add_chdir posix_spawn_file_actions_addchdir_np
 #endif
 
 #endif
