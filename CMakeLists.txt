@@ -13,6 +13,10 @@ option(WAKEFUL_BENCH "Build the C benchmarks" OFF)
 option(WAKEFUL_WERROR "Treat warnings as errors" OFF)
 set(WAKEFUL_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/tests) # as in the sdist
+  set(WAKEFUL_TESTS OFF)
+endif()
+
 if(top_level AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release, RelWithDebInfo or MinSizeRel" FORCE)
 endif()

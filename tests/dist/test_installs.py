@@ -160,8 +160,8 @@ def test_a_cmake_install_runs_a_service_once_its_source_is_gone(tmp_path):
     shutil.unpack_archive(package("*.tar.gz"), tmp_path)
     (source,) = tmp_path.glob("wakeful-*")
     options = shlex.split(os.environ.get("CMAKE_ARGS", ""))
-    no_python = "-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON"
-    build(source, "cmake", "-S", ".", "-B", "build/release", no_python, *options)
+    python = f"-DPython_EXECUTABLE={sys.executable}"
+    build(source, "cmake", "-S", ".", "-B", "build/release", python, *options)
     build(source, "cmake", "--build", "build/release")
     build(source, "cmake", "--install", "build/release", "--prefix", tmp_path / "prefix")
     shutil.rmtree(source)
