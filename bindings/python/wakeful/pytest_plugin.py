@@ -27,15 +27,19 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
-def _is_paused(paused: bool = True) -> bool:
-    return paused
+def _is_paused(marker: pytest.Mark) -> bool:
+    if len(marker.args) + len(marker.kwargs) > 1 or marker.kwargs.keys() - {"paused"}:
+        given = [*map(repr, marker.args), *(f"{k}={v!r}" for k, v in marker.kwargs.items())]
+        message = f"pytest.mark.wakeful takes only `paused`, and got ({', '.join(given)})"
+        pytest.fail(message, pytrace=False)
+    return bool(marker.args[0] if marker.args else marker.kwargs.get("paused", True))
 
 
 @pytest.fixture
 def wakeful_runtime(request: pytest.FixtureRequest) -> Iterator[Runtime]:
     """The test's Runtime. Its clock is paused unless the test is marked `wakeful(paused=False)`."""
     marker = request.node.get_closest_marker("wakeful")
-    with Runtime(marker is None or _is_paused(*marker.args, **marker.kwargs)) as runtime:
+    with Runtime(marker is None or _is_paused(marker)) as runtime:
         yield runtime
 
 

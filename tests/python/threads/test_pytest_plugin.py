@@ -55,6 +55,10 @@ async def test_fails():
 @pytest.mark.wakeful
 async def test_wide_fixture(too_wide):
     pass
+
+@pytest.mark.wakeful(pause=False)
+async def test_misspelt_option():
+    pass
 """
 
 
@@ -68,6 +72,8 @@ def test_marked_tests_and_their_fixtures_run_on_a_runtime(run_pytest):
         "test_method": "PASSED",
         "test_fails": "FAILED",
         "test_wide_fixture": "ERROR",
+        "test_misspelt_option": "ERROR",
     }, output
     assert "assert 1 == 2" in output
     assert "needs function scope" in output
+    assert "pytest.mark.wakeful takes only `paused`, and got (pause=False)" in output
