@@ -7,7 +7,7 @@ here=$(dirname "$(realpath "$0")")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-# The tree is built six times, so nothing is optimised and the builds share their object files.
+# The tree is built many times, so nothing is optimised and the builds share their object files.
 export CMAKE_ARGS="${CMAKE_ARGS:-} -DCMAKE_BUILD_TYPE=None"
 export CMAKE_GENERATOR=Ninja CMAKE_C_COMPILER_LAUNCHER=ccache
 export TMPDIR=$scratch CCACHE_DIR=$scratch/ccache CCACHE_BASEDIR=$scratch

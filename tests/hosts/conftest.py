@@ -3,7 +3,9 @@
 A test whose host is not installed is skipped, or fails if WAKEFUL_ALL_HOSTS is set.
 """
 
+import importlib.util
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -73,3 +75,24 @@ def require():
             give_up(f"the {host} host needs {packages}")
 
     return require
+
+
+@pytest.fixture(scope="session")
+def display(require):
+    is_there = shutil.which("Xvfb") and importlib.util.find_spec("_tkinter")
+    require(is_there, "Tk", "xvfb and python3-tk")
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield f":{int(server.stdout.readline())}"
+        finally:
+            server.terminate()
+
+
+@pytest.fixture(scope="session")
+def tokio_host(build, examples, require):
+    require(shutil.which("cargo"), "Tokio", "cargo")
+    command = ["cargo", "build", f"--manifest-path={examples}/tokio/Cargo.toml"]
+    folders = {"CARGO_TARGET_DIR": build / "cargo", "WAKEFUL_LIBRARY_DIR": build / "csrc"}
+    subprocess.run(command, env=os.environ | folders, check=True)
+    return build / "cargo/debug/tokio_host"

@@ -1,7 +1,4 @@
 import hashlib
-import importlib.util
-import shutil
-import subprocess
 import sys
 import textwrap
 
@@ -30,18 +27,6 @@ with CountingRuntime() as runtime:
     guest.stop()
 print(task.result())
 """
-
-
-@pytest.fixture(scope="module")
-def display(require):
-    is_there = shutil.which("Xvfb") and importlib.util.find_spec("_tkinter")
-    require(is_there, "Tk", "xvfb and python3-tk")
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield f":{int(server.stdout.readline())}"
-        finally:
-            server.terminate()
 
 
 @pytest.fixture

@@ -1,29 +1,45 @@
 """The programs in the manual really run."""
 
 import re
+import shlex
 import subprocess
 import sys
-from pathlib import Path
 
+import manual
 import pytest
 
-DOCS = Path(__file__).parents[2] / "docs"
 OUTPUTS = {
-    "../README.md": ["120\nstopped\n"],
-    "interop.md": [
+    "README.md": ["120\nstopped\n"],
+    "docs/interop.md": [
         "['user 1', 'user 2']\n",
         "[50000005000000, 50000005000000]\n5050\n",
         "hello\n",
     ],
-    "embedding.md": ["done\n"],
-    "binding.md": ["the cleanup waited\n"],
+    "docs/embedding.md": ["done\n"],
+    "docs/binding.md": ["the cleanup waited\n"],
 }
 
 
 @pytest.mark.parametrize("page", OUTPUTS)
 def test_each_program_prints_what_it_should(page):
-    programs = re.findall(r"^```python\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
-    for program, output in zip(programs, OUTPUTS[page], strict=True):
+    for program, output in zip(manual.blocks(page, "python"), OUTPUTS[page], strict=True):
         command = [sys.executable, "-c", program]
         result = subprocess.run(command, capture_output=True, text=True, timeout=60)
         assert (result.returncode, result.stderr, result.stdout) == (0, "", output)
+
+
+def test_every_code_block_has_a_test_that_runs_it():
+    found = {(page, language) for page in manual.pages() for language, _ in manual.fences(page)}
+    assert found == manual.RUN_BY.keys()
+    for (page, _), test in manual.RUN_BY.items():
+        assert page.removeprefix("docs/") in (manual.PROJECT / test).read_text()
+
+
+def test_the_benchmark_commands_each_choose_some_workloads():
+    """They take an idle machine and a long time, so this stops where the measuring would begin."""
+    (block,) = manual.blocks("docs/performance.md", "sh")
+    count = "import run; print(len(run.make_plan(run.parse_arguments())))"
+    for line in block.splitlines():
+        given = re.fullmatch(r"make bench(?: ARGS=(.*))?", " ".join(shlex.split(line, True)))
+        command = [sys.executable, "-c", count, *shlex.split(given[1] or "")]
+        assert int(subprocess.check_output(command, cwd=manual.PROJECT / "bench", timeout=60)) > 0

@@ -1,18 +1,16 @@
 """What the package promises in its manual and its type stubs."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
 
+import manual
 import pytest
 
 import wakeful
 
-ROOT = Path(__file__).parents[2]
-EXAMPLES = re.findall(
-    r"```python\n(.*?)```\n\n```text\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL
-)
+PAGE = "docs/python.md"
+EXAMPLES = list(zip(manual.blocks(PAGE, "python"), manual.blocks(PAGE, "text"), strict=True))
 
 # What mypy makes up while it narrows a type, and the type variables that stubtest does not know.
 NOT_PART_OF_THE_INTERFACE = r"""
@@ -26,9 +24,8 @@ def python(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
-@pytest.mark.parametrize("index", range(2))
-def test_the_manuals_examples_print_what_it_shows(index):
-    source, output = EXAMPLES[index]
+@pytest.mark.parametrize(("source", "output"), EXAMPLES, ids=range(len(EXAMPLES)))
+def test_the_manuals_examples_print_what_it_shows(source, output):
     result = python("-c", source)
     assert (result.stdout, result.stderr) == (output, "")
 
