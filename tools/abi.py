@@ -55,6 +55,7 @@ def stub_source() -> str:
     values = [f"value_of_{name} = (int64_t){name}" for name in constants if "VERSION" not in name]
     return "\n".join(
         [
+            "#define WK_NO_INLINE",
             "#include <wakeful/wakeful.h>",
             "typedef struct lua_State lua_State; typedef struct PyObject PyObject;",
             *(NEEDS_THE_LANGUAGE.sub("", headers.code(header)) for header in BINDING_HEADERS),

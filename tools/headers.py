@@ -45,7 +45,7 @@ def functions(header: Path) -> list[Function]:
 
 
 def library_headers() -> list[Path]:
-    """What wakeful.h gathers, each after those that it includes."""
+    """What wakeful.h gathers, each after those that it includes; inline.h declares nothing."""
     ordered: list[Path] = []
 
     def visit(header: Path) -> None:
@@ -55,7 +55,7 @@ def library_headers() -> list[Path]:
                 ordered.append(INCLUDE / name)
 
     visit(INCLUDE / "wakeful/wakeful.h")
-    return ordered
+    return [header for header in ordered if header.name != "inline.h"]
 
 
 def code(header: Path) -> str:

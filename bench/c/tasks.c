@@ -47,18 +47,18 @@ static double time_batches(wk_runtime *runtime, batches root) {
     return spent / (double)root.count;
 }
 
-/* A loop that awaits `times` futures from `step`, one after another. */
+/* A loop that awaits `times` futures, one after another. */
 typedef struct repeater {
-    wk_future (*step)(long index);
     long index, times, done;
     wk_future current;
 } repeater;
 
-static wk_poll poll_repeater(void *state, wk_context *cx, wk_value *out) {
-    repeater *self = state;
+/* Compiled anew for each `step`, as the generic function on Tokio's side is. */
+static inline __attribute__((always_inline)) wk_poll
+poll_repeater(repeater *self, wk_future (*step)(long index), wk_context *cx, wk_value *out) {
     for (; self->done < self->times; self->done++) {
         if (!self->current.vtable) {
-            self->current = self->step(self->index);
+            self->current = step(self->index);
         }
         wk_poll poll = wk_future_poll(self->current, cx, out);
         if (poll != WK_READY) {
@@ -76,12 +76,11 @@ static void drop_repeater(void *state) {
     wk_free(self, sizeof *self);
 }
 
-static wk_future repeat(wk_future (*step)(long index), long index, long times) {
-    static const wk_future_vtable vtable = SEND_VTABLE(poll_repeater, drop_repeater);
+static wk_future repeat(const wk_future_vtable *vtable, long index, long times) {
     repeater *self = wk_alloc(sizeof *self);
     require(self != NULL);
-    *self = (repeater){.step = step, .index = index, .times = times};
-    return (wk_future){self, &vtable};
+    *self = (repeater){.index = index, .times = times};
+    return (wk_future){self, vtable};
 }
 
 static wk_poll poll_trivial(void *state, wk_context *cx, wk_value *out) {
@@ -107,8 +106,13 @@ static wk_future yield_step(long index) {
     return wk_yield_now();
 }
 
+static wk_poll poll_yields(void *state, wk_context *cx, wk_value *out) {
+    return poll_repeater(state, yield_step, cx, out);
+}
+
 wk_future yielder(long times) {
-    return repeat(yield_step, 0, times);
+    static const wk_future_vtable vtable = SEND_VTABLE(poll_yields, drop_repeater);
+    return repeat(&vtable, 0, times);
 }
 
 static wk_future yield_task(long index, long share) {
@@ -125,9 +129,14 @@ static wk_future timer_step(long index) {
     return wk_sleep(NULL, (uint64_t)(1 + index % TIMER_SPREAD_MILLISECONDS) * WK_MILLISECOND);
 }
 
+static wk_poll poll_timers(void *state, wk_context *cx, wk_value *out) {
+    return poll_repeater(state, timer_step, cx, out);
+}
+
 static wk_future timer_task(long index, long share) {
+    static const wk_future_vtable vtable = SEND_VTABLE(poll_timers, drop_repeater);
     (void)share;
-    return repeat(timer_step, index, 1);
+    return repeat(&vtable, index, 1);
 }
 
 double run_timers(wk_runtime *runtime, long count, long width) {
@@ -151,8 +160,13 @@ static wk_future timeout_step(long index) {
     return wk_timeout(NULL, 10 * WK_SECOND, wk_yield_now());
 }
 
+static wk_poll poll_timeouts(void *state, wk_context *cx, wk_value *out) {
+    return poll_repeater(state, timeout_step, cx, out);
+}
+
 static wk_future timeout_task(long index, long share) {
-    return repeat(timeout_step, index, share);
+    static const wk_future_vtable vtable = SEND_VTABLE(poll_timeouts, drop_repeater);
+    return repeat(&vtable, index, share);
 }
 
 double run_timeout(wk_runtime *runtime, long count, long width) {

@@ -13,6 +13,9 @@
 #define wk__likely(condition) __builtin_expect(!!(condition), 1)
 #define wk__unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* Keeps a path that is no rarity out of a caller whose other paths need fewer registers. */
+#define WK__APART __attribute__((noinline))
+
 /* Keeps a rare path out of its hot caller. */
 #define WK__COLD __attribute__((noinline, cold))
 

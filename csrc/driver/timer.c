@@ -8,6 +8,8 @@
 
 #include "base/alloc.h"
 
+#include <wakeful/inline.h>
+
 enum {
     QUEUED = 1 << 0, /* `change` is with the driver */
     FREED = 1 << 1,
@@ -101,7 +103,7 @@ static bool arm(wk_timer *timer) {
 }
 
 wk_status wk__timer_new(wk__driver *driver, uint64_t deadline, wk_job *job, wk_timer **out) {
-    wk_timer *timer = wk_alloc(sizeof *timer);
+    wk_timer *timer = wk__alloc(sizeof *timer);
     if (!timer) {
         return WK_E_NO_MEMORY;
     }

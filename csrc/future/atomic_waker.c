@@ -5,7 +5,7 @@
  * is what orders a producer's condition before the consumer's check. */
 #include "base/atomic.h"
 
-#include <wakeful/waker.h>
+#include <wakeful/inline.h>
 
 enum { IDLE = 0, REGISTERING = 1, TAKING = 2 };
 

@@ -40,32 +40,22 @@ void wk__deferred_free(wk__deferred *deferred) {
     wk_free(deferred->wakers, deferred->capacity * sizeof *deferred->wakers);
 }
 
-wk_poll wk_yield(wk_context *cx) {
-    wk__poll_frame *frame = cx->task;
-    if (frame && frame->waker_data == cx->waker.data) {
-        frame->yielded = true;
-        return WK_PENDING;
-    }
+static WK__APART wk_poll yield_by_waker(wk_waker waker) {
     /* With no driver to wait for, or no memory, an early return is better than none. */
     wk__deferred *deferred = wk__this_thread.scope.deferred;
-    if (!deferred || !defer(deferred, cx->waker)) {
-        wk_waker_wake(cx->waker);
+    if (!deferred || !defer(deferred, waker)) {
+        wk_waker_wake(waker);
     }
     return WK_PENDING;
 }
 
-bool wk_coop_proceed(wk_context *cx) {
-    if (wk__likely(cx->budget > 0)) {
-        return true;
+wk_poll wk_yield(wk_context *cx) {
+    wk__poll_frame *frame = cx->task;
+    if (!frame || frame->waker_data != cx->waker.data) {
+        return yield_by_waker(cx->waker);
     }
-    wk_yield(cx);
-    return false;
-}
-
-void wk_coop_spend(wk_context *cx) {
-    if (cx->budget > 0) {
-        cx->budget--;
-    }
+    frame->yielded = true;
+    return WK_PENDING;
 }
 
 static wk_poll poll_yield(void *state, wk_context *cx, wk_value *out) {
@@ -79,7 +69,7 @@ static wk_poll poll_yield(void *state, wk_context *cx, wk_value *out) {
 }
 
 static void drop_yield(void *state) {
-    wk_free(state, sizeof(bool));
+    wk__delete((bool *)state);
 }
 
 wk_future wk_yield_now(void) {

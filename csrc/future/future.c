@@ -4,36 +4,12 @@
 
 #include <wakeful/future.h>
 
-wk_poll wk_future_poll(wk_future future, wk_context *cx, wk_value *out) {
-    if (wk__unlikely(!future.vtable || !future.vtable->poll)) {
-        return wk_poll_fail(out, WK_E_INVALID);
-    }
-    /* The first future to say "pending" in a poll is the innermost, and names the wait. */
-    *out = (wk_value){0};
-    wk_poll result = future.vtable->poll(future.state, cx, out);
-    if (result == WK_PENDING && !cx->waiting_on) {
-        cx->waiting_on = future.vtable->name;
-    }
-    return result;
-}
-
 bool wk_future_cancel(wk_future future) {
     if (!future.vtable || !future.vtable->cancel) {
         return false;
     }
     future.vtable->cancel(future.state);
     return true;
-}
-
-void wk_future_drop(wk_future *future) {
-    if (!future) {
-        return;
-    }
-    wk_future dropped = *future;
-    *future = (wk_future){0};
-    if (dropped.vtable && dropped.vtable->drop) {
-        dropped.vtable->drop(dropped.state);
-    }
 }
 
 bool wk_future_is_send(wk_future future) {

@@ -68,22 +68,6 @@ static void drop_items(wk_value *items, size_t count) {
     }
 }
 
-wk_value wk_nil(void) {
-    return nil;
-}
-
-wk_value wk_bool(bool boolean) {
-    return (wk_value){.kind = WK_BOOL, .as.boolean = boolean};
-}
-
-wk_value wk_integer(int64_t integer) {
-    return (wk_value){.kind = WK_INTEGER, .as.integer = integer};
-}
-
-wk_value wk_float(double number) {
-    return (wk_value){.kind = WK_FLOAT, .as.number = number};
-}
-
 wk_value wk_host(const wk_host_type *type, void *object) {
     if (!type) {
         return wk_error(WK_E_INVALID);

@@ -2,7 +2,7 @@
 #ifndef WK_OPS_COMBINATOR_H
 #define WK_OPS_COMBINATOR_H
 
-#include <wakeful/future.h>
+#include <wakeful/inline.h>
 
 /* An index into WK__COMBINATOR_VTABLES. With no child, it is WK__ALL_SEND. */
 enum { WK__ALL_SEND = 0, WK__ANY_LOCAL = 1, WK__ANY_CANCEL = 2 };

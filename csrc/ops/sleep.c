@@ -1,4 +1,5 @@
 /* A timer as a future. */
+#include <wakeful/inline.h>
 #include <wakeful/timer.h>
 
 static wk_poll poll_sleep(void *timer, wk_context *cx, wk_value *out) {

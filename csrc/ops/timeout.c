@@ -58,7 +58,7 @@ static void cancel_timeout(void *state) {
 wk_future wk_timeout_at(wk_handle *handle, uint64_t deadline, wk_future future) {
     static const wk_future_vtable vtables[] =
         WK__COMBINATOR_VTABLES("timeout", poll_timeout, drop_timeout, cancel_timeout);
-    timeout *self = wk_alloc(sizeof *self);
+    timeout *self = wk__alloc(sizeof *self);
     if (!self) {
         return wk__refuse(&future, 1, WK_E_NO_MEMORY);
     }

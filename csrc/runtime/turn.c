@@ -44,6 +44,18 @@ uint64_t wk__core_timeout(wk_handle *handle) {
     return has_work(handle) || wk__load(&handle->scheduler.wants_close) ? 0 : timeout;
 }
 
+static void requeue_yielded(wk_handle *handle) {
+    wk__deferred *deferred = &handle->core.deferred;
+    if (wk__likely(!deferred->has_strays && !handle->scheduler.is_closed)) {
+        wk__queue_splice(&handle->scheduler.ready, &deferred->tasks);
+    }
+    deferred->has_strays = false;
+    for (wk_job *job; (job = wk__queue_pop(&deferred->tasks));) {
+        wk__task_schedule(wk__task_of_job(job));
+    }
+    wk__deferred_wake(deferred);
+}
+
 /* Wakes all that the wait found, then the timers, and last those who yielded. */
 static void dispatch(wk_handle *handle) {
     wk__core *core = &handle->core;
@@ -52,10 +64,7 @@ static void dispatch(wk_handle *handle) {
         core->io_backlog = wk__sources_dispatch(&handle->driver);
     }
     wk__timers_fire(&handle->driver);
-    for (wk_job *job; (job = wk__queue_pop(&core->deferred.tasks));) {
-        wk__task_schedule(wk__task_of_job(job));
-    }
-    wk__deferred_wake(&core->deferred);
+    requeue_yielded(handle);
     if (wk__unlikely(wk__load(&handle->sets_have_work))) {
         wk__local_sets_adopt(handle);
     }

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "future/parker.h"
+#include "future/value.h"
 #include "sync/waiters.h"
 
 #include <wakeful/channel.h>
@@ -67,13 +68,13 @@ static bool ring_push(ring *self, wk_value *value) {
     if (self->length == self->slots && !ring_grow(self)) {
         return false;
     }
-    *ring_at(self, self->length++) = *value;
+    wk__value_copy(ring_at(self, self->length++), value);
     *value = (wk_value){0};
     return true;
 }
 
 static inline void ring_pop(ring *self, wk_value *out) {
-    *out = *ring_at(self, 0);
+    wk__value_copy(out, ring_at(self, 0));
     self->head++;
     if (--self->length == 0 && wk__unlikely(self->slots > KEPT_SLOTS)) {
         ring_free(self);
@@ -241,6 +242,21 @@ static inline wk_status check(const wk_channel *channel, uint32_t role, const wk
     return role == RECEIVER || wk_value_is_send(value) ? WK_OK : WK_E_NOT_SEND;
 }
 
+/* Has the waiter wait for a permit. False if there is no need any more. */
+static WK__INLINE bool park(wk_channel *channel, wk__permits *permits, wk_waiter *waiter,
+                            const wk_waker *waker, uint32_t role) {
+    wk_waker spare = wk_waker_clone(*waker);
+    wk__lock_enter(&channel->lock);
+    bool waits = !channel->is_closed && !wk__permits_are_there(permits, waiter, 1);
+    if (wk__likely(waits)) {
+        waiter->amount = 1;
+        spare = wk__waiter_enlist(&permits->waiters, waiter, spare, role);
+    }
+    wk__lock_leave(&channel->lock);
+    wk_waker_drop(spare);
+    return waits;
+}
+
 /* Every form of sending and receiving. With no waiter it gives WK_E_AGAIN in place of waiting.
  * Inlined, so that each caller keeps only the branches of its own role. */
 static WK__INLINE wk_status transfer(wk_channel *channel, uint32_t role, wk_waiter *waiter,
@@ -251,14 +267,17 @@ static WK__INLINE wk_status transfer(wk_channel *channel, uint32_t role, wk_wait
         return status;
     }
     wk__permits *permits = role == SENDER ? &channel->space : &channel->values;
-    wk__section section;
-    wk__permits_begin(&section, &channel->lock, permits, waiter, waker, 1);
+    if (wk__permits_look_short(permits, waiter, 1) && park(channel, permits, waiter, waker, role)) {
+        return WK_E_AGAIN;
+    }
     do {
+        wk__section section;
+        wk__section_begin(&section, &channel->lock);
         status = role == SENDER ? put(&section, channel, waiter, value)
                                 : take(&section, channel, waiter, value);
-    } while (status == WK_E_AGAIN && waiter &&
-             !wk__waiter_park(&section, &permits->waiters, waiter, *waker, role));
-    wk__section_end_brief(&section);
+        wk__section_end_brief(&section);
+    } while (wk__unlikely(status == WK_E_AGAIN) && waiter &&
+             !park(channel, permits, waiter, waker, role));
     return status;
 }
 

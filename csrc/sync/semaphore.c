@@ -78,7 +78,8 @@ static wk_status take(wk_semaphore *semaphore, wk_waiter *waiter, wk_waker waker
         return semaphore ? WK_E_LIMIT : WK_E_INVALID;
     }
     wk__section section;
-    wk__permits_begin(&section, &semaphore->lock, &semaphore->permits, waiter, &waker, count);
+    bool may_wait = wk__permits_look_short(&semaphore->permits, waiter, count);
+    wk__section_begin_with(&section, &semaphore->lock, may_wait ? &waker : NULL);
     wk_status status;
     do {
         status = take_locked(&section, semaphore, waiter, count);

@@ -11,6 +11,7 @@
 
 #include "sync/lock.h"
 
+#include <wakeful/inline.h>
 #include <wakeful/waiter.h>
 
 enum {
@@ -92,9 +93,22 @@ static inline wk_waker wk__waker_take(wk_waker *slot) {
     return waker;
 }
 
-/* Has the waiter wait in `queue` with `waker`, keeping its place if it has one. `role` is not 0.
- * Gives false if the lock had to be let go to clone the waker: check the condition and repeat.
- * The section must not have woken anyone. */
+/* Has the waiter wait in `queue`, keeping its place if it has one. `role` is not 0. Takes `waker`,
+ * and gives the one that it replaces. */
+static WK__INLINE wk_waker wk__waiter_enlist(wk_waiter **queue, wk_waiter *waiter, wk_waker waker,
+                                             uint32_t role) {
+    wk_waker replaced = waiter->waker;
+    waiter->waker = waker;
+    if (!waiter->role) {
+        waiter->role = role;
+        waiter->state = WK__WAITING;
+        wk__waiter_link(queue, waiter);
+    }
+    return replaced;
+}
+
+/* The same with a borrowed waker. Gives false if the lock had to be let go to clone it: check the
+ * condition and repeat. The section must not have woken anyone. */
 static WK__INLINE bool wk__waiter_park(wk__section *section, wk_waiter **queue, wk_waiter *waiter,
                                        wk_waker waker, uint32_t role) {
     if (waiter->role && wk_waker_equal(waiter->waker, waker)) {
@@ -105,14 +119,7 @@ static WK__INLINE bool wk__waiter_park(wk__section *section, wk_waiter **queue, 
         wk__section_begin_with(section, section->lock, &waker);
         return false;
     }
-    wk_waker replaced = waiter->waker;
-    waiter->waker = section->spare;
-    section->spare = replaced;
-    if (!waiter->role) {
-        waiter->role = role;
-        waiter->state = WK__WAITING;
-        wk__waiter_link(queue, waiter);
-    }
+    section->spare = wk__waiter_enlist(queue, waiter, section->spare, role);
     return true;
 }
 
@@ -147,32 +154,35 @@ typedef struct wk__permits {
     wk_waiter *waiters;
 } wk__permits;
 
-/* Begins the section of one who wants `amount`. `waiter` is NULL if it will not wait. */
-static WK__INLINE void wk__permits_begin(wk__section *section, wk__lock *lock, wk__permits *permits,
-                                         const wk_waiter *waiter, const wk_waker *waker,
-                                         uint64_t amount) {
-    bool may_wait = waiter && !waiter->role && wk__stat_get(&permits->available) < amount;
-    wk__section_begin_with(section, lock, may_wait ? waker : NULL);
+/* A guess, without the lock, that a newcomer will have to wait. `waiter` is NULL if it will not. */
+static WK__INLINE bool wk__permits_look_short(const wk__permits *permits, const wk_waiter *waiter,
+                                              uint64_t amount) {
+    return waiter && !waiter->role && wk__stat_get(&permits->available) < amount;
+}
+
+/* Whether wk__permits_take would succeed. */
+static WK__INLINE bool wk__permits_are_there(const wk__permits *permits, const wk_waiter *waiter,
+                                             uint64_t amount) {
+    if (!wk__waiter_is_idle(waiter)) {
+        return waiter->state == WK__CHOSEN;
+    }
+    return !permits->waiters && wk__stat_get(&permits->available) >= amount;
 }
 
 /* True if the caller now holds `amount`. `waiter` may be NULL. */
 static WK__INLINE bool wk__permits_take(wk__section *section, wk__permits *permits,
                                         wk_waiter *waiter, uint64_t amount) {
-    if (waiter && waiter->role) {
-        if (waiter->state != WK__CHOSEN) {
-            return false;
+    bool are_there = wk__permits_are_there(permits, waiter, amount);
+    if (!wk__waiter_is_idle(waiter)) {
+        if (are_there) {
+            wk__waiter_finish(section, waiter);
         }
-        wk__waiter_finish(section, waiter);
-        return true;
+    } else if (are_there) {
+        wk__stat_sub(&permits->available, amount);
+    } else if (waiter) {
+        waiter->amount = amount;
     }
-    if (permits->waiters || wk__stat_get(&permits->available) < amount) {
-        if (waiter) {
-            waiter->amount = amount;
-        }
-        return false;
-    }
-    wk__stat_sub(&permits->available, amount);
-    return true;
+    return are_there;
 }
 
 void wk__permits_give(wk__section *section, wk__permits *permits, uint64_t amount);

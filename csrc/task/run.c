@@ -1,5 +1,6 @@
 /* A task's turn on its scheduler's thread: one poll, and its end if that has come. */
 #include "future/context.h"
+#include "future/value.h"
 #include "task/task.h"
 
 /* Takes the task out of its scheduler's sight, before a destructor can look. */
@@ -27,7 +28,7 @@ static void store_result(wk_task *task, wk_poll outcome, wk_value *result) {
             outcome = wk_poll_fail(result, WK_E_NOT_SEND);
         }
     }
-    task->result = *result;
+    wk__value_copy(&task->result, result);
     task->outcome = (uint8_t)outcome;
     const wk_task_hooks *hooks = wk__load(&scheduler->hooks);
     if (hooks->on_end && !task->is_daemon) {
@@ -125,7 +126,7 @@ static void go_idle(wk_task *task) {
 }
 
 /* Carries out what was asked for since the last poll. True if the task is to be polled now. */
-static bool take_requests(wk_task *task) {
+static WK__APART bool take_requests(wk_task *task) {
     uint64_t state =
         wk__fetch_and(&task->state, ~(uint64_t)(WK__WOKEN | WK__CANCEL | WK__UNSTARTED));
     if ((state & WK__ABORT) || ((state & WK__CANCEL) && !wk_future_cancel(task->future))) {
@@ -141,7 +142,7 @@ static bool take_requests(wk_task *task) {
 }
 
 /* Inlined because a Lua yield is a longjmp, after which every return above it is mispredicted. */
-static WK__INLINE void step(wk_task *task, uint64_t state, const wk__scope *scope) {
+static WK__INLINE void step(wk_task *task, uint64_t state, const wk__scope *scope, bool is_in_set) {
     if (wk__unlikely(state & (WK__WOKEN | WK__CANCEL | WK__ABORT | WK__UNSTARTED)) &&
         !take_requests(task)) {
         return;
@@ -160,11 +161,47 @@ static WK__INLINE void step(wk_task *task, uint64_t state, const wk__scope *scop
         go_idle(task);
         return;
     }
-    wk__stat_add(&task->scheduler->forced_yields, cx.budget == 0);
-    if (scope->deferred) {
-        wk__queue_push(&scope->deferred->tasks, &task->job);
-    } else {
+    if (wk__unlikely(cx.budget == 0)) {
+        wk__stat_add(&task->scheduler->forced_yields, 1);
+    }
+    wk__deferred *deferred = scope->deferred;
+    if (!deferred) {
         wk__task_schedule(task);
+        return;
+    }
+    wk__queue_push(&deferred->tasks, &task->job);
+    if (is_in_set && wk__unlikely(wk__load(&task->scheduler->host) != scope->core)) {
+        deferred->has_strays = true;
+    }
+}
+
+static WK__APART void run_in_runtime(wk_task *task, uint64_t state) {
+    wk__scope *scope = &wk__this_thread.scope;
+    wk_task *outer_task = scope->task;
+    scope->task = task;
+    step(task, state, scope, false);
+    scope->task = outer_task;
+}
+
+static WK__APART void run_in_set(wk_task *task, uint64_t state) {
+    wk__scheduler *scheduler = task->scheduler;
+    if (wk__unlikely(scheduler->is_closed)) {
+        /* A destructor is ticking the runtime in the middle of the close, which ends this task. */
+        wk__task_let_go(task, WK__ACTIVE);
+        return;
+    }
+    wk__scope *scope = &wk__this_thread.scope;
+    wk_task *outer_task = scope->task;
+    struct wk_local_set *outer_set = scope->set;
+    scope->task = task;
+    scope->set = scheduler->set;
+    scheduler->running++;
+    step(task, state, scope, true);
+    scheduler->running--;
+    scope->task = outer_task;
+    scope->set = outer_set;
+    if (wk__unlikely(wk__load(&scheduler->wants_close))) {
+        scheduler->ops->close(scheduler);
     }
 }
 
@@ -187,31 +224,9 @@ void wk__task_run(wk_job *job, wk_status status) {
     uint64_t state = wk__load(&task->state);
     if (wk__unlikely(state & WK__COMPLETE)) {
         run_completed(task, state);
-        return;
-    }
-
-    wk__scope *scope = &wk__this_thread.scope;
-    wk_task *outer_task = scope->task;
-    scope->task = task;
-    if (!scheduler->set) {
-        step(task, state, scope);
-        scope->task = outer_task;
-        return;
-    }
-    if (wk__unlikely(scheduler->is_closed)) {
-        /* A destructor is ticking the runtime in the middle of the close, which ends this task. */
-        scope->task = outer_task;
-        wk__task_let_go(task, WK__ACTIVE);
-        return;
-    }
-    struct wk_local_set *outer_set = scope->set;
-    scope->set = scheduler->set;
-    scheduler->running++;
-    step(task, state, scope);
-    scheduler->running--;
-    scope->task = outer_task;
-    scope->set = outer_set;
-    if (wk__unlikely(wk__load(&scheduler->wants_close))) {
-        scheduler->ops->close(scheduler);
+    } else if (scheduler->set) {
+        run_in_set(task, state);
+    } else {
+        run_in_runtime(task, state);
     }
 }

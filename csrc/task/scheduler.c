@@ -56,6 +56,21 @@ bool wk__scheduler_push_remote(wk__scheduler *scheduler, wk_job *job, wk__link *
     return is_open;
 }
 
+bool wk__scheduler_push(wk__scheduler *scheduler, wk_job *job) {
+    if (!wk__scheduler_is_open_here(scheduler)) {
+        return wk__scheduler_push_remote(scheduler, job, NULL, false);
+    }
+    if (scheduler->is_one_fifo) {
+        wk__scheduler_collect(scheduler);
+    }
+    bool must_notify = scheduler->is_asleep && wk__queue_is_empty(&scheduler->ready);
+    wk__queue_push(&scheduler->ready, job);
+    if (must_notify) {
+        scheduler->ops->notify(scheduler);
+    }
+    return true;
+}
+
 void wk__scheduler_take_remote(wk__scheduler *scheduler) {
     wk__mutex_lock(&scheduler->lock);
     wk__queue_splice(scheduler->is_one_fifo ? &scheduler->ready : &scheduler->injected,

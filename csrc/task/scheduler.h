@@ -110,19 +110,16 @@ static inline void wk__scheduler_collect(wk__scheduler *scheduler) {
 }
 
 /* Any thread. False if the scheduler is closed. */
-static inline bool wk__scheduler_push(wk__scheduler *scheduler, wk_job *job) {
-    if (!wk__scheduler_is_open_here(scheduler)) {
-        return wk__scheduler_push_remote(scheduler, job, NULL, false);
+bool wk__scheduler_push(wk__scheduler *scheduler, wk_job *job);
+
+/* The same where it is no more than a push. Otherwise it does nothing, and gives false. */
+static inline bool wk__scheduler_try_push(wk__scheduler *scheduler, wk_job *job) {
+    bool is_plain = wk__scheduler_is_open_here(scheduler) && !scheduler->is_asleep &&
+                    !(scheduler->is_one_fifo && wk__load(&scheduler->has_remote));
+    if (wk__likely(is_plain)) {
+        wk__queue_push(&scheduler->ready, job);
     }
-    if (scheduler->is_one_fifo) {
-        wk__scheduler_collect(scheduler);
-    }
-    bool must_notify = scheduler->is_asleep && wk__queue_is_empty(&scheduler->ready);
-    wk__queue_push(&scheduler->ready, job);
-    if (must_notify) {
-        scheduler->ops->notify(scheduler);
-    }
-    return true;
+    return is_plain;
 }
 
 /* The rest is for the holder. */

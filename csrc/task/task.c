@@ -1,7 +1,7 @@
 /* References to a task, and what any thread may do through one. */
 #include "task/task.h"
 
-void wk__task_free(wk_task *task) {
+WK__APART void wk__task_free(wk_task *task) {
     /* A joiner that lost the race with completion leaves its waker behind. */
     wk_waker_drop(task->joiner.waker);
     if (task->retains_scheduler) {
@@ -18,15 +18,22 @@ void wk__task_let_go(wk_task *task, uint64_t flags) {
     }
 }
 
+static WK__APART void push_or_let_go(wk_task *task, wk__scheduler *first_choice) {
+    bool is_queued =
+        wk__scheduler_push(first_choice, &task->job) ||
+        (first_choice != task->scheduler && wk__scheduler_push(task->scheduler, &task->job));
+    if (!is_queued) {
+        wk__task_let_go(task, WK__ACTIVE);
+    }
+}
+
 void wk__task_schedule(wk_task *task) {
     wk__scheduler *scheduler = task->scheduler;
     wk__scheduler *host = wk__load(&scheduler->host);
     bool owner_has_core = host && wk__load(&host->holder) == wk__load(&scheduler->holder);
-    if (owner_has_core && wk__scheduler_push(host, &task->job)) {
-        return;
-    }
-    if (!wk__scheduler_push(scheduler, &task->job)) {
-        wk__task_let_go(task, WK__ACTIVE);
+    wk__scheduler *first_choice = owner_has_core ? host : scheduler;
+    if (!wk__scheduler_try_push(first_choice, &task->job)) {
+        push_or_let_go(task, first_choice);
     }
 }
 
@@ -46,7 +53,7 @@ static void wake_with(wk_task *task, uint64_t request) {
 }
 
 static wk_waker waker_clone(void *task) {
-    return wk_task_waker(wk_task_retain(task));
+    return (wk_waker){wk_task_retain(task), &wk__task_waker_vtable};
 }
 
 static void waker_wake(void *task) {

@@ -30,7 +30,8 @@ def declarations(include_directory: Path, header: str, seen: set[str]) -> str:
 def main() -> None:
     include_directory, output = sys.argv[1:]
     builder = cffi.FFI()
-    builder.cdef(declarations(Path(include_directory), "wakeful/wakeful.h", set()))
+    bodies = "wakeful/inline.h"  # of functions that the other headers declare
+    builder.cdef(declarations(Path(include_directory), "wakeful/wakeful.h", {bodies}))
     builder.set_source("wakeful.abi._cffi", "#include <wakeful/wakeful.h>")
     builder.emit_c_code(output)
 

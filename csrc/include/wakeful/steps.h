@@ -21,7 +21,7 @@
 #ifndef WAKEFUL_STEPS_H
 #define WAKEFUL_STEPS_H
 
-#include <wakeful/future.h>
+#include <wakeful/inline.h>
 
 /* Zero it to begin. */
 typedef struct wk_steps {

@@ -1,0 +1,16 @@
+/* Handling values on hot paths. */
+#ifndef WK_FUTURE_VALUE_H
+#define WK_FUTURE_VALUE_H
+
+#include <wakeful/value.h>
+
+/* `*to = *from` for a value that was only just made. A load that is wider than the stores before it
+ * has to wait until they reach the cache, so this goes field by field. */
+static inline void wk__value_copy(wk_value *to, const wk_value *from) {
+    to->kind = from->kind;
+    to->traits = from->traits;
+    to->as.integer = from->as.integer;
+    to->as.string.length = from->as.string.length;
+}
+
+#endif
