@@ -16,12 +16,13 @@
 
 enum { WK__BACKGROUND_INTERVAL = 32 };
 
-/* The fds that stay their users', by number. */
+/* The sources that libuv does not poll, by their fd's number. */
 typedef struct wk__watch {
     WK__ATOMIC(int) fd; /* -1 until it is needed */
     wk__mutex lock;
     struct wk_io **sources;
     size_t capacity;
+    ptrdiff_t count;
     uint32_t last_serial;
     bool may_have_ghosts; /* an fd was closed before it could be removed */
     bool is_lent;         /* a host polls `fd`, so it has to stay the same set */

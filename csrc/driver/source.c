@@ -50,8 +50,8 @@ static void stop_waiting(wk_io *io, uint32_t directions) {
 
 static void destroy(wk_io *io) {
     wk__scheduler *scheduler = io->driver->scheduler;
-    if (io->polled_fd >= 0) {
-        close(io->polled_fd);
+    if (io->own_fd >= 0) {
+        close(io->own_fd);
     }
     wk__delete(io);
     wk__scheduler_release(scheduler);
@@ -107,14 +107,14 @@ static wk_status open_handle(wk_io *io) {
         return WK_E_NO_MEMORY;
     }
     /* libuv makes the fd non-blocking, which a user's fd would see through our duplicate. */
-    int user_flags = io->flags & WK_IO_OWNED ? -1 : fcntl(io->polled_fd, F_GETFL);
-    int result = uv_poll_init(&io->driver->loop, handle, io->polled_fd);
+    int user_flags = io->flags & WK_IO_OWNED ? -1 : fcntl(io->own_fd, F_GETFL);
+    int result = uv_poll_init(&io->driver->loop, handle, io->own_fd);
     if (result != 0) {
         wk__delete(handle);
         return wk_status_from_errno(-result);
     }
     if (user_flags >= 0) {
-        fcntl(io->polled_fd, F_SETFL, user_flags);
+        fcntl(io->own_fd, F_SETFL, user_flags);
     }
     handle->data = io;
     io->handle = handle;
@@ -127,7 +127,7 @@ static wk_status start(wk_io *io) {
     if (driver->is_stopping) {
         return WK_E_CLOSED;
     }
-    wk_status status = io->polled_fd >= 0 ? open_handle(io) : WK_OK;
+    wk_status status = io->is_watched ? WK_OK : open_handle(io);
     if (status == WK_OK) {
         wk__list_push(&driver->sources, &io->link);
         wk__stat_add(&driver->source_count, 1);
@@ -150,6 +150,9 @@ static void stop(wk_io *io) {
         uv_close((uv_handle_t *)io->handle, on_closed);
         io->handle = NULL;
         io->driver->loop_has_news = true;
+    } else if (io->is_watched && (io->flags & WK_IO_OWNED)) {
+        /* A crowd that has gone leaves nothing behind. */
+        wk__watch_trim(io->driver);
     }
 }
 
@@ -197,24 +200,22 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
         .change.run = apply_change,
         .flags = flags,
         .fd = fd,
-        .polled_fd = is_owned ? fd : -1,
+        .own_fd = is_owned ? fd : -1,
     };
     wk__scheduler_retain(driver->scheduler);
-    wk_status status = is_owned ? WK_OK : wk__watch_add(io);
+    wk_status status = is_owned && !wk__watch_takes_owned(driver) ? WK_OK : wk__watch_add(io);
     if (status != WK_OK) {
         destroy(io);
         return status;
     }
-    if (wk__scheduler_is_here(driver->scheduler)) {
+    bool is_here = wk__scheduler_is_here(driver->scheduler);
+    /* libuv makes the fd non-blocking too, but only once the holder hands it over. */
+    if (is_owned && (io->is_watched || !is_here) && ioctl(fd, FIONBIO, &(int){1}) != 0) {
+        status = wk_status_from_errno(errno);
+    } else if (is_here) {
         status = start(io);
-    } else {
-        /* The user may call on the fd before the holder has seen it. */
-        int nonblocking = 1;
-        if (is_owned && ioctl(fd, FIONBIO, &nonblocking) != 0) {
-            status = wk_status_from_errno(errno);
-        } else if (!submit(io, 0)) {
-            status = WK_E_CLOSED;
-        }
+    } else if (!submit(io, 0)) {
+        status = WK_E_CLOSED;
     }
     if (status != WK_OK) {
         wk__source_free(io);
@@ -225,7 +226,7 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
 }
 
 void wk__source_free(wk_io *io) {
-    if (!(io->flags & WK_IO_OWNED)) {
+    if (io->is_watched) {
         wk__watch_remove(io);
     }
     wk_io_forget(io, BOTH);

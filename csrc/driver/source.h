@@ -1,7 +1,7 @@
 /* An I/O source: one fd, its readiness, and a waker for each direction.
  *
  * An owned fd is polled by libuv. libuv aborts if a polled fd is closed behind its back, so an fd
- * that stays its user's goes to the watch instead.
+ * that stays its user's goes to the watch instead. So do owned ones, once there are very many.
  *
  * Both are level-triggered, and a direction stays armed between waits, because changing it costs
  * system calls. It is disarmed once its events keep coming with nobody to clear them. As with a
@@ -21,7 +21,8 @@ struct wk_io {
     wk_job change;
     uint32_t flags;
     int fd;          /* the user's number */
-    int polled_fd;   /* what libuv polls and we close; -1 if the watch has the source */
+    int own_fd;      /* what we close: that, a duplicate, or -1 */
+    bool is_watched; /* otherwise libuv polls `own_fd` */
     uint32_t serial; /* tells it from an earlier source with its number in the watch */
 
     /* The holder's. */

@@ -1,8 +1,12 @@
-/* The watch: readiness of fds that their users may close at any time. */
+/* The watch: readiness of fds that their users may close at any time, and of those that are too
+ * many for libuv. */
 #ifndef WK_DRIVER_WATCH_H
 #define WK_DRIVER_WATCH_H
 
 #include "driver/source.h"
+
+/* Whether the watch should have a new source although its fd is ours. Any thread. */
+bool wk__watch_takes_owned(const wk__driver *driver);
 
 /* Both take effect at once, on any thread. */
 wk_status wk__watch_add(wk_io *io);
@@ -17,6 +21,9 @@ wk_status wk__watch_arm(wk_io *io, uint32_t directions);
 
 /* Waits and records, once the watch has an fd. True if libuv has something to do. */
 bool wk__watch_wait(wk__driver *driver, int milliseconds);
+
+/* Gives back the watch's fd and memory, if nothing uses them. */
+void wk__watch_trim(wk__driver *driver);
 
 void wk__watch_stop(wk__driver *driver);
 

@@ -15,6 +15,10 @@
 
 enum { MOST_EVENTS = 256, FIRST_CAPACITY = 64 };
 
+/* If 1024 fds are ready, libuv asks the kernel again, up to 48 times, and with level-triggered fds
+ * hears the same each time. So it never gets that many. */
+enum { MOST_IN_LIBUV = 1000 };
+
 #define LOOP_TOKEN UINT64_MAX
 
 static wk_status control(int epoll, int operation, int fd, uint32_t events, uint64_t token) {
@@ -30,7 +34,7 @@ static wk_status control_source(int epoll, const wk_io *io, int operation, uint3
                    (uint64_t)io->serial << 32 | (uint32_t)io->fd);
 }
 
-/* From here to wk__watch_add, all run under the watch's lock. */
+/* From here to close_set, all run under the watch's lock. */
 
 static wk_status new_set(wk__driver *driver, int *out) {
     int epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -98,6 +102,27 @@ static wk_io *source_at(const wk__watch *watch, size_t fd) {
     return fd < watch->capacity ? watch->sources[fd] : NULL;
 }
 
+static void put_source(wk__watch *watch, int fd, wk_io *io) {
+    watch->count += (io != NULL) - (watch->sources[fd] != NULL);
+    watch->sources[fd] = io;
+}
+
+static void close_set(wk__watch *watch) {
+    if (watch->fd >= 0) {
+        close(watch->fd);
+    }
+    wk_free(watch->sources, watch->capacity * sizeof(void *));
+    watch->sources = NULL;
+    watch->capacity = 0;
+    watch->count = 0;
+    watch->may_have_ghosts = false;
+    wk__store(&watch->fd, -1);
+}
+
+bool wk__watch_takes_owned(const wk__driver *driver) {
+    return wk__stat_get(&driver->source_count) >= MOST_IN_LIBUV;
+}
+
 wk_status wk__watch_add(wk_io *io) {
     wk__watch *watch = &io->driver->watch;
     wk__mutex_lock(&watch->lock);
@@ -108,7 +133,8 @@ wk_status wk__watch_add(wk_io *io) {
         if (status == WK_OK) {
             /* A source that had this number has lost its fd, or the kernel would have refused. */
             watch->may_have_ghosts |= watch->sources[io->fd] != NULL;
-            watch->sources[io->fd] = io;
+            put_source(watch, io->fd, io);
+            io->is_watched = true;
         } else {
             control_source(watch->fd, io, EPOLL_CTL_DEL, 0);
         }
@@ -124,7 +150,7 @@ void wk__watch_remove(wk_io *io) {
     }
     wk__mutex_lock(&watch->lock);
     if (source_at(watch, (size_t)io->fd) == io) {
-        watch->sources[io->fd] = NULL;
+        put_source(watch, io->fd, NULL);
         watch->may_have_ghosts |= control_source(watch->fd, io, EPOLL_CTL_DEL, 0) != WK_OK;
     }
     wk__mutex_unlock(&watch->lock);
@@ -136,7 +162,7 @@ wk_status wk__watch_arm(wk_io *io, uint32_t directions) {
     bool is_watched = source_at(watch, (size_t)io->fd) == io;
     if (is_watched && control_source(watch->fd, io, EPOLL_CTL_MOD, directions) != WK_OK) {
         is_watched = false;
-        watch->sources[io->fd] = NULL;
+        put_source(watch, io->fd, NULL);
         watch->may_have_ghosts = true;
     }
     wk__mutex_unlock(&watch->lock);
@@ -186,17 +212,19 @@ bool wk__watch_wait(wk__driver *driver, int milliseconds) {
     return loop_is_ready;
 }
 
-void wk__watch_stop(wk__driver *driver) {
+void wk__watch_trim(wk__driver *driver) {
     wk__watch *watch = &driver->watch;
     wk__mutex_lock(&watch->lock);
-    if (watch->fd >= 0) {
-        close(watch->fd);
+    if (watch->count == 0 && !watch->is_lent) {
+        close_set(watch);
     }
-    wk_free(watch->sources, watch->capacity * sizeof(void *));
-    watch->sources = NULL;
-    watch->capacity = 0;
-    wk__store(&watch->fd, -1);
     wk__mutex_unlock(&watch->lock);
+}
+
+void wk__watch_stop(wk__driver *driver) {
+    wk__mutex_lock(&driver->watch.lock);
+    close_set(&driver->watch);
+    wk__mutex_unlock(&driver->watch.lock);
 }
 
 #endif

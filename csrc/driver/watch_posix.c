@@ -41,8 +41,13 @@ wk_status wk__watch_add(wk_io *io) {
     if (status != WK_OK) {
         return status;
     }
-    io->polled_fd = fcntl(io->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    return io->polled_fd >= 0 ? WK_OK : wk_status_from_errno(errno);
+    io->own_fd = fcntl(io->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return io->own_fd >= 0 ? WK_OK : wk_status_from_errno(errno);
+}
+
+bool wk__watch_takes_owned(const wk__driver *driver) {
+    (void)driver;
+    return false;
 }
 
 int wk__watch_outer_fd(wk__driver *driver) {
@@ -65,6 +70,10 @@ bool wk__watch_wait(wk__driver *driver, int milliseconds) {
     (void)driver;
     (void)milliseconds;
     return true;
+}
+
+void wk__watch_trim(wk__driver *driver) {
+    (void)driver;
 }
 
 void wk__watch_stop(wk__driver *driver) {

@@ -61,12 +61,40 @@ static uint64_t polls_during_a_sleep(wk_runtime *runtime) {
     return metrics_of(runtime).driver_polls - before;
 }
 
-static void for_both_kinds(void (*check)(pair *)) {
-    for (uint32_t flags = 0; flags <= WK_IO_OWNED; flags++) {
-        pair self = open_pair(NEW_RUNTIME(), flags);
+/* More than the driver gives to libuv. */
+enum { CROWD = 1100 };
+
+static pair *open_crowd(wk_runtime *runtime) {
+    static pair crowd[CROWD];
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    limit.rlim_cur = 3 * (rlim_t)CROWD;
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    for (size_t index = 0; index < CROWD; index++) {
+        crowd[index] = open_pair(runtime, WK_IO_OWNED);
+    }
+    run_turns(runtime, 1);
+    return crowd;
+}
+
+static void close_crowd(pair *crowd) {
+    for (size_t index = 0; index < CROWD; index++) {
+        close_pair(&crowd[index]);
+    }
+}
+
+/* A user's fd, an owned one, and an owned one that comes after a crowd. */
+static void for_each_kind(void (*check)(pair *)) {
+    for (int kind = 0; kind < 3; kind++) {
+        wk_runtime *runtime = NEW_RUNTIME();
+        pair *crowd = kind == 2 ? open_crowd(runtime) : NULL;
+        pair self = open_pair(runtime, kind == 0 ? 0 : WK_IO_OWNED);
         check(&self);
         close_pair(&self);
-        wk_runtime_free(self.runtime);
+        if (crowd) {
+            close_crowd(crowd);
+        }
+        wk_runtime_free(runtime);
     }
 }
 
@@ -85,7 +113,7 @@ static void check_directions(pair *self) {
 
 static void each_direction_has_its_own_waker(void **state) {
     (void)state;
-    for_both_kinds(check_directions);
+    for_each_kind(check_directions);
 }
 
 static void check_level(pair *self) {
@@ -97,7 +125,7 @@ static void check_level(pair *self) {
 
 static void unread_data_causes_no_spin_and_is_reported_again_after_a_clear(void **state) {
     (void)state;
-    for_both_kinds(check_level);
+    for_each_kind(check_level);
 }
 
 static void check_hang_up(pair *self) {
@@ -115,7 +143,7 @@ static void check_hang_up(pair *self) {
 
 static void an_error_is_reported_each_time_it_is_awaited_and_causes_no_spin(void **state) {
     (void)state;
-    for_both_kinds(check_hang_up);
+    for_each_kind(check_hang_up);
 }
 
 static void check_flags(pair *self) {
@@ -128,7 +156,7 @@ static void check_flags(pair *self) {
 
 static void only_an_owned_fd_is_made_non_blocking_and_closed_at_once(void **state) {
     (void)state;
-    for_both_kinds(check_flags);
+    for_each_kind(check_flags);
 }
 
 static void check_other_thread(pair *self) {
@@ -150,7 +178,7 @@ static void check_other_thread(pair *self) {
 
 static void a_source_works_off_the_cores_thread_and_hears_of_shutdown(void **state) {
     (void)state;
-    for_both_kinds(check_other_thread);
+    for_each_kind(check_other_thread);
 }
 
 static void check_fork(pair *self) {
@@ -171,7 +199,7 @@ static void check_fork(pair *self) {
 
 static void a_forked_child_that_frees_a_source_does_not_silence_the_parent(void **state) {
     (void)state;
-    for_both_kinds(check_fork);
+    for_each_kind(check_fork);
 }
 
 static void a_users_fd_may_be_closed_while_watched_and_its_number_used_again(void **state) {
@@ -237,7 +265,7 @@ static void check_signal(pair *self) {
 
 static void a_signal_handlers_write_ends_the_park(void **state) {
     (void)state;
-    for_both_kinds(check_signal);
+    for_each_kind(check_signal);
 }
 
 static bool builds_with_few_fds(rlim_t limit) {
@@ -290,6 +318,28 @@ static void a_closed_fd_that_lives_on_in_a_duplicate_causes_no_spin(void **state
     }
 }
 
+static void every_one_of_a_crowd_is_heard(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    wk_handle *handle = wk_runtime_handle(runtime);
+    wk_join *joins[CROWD];
+    pair *crowd = open_crowd(runtime);
+    /* These two are made once the driver knows how many there are. */
+    for (size_t index = 0; index < CROWD; index += CROWD / 2) {
+        close_pair(&crowd[index]);
+        crowd[index] = open_pair(runtime, WK_IO_OWNED);
+    }
+    for (size_t index = 0; index < CROWD; index++) {
+        assert_ok(wk_spawn(handle, readable(crowd[index].io), &joins[index]));
+        assert_int_equal(write(crowd[index].peer, "x", 1), 1);
+    }
+    for (size_t index = 0; index < CROWD; index++) {
+        assert_ok(wk_runtime_block_on(runtime, wk_join_future(joins[index]), NULL));
+    }
+    close_crowd(crowd);
+    wk_runtime_free(runtime);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(each_direction_has_its_own_waker),
@@ -302,6 +352,7 @@ int main(void) {
         CHECKED_TEST(a_file_a_closed_fd_and_a_runtime_without_io_are_refused),
         CHECKED_TEST(a_signal_handlers_write_ends_the_park),
         CHECKED_TEST(no_standard_fds_or_no_room_for_more_is_no_abort),
+        CHECKED_TEST(every_one_of_a_crowd_is_heard),
         CHECKED_TEST(a_closed_fd_that_lives_on_in_a_duplicate_causes_no_spin),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
