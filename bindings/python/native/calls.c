@@ -50,7 +50,8 @@ static int runs_on_foreign_loop(void) {
 static PyObject *sleep_for(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
                            PyObject *keywords) {
     static const wkpy_signature signature = {"sleep", 1, 2, {"delay", "result"}};
-    static const wkpy_wait_kind kind = {.name = "sleep", .start = start_sleep, .ready = end_sleep};
+    static const wkpy_wait_kind kind = {
+        .name = "sleep", .is_lazy = true, .start = start_sleep, .ready = end_sleep};
     PyObject *given[] = {NULL, Py_None};
     uint64_t delay;
     if (wkpy_parse(&signature, args, count, keywords, given) < 0 ||

@@ -253,7 +253,7 @@ static int wait_traverse(wkpy_wait *self, visitproc visit, void *arg) {
 static void wait_finalize(PyObject *object) {
     wkpy_wait *self = (wkpy_wait *)object;
     PyObject *raised = PyErr_GetRaisedException();
-    if (!self->has_started && self->kind->start != NULL && self->kind->name != NULL &&
+    if (!self->has_started && self->kind->is_lazy &&
         PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "coroutine '%s' was never awaited",
                          self->kind->name) < 0) {
         PyErr_WriteUnraisable(NULL);

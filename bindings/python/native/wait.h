@@ -21,6 +21,9 @@ typedef struct wkpy_wait_kind {
     /* The future uses no timer or socket, so a foreign loop needs a runtime only if it waits. */
     bool is_standalone;
 
+    /* It has no effect unless it is awaited, and so warns as a forgotten coroutine does. */
+    bool is_lazy;
+
     /* Sets wait->future when the wait is first resumed, on the running loop's runtime. */
     int (*start)(wkpy_wait *wait, wk_handle *handle);
 
@@ -49,8 +52,7 @@ struct wkpy_wait {
     struct wkpy_relay *relay;
 };
 
-/* Takes `future`, which is empty if the kind has `start`; such a wait warns if it is never awaited.
- * Borrows `owner` and `argument`. */
+/* Takes `future`, which is empty if the kind has `start`. Borrows `owner` and `argument`. */
 PyObject *wkpy_wait_new(const wkpy_wait_kind *kind, wk_future future, PyObject *owner,
                         PyObject *argument);
 

@@ -250,10 +250,21 @@ def test_a_long_chain_of_channels_is_freed_without_overflowing_the_stack():
 
 def test_a_long_chain_of_unfinished_sends_is_freed_without_recursion(run_script):
     assert run_script("""
-        import wakeful
+        import warnings, wakeful
         channel, send = wakeful.Channel(1), None
         for _ in range(300_000):
             send = channel.send(send)
-        del send
-        print("freed")
-    """) == ["freed"]
+        with warnings.catch_warnings(record=True, action="once") as caught:
+            del send
+        print("freed", *(warning.category.__name__ for warning in caught))
+    """) == ["freed RuntimeWarning"]
+
+
+def test_a_send_or_recv_that_is_never_awaited_warns_and_does_nothing():
+    channel = wakeful.Channel(2)
+    channel.try_send("kept")
+    with pytest.warns(RuntimeWarning, match="'Channel.send' was never awaited"):
+        channel.send("lost")
+    with pytest.warns(RuntimeWarning, match="'Channel.recv' was never awaited"):
+        channel.recv()
+    assert (channel.try_recv(), channel.try_recv()) == ("kept", None)

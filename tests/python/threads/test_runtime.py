@@ -255,6 +255,7 @@ def test_closing_lets_tasks_clean_up_and_ends_other_threads_waits(runtime, hold_
             attempt()
 
 
+@pytest.mark.filterwarnings("ignore:coroutine 'Channel.recv' was never awaited")
 def test_closing_the_loop_itself_cancels_what_was_spawned(runtime):
     outcome = runtime.spawn(Channel(1).recv())
     runtime.loop.close()

@@ -173,6 +173,7 @@ static int start_blocking(wkpy_wait *wait, wk_handle *handle) {
 
 static PyObject *spawn_call(PyObject *call) {
     static const wkpy_wait_kind deferred = {.name = "spawn_blocking",
+                                            .is_lazy = true,
                                             .start = start_blocking,
                                             .ready = wkpy_ready_value,
                                             .failed = wkpy_call_failed};

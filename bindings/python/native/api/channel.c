@@ -125,10 +125,12 @@ static PyObject *iteration_failed(wkpy_wait *wait, wk_value *error) {
 }
 
 static const wkpy_wait_kind sending = {.name = "Channel.send",
+                                       .is_lazy = true,
                                        .ready = wkpy_ready_value,
                                        .failed = operation_failed,
                                        .is_standalone = true};
 static const wkpy_wait_kind receiving = {.name = "Channel.recv",
+                                         .is_lazy = true,
                                          .ready = wkpy_ready_value,
                                          .failed = operation_failed,
                                          .is_standalone = true};

@@ -310,8 +310,11 @@ static PyObject *call_failed(wkpy_wait *wait, wk_value *error) {
     return wkpy_call_failed(wait, error);
 }
 
-static const wkpy_wait_kind calling = {
-    .name = "Local.call", .start = start_call, .ready = wkpy_ready_value, .failed = call_failed};
+static const wkpy_wait_kind calling = {.name = "Local.call",
+                                       .is_lazy = true,
+                                       .start = start_call,
+                                       .ready = wkpy_ready_value,
+                                       .failed = call_failed};
 
 static PyObject *local_call(PyObject *self, PyObject *function) {
     return wkpy_wait_new(&calling, (wk_future){0}, self, function);
