@@ -19,8 +19,7 @@ bool wk__core_take(wk_handle *handle) {
 
 /* Leaves the driver as a sleeping host needs it. True if that host has to be woken. */
 static bool hand_to_host(wk_handle *handle) {
-    /* Less than a poll, which could take in a timer or a set's work that the host has to hear of.
-     */
+    /* Not a whole poll: that could take in a timer or a set's work that the host must hear of. */
     if (handle->driver.loop_has_news) {
         wk__driver_wait(&handle->driver, 0);
         wk__sources_dispatch(&handle->driver);
@@ -29,9 +28,23 @@ static bool hand_to_host(wk_handle *handle) {
     return handle->core.host_is_stale || wk__core_timeout(handle) == 0;
 }
 
+/* The second phase of shutdown. Does nothing the second time. */
+static void stop(wk_handle *handle) {
+    if (handle->scheduler.is_closed) {
+        return;
+    }
+    wk__scope *scope = &wk__this_thread.scope;
+    wk__scope outer = *scope;
+    *scope = (wk__scope){.is_polling = true, .handle = handle};
+    wk__scheduler_close(&handle->scheduler);
+    wk__blocking_close(handle->blocking);
+    wk__driver_stop(&handle->driver);
+    *scope = outer;
+}
+
 static void put_back(wk_handle *handle) {
     if (handle->core.must_stop) {
-        wk__core_stop(handle);
+        stop(handle);
     }
     if (wk__load(&handle->host_was_refused)) {
         handle->core.host_is_stale |= wk__swap(&handle->host_was_refused, false);
@@ -87,17 +100,4 @@ void wk__core_leave(wk_handle *handle, const wk__scope *outer) {
     }
     wk__stat_add(&core->busy_time, wk__monotonic() - core->busy_from);
     wk__this_thread.scope = *outer;
-}
-
-void wk__core_stop(wk_handle *handle) {
-    if (handle->scheduler.is_closed) {
-        return;
-    }
-    wk__scope *scope = &wk__this_thread.scope;
-    wk__scope outer = *scope;
-    *scope = (wk__scope){.is_polling = true, .handle = handle};
-    wk__scheduler_close(&handle->scheduler);
-    wk__blocking_close(handle->blocking);
-    wk__driver_stop(&handle->driver);
-    *scope = outer;
 }

@@ -25,7 +25,4 @@ size_t wk__core_batch_size(wk_handle *handle);
 /* How long the holder could sleep now, the root future aside. */
 uint64_t wk__core_timeout(wk_handle *handle);
 
-/* The second phase of shutdown. Does nothing the second time. */
-void wk__core_stop(wk_handle *handle);
-
 #endif

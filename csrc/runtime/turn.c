@@ -146,13 +146,7 @@ size_t wk__core_batch_size(wk_handle *handle) {
 static void run_batch(wk_handle *handle) {
     wk__core *core = &handle->core;
     size_t size = wk__core_batch_size(handle);
-    size_t count = 0;
-    for (wk_job *job; count < size && !core->is_interrupted; count++) {
-        if (!(job = wk__scheduler_next(&handle->scheduler))) {
-            break;
-        }
-        wk__scheduler_run(&handle->scheduler, job);
-    }
+    size_t count = wk__task_run_batch(&handle->scheduler, size, &core->is_interrupted);
     bool is_full = count == size && count > 0;
     core->io_backlog = is_full && core->io_backlog > count ? core->io_backlog - count : 0;
 }

@@ -1,3 +1,4 @@
+/* A fence in every thread of the process, by membarrier. */
 #include "base/platform.h"
 #include "sync/fence.h"
 

@@ -141,7 +141,8 @@ static WK__APART bool take_requests(wk_task *task) {
     return true;
 }
 
-/* Inlined because a Lua yield is a longjmp, after which every return above it is mispredicted. */
+/* From here down, all is inlined into the loop that runs a batch. That saves its registers once for
+ * all tasks; and a Lua yield is a longjmp, after which every return above it is mispredicted. */
 static WK__INLINE void step(wk_task *task, uint64_t state, const wk__scope *scope, bool is_in_set) {
     if (wk__unlikely(state & (WK__WOKEN | WK__CANCEL | WK__ABORT | WK__UNSTARTED)) &&
         !take_requests(task)) {
@@ -175,7 +176,7 @@ static WK__INLINE void step(wk_task *task, uint64_t state, const wk__scope *scop
     }
 }
 
-static WK__APART void run_in_runtime(wk_task *task, uint64_t state) {
+static WK__INLINE void run_in_runtime(wk_task *task, uint64_t state) {
     wk__scope *scope = &wk__this_thread.scope;
     wk_task *outer_task = scope->task;
     scope->task = task;
@@ -183,7 +184,7 @@ static WK__APART void run_in_runtime(wk_task *task, uint64_t state) {
     scope->task = outer_task;
 }
 
-static WK__APART void run_in_set(wk_task *task, uint64_t state) {
+static WK__INLINE void run_in_set(wk_task *task, uint64_t state) {
     wk__scheduler *scheduler = task->scheduler;
     if (wk__unlikely(scheduler->is_closed)) {
         /* A destructor is ticking the runtime in the middle of the close, which ends this task. */
@@ -213,11 +214,10 @@ static WK__COLD void run_completed(wk_task *task, uint64_t state) {
     wk__task_let_go(task, WK__ACTIVE);
 }
 
-void wk__task_run(wk_job *job, wk_status status) {
-    wk_task *task = wk__task_of_job(job);
+static WK__INLINE void run(wk_task *task) {
     wk__scheduler *scheduler = task->scheduler;
-    if (wk__unlikely(status != WK_OK || !wk__scheduler_is_here(scheduler))) {
-        /* The queue has closed, or the Core has left the thread of this task's set. */
+    if (wk__unlikely(!wk__scheduler_is_here(scheduler))) {
+        /* The Core has left the thread of this task's set. */
         wk__task_schedule(task);
         return;
     }
@@ -229,4 +229,28 @@ void wk__task_run(wk_job *job, wk_status status) {
     } else {
         run_in_runtime(task, state);
     }
+}
+
+void wk__task_run(wk_job *job, wk_status status) {
+    if (status == WK_OK) {
+        run(wk__task_of_job(job));
+    } else {
+        wk__task_schedule(wk__task_of_job(job));
+    }
+}
+
+size_t wk__task_run_batch(wk__scheduler *scheduler, size_t most, const bool *is_interrupted) {
+    size_t count = 0;
+    for (wk_job *job; count < most && !*is_interrupted; count++) {
+        if (wk__unlikely(!(job = wk__scheduler_next(scheduler)))) {
+            break;
+        }
+        if (job->run == wk__task_run) {
+            wk__stat_add(&scheduler->polls, 1);
+            run(wk__task_of_job(job));
+        } else {
+            wk__scheduler_run(scheduler, job);
+        }
+    }
+    return count;
 }

@@ -85,6 +85,9 @@ void wk__task_schedule(wk_task *task);
 /* The `run` of every task's job. */
 void wk__task_run(wk_job *job, wk_status status);
 
+/* The holder runs up to `most` of its jobs, and gives their number. */
+size_t wk__task_run_batch(wk__scheduler *scheduler, size_t most, const bool *is_interrupted);
+
 /* The holder drops a task's future, as its scheduler closes. */
 void wk__task_kill(wk_task *task);
 

@@ -3,8 +3,7 @@
  * Level 0 has a slot for each of 64 milliseconds, and each level above is 64 times as coarse. Eight
  * levels span every time that fits in 64 bits of nanoseconds, so nothing ever wraps. An entry sits
  * at the level of the highest digit in which its millisecond differs from the wheel's, and moves
- * down when the wheel reaches its slot. Entries keep their exact deadline and never expire early.
- */
+ * down when the wheel reaches its slot. Entries keep their exact deadline and are never early. */
 #ifndef WK_TIME_WHEEL_H
 #define WK_TIME_WHEEL_H
 
