@@ -347,6 +347,7 @@ describe("wk.map", function()
       assert.equal(7, elapsed())
       assert.same({}, wk.map({}, work))
       fails("limit must be a positive integer", wk.map, { 1 }, work, { limit = 0 })
+      fails("unknown option 'limt'", wk.map, { 1 }, work, { limt = 1 })
     end)
   end)
 

@@ -77,6 +77,12 @@ describe("a channel", function()
     fails("integer from 1 to", wk.channel, 1.5)
   end)
 
+  it("refuses a misspelt option, as the clock does", function()
+    fails("unknown option 'shard'", wk.channel, 1, { shard = true })
+    fails("option 'shared' must be a boolean", wk.channel, 1, { shared = "no" })
+    fails("unknown option 'jmp'", wk.clock.pause, { jmp = false })
+  end)
+
   it("frees its values when it is forgotten", function()
     local seen = setmetatable({}, { __mode = "v" })
     collectgarbage "stop"

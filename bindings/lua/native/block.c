@@ -1,6 +1,5 @@
 /* Blocks: how cancellation spreads through them, and the primitives under wk.timeout, wk.scope,
- * wk.shield and wk.defer. wakeful/blocks.lua puts the protected call between entering and leaving.
- */
+ * wk.shield and wk.defer. wakeful/blocks.lua makes the protected call in each. */
 #include "module.h"
 #include "task.h"
 

@@ -87,7 +87,7 @@ static wk_value check_message(wkl_state *state, lua_State *L, const channel_obje
     int type = lua_type(L, 2);
     int64_t integer = 0;
     if (type == LUA_TNUMBER && wkl_to_integer(L, 2, &integer)) {
-        return (wk_value){.kind = WK_INTEGER, .as.integer = integer};
+        return wk_integer(integer);
     }
     if (type <= LUA_TNIL) {
         wkl_error(L, "cannot send nil, which recv gives for a closed channel");
@@ -326,13 +326,8 @@ static size_t check_capacity(lua_State *L) {
 
 static int new_channel(lua_State *L) {
     size_t capacity = check_capacity(L);
-    bool is_shared = false;
-    if (lua_istable(L, 2)) {
-        lua_getfield(L, 2, "shared");
-        is_shared = lua_toboolean(L, -1);
-    } else if (!lua_isnoneornil(L, 2)) {
-        return wkl_type_error(L, 2, "table");
-    }
+    wkl_check_options(L, 2, "shared");
+    bool is_shared = wkl_option_flag(L, 2, "shared", false);
     channel_object *self = wkl_new(L, &wkl_channel_class);
     self->is_shared = is_shared;
     wk_status status = wk_channel_new(capacity, is_shared ? 0 : WK_CHANNEL_LOCAL, &self->channel);

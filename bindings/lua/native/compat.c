@@ -49,8 +49,7 @@ int wkl_protected(lua_State *L, lua_CFunction function, void *data, int argument
 
 #else
 
-/* Here even a C function without upvalues is allocated, so one that is made early calls the rest.
- */
+/* Here even a C function without upvalues is allocated, so one made early calls the rest. */
 
 typedef struct request {
     lua_CFunction function;

@@ -24,6 +24,11 @@
 /* Whether a count hook can safely suspend a script. */
 #define WKL_CAN_PREEMPT (LUA_VERSION_NUM >= 503)
 
+/* A switch between tasks is little but tests, so it pays to have its usual way run straight. */
+#define wkl_likely(condition) __builtin_expect(!!(condition), 1)
+#define wkl_unlikely(condition) __builtin_expect(!!(condition), 0)
+#define WKL_COLD __attribute__((noinline, cold))
+
 #ifndef LUA_OK
 #define LUA_OK 0
 #endif

@@ -301,7 +301,14 @@ static int misuse(lua_State *L) {
     return wkl_error(L, "%s", lua_tostring(L, 1));
 }
 
-const wkl_function wkl_error_primitives[] = {{"note_error", note_error, false},
+/* check_options(names, options) */
+static int check_options(lua_State *L) {
+    wkl_check_options(L, 2, wkl_check_text(L, 1));
+    return 0;
+}
+
+const wkl_function wkl_error_primitives[] = {{"check_options", check_options, false},
+                                             {"note_error", note_error, false},
                                              {"rethrow", rethrow, false},
                                              {"is_cancellation", is_cancellation, false},
                                              {"misuse", misuse, false},
@@ -318,6 +325,4 @@ void wkl_open_errors(wkl_state *state, lua_State *L) {
     lua_pushcfunction(L, failure_to_string);
     lua_setfield(L, -2, "__tostring");
     wkl_keep(state, L, WKL_KEPT_FAILURE_TYPE);
-    wkl_push_function(state, L, "", &wkl_error_primitives[0]);
-    wkl_keep(state, L, WKL_KEPT_NOTE_ERROR);
 }

@@ -73,6 +73,7 @@ static void add_lua_side(wkl_state *state, lua_State *L) {
         const char *name;
         wkl_kept which;
     } exports[] = {{"deferred", WKL_KEPT_DEFERRED},
+                   {"note_error", WKL_KEPT_NOTE_ERROR},
                    {"task_body", WKL_KEPT_TASK_BODY},
                    {"task_rescue", WKL_KEPT_TASK_RESCUE},
                    {"run_deferred", WKL_KEPT_RUN_DEFERRED}};

@@ -52,6 +52,20 @@ void wkl_push_metatable(lua_State *L, const wkl_class *type);
 /* Raises unless the value can be called. */
 void wkl_check_callable(lua_State *L, int index);
 
+/* options.c */
+
+/* Checks that `index` is absent, nil or a table whose string keys are all among `names`, which are
+ * separated by spaces. Afterwards it is the top of the stack. */
+void wkl_check_options(lua_State *L, int index, const char *names);
+
+/* One option, or the default if it is nil. */
+bool wkl_option_flag(lua_State *L, int index, const char *name, bool fallback);
+int64_t wkl_option_integer(lua_State *L, int index, const char *name, int64_t most,
+                           int64_t fallback);
+
+/* Pushes the option, and says whether it is set. Raises if it is not of `type`. */
+bool wkl_option_push(lua_State *L, int index, const char *name, int type);
+
 /* error.c
  *
  * A failure is a table that the binding's protected calls make of an error, to carry its traceback

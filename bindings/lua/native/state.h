@@ -84,13 +84,13 @@ wkl_state *wkl_state_look_up(lua_State *L);
 /* The open state of `L`, or NULL. Needs one stack slot. */
 static inline wkl_state *wkl_state_find(lua_State *L) {
     wkl_state *state = wkl_active_state;
-    return state != NULL && state->current == L ? state : wkl_state_look_up(L);
+    return wkl_likely(state != NULL && state->current == L) ? state : wkl_state_look_up(L);
 }
 
 /* The same, but raises if there is none, as during lua_close. */
 static inline wkl_state *wkl_state_of(lua_State *L) {
     wkl_state *state = wkl_state_find(L);
-    if (state == NULL) {
+    if (wkl_unlikely(state == NULL)) {
         luaL_error(L, "wakeful is not open in this Lua state, or the state is being closed");
         __builtin_unreachable();
     }

@@ -92,7 +92,7 @@ static int replace_coroutine(lua_State *L) {
 }
 
 /* Fails the task for lack of memory. */
-static step give_up(wkl_task *task) {
+static WKL_COLD step give_up(wkl_task *task) {
     if (task->scope != NULL) {
         task->scope->has_lost_child = true;
         wkl_cancel(&task->scope->block);
@@ -107,7 +107,7 @@ static step give_up(wkl_task *task) {
 }
 
 /* The coroutine cannot go on, and has not run the task's cleanup. */
-static step rescue(wkl_task *task) {
+static WKL_COLD step rescue(wkl_task *task) {
     wkl_wait_clear(task);
     task->is_coroutine_unseen = false;
     bool is_rescued =
@@ -118,7 +118,7 @@ static step rescue(wkl_task *task) {
 static int resume_coroutine(wkl_task *task, int *count) {
     wkl_state *state = task->state;
     int arguments = task->arguments;
-    if (arguments < 0) {
+    if (wkl_likely(arguments < 0)) {
         arguments = wkl_ready_resume(task);
     }
     wkl_state *outer = wkl_active_state;
@@ -127,11 +127,11 @@ static int resume_coroutine(wkl_task *task, int *count) {
     atomic_signal_fence(memory_order_release); /* the handler of Ctrl-C reads both */
     state->running = task;
     task->arguments = -1;
-    if (state->config.on_enter != NULL) {
+    if (wkl_unlikely(state->config.on_enter != NULL)) {
         state->config.on_enter(state->config.data);
     }
     int status = wkl_resume(task->coroutine, NULL, arguments, count);
-    if (state->config.on_leave != NULL) {
+    if (wkl_unlikely(state->config.on_leave != NULL)) {
         state->config.on_leave(state->config.data);
     }
     wkl_active_state = outer;
@@ -143,15 +143,16 @@ static int resume_coroutine(wkl_task *task, int *count) {
 static step resume(wkl_task *task) {
     int count = 0;
     bool is_sliced = task->state->config.time_slice != 0;
-    if (is_sliced) {
+    if (wkl_unlikely(is_sliced)) {
         wkl_slice_begin(task);
     }
     int status = resume_coroutine(task, &count);
-    if (is_sliced) {
+    if (wkl_unlikely(is_sliced)) {
         wkl_slice_end(task);
     }
-    if (status == LUA_YIELD && wkl_take_suspension(task, task->coroutine, count)) {
-        return task->wait.phase == WKL_PHASE_UNPOLLED ? STEP_AGAIN : STEP_SUSPENDED;
+    if (wkl_likely(status == LUA_YIELD && wkl_take_suspension(task, task->coroutine, count))) {
+        bool is_unpolled = !WKL_KNOWS_YIELDABLE && task->wait.phase == WKL_PHASE_UNPOLLED;
+        return is_unpolled ? STEP_AGAIN : STEP_SUSPENDED;
     }
     return task->object->outcome != WKL_RUNNING ? STEP_ENDED : rescue(task);
 }
@@ -165,7 +166,8 @@ static bool was_closed(wkl_task *task) {
     if (lua_status(task->coroutine) != LUA_YIELD) {
         return true;
     }
-    if (task->wait.coroutine_anchor != 0 && lua_status(task->wait.coroutine) != LUA_YIELD) {
+    if (wkl_unlikely(task->wait.coroutine_anchor != 0) &&
+        lua_status(task->wait.coroutine) != LUA_YIELD) {
         wkl_wait_clear(task);
     }
     return false;
@@ -175,13 +177,13 @@ static bool was_closed(wkl_task *task) {
  * loop. So `resume` has this one caller, which lets the compiler make a single frame of the whole
  * poll. */
 static step advance(wkl_task *task) {
-    if (task->arguments >= 0) {
+    if (wkl_unlikely(task->arguments >= 0)) {
         if (task->coroutine == NULL && !wkl_launch(task)) {
             return give_up(task);
         }
     } else if (was_closed(task)) {
         return rescue(task);
-    } else if (!wkl_wait_is_over(task)) {
+    } else if (wkl_unlikely(!wkl_wait_is_over(task))) {
         return STEP_SUSPENDED;
     }
     return resume(task);
@@ -190,16 +192,16 @@ static step advance(wkl_task *task) {
 static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     (void)out;
     wkl_task *task = data;
-    if (task->state == NULL) {
+    if (wkl_unlikely(task->state == NULL)) {
         return WK_READY;
     }
     task->cx = cx;
     step next = STEP_AGAIN;
-    if (task->root.is_cancelled && task->coroutine == NULL) {
+    if (wkl_unlikely(task->root.is_cancelled) && task->coroutine == NULL) {
         /* It has never run, so it has nothing to clean up. */
         wkl_store_cancellation(task);
         next = STEP_ENDED;
-    } else if (task->state->preempted != NULL && task->state->preempted != task) {
+    } else if (wkl_unlikely(task->state->preempted != NULL) && task->state->preempted != task) {
         wkl_hold(task);
         return WK_PENDING;
     }
@@ -215,7 +217,7 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
         }
         return WK_READY;
     }
-    if (task->timers != 0) {
+    if (wkl_unlikely(task->timers != 0)) {
         wkl_poll_timers(task, true);
     }
     return WK_PENDING;

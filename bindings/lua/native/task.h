@@ -6,8 +6,8 @@
  *   that it is inside. Cancellation belongs to a block, and reaches inward as far as a shield.
  * - A task has one wait at a time. Its future is polled outside Lua, so that the coroutine is only
  *   resumed once the wait is over.
- * - Only the state's `current` may wait: the task's coroutine, or the innermost one that
- * wk.coroutine has resumed from there. Those in between pass the wait on. */
+ * - Only the state's `current` may wait: the task's coroutine, or the innermost one
+ *   that wk.coroutine has resumed from there. Those in between pass the wait on. */
 #ifndef WKL_TASK_H
 #define WKL_TASK_H
 
@@ -117,9 +117,8 @@ struct wkl_task {
     wkl_task_object *object;
     wkl_anchor object_anchor;
     wkl_anchor coroutine_anchor;
-    wkl_anchor rethrown; /* the failure whose error was last raised again */
-    wkl_anchor
-        start_values[WKL_START_SLOTS]; /* the function and its arguments, or a table of them */
+    wkl_anchor rethrown;                      /* the failure whose error was last raised again */
+    wkl_anchor start_values[WKL_START_SLOTS]; /* the function and its arguments, or their table */
     uint8_t watched_calls;
     bool is_coroutine_unseen;
     uint8_t rescues;

@@ -90,13 +90,8 @@ static int set_mode(lua_State *L, uint32_t mode) {
 }
 
 static int pause_clock(lua_State *L) {
-    bool jumps = true;
-    if (lua_istable(L, 1)) {
-        lua_getfield(L, 1, "jump");
-        jumps = lua_isnil(L, -1) || lua_toboolean(L, -1);
-    } else if (!lua_isnoneornil(L, 1)) {
-        return wkl_type_error(L, 1, "table");
-    }
+    wkl_check_options(L, 1, "jump");
+    bool jumps = wkl_option_flag(L, 1, "jump", true);
     return set_mode(L, jumps ? WK_CLOCK_JUMPING : WK_CLOCK_PAUSED);
 }
 

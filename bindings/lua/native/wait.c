@@ -43,16 +43,16 @@ static bool is_under_c_call(lua_State *L) {
 
 wkl_task *wkl_task_that_can_wait(const wkl_state *state, lua_State *L) {
     wkl_task *task = state->running;
-    if (task == NULL || state->current != L || is_under_c_call(L)) {
+    if (wkl_unlikely(task == NULL || state->current != L || is_under_c_call(L))) {
         return NULL;
     }
-    if (NEEDS_MARKER && task->wait.phase != WKL_PHASE_NONE) {
+    if (NEEDS_MARKER && wkl_unlikely(task->wait.phase != WKL_PHASE_NONE)) {
         wkl_wait_clear(task); /* what a refused yield, or an error in a wrapper, left behind */
     }
     return task;
 }
 
-int wkl_refuse_wait(const wkl_state *state, lua_State *L, const char *name) {
+WKL_COLD int wkl_refuse_wait(const wkl_state *state, lua_State *L, const char *name) {
     if (state->running == NULL) {
         return wkl_error(L, "%s called outside a task; call it inside wakeful.run or wakeful.spawn",
                          name);
@@ -92,7 +92,7 @@ static void drop_future(wkl_wait *wait) {
 void wkl_wait_clear(wkl_task *task) {
     wkl_wait *wait = &task->wait;
     drop_future(wait);
-    if (wait->coroutine_anchor != 0) {
+    if (wkl_unlikely(wait->coroutine_anchor != 0)) {
         wkl_anchor_free(&task->state->anchors, &wait->coroutine_anchor);
     }
     wait->coroutine = NULL;
@@ -124,7 +124,7 @@ static bool poll_future(wkl_task *task) {
 }
 
 static bool is_interrupted(const wkl_task *task) {
-    return task->innermost->is_cancelled && !(task->wait.flags & WKL_WAIT_IMMUNE);
+    return wkl_unlikely(task->innermost->is_cancelled) && !(task->wait.flags & WKL_WAIT_IMMUNE);
 }
 
 static bool drain(wkl_task *task) {
@@ -139,7 +139,7 @@ static bool drain(wkl_task *task) {
     return wait->phase != WKL_PHASE_DRAINING;
 }
 
-static bool interrupt(wkl_task *task) {
+static WKL_COLD bool interrupt(wkl_task *task) {
     wkl_wait *wait = &task->wait;
     if (wk_future_cancel(wait->future)) {
         wait->phase = WKL_PHASE_DRAINING;
@@ -152,14 +152,14 @@ static bool interrupt(wkl_task *task) {
 
 bool wkl_wait_is_over(wkl_task *task) {
     wkl_wait *wait = &task->wait;
-    if (wait->phase == WKL_PHASE_UNPOLLED) {
+    if (!WKL_KNOWS_YIELDABLE && wait->phase == WKL_PHASE_UNPOLLED) {
         wait->phase = WKL_PHASE_PENDING;
     }
     /* The future comes before the timers, so a result that came in time is not thrown away. */
     if (wait->phase == WKL_PHASE_PENDING && !is_interrupted(task) && poll_future(task)) {
         wait->phase = WKL_PHASE_DONE;
     }
-    if (task->timers != 0) {
+    if (wkl_unlikely(task->timers != 0)) {
         wkl_poll_timers(task, false);
     }
     switch (wait->phase) {
@@ -191,7 +191,7 @@ static int begin(lua_State *L, wkl_task *task, wkl_wait_phase phase) {
     if (!is_bare(&task->wait)) {
         return suspend(L, OWN_WAIT, NEEDS_MARKER);
     }
-    if (L == task->coroutine) {
+    if (wkl_likely(L == task->coroutine)) {
         return lua_yield(L, 0);
     }
     /* The coroutines in between pass it on as an ordinary wait. */
@@ -224,7 +224,7 @@ static void prepare(lua_State *L, wkl_task *task) {
 }
 
 int wkl_yield(lua_State *L, wkl_task *task) {
-    if (L != task->coroutine) {
+    if (wkl_unlikely(L != task->coroutine)) {
         prepare(L, task);
     }
     task->wait.finish = NULL;
@@ -268,7 +268,8 @@ static bool has_plain_result(const wkl_wait *wait) {
 int wkl_ready_resume(wkl_task *task) {
     wkl_wait *wait = &task->wait;
     bool has_result = wait->finish != NULL;
-    if (is_bare(wait) && wait->phase == WKL_PHASE_DONE && (!has_result || has_plain_result(wait))) {
+    if (wkl_likely(is_bare(wait) && wait->phase == WKL_PHASE_DONE &&
+                   (!has_result || has_plain_result(wait)))) {
         wkl_wait_clear(task);
         if (has_result) {
             wkl_push_value(task->state, task->coroutine, &wait->result);
@@ -283,7 +284,7 @@ static int end_wait(lua_State *L, wkl_task *task) {
     wkl_wait *wait = &task->wait;
     wkl_wait_phase phase = wait->phase;
     wkl_wait_clear(task);
-    if (phase == WKL_PHASE_DONE) {
+    if (wkl_likely(phase == WKL_PHASE_DONE)) {
         return wait->finish != NULL ? wait->finish(L, wait->status, &wait->result) : 0;
     }
     if (phase == WKL_PHASE_CANCELLED) {
@@ -294,7 +295,7 @@ static int end_wait(lua_State *L, wkl_task *task) {
 
 /* No code of the task may run outside its poll. So the coroutine goes back to sleep, and the task
  * is woken to raise the error. One that belongs to no task any more raises at once. */
-static int refuse_resume(wkl_state *state, lua_State *L, int kind) {
+static WKL_COLD int refuse_resume(wkl_state *state, lua_State *L, int kind) {
     for (wkl_link *link = state->tasks.after; link != &state->tasks; link = link->after) {
         wkl_task *task = WKL_ITEM(link, wkl_task, in_state);
         if (task != state->running && (task->coroutine == L || task->wait.coroutine == L)) {
@@ -313,10 +314,10 @@ static int go_on(lua_State *L, int kind) {
         return refuse_resume(state, L, kind);
     }
     state->resumed = NULL;
-    if (kind == RELAYED_WAIT) {
+    if (wkl_unlikely(kind == RELAYED_WAIT)) {
         return wkl_continue_relay(L);
     }
-    if (state->running->wait.coroutine != L) {
+    if (wkl_unlikely(state->running->wait.coroutine != L)) {
         return wkl_error(L, "%s", resumed_by_hand);
     }
     return end_wait(L, state->running);
@@ -332,7 +333,8 @@ bool wkl_is_marker(lua_State *L) {
 
 bool wkl_take_suspension(wkl_task *task, lua_State *coroutine, int count) {
     bool is_unmarked = !NEEDS_MARKER || is_bare(&task->wait);
-    if (task->state->preempted == task || (is_unmarked && task->wait.phase != WKL_PHASE_NONE)) {
+    if (wkl_likely(is_unmarked && task->wait.phase != WKL_PHASE_NONE) ||
+        task->state->preempted == task) {
         return true;
     }
     if (count != 1 || task->wait.phase == WKL_PHASE_NONE || !wkl_is_marker(coroutine)) {
@@ -389,7 +391,7 @@ const wkl_function wkl_wait_primitives[] = {
 /* The context is the stack's height, which a resume by hand may have added to, and the kind. */
 static int resume_here(lua_State *L, int status, int context) {
     (void)status;
-    if (wkl_state_of(L)->resumed != L) {
+    if (wkl_unlikely(wkl_state_of(L)->resumed != L)) {
         lua_settop(L, context / KINDS);
     }
     return go_on(L, context % KINDS);

@@ -3,7 +3,7 @@ local wk, native = ...
 local select, type, unpack = select, type, table.unpack or unpack
 local scope, shield, defer, semaphore = wk.scope, wk.shield, wk.defer, wk.semaphore
 local protect, note_error, rethrow = native.protect, native.note_error, native.rethrow
-local new_await_event, misuse = native.await, native.misuse
+local new_await_event, misuse, check_options = native.await, native.misuse, native.check_options
 
 ---@return {n: integer, [integer]: any}
 local function pack(...)
@@ -50,6 +50,7 @@ end
 local function check_limit(options, count)
   if options ~= nil then
     check_type("wakeful.map", 3, "table", options)
+    check_options("limit", options)
   end
   local limit = options and options.limit or 1 / 0
   if type(limit) ~= "number" or limit < 1 or (limit ~= 1 / 0 and limit % 1 ~= 0) then

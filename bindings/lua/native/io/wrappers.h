@@ -17,18 +17,8 @@ void wkl_check_that(lua_State *L, bool condition, int index, const char *message
 const char *wkl_check_bytes(lua_State *L, int index, size_t *length);
 const char *wkl_optional_text(lua_State *L, int index, const char *fallback);
 
-/* Checks that `index` is absent, nil or a table whose string keys are all among `names`, which are
- * separated by spaces. Afterwards it is the top of the stack. */
-void wkl_check_options(lua_State *L, int index, const char *names);
-
-/* One option, or the default if it is nil. Text stays on the stack, to keep it alive. */
-bool wkl_option_flag(lua_State *L, int index, const char *name, bool fallback);
-int64_t wkl_option_integer(lua_State *L, int index, const char *name, int64_t most,
-                           int64_t fallback);
+/* A text option, or NULL. It stays on the stack, to keep it alive. */
 const char *wkl_option_text(lua_State *L, int index, const char *name);
-
-/* Pushes the option, and says whether it is set. Raises if it is not of `type`. */
-bool wkl_option_push(lua_State *L, int index, const char *name, int type);
 
 /* The list at `index` as an array that ends with NULL. Pushes two values that keep it alive. */
 const char *const *wkl_string_array(lua_State *L, int index, const char *what);
