@@ -1,5 +1,4 @@
-/* An echo server on one thread: `echo_server [port]`. Ctrl-C stops it. Its futures are in echo.c.
- */
+/* An echo server on one thread: `echo_server [port]`. Ctrl-C stops it. echo.c has its futures. */
 #include "echo.h"
 
 static wk_status serve(wk_runtime *runtime, uint16_t port) {

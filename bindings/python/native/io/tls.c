@@ -2,8 +2,7 @@
  *
  * The protocol keeps all state, and does the handshake, the shutdown and flow control. This path
  * only moves bytes through its SSL object while nothing is paused or left over, and hands any other
- * case to it. It calls Python's ssl module rather than OpenSSL: that may be another copy than ours.
- */
+ * case to it. It calls Python's ssl module, whose OpenSSL may be another copy than ours. */
 #include "io.h"
 
 enum { RECORD_SIZE = 16 * 1024 }; /* the most plain text in one TLS record */
@@ -146,7 +145,7 @@ static PyObject *write_slowly(tls_path *self, PyObject *data, Py_ssize_t skip) {
 }
 
 /* Gives how many bytes of `data` have gone to the socket's transport. */
-static Py_ssize_t encrypt(tls_path *self, PyObject *data) {
+static Py_ssize_t write_plain_text(tls_path *self, PyObject *data) {
     PyObject *count = PyObject_CallOneArg(self->parts[ENCRYPT], data);
     if (count == NULL) {
         if (!PyErr_ExceptionMatches(self->parts[AGAIN])) {
@@ -175,7 +174,7 @@ static PyObject *write_bytes(tls_path *self, PyObject *data) {
                                        wkpy_io_names._app_writing_paused);
         obstructed = obstructed != 0 ? obstructed : PyObject_IsTrue(self->parts[BACKLOG]);
         if (obstructed <= 0) {
-            written = obstructed < 0 ? -1 : encrypt(self, data);
+            written = obstructed < 0 ? -1 : write_plain_text(self, data);
         }
     }
     PyObject *result = written >= 0 && written < PyBytes_GET_SIZE(data)
