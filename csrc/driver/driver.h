@@ -35,6 +35,7 @@ typedef struct wk__driver {
     WK__ATOMIC(bool) is_stopping;      /* timers and sources give WK_E_CLOSED */
     WK__ATOMIC(uint64_t) elapsed;      /* the clock when timers last fired */
     WK__ATOMIC(int64_t) awaited_count; /* foreground sources with a waker stored */
+    WK__ATOMIC(size_t) owned_count;    /* sources that own their fd, started or not */
     wk__clock clock;
     wk__watch watch;
 

@@ -53,6 +53,9 @@ static void destroy(wk_io *io) {
     if (io->own_fd >= 0) {
         close(io->own_fd);
     }
+    if (io->flags & WK_IO_OWNED) {
+        wk__fetch_sub(&io->driver->owned_count, 1);
+    }
     wk__delete(io);
     wk__scheduler_release(scheduler);
 }
@@ -185,6 +188,12 @@ static bool submit(wk_io *io, uint32_t request) {
     return false;
 }
 
+/* libuv takes what the watch has no fd or memory for: a slower poll beats a lost connection. */
+static wk_status place_owned(wk_io *io) {
+    bool is_for_watch = wk__watch_takes_owned(wk__fetch_add(&io->driver->owned_count, 1));
+    return is_for_watch && wk__watch_add(io) == WK_E_EXIST ? WK_E_EXIST : WK_OK;
+}
+
 wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t ready, wk_io **out) {
     bool is_owned = (flags & WK_IO_OWNED) != 0;
     wk_io *io = wk_alloc(sizeof *io);
@@ -203,7 +212,7 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
         .own_fd = is_owned ? fd : -1,
     };
     wk__scheduler_retain(driver->scheduler);
-    wk_status status = is_owned && !wk__watch_takes_owned(driver) ? WK_OK : wk__watch_add(io);
+    wk_status status = is_owned ? place_owned(io) : wk__watch_add(io);
     if (status != WK_OK) {
         destroy(io);
         return status;

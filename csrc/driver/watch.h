@@ -5,8 +5,8 @@
 
 #include "driver/source.h"
 
-/* Whether the watch should have a new source although its fd is ours. Any thread. */
-bool wk__watch_takes_owned(const wk__driver *driver);
+/* Whether the watch should have an fd of ours that comes after this many others. Any thread. */
+bool wk__watch_takes_owned(size_t others);
 
 /* Both take effect at once, on any thread. */
 wk_status wk__watch_add(wk_io *io);

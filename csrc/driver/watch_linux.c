@@ -16,7 +16,7 @@
 enum { MOST_EVENTS = 256, FIRST_CAPACITY = 64 };
 
 /* If 1024 fds are ready, libuv asks the kernel again, up to 48 times, and with level-triggered fds
- * hears the same each time. So it never gets that many. */
+ * hears the same each time. So it gets more only if the watch cannot take them. */
 enum { MOST_IN_LIBUV = 1000 };
 
 #define LOOP_TOKEN UINT64_MAX
@@ -119,8 +119,8 @@ static void close_set(wk__watch *watch) {
     wk__store(&watch->fd, -1);
 }
 
-bool wk__watch_takes_owned(const wk__driver *driver) {
-    return wk__stat_get(&driver->source_count) >= MOST_IN_LIBUV;
+bool wk__watch_takes_owned(size_t others) {
+    return others >= MOST_IN_LIBUV;
 }
 
 wk_status wk__watch_add(wk_io *io) {

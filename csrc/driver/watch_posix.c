@@ -45,8 +45,8 @@ wk_status wk__watch_add(wk_io *io) {
     return io->own_fd >= 0 ? WK_OK : wk_status_from_errno(errno);
 }
 
-bool wk__watch_takes_owned(const wk__driver *driver) {
-    (void)driver;
+bool wk__watch_takes_owned(size_t others) {
+    (void)others;
     return false;
 }
 

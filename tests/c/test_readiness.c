@@ -1,7 +1,9 @@
 /* Readiness of fds, owned and not, and the ways in which libuv would hang, spin or abort. */
+#include "runtime/handle.h"
 #include "support/runtime.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,12 +66,16 @@ static uint64_t polls_during_a_sleep(wk_runtime *runtime) {
 /* More than the driver gives to libuv. */
 enum { CROWD = 1100 };
 
-static pair *open_crowd(wk_runtime *runtime) {
-    static pair crowd[CROWD];
+static void limit_fds(rlim_t most) {
     struct rlimit limit;
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
-    limit.rlim_cur = 3 * (rlim_t)CROWD;
+    limit.rlim_cur = most;
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+}
+
+static pair *open_crowd(wk_runtime *runtime) {
+    static pair crowd[CROWD];
+    limit_fds(3 * (rlim_t)CROWD);
     for (size_t index = 0; index < CROWD; index++) {
         crowd[index] = open_pair(runtime, WK_IO_OWNED);
     }
@@ -324,7 +330,7 @@ static void every_one_of_a_crowd_is_heard(void **state) {
     wk_handle *handle = wk_runtime_handle(runtime);
     wk_join *joins[CROWD];
     pair *crowd = open_crowd(runtime);
-    /* These two are made once the driver knows how many there are. */
+    /* Two leave and are replaced, so that the driver has both older and newer ones. */
     for (size_t index = 0; index < CROWD; index += CROWD / 2) {
         close_pair(&crowd[index]);
         crowd[index] = open_pair(runtime, WK_IO_OWNED);
@@ -335,6 +341,137 @@ static void every_one_of_a_crowd_is_heard(void **state) {
     }
     for (size_t index = 0; index < CROWD; index++) {
         assert_ok(wk_runtime_block_on(runtime, wk_join_future(joins[index]), NULL));
+    }
+    close_crowd(crowd);
+    wk_runtime_free(runtime);
+}
+
+static void count_polled(uv_handle_t *handle, void *count) {
+    *(size_t *)count += handle->type == UV_POLL;
+}
+
+static void a_crowd_that_comes_between_two_turns_is_not_all_given_to_libuv(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    pair *crowd = open_crowd(runtime);
+    size_t count = 0;
+    uv_walk(&wk_runtime_handle(runtime)->driver.loop, count_polled, &count);
+    close_crowd(crowd);
+    wk_runtime_free(runtime);
+    assert_int_equal(count, WK__LINUX ? 1000 : CROWD);
+}
+
+/* Each source of a crowd is made with no fd to spare, or with memory only for itself. */
+static void check_shortage(bool is_of_fds) {
+    static pair crowd[CROWD];
+    wk_runtime *runtime = NEW_RUNTIME();
+    limit_fds(3 * (rlim_t)CROWD);
+    for (size_t index = 0; index < CROWD; index++) {
+        int ends[2];
+        assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+        pair *self = &crowd[index];
+        *self = (pair){runtime, WK_IO_OWNED, NULL, ends[0], ends[1]};
+        if (is_of_fds) {
+            limit_fds(0);
+        } else {
+            fail_allocation_after(1);
+        }
+        wk_status status =
+            wk_io_new(wk_runtime_handle(runtime), self->fd, WK_IO_OWNED, 0, &self->io);
+        fail_no_allocation();
+        limit_fds(3 * (rlim_t)CROWD);
+        assert_ok(status);
+        send_and_await(self);
+    }
+    close_crowd(crowd);
+    wk_runtime_free(runtime);
+}
+
+static void a_socket_that_got_the_last_fd_is_not_lost_in_a_crowd(void **state) {
+    (void)state;
+    check_shortage(true);
+}
+
+static void a_socket_that_got_the_last_memory_is_not_lost_in_a_crowd(void **state) {
+    (void)state;
+    check_shortage(false);
+}
+
+static void *come_and_go(void *runtime) {
+    bool is_well = true;
+    for (int round = 0; round < 200 && is_well; round++) {
+        int ends[2];
+        wk_io *io = NULL;
+        if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) {
+            abort();
+        }
+        wk_handle *handle = wk_runtime_handle(runtime);
+        is_well = wk_io_new(handle, ends[0], WK_IO_OWNED, 0, &io) == WK_OK &&
+                  write(ends[1], "x", 1) == 1 && wk_block_on(readable(io), NULL) == WK_OK;
+        wk_io_free(io);
+        close(ends[1]);
+        is_well = is_well && wk_block_on(wk_sleep(handle, WK_MICROSECOND), NULL) == WK_OK;
+    }
+    if (!is_well) {
+        abort();
+    }
+    return NULL;
+}
+
+/* With the first thousand in place, each newcomer opens the watch's set, and closes it again. */
+static void wakes_timers_and_a_late_host_outlast_the_edge_of_a_crowd(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    pair *crowd = open_crowd(runtime);
+    for (size_t index = 1000; index < CROWD; index++) {
+        wk_io_free(crowd[index].io);
+        crowd[index].io = NULL;
+    }
+    assert_int_equal(wk_runtime_handle(runtime)->driver.watch.fd, -1);
+    blocker driver;
+    blocker_start(&driver, runtime, readable(crowd[0].io));
+    pthread_t other = start_thread(come_and_go, runtime);
+    come_and_go(runtime);
+    join_thread(other);
+    assert_int_equal(write(crowd[0].peer, "x", 1), 1);
+    assert_ok(blocker_join(&driver));
+    assert_in_range(polls_during_a_sleep(runtime), 1, 15);
+
+    struct pollfd host = {.fd = wk_runtime_fd(runtime), .events = POLLIN};
+    pair late = open_pair(runtime, WK_IO_OWNED);
+    close_pair(&late);
+    assert_status(wk_io_poll(crowd[1].io, WK_READABLE, (wk_waker){0}), WK_E_AGAIN);
+    for (int tick = 0; tick < 20 && poll(&host, 1, 0) == 1; tick++) {
+        assert_ok(wk_runtime_tick(runtime, WK_FOREVER, NULL));
+    }
+    assert_int_equal(poll(&host, 1, 0), 0);
+    assert_int_equal(write(crowd[1].peer, "x", 1), 1);
+    assert_int_equal(poll(&host, 1, 10000), 1);
+    assert_int_equal(host.revents, POLLIN);
+    close_crowd(crowd);
+    wk_runtime_free(runtime);
+}
+
+/* Every source is always ready, and each is awaited anew as soon as it has been heard. */
+static void the_first_and_the_last_of_a_busy_crowd_are_heard_as_often(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    pair *crowd = open_crowd(runtime);
+    int heard[CROWD] = {0};
+    for (size_t index = 0; index < CROWD; index++) {
+        assert_int_equal(write(crowd[index].peer, "x", 1), 1);
+    }
+    for (int round = 0; round < 20; round++) {
+        for (size_t index = 0; index < CROWD; index++) {
+            for (; wk_io_poll(crowd[index].io, WK_READABLE, (wk_waker){0}) == WK_OK;
+                 heard[index]++) {
+                wk_io_clear(crowd[index].io, WK_READABLE);
+            }
+        }
+        assert_ok(wk_runtime_tick(runtime, WK_FOREVER, NULL));
+    }
+    for (size_t index = 0; index < CROWD; index++) {
+        assert_in_range(heard[index], 18, 20);
     }
     close_crowd(crowd);
     wk_runtime_free(runtime);
@@ -354,6 +491,11 @@ int main(void) {
         CHECKED_TEST(no_standard_fds_or_no_room_for_more_is_no_abort),
         CHECKED_TEST(every_one_of_a_crowd_is_heard),
         CHECKED_TEST(a_closed_fd_that_lives_on_in_a_duplicate_causes_no_spin),
+        CHECKED_TEST(a_crowd_that_comes_between_two_turns_is_not_all_given_to_libuv),
+        CHECKED_TEST(wakes_timers_and_a_late_host_outlast_the_edge_of_a_crowd),
+        CHECKED_TEST(the_first_and_the_last_of_a_busy_crowd_are_heard_as_often),
+        CHECKED_TEST(a_socket_that_got_the_last_memory_is_not_lost_in_a_crowd),
+        CHECKED_TEST(a_socket_that_got_the_last_fd_is_not_lost_in_a_crowd),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
