@@ -138,6 +138,66 @@ static void a_close_against_a_receiver_leaving(void) {
     end();
 }
 
+/* An attempt and the parking are two critical sections. A waiter that is polled again, here with a
+ * new waker, may be chosen or dismissed between them, and that wakes only its old waker. */
+static void a_send_against_a_receiver_changing_wakers(void) {
+    begin_with_channel();
+    begin_waiting(wk_channel_recv(world.channel));
+    explore_start(send_one);
+    wk_value value;
+    expect(wk_block_on(world.waiting, &value) == WK_OK && value.as.integer == 1);
+    end();
+}
+
+static void receive_zero_and_one(void) {
+    expect_to_receive(0);
+    expect_to_receive(1);
+}
+
+static void a_receive_against_a_sender_changing_wakers(void) {
+    begin_with_channel();
+    expect(send_value(wk_integer(0)) == WK_OK);
+    begin_waiting(wk_channel_send(world.channel, wk_integer(1)));
+    explore_start(receive_zero_and_one);
+    expect(wk_block_on(world.waiting, NULL) == WK_OK);
+    end();
+}
+
+static void close_channel(void) {
+    wk_channel_close(world.channel);
+}
+
+static void a_close_against_a_receiver_changing_wakers(void) {
+    begin_with_channel();
+    begin_waiting(wk_channel_recv(world.channel));
+    explore_start(close_channel);
+    expect(wk_block_on(world.waiting, NULL) == WK_E_CLOSED);
+    end();
+}
+
+static void a_close_against_a_receiver_arriving(void) {
+    begin_with_channel();
+    explore_start(close_channel);
+    receive_until_closed();
+    end();
+}
+
+static void take_and_give_back(void) {
+    wk_value value;
+    if (wk_channel_try_recv(world.channel, &value) == WK_OK) {
+        expect(wk_channel_try_send(world.channel, &value) == WK_OK);
+    }
+}
+
+/* The value is there for the receiver's guess, gone for its attempt, and back before it parks. */
+static void a_value_that_goes_and_returns_against_a_receiver_arriving(void) {
+    begin_with_channel();
+    send_one();
+    explore_start(take_and_give_back);
+    expect(wk_block_on(wk_channel_recv(world.channel), NULL) == WK_OK);
+    end();
+}
+
 static void lock_and_unlock(void) {
     wk_value guard;
     expect(wk_block_on(wk_mutex_lock(world.mutex), &guard) == WK_OK);
@@ -204,6 +264,11 @@ int main(int count, char **arguments) {
         RACE(a_send_against_the_first_receiver_leaving),
         RACE(a_receive_against_the_first_sender_leaving),
         RACE(a_close_against_a_receiver_leaving),
+        RACE(a_send_against_a_receiver_changing_wakers),
+        RACE(a_receive_against_a_sender_changing_wakers),
+        RACE(a_close_against_a_receiver_changing_wakers),
+        RACE(a_close_against_a_receiver_arriving),
+        RACE(a_value_that_goes_and_returns_against_a_receiver_arriving),
         RACE(an_unlock_against_the_first_waiter_leaving),
         RACE(a_childs_wake_against_polling_a_join),
         RACE(a_childs_wake_against_dropping_a_join),
