@@ -26,6 +26,13 @@ foreach(source IN LISTS test_sources)
   set_tests_properties(${name} PROPERTIES TIMEOUT 180 LABELS c)
 endforeach()
 
+# The inline bodies are compiled with the warning flags of whoever includes them.
+add_test(NAME inline_bodies_declare_first
+         COMMAND ${CMAKE_C_COMPILER} -xc -std=c99 -fsyntax-only -Werror=declaration-after-statement
+                 -I${PROJECT_SOURCE_DIR}/csrc/include
+                 ${PROJECT_SOURCE_DIR}/csrc/include/wakeful/inline.h)
+set_tests_properties(inline_bodies_declare_first PROPERTIES LABELS c)
+
 foreach(part IN ITEMS explore stress)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})

@@ -2,7 +2,8 @@
  *
  * A compiler may inline them. Where it does not, and wherever their address is taken, it uses the
  * copies that the library exports. Define WK_NO_INLINE to use only those. Since programs carry
- * these bodies with them, they touch only frozen structs, and what they do is frozen too. */
+ * these bodies with them, they touch only frozen structs, and what they do is frozen too. They
+ * also meet each program's warning flags, so declarations come first and there is no NULL. */
 #ifndef WAKEFUL_INLINE_H
 #define WAKEFUL_INLINE_H
 
@@ -68,11 +69,12 @@ WK__BODY bool wk_waker_equal(wk_waker first, wk_waker second) {
 }
 
 WK__BODY wk_poll wk_future_poll(wk_future future, wk_context *cx, wk_value *out) {
+    wk_poll result;
     if (!future.vtable || !future.vtable->poll) {
         return wk_poll_fail(out, WK_E_INVALID);
     }
     __builtin_memset(out, 0, sizeof *out);
-    wk_poll result = future.vtable->poll(future.state, cx, out);
+    result = future.vtable->poll(future.state, cx, out);
     /* The first future to say "pending" in a poll is the innermost, and names the wait. */
     if (result == WK_PENDING && !cx->waiting_on) {
         cx->waiting_on = future.vtable->name;
@@ -81,12 +83,12 @@ WK__BODY wk_poll wk_future_poll(wk_future future, wk_context *cx, wk_value *out)
 }
 
 WK__BODY void wk_future_drop(wk_future *future) {
+    wk_future dropped;
     if (!future) {
         return;
     }
-    wk_future dropped = *future;
-    future->state = NULL;
-    future->vtable = NULL;
+    dropped = *future;
+    __builtin_memset(future, 0, sizeof *future);
     if (dropped.vtable && dropped.vtable->drop) {
         dropped.vtable->drop(dropped.state);
     }
