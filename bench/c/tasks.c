@@ -193,43 +193,58 @@ double run_memory(wk_runtime *runtime, long count, long width) {
     return (resident_bytes() - before) / (double)count;
 }
 
-/* Player 0 sends each number and waits for it to come back. Player 1 returns it. */
 typedef struct player {
     wk_channel *inbox, *outbox;
     wk_waiter waiter;
-    bool serves, sends;
-    long round_trips, ball;
+    wk_value ball; /* nil while the other has it */
+    long round_trips, done;
 } player;
 
 static player players[2];
 
-static wk_poll poll_player(void *state, wk_context *cx, wk_value *out) {
+static inline bool has_ended(wk_status status) {
+    require(status == WK_OK || status == WK_E_AGAIN);
+    return status == WK_OK;
+}
+
+/* Sends each number, and waits for it to come back. */
+static wk_poll poll_server(void *state, wk_context *cx, wk_value *out) {
     player *self = state;
-    while (self->ball < self->round_trips) {
-        wk_value ball = {0};
-        wk_status status;
-        if (self->sends) {
-            ball = wk_integer(self->ball);
-            status = wk_channel_poll_send(self->outbox, &self->waiter, cx, &ball);
-        } else {
-            status = wk_channel_poll_recv(self->inbox, &self->waiter, cx, &ball);
-        }
-        if (status == WK_E_AGAIN) {
+    for (; self->done < self->round_trips; self->ball = wk_integer(++self->done)) {
+        if (self->ball.kind != WK_NIL &&
+            !has_ended(wk_channel_poll_send(self->outbox, &self->waiter, cx, &self->ball))) {
             return WK_PENDING;
         }
-        require(status == WK_OK && (self->sends || ball.as.integer == self->ball));
-        self->sends = !self->sends;
-        self->ball += self->sends == self->serves;
+        if (!has_ended(wk_channel_poll_recv(self->inbox, &self->waiter, cx, &self->ball))) {
+            return WK_PENDING;
+        }
+        require(self->ball.as.integer == self->done);
     }
-    *out = wk_integer(self->serves ? self->ball : 0);
+    *out = wk_integer(self->done);
+    return WK_READY;
+}
+
+static wk_poll poll_returner(void *state, wk_context *cx, wk_value *out) {
+    player *self = state;
+    for (; self->done < self->round_trips; self->done++) {
+        if (self->ball.kind == WK_NIL &&
+            !has_ended(wk_channel_poll_recv(self->inbox, &self->waiter, cx, &self->ball))) {
+            return WK_PENDING;
+        }
+        if (!has_ended(wk_channel_poll_send(self->outbox, &self->waiter, cx, &self->ball))) {
+            return WK_PENDING;
+        }
+    }
+    *out = wk_integer(0);
     return WK_READY;
 }
 
 static wk_future player_task(long index, long share) {
-    static const wk_future_vtable vtable = SEND_VTABLE(poll_player, NULL);
-    players[index].sends = players[index].serves = index == 0;
+    static const wk_future_vtable vtables[] = {SEND_VTABLE(poll_server, NULL),
+                                               SEND_VTABLE(poll_returner, NULL)};
+    players[index].ball = index == 0 ? wk_integer(0) : wk_nil();
     players[index].round_trips = share;
-    return (wk_future){&players[index], &vtable};
+    return (wk_future){&players[index], &vtables[index]};
 }
 
 double run_pingpong(wk_runtime *runtime, long count, long width) {

@@ -17,6 +17,7 @@ RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re
 
 TIE = 1.15
 MAIN_PEERS = ("tokio", "uvloop", "cqueues", "lupa")
+GROWTH = {"spawn-10k": "spawn-1m", "timers-10k": "timers-1m", "echo": "echo-10k"}
 COLOURS = {"win": "#2a7f62", "tie": "#8a8f98", "loss": "#c8452f"}
 
 
@@ -84,6 +85,29 @@ def table(rows: list[Row]) -> Iterator[str]:
         yield f"{peer} cannot run{' everything' if peer in peers else ''}: `{reason}`\n"
 
 
+def growth(rows: list[Row]) -> Iterator[str]:
+    """How many times dearer an operation is at the larger size, for Wakeful and its main peer."""
+
+    def factors(small: Row | None, large: Row | None) -> str:
+        if not (small and large and small["theirs"] and large["theirs"] and small["ours"]):
+            return ""
+        return f"{large['ours'] / small['ours']:.2f} ({large['theirs'] / small['theirs']:.2f})"
+
+    lines = []
+    main = (row for row in rows if row["peer"] in MAIN_PEERS)
+    for name, group in grouped(main, lambda row: row["platform"]).items():
+        by_name = {row["workload"]: row for row in group}
+        cells = [factors(by_name.get(small), by_name.get(large)) for small, large in GROWTH.items()]
+        if any(cells):
+            lines.append(f"| {name} | {' | '.join(cells)} |")
+    if lines:
+        yield "### Growth\n"
+        yield "The cost at the larger size over that at the smaller; in brackets, the main peer's.\n"
+        yield f"| | {' | '.join(f'{small} to {large}' for small, large in GROWTH.items())} |"
+        yield "|---|" + "--:|" * len(GROWTH)
+        yield from (*lines, "")
+
+
 def tables(rows: list[Row]) -> Iterator[str]:
     machines = dict.fromkeys(row["machine"] for row in rows)
     yield f"Measured on: {'; '.join(machines)}.\n"
@@ -91,6 +115,7 @@ def tables(rows: list[Row]) -> Iterator[str]:
     for name, group in grouped(rows, lambda row: row["platform"]).items():
         yield f"### {name}\n"
         yield from table(group)
+    yield from growth(rows)
 
 
 def chart(rows: list[Row]) -> str:

@@ -89,10 +89,11 @@ static inline bool wkl_may_yield(lua_State *L) {
 #endif
 }
 
-/* Stores in `count` how many values were yielded or returned. */
+/* Stores in `count`, unless that is NULL, how many values were yielded or returned. */
 static inline int wkl_resume(lua_State *coroutine, lua_State *from, int arguments, int *count) {
 #if LUA_VERSION_NUM >= 504
-    return lua_resume(coroutine, from, arguments, count);
+    int unwanted = 0;
+    return lua_resume(coroutine, from, arguments, count != NULL ? count : &unwanted);
 #else
 #if LUA_VERSION_NUM >= 502
     int status = lua_resume(coroutine, from, arguments);
@@ -105,7 +106,9 @@ static inline int wkl_resume(lua_State *coroutine, lua_State *from, int argument
     (void)from;
     int status = lua_resume(coroutine, arguments);
 #endif
-    *count = lua_gettop(coroutine);
+    if (count != NULL) {
+        *count = lua_gettop(coroutine);
+    }
     return status;
 #endif
 }

@@ -36,7 +36,7 @@ static int run(wkl_state *state, lua_State *L, int arguments) {
         lua_xmove(coroutine, L, 1);
         return 2;
     }
-    if (status == LUA_YIELD && relays && wkl_take_suspension(task, coroutine, count)) {
+    if (status == LUA_YIELD && relays && wkl_take_suspension(task, coroutine)) {
         return wkl_relay(L);
     }
     if (status == LUA_YIELD && count == 1 && wkl_is_marker(coroutine)) {

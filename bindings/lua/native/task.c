@@ -115,7 +115,7 @@ static WKL_COLD step rescue(wkl_task *task) {
     return is_rescued ? STEP_AGAIN : give_up(task);
 }
 
-static int resume_coroutine(wkl_task *task, int *count) {
+static int resume_coroutine(wkl_task *task) {
     wkl_state *state = task->state;
     int arguments = task->arguments;
     if (wkl_likely(arguments < 0)) {
@@ -130,7 +130,7 @@ static int resume_coroutine(wkl_task *task, int *count) {
     if (wkl_unlikely(state->config.on_enter != NULL)) {
         state->config.on_enter(state->config.data);
     }
-    int status = wkl_resume(task->coroutine, NULL, arguments, count);
+    int status = wkl_resume(task->coroutine, NULL, arguments, NULL);
     if (wkl_unlikely(state->config.on_leave != NULL)) {
         state->config.on_leave(state->config.data);
     }
@@ -141,16 +141,15 @@ static int resume_coroutine(wkl_task *task, int *count) {
 }
 
 static step resume(wkl_task *task) {
-    int count = 0;
     bool is_sliced = task->state->config.time_slice != 0;
     if (wkl_unlikely(is_sliced)) {
         wkl_slice_begin(task);
     }
-    int status = resume_coroutine(task, &count);
+    int status = resume_coroutine(task);
     if (wkl_unlikely(is_sliced)) {
         wkl_slice_end(task);
     }
-    if (wkl_likely(status == LUA_YIELD && wkl_take_suspension(task, task->coroutine, count))) {
+    if (wkl_likely(status == LUA_YIELD && wkl_take_suspension(task, task->coroutine))) {
         bool is_unpolled = !WKL_KNOWS_YIELDABLE && task->wait.phase == WKL_PHASE_UNPOLLED;
         return is_unpolled ? STEP_AGAIN : STEP_SUSPENDED;
     }

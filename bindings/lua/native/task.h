@@ -260,9 +260,8 @@ void wkl_wait_clear(wkl_task *task);
 /* Whether the value on top of the stack is what a wait yields. */
 bool wkl_is_marker(lua_State *L);
 
-/* Whether a coroutine that yielded `count` values did so for the task's wait or time slice. If so,
- * they are removed. */
-bool wkl_take_suspension(wkl_task *task, lua_State *coroutine, int count);
+/* Whether a coroutine yielded for the task's wait or time slice. If so, its marker is removed. */
+bool wkl_take_suspension(wkl_task *task, lua_State *coroutine);
 
 /* Suspends `L` for the wait of the coroutine at index 1, and goes on in wkl_continue_relay. */
 int wkl_relay(lua_State *L);

@@ -331,13 +331,14 @@ bool wkl_is_marker(lua_State *L) {
     return lua_touserdata(L, -1) == &marker;
 }
 
-bool wkl_take_suspension(wkl_task *task, lua_State *coroutine, int count) {
+bool wkl_take_suspension(wkl_task *task, lua_State *coroutine) {
     bool is_unmarked = !NEEDS_MARKER || is_bare(&task->wait);
     if (wkl_likely(is_unmarked && task->wait.phase != WKL_PHASE_NONE) ||
         task->state->preempted == task) {
         return true;
     }
-    if (count != 1 || task->wait.phase == WKL_PHASE_NONE || !wkl_is_marker(coroutine)) {
+    if (task->wait.phase == WKL_PHASE_NONE || lua_gettop(coroutine) != 1 ||
+        !wkl_is_marker(coroutine)) {
         return false;
     }
     lua_pop(coroutine, 1);
