@@ -11,6 +11,7 @@ void wkl_anchors_open(wkl_anchors *anchors, lua_State *L) {
     lua_newtable(L);
     lua_xmove(L, keeper, 1);
     anchors->keeper = keeper;
+    anchors->sign = 1;
 }
 
 void wkl_anchors_close(wkl_anchors *anchors) {
@@ -45,11 +46,13 @@ void wkl_anchors_reserve(wkl_anchors *anchors, lua_State *L, int count) {
         }
         wkl_anchor anchor = anchors->filled + 1;
         push_table(anchors, L);
-        for (lua_rawgeti(L, -1, anchor); !lua_isnil(L, -1); lua_rawgeti(L, -1, ++anchor)) {
+        lua_rawgeti(L, -1, anchors->sign * anchor);
+        while (!lua_isnil(L, -1)) {
             lua_pop(L, 1);
+            lua_rawgeti(L, -1, anchors->sign * ++anchor);
         }
         lua_pushboolean(L, false);
-        lua_rawseti(L, -3, anchor);
+        lua_rawseti(L, -3, anchors->sign * anchor);
         lua_pop(L, 2);
         anchors->filled = anchor;
         anchors->free[anchors->free_count++] = anchor;
@@ -63,21 +66,26 @@ bool wkl_anchors_are_sparse(const wkl_anchors *anchors) {
 }
 
 /* The new table comes first, since making it may run finalizers that free anchors. Filling it runs
- * none, and if that fails, the old one is still good. */
+ * none, and if that fails, the old one is still good.
+ *
+ * The new one is sparse. In older Luas, a table that runs out of memory as keys move from its hash
+ * to its array loses sight of them. So there it gets negative keys, which never move. */
 int wkl_anchors_trim(lua_State *L) {
+    const int sign = WKL_REHASHES_SAFELY ? 1 : -1;
     wkl_anchors *anchors = lua_touserdata(L, 1);
     lua_newtable(L);
     push_table(anchors, L);
     while (anchors->free_count > 0) {
         lua_pushnil(L);
-        lua_rawseti(L, 3, anchors->free[--anchors->free_count]);
+        lua_rawseti(L, 3, anchors->sign * anchors->free[--anchors->free_count]);
     }
     anchors->filled = 0;
     anchors->trimmed_count = anchors->live_count;
     lua_pushnil(L);
     while (lua_next(L, 3)) {
-        lua_rawseti(L, 2, (int)lua_tointeger(L, -2));
+        lua_rawseti(L, 2, sign * anchors->sign * (int)lua_tointeger(L, -2));
     }
+    anchors->sign = sign;
     lua_pop(L, 1);
     lua_settop(anchors->keeper, 0);
     lua_xmove(L, anchors->keeper, 1);

@@ -17,6 +17,7 @@ typedef struct wkl_anchors {
     int free_count;
     int live_count;
     wkl_anchor filled; /* no slot up to this one is nil */
+    int sign;          /* a slot's key is its anchor times this: see wkl_anchors_trim */
     int trimmed_count; /* how many were live when the table was last made anew */
 } wkl_anchors;
 
@@ -36,7 +37,7 @@ int wkl_anchors_trim(lua_State *L);
 /* Pops a value that is not nil into an anchor that exists. */
 static inline void wkl_anchor_set(const wkl_anchors *anchors, lua_State *L, wkl_anchor anchor) {
     lua_xmove(L, anchors->keeper, 1);
-    lua_rawseti(anchors->keeper, 1, anchor);
+    lua_rawseti(anchors->keeper, 1, anchors->sign * anchor);
 }
 
 /* Pops a value that is not nil and keeps it alive. May raise, but only if no slot is free. */
@@ -53,7 +54,7 @@ static inline wkl_anchor wkl_anchor_new(wkl_anchors *anchors, lua_State *L) {
 static inline void wkl_anchor_free(wkl_anchors *anchors, wkl_anchor *anchor) {
     if (*anchor != 0 && anchors->keeper != NULL) {
         lua_pushboolean(anchors->keeper, false);
-        lua_rawseti(anchors->keeper, 1, *anchor);
+        lua_rawseti(anchors->keeper, 1, anchors->sign * *anchor);
         anchors->free[anchors->free_count++] = *anchor;
         anchors->live_count--;
     }
@@ -61,7 +62,7 @@ static inline void wkl_anchor_free(wkl_anchors *anchors, wkl_anchor *anchor) {
 }
 
 static inline void wkl_push_anchored(const wkl_anchors *anchors, lua_State *L, wkl_anchor anchor) {
-    lua_rawgeti(anchors->keeper, 1, anchor);
+    lua_rawgeti(anchors->keeper, 1, anchors->sign * anchor);
     lua_xmove(anchors->keeper, L, 1);
 }
 

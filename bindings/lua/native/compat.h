@@ -24,6 +24,9 @@
 /* Whether a count hook can safely suspend a script. */
 #define WKL_CAN_PREEMPT (LUA_VERSION_NUM >= 503)
 
+/* Whether a table stays whole if it runs out of memory while it grows. */
+#define WKL_REHASHES_SAFELY (LUA_VERSION_NUM >= 503)
+
 /* A switch between tasks is little but tests, so it pays to have its usual way run straight. */
 #define wkl_likely(condition) __builtin_expect(!!(condition), 1)
 #define wkl_unlikely(condition) __builtin_expect(!!(condition), 0)

@@ -159,8 +159,8 @@ bool wkl_state_call(wkl_state *state, lua_CFunction function, void *data) {
 }
 
 void wkl_keep(wkl_state *state, lua_State *L, wkl_kept which) {
-    if (LUA_VERSION_NUM < 503) {
-        /* There a table that runs out of memory while it grows can lose its integer keys. */
+    if (!WKL_REHASHES_SAFELY) {
+        /* The registry could lose its integer keys. */
         lua_rawsetp(L, LUA_REGISTRYINDEX, &state->kept[which]);
     } else if (state->kept[which] == 0) {
         state->kept[which] = luaL_ref(L, LUA_REGISTRYINDEX);

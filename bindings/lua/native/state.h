@@ -107,7 +107,7 @@ bool wkl_state_call(wkl_state *state, lua_CFunction function, void *data);
 void wkl_keep(wkl_state *state, lua_State *L, wkl_kept which);
 
 static inline void wkl_push_kept(const wkl_state *state, lua_State *L, wkl_kept which) {
-    if (LUA_VERSION_NUM < 503) {
+    if (!WKL_REHASHES_SAFELY) {
         lua_rawgetp(L, LUA_REGISTRYINDEX, &state->kept[which]);
     } else {
         lua_rawgeti(L, LUA_REGISTRYINDEX, state->kept[which]);

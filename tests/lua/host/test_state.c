@@ -154,6 +154,48 @@ static void the_state_stays_usable_wherever_lua_runs_out_of_memory(void **unused
     }
 }
 
+/* attempt(allocations, fn, ...) gives fn's result, or nothing if it fails. */
+static int attempt(lua_State *L) {
+    host *self = lua_touserdata(L, lua_upvalueindex(1));
+    self->allocations_left = (long)lua_tonumber(L, 1);
+    int status = lua_pcall(L, lua_gettop(L) - 2, 1, 0);
+    self->allocations_left = -1;
+    return status == 0;
+}
+
+/* A few survivors of a burst leave the binding's table of anchors sparse. */
+static void no_task_loses_its_values_when_a_spawn_runs_out_of_memory_after_a_burst(void **unused) {
+    (void)unused;
+    host self;
+    host_open(&self, WK_CLOCK_JUMPING, (wk_lua_config){0});
+    lua_pushlightuserdata(self.L, &self);
+    lua_pushcclosure(self.L, attempt, 1);
+    lua_setglobal(self.L, "attempt");
+    host_check(&self, "local tasks, is_over, failures = {}, false, 0\n"
+                      "local function stay()\n"
+                      "  local own = wk.current()\n"
+                      "  repeat wk.yield() assert(own and wk.current() == own) until is_over\n"
+                      "end\n"
+                      "for _ = 1, 6000 do wk.spawn(type, 1) end\n"
+                      "for _ = 1, 40 do tasks[#tasks + 1] = wk.spawn(stay) end\n"
+                      "wk.yield()\n"
+                      "local held = wk.channel(600)\n"
+                      "for round = 1, 600 do\n"
+                      "  -- One more anchor at times, or the table might always grow at a launch.\n"
+                      "  if round % 7 == 0 then held:send({}) end\n"
+                      "  for spared = 0, math.huge do\n"
+                      "    local task = attempt(spared, wk.spawn, stay, 1, 2, 3)\n"
+                      "    wk.yield()\n"
+                      "    if task then tasks[#tasks + 1] = task break end\n"
+                      "    failures = failures + 1\n"
+                      "  end\n"
+                      "end\n"
+                      "is_over = true\n"
+                      "for _, task in ipairs(tasks) do task:join() end\n"
+                      "assert(failures > 600, [[the table never grew]])");
+    host_close(&self);
+}
+
 static void the_state_stays_usable_wherever_the_library_runs_out_of_memory(void **unused) {
     (void)unused;
     bool has_run_out = true;
@@ -195,6 +237,7 @@ int main(void) {
         CHECKED_TEST(a_state_may_outlive_its_set_and_runtime),
         CHECKED_TEST(states_share_a_set_or_have_runtimes_of_their_own),
         CHECKED_TEST(the_state_stays_usable_wherever_lua_runs_out_of_memory),
+        CHECKED_TEST(no_task_loses_its_values_when_a_spawn_runs_out_of_memory_after_a_burst),
         CHECKED_TEST(the_state_stays_usable_wherever_the_library_runs_out_of_memory),
         CHECKED_TEST(opening_fails_cleanly_wherever_lua_runs_out_of_memory),
     };
