@@ -102,7 +102,7 @@ def growth(rows: list[Row]) -> Iterator[str]:
             lines.append(f"| {name} | {' | '.join(cells)} |")
     if lines:
         yield "### Growth\n"
-        yield "The cost at the larger size over that at the smaller; in brackets, the main peer's.\n"
+        yield "The larger size's cost over the smaller's. The main peer's factor is in brackets.\n"
         yield f"| | {' | '.join(f'{small} to {large}' for small, large in GROWTH.items())} |"
         yield "|---|" + "--:|" * len(GROWTH)
         yield from (*lines, "")

@@ -163,7 +163,7 @@ static WK__INLINE bool wk__permits_look_short(const wk__permits *permits, const 
 /* Whether wk__permits_take would succeed. */
 static WK__INLINE bool wk__permits_are_there(const wk__permits *permits, const wk_waiter *waiter,
                                              uint64_t amount) {
-    if (!wk__waiter_is_idle(waiter)) {
+    if (waiter && waiter->role) {
         return waiter->state == WK__CHOSEN;
     }
     return !permits->waiters && wk__stat_get(&permits->available) >= amount;
