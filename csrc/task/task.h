@@ -8,7 +8,7 @@
  * - `job`: whoever set ACTIVE, or has taken the task from a queue.
  * - `link` and `future`: the scheduler's holder.
  * - `holder_refs`: the holder. Until COMPLETE, OWNED keeps the task whatever the count. So it
- * counts its retains and releases here, with no atomic operation, and adds them in at the end.
+ *   counts its retains and releases here, with no atomic operation, and adds them in at the end.
  * - `result`: the holder until COMPLETE; then the join handle, or the holder if there is none.
  *   A result that is not Send stays the holder's, and the task stays OWNED until it is gone.
  * - `scheduler`: valid until the task completes, because closing completes every task. A task that
