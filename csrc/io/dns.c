@@ -1,4 +1,5 @@
-/* The system's resolver, which blocks, run on the blocking pool. */
+/* The system's resolver, which blocks, run on the blocking pool. A lookup has no effect, so it
+ * never commits and a cancel does not wait for it. */
 #include "base/alloc.h"
 #include "io/endpoint.h"
 #include "io/offload.h"
@@ -44,7 +45,8 @@ static bool came_before(const struct addrinfo *first, const struct addrinfo *ent
     return false;
 }
 
-static wk_status look_up(void *data, wk_value *out) {
+static wk_status look_up(wk__call *call, void *data, wk_value *out) {
+    (void)call;
     const query *self = data;
     struct addrinfo hints = {.ai_family = self->family, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
@@ -64,7 +66,8 @@ static wk_status look_up(void *data, wk_value *out) {
     return wk__items_list(&addresses, out);
 }
 
-static wk_status look_up_name(void *data, wk_value *out) {
+static wk_status look_up_name(wk__call *call, void *data, wk_value *out) {
+    (void)call;
     const query *self = data;
     wk__endpoint endpoint;
     wk_status status = wk__endpoint_numeric(self->host, 0, &endpoint);
@@ -77,7 +80,7 @@ static wk_status look_up_name(void *data, wk_value *out) {
     return error ? fail_lookup(self, error, out) : wk_text(name, strlen(name), out);
 }
 
-static wk_future ask(wk_handle *handle, wk_blocking_work work, const char *host, int family) {
+static wk_future ask(wk_handle *handle, wk__cancellable_work work, const char *host, int family) {
     if (!host || !*host) {
         return wk_failed(wk_error_new(WK_E_INVALID, "the host name is empty", wk_nil()));
     }
@@ -91,7 +94,7 @@ static wk_future ask(wk_handle *handle, wk_blocking_work work, const char *host,
     }
     self->family = family;
     memcpy(self->host, host, length + 1);
-    return wk__offload(handle, work, self, drop_query);
+    return wk__offload_cancellable(handle, work, self, drop_query);
 }
 
 wk_future wk_dns_resolve(wk_handle *handle, const char *host, uint32_t family) {

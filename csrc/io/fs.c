@@ -1,9 +1,9 @@
 /* Each call on the file system is a request that is copied to the blocking pool. */
 #include "base/alloc.h"
 #include "io/compat.h"
-#include "io/file.h"
+#include "io/fs_contents.h"
 #include "io/offload.h"
-#include "io/stream.h"
+#include "io/resource.h"
 #include "io/values.h"
 
 #include <dirent.h>
@@ -17,12 +17,14 @@
 #include <unistd.h>
 #include <wakeful/fs.h>
 
-enum { READ_AHEAD = 4096, OPEN_DIRECTORIES = 16, ALL_PERMISSIONS = 0777 };
+enum { OPEN_DIRECTORIES = 16, ALL_PERMISSIONS = 0777 };
 
 typedef struct request request;
 
 struct request {
     wk_status (*perform)(request *self, wk_value *out);
+    bool is_cancellable; /* `perform` has no effect, or commits `call` by itself */
+    wk__call *call;
     const char *path;
     const char *other_path; /* "" if there is none */
     wk_value data;
@@ -37,6 +39,12 @@ static wk_status run_request(void *data, wk_value *out) {
     request *self = data;
     wk_status status = self->perform(self, out);
     return status == WK_OK ? WK_OK : wk__fail_about(out, status, self->path);
+}
+
+static wk_status run_cancellable_request(wk__call *call, void *data, wk_value *out) {
+    request *self = data;
+    self->call = call;
+    return run_request(self, out);
 }
 
 static void drop_request(void *data) {
@@ -59,14 +67,21 @@ static wk_future submit(wk_handle *handle, request wanted) {
     char *paths = (char *)(self + 1);
     self->path = memcpy(paths, wanted.path, path_size);
     self->other_path = memcpy(paths + path_size, other_path, other_size);
-    return wk__offload(handle, run_request, self, drop_request);
+    return self->is_cancellable
+               ? wk__offload_cancellable(handle, run_cancellable_request, self, drop_request)
+               : wk__offload(handle, run_request, self, drop_request);
+}
+
+static wk_future submit_cancellable(wk_handle *handle, request wanted) {
+    wanted.is_cancellable = true;
+    return submit(handle, wanted);
 }
 
 static wk_status check(int result) {
     return result < 0 ? wk__errno_status() : WK_OK;
 }
 
-static wk_status open_path(const request *self, int *fd) {
+static wk_status plan_opening(const request *self, wk__opening *out) {
     static const int flags[] = {
         [WK_FILE_READ] = O_RDONLY,
         [WK_FILE_WRITE] = O_WRONLY | O_CREAT | O_TRUNC,
@@ -78,95 +93,43 @@ static wk_status open_path(const request *self, int *fd) {
         return WK_E_INVALID;
     }
     int mode = how == self->how ? flags[how] : (flags[how] & ~O_ACCMODE) | O_RDWR;
-    *fd = open(self->path, mode | O_CLOEXEC | O_NOCTTY, (mode_t)self->permissions);
-    return check(*fd);
+    *out = (wk__opening){self->call, self->path, mode, (mode_t)self->permissions};
+    return WK_OK;
 }
 
 static wk_status open_stream(request *self, wk_value *out) {
-    int fd = -1;
-    wk_status status = open_path(self, &fd);
-    if (status != WK_OK) {
-        return status;
-    }
-    if (self->amount > 0 && lseek(fd, (off_t)self->amount, SEEK_SET) < 0) {
-        status = wk__errno_status();
-        close(fd);
-        return status;
-    }
-    wk_stream *stream = NULL;
-    uint32_t directions = self->how == WK_FILE_READ ? WK_READABLE : WK_WRITABLE;
-    if (self->how & WK_FILE_UPDATE) {
-        directions = WK_READABLE | WK_WRITABLE;
-    }
-    status = wk__file_stream(NULL, fd, directions, &stream);
-    if (status == WK_OK) {
-        *out = wk__stream_value(stream);
-    }
-    return status;
+    wk__opening opening;
+    wk_status status = plan_opening(self, &opening);
+    return status == WK_OK ? wk__open_stream(&opening, self->amount, out) : status;
 }
 
 wk_future wk_fs_open(wk_handle *handle, const char *path, uint32_t how, uint32_t permissions,
                      uint64_t offset) {
-    return submit(handle, (request){.perform = open_stream,
-                                    .path = path,
-                                    .how = how,
-                                    .permissions = permissions,
-                                    .amount = offset});
-}
-
-/* The size is only a hint: a file may grow, and those in /proc claim to be empty. */
-static wk_status read_to_end(int fd, size_t limit, wk__buffer *contents) {
-    struct stat file;
-    if (fstat(fd, &file) != 0) {
-        return wk__errno_status();
-    }
-    if ((uint64_t)file.st_size > limit) {
-        return WK_E_LIMIT;
-    }
-    wk_status status = wk__buffer_reserve(contents, (size_t)file.st_size + READ_AHEAD);
-    while (status == WK_OK) {
-        ssize_t count =
-            read(fd, contents->memory + contents->end, contents->capacity - contents->end);
-        if (count <= 0) {
-            return check((int)count);
-        }
-        contents->end += (size_t)count;
-        status = contents->end > limit ? WK_E_LIMIT : wk__buffer_reserve(contents, READ_AHEAD);
-    }
-    return status;
+    return submit_cancellable(handle, (request){.perform = open_stream,
+                                                .path = path,
+                                                .how = how,
+                                                .permissions = permissions,
+                                                .amount = offset});
 }
 
 static wk_status read_whole(request *self, wk_value *out) {
-    int fd = -1;
-    wk_status status = open_path(self, &fd);
-    if (status != WK_OK) {
-        return status;
-    }
-    wk__buffer contents = {0};
-    status = read_to_end(fd, (size_t)self->amount, &contents);
-    close(fd);
-    if (status == WK_OK) {
-        status = wk_bytes(wk__buffer_bytes(&contents), wk__buffer_length(&contents), out);
-    }
-    wk__buffer_clear(&contents);
-    return status;
+    wk__opening opening = {.call = self->call, .path = self->path, .flags = O_RDONLY};
+    return wk__read_whole(&opening, (size_t)self->amount, out);
 }
 
 wk_future wk_fs_read(wk_handle *handle, const char *path, size_t limit) {
-    return submit(handle, (request){.perform = read_whole, .path = path, .amount = limit});
+    return submit_cancellable(handle,
+                              (request){.perform = read_whole, .path = path, .amount = limit});
 }
 
 static wk_status write_whole(request *self, wk_value *out) {
     (void)out;
-    int fd = -1;
-    wk_status status = open_path(self, &fd);
+    wk__opening opening;
+    wk_status status = plan_opening(self, &opening);
     if (status != WK_OK) {
         return status;
     }
-    status = wk__write_fully(fd, self->data.as.string.data, self->data.as.string.length);
-    /* A network file system may report a failed write only here. */
-    wk_status closing = check(close(fd));
-    return status == WK_OK ? closing : status;
+    return wk__write_whole(&opening, self->data.as.string.data, self->data.as.string.length);
 }
 
 wk_future wk_fs_write(wk_handle *handle, const char *path, wk_value data, uint32_t how,
@@ -175,11 +138,11 @@ wk_future wk_fs_write(wk_handle *handle, const char *path, wk_value data, uint32
         wk_value_drop(&data);
         return wk_fail(WK_E_INVALID);
     }
-    return submit(handle, (request){.perform = write_whole,
-                                    .path = path,
-                                    .data = data,
-                                    .how = how,
-                                    .permissions = permissions});
+    return submit_cancellable(handle, (request){.perform = write_whole,
+                                                .path = path,
+                                                .data = data,
+                                                .how = how,
+                                                .permissions = permissions});
 }
 
 static const char *type_name(mode_t mode) {
@@ -224,7 +187,8 @@ static wk_status describe(request *self, wk_value *out) {
 }
 
 wk_future wk_fs_stat(wk_handle *handle, const char *path, bool follow) {
-    return submit(handle, (request){.perform = describe, .path = path, .option = follow});
+    return submit_cancellable(handle,
+                              (request){.perform = describe, .path = path, .option = follow});
 }
 
 static int compare_names(const void *first, const void *second) {
@@ -257,7 +221,7 @@ static wk_status list_names(request *self, wk_value *out) {
 }
 
 wk_future wk_fs_list(wk_handle *handle, const char *path) {
-    return submit(handle, (request){.perform = list_names, .path = path});
+    return submit_cancellable(handle, (request){.perform = list_names, .path = path});
 }
 
 static wk_status ensure_directory(const char *path, mode_t permissions) {
@@ -347,7 +311,7 @@ static wk_status read_link(request *self, wk_value *out) {
 }
 
 wk_future wk_fs_read_link(wk_handle *handle, const char *path) {
-    return submit(handle, (request){.perform = read_link, .path = path});
+    return submit_cancellable(handle, (request){.perform = read_link, .path = path});
 }
 
 static wk_status find_real_path(request *self, wk_value *out) {
@@ -356,7 +320,7 @@ static wk_status find_real_path(request *self, wk_value *out) {
 }
 
 wk_future wk_fs_real_path(wk_handle *handle, const char *path) {
-    return submit(handle, (request){.perform = find_real_path, .path = path});
+    return submit_cancellable(handle, (request){.perform = find_real_path, .path = path});
 }
 
 static wk_status make_temporary_directory(request *self, wk_value *out) {

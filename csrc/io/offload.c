@@ -1,47 +1,181 @@
+/* A call is shared by its future and its job on the pool.
+ *
+ * - Bits of `state` are only ever set. COMMITTED is never set after CANCELLED, so the future knows
+ *   from its own step whether the call can still have an effect.
+ * - The job opens `interrupt` and then sets HAS_PIPE. Both ends stay open until the call is freed.
+ * - `job`, `handle` and `is_withdrawn` are the future's. `data` is the job's once that exists. */
 #include "io/offload.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
+#include "io/fd.h"
 #include "io/resource.h"
 
-typedef struct offloading {
-    wk_handle *handle;
-    wk_blocking_work work;
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define DROP_PATIENCE WK_SECOND
+
+enum { COMMITTED = 1, CANCELLED = 2, HAS_PIPE = 4, ENDED = 8 };
+
+struct wk__call {
+    wk__refs refs;
+    WK__ATOMIC(uint32_t) state;
+    uint32_t generation;
+    WK__ATOMIC(uint64_t) running_since; /* WK_FOREVER inside wk__call_wait */
+    int interrupt[2];
+
+    wk_blocking_work bounded_work; /* one of these two is set */
+    wk__cancellable_work cancellable_work;
     void *data;
     void (*drop)(void *data);
-    wk_future job; /* once it is set, `data` is the job's */
-} offloading;
 
-static wk_poll poll_offload(void *state, wk_context *cx, wk_value *out) {
-    offloading *self = state;
+    wk_handle *handle;
+    wk_future job;
+    bool is_withdrawn;
+};
+
+static void release_call(wk__call *self) {
+    if (wk__refs_release(&self->refs)) {
+        if (wk__load(&self->state) & HAS_PIPE) {
+            close(self->interrupt[0]);
+            close(self->interrupt[1]);
+        }
+        wk__delete(self);
+    }
+}
+
+/* The job's side. */
+
+wk_status wk__call_check(wk__call *call) {
+    return wk__load(&call->state) & CANCELLED ? WK_E_CANCELLED : WK_OK;
+}
+
+wk_status wk__call_commit(wk__call *call) {
+    wk__store(&call->running_since, wk__monotonic());
+    uint32_t state = wk__load(&call->state);
+    while (!(state & CANCELLED)) {
+        if (wk__cas(&call->state, &state, state | COMMITTED)) {
+            return WK_OK;
+        }
+    }
+    return WK_E_CANCELLED;
+}
+
+wk_status wk__call_wait(wk__call *call, struct pollfd *awaited, int milliseconds) {
+    if (!(wk__load(&call->state) & HAS_PIPE) && wk__fd_pipe(call->interrupt, false) != 0) {
+        return wk__errno_status();
+    }
+    /* Either the future sees HAS_PIPE and writes to the pipe, or this sees CANCELLED. */
+    if (wk__fetch_or(&call->state, HAS_PIPE) & CANCELLED) {
+        return WK_E_CANCELLED;
+    }
+    struct pollfd fds[] = {*awaited, {.fd = call->interrupt[0], .events = POLLIN}};
+    wk__store(&call->running_since, WK_FOREVER);
+    bool has_failed = poll(fds, 2, milliseconds) < 0 && errno != EINTR;
+    wk_status status = has_failed ? wk__errno_status() : WK_OK;
+    wk__store(&call->running_since, wk__monotonic());
+    *awaited = fds[0];
+    return has_failed ? status : wk__call_check(call);
+}
+
+static wk_status run_call(void *data, wk_value *out) {
+    wk__call *self = data;
+    wk_status status = self->bounded_work ? wk__call_commit(self) : wk__call_check(self);
+    if (status != WK_OK) {
+        return status;
+    }
+    return self->bounded_work ? self->bounded_work(self->data, out)
+                              : self->cancellable_work(self, self->data, out);
+}
+
+static void end_call(void *data) {
+    wk__call *self = data;
+    self->drop(self->data);
+    if (wk__fetch_or(&self->state, ENDED) & CANCELLED) {
+        wk__word_wake(&self->state);
+    }
+    release_call(self);
+}
+
+/* The future's side. */
+
+static wk_poll poll_call(void *state, wk_context *cx, wk_value *out) {
+    wk__call *self = state;
+    if (self->is_withdrawn) {
+        return wk_poll_fail(out, WK_E_CANCELLED);
+    }
     if (!self->job.vtable) {
-        self->job = wk_spawn_blocking(self->handle, self->work, self->data, self->drop);
+        wk__refs_retain(&self->refs);
+        self->job = wk_spawn_blocking(self->handle, run_call, self, end_call);
     }
     return wk_future_poll(self->job, cx, out);
 }
 
-static void drop_offload(void *state) {
-    offloading *self = state;
-    if (self->job.vtable) {
-        wk_future_drop(&self->job);
-    } else {
-        self->drop(self->data);
+static void cancel_call(void *state) {
+    wk__call *self = state;
+    uint32_t before = wk__fetch_or(&self->state, CANCELLED);
+    if (before & CANCELLED) {
+        return;
     }
-    wk_handle_release(self->handle);
-    wk__delete(self);
+    /* In a forked child the job's thread is gone, and the pipe is the parent's. */
+    bool is_forked = self->generation != wk__fork_generation;
+    self->is_withdrawn = is_forked || !(before & (COMMITTED | ENDED));
+    if (before & HAS_PIPE && !is_forked) {
+        (void)!write(self->interrupt[1], "", 1);
+    }
 }
 
-static const wk_future_vtable offload_vtable = {
-    sizeof(wk_future_vtable), WK_SEND, "blocking call", poll_offload, drop_offload, NULL,
-};
+/* The limit counts from the call's start, so many calls on a stalled disk cost it only once. */
+static void wait_for_end(wk__call *self) {
+    uint64_t deadline = wk__min(wk__load(&self->running_since), wk__monotonic()) + DROP_PATIENCE;
+    for (uint32_t state; !((state = wk__load(&self->state)) & ENDED);) {
+        uint64_t patience = wk__time_until(deadline, wk__monotonic());
+        if (patience == 0) {
+            return;
+        }
+        wk__word_wait(&self->state, state, patience);
+    }
+}
+
+static void drop_call(void *state) {
+    wk__call *self = state;
+    if (!self->job.vtable) {
+        self->drop(self->data);
+    } else if (!(wk__load(&self->state) & ENDED)) {
+        cancel_call(self);
+        if (!self->is_withdrawn) {
+            wait_for_end(self);
+        }
+    }
+    wk_future_drop(&self->job);
+    wk_handle_release(self->handle);
+    release_call(self);
+}
+
+static wk_future start(wk_handle *handle, wk__call plan) {
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,   "blocking call",
+                                            poll_call,     drop_call, cancel_call};
+    wk_status status = wk__default_handle(&handle);
+    wk__call *self = status == WK_OK ? wk_alloc(sizeof *self) : NULL;
+    if (!self) {
+        plan.drop(plan.data);
+        return wk_fail(status == WK_OK ? WK_E_NO_MEMORY : status);
+    }
+    *self = plan;
+    self->refs = 1;
+    self->generation = wk__fork_generation;
+    self->handle = wk_handle_retain(handle);
+    return (wk_future){self, &vtable};
+}
 
 wk_future wk__offload(wk_handle *handle, wk_blocking_work work, void *data,
                       void (*drop)(void *data)) {
-    wk_status status = wk__default_handle(&handle);
-    offloading *self = status == WK_OK ? wk_alloc(sizeof *self) : NULL;
-    if (!self) {
-        drop(data);
-        return wk_fail(status == WK_OK ? WK_E_NO_MEMORY : status);
-    }
-    *self = (offloading){wk_handle_retain(handle), work, data, drop, {0}};
-    return (wk_future){self, &offload_vtable};
+    return start(handle, (wk__call){.bounded_work = work, .data = data, .drop = drop});
+}
+
+wk_future wk__offload_cancellable(wk_handle *handle, wk__cancellable_work work, void *data,
+                                  void (*drop)(void *data)) {
+    return start(handle, (wk__call){.cancellable_work = work, .data = data, .drop = drop});
 }

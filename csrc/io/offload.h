@@ -1,11 +1,37 @@
+/* Calls on the blocking pool that have no effect after they were reported as cancelled.
+ *
+ * Unlike wk_spawn_blocking, these queue their work only at the first poll, and their futures have a
+ * `cancel`. A call *commits* before its first effect. A cancel that comes earlier ends the future
+ * at once with WK_E_CANCELLED, and the commit then fails. After a later one, the future ends with
+ * the call's own outcome.
+ *
+ * A future that is dropped cannot be polled on. So the drop of a committed call blocks until the
+ * call has ended, unless it has been running for more than a second. */
 #ifndef WK_IO_OFFLOAD_H
 #define WK_IO_OFFLOAD_H
 
 #include <wakeful/blocking.h>
 
-/* wk_spawn_blocking, but the work is queued only at the first poll. So a future that is dropped
- * unpolled, as in a task that has been cancelled already, has no effect. `drop` is required. */
+/* For work that takes a bounded time. It commits as it starts. `drop` is required. */
 wk_future wk__offload(wk_handle *handle, wk_blocking_work work, void *data,
                       void (*drop)(void *data));
+
+typedef struct wk__call wk__call;
+typedef wk_status (*wk__cancellable_work)(wk__call *call, void *data, wk_value *out);
+
+/* For work that commits by itself, or never if it has no effect. Once it has committed, it may wait
+ * without bound only in wk__call_wait. */
+wk_future wk__offload_cancellable(wk_handle *handle, wk__cancellable_work work, void *data,
+                                  void (*drop)(void *data));
+
+/* The rest is for the work, on the pool's thread. Each fails with WK_E_CANCELLED after a cancel or
+ * a drop of the future. */
+
+wk_status wk__call_check(wk__call *call);
+wk_status wk__call_commit(wk__call *call);
+
+/* As poll() on one fd, which may be -1 in order only to pause. */
+struct pollfd;
+wk_status wk__call_wait(wk__call *call, struct pollfd *awaited, int milliseconds);
 
 #endif

@@ -1,8 +1,12 @@
 /* Files and directories, on the blocking pool.
  *
- * Each future here is Send and copies its paths. Work that has started runs to its end even if the
- * future is dropped. An error's message names the path.
- * Paths and names are given as bytes, since they need not be UTF-8. Any thread. */
+ * Each future here is Send and copies its paths. An error's message names the path. Paths and names
+ * are given as bytes, since they need not be UTF-8. Any thread.
+ *
+ * A call has no effect after it has failed with WK_E_CANCELLED. One that has begun to change
+ * something runs to its end, and a cancelled future gives its outcome. Dropping that future blocks
+ * until then, unless the call has been running for over a second. A wait for a FIFO or a terminal
+ * ends at the cancel or the drop. */
 #ifndef WAKEFUL_FS_H
 #define WAKEFUL_FS_H
 

@@ -64,7 +64,7 @@ static int fs_write(lua_State *L) {
                    wkl_choose(L, "the mode", wkl_option_text(L, 3, "mode"), modes + WK_FILE_WRITE);
     uint32_t permissions = option_permissions(L, 3, FILE_PERMISSIONS);
     wk_handle *handle = wkl_handle(L);
-    wk_value data; /* a copy, since the work goes on if the task is cancelled */
+    wk_value data; /* a copy, since the work may outlive a task that is aborted */
     wk_status status = wk_bytes(bytes, length, &data);
     if (status != WK_OK) {
         return wkl_raise_status(L, status);
