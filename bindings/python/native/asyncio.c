@@ -42,15 +42,31 @@ static bool load(PyObject **out, const char *module, const char *name) {
 #if WKPY_SINCE(14)
 
 static PyObject *register_task;
+static PyObject *unregister_task;
 static PyObject *swap_task;
 static PyObject *add_awaited_by;
 static PyObject *discard_awaited_by;
 
-int wkpy_register_task(PyObject *task, PyObject **Py_UNUSED(entry)) {
-    return wkpy_discard(PyObject_CallOneArg(register_task, task));
+int wkpy_register_task(PyObject *task, PyObject **entry) {
+    *entry = PyObject_CallOneArg(register_task, task);
+    return *entry == NULL ? -1 : 0;
 }
 
-void wkpy_unregister_task(PyObject **Py_UNUSED(entry)) {
+void wkpy_unregister_task(PyObject *task, PyObject **entry) {
+    if (*entry == NULL) {
+        return;
+    }
+    Py_CLEAR(*entry);
+    PyObject *raised = PyErr_GetRaisedException();
+    if (wkpy_discard(PyObject_CallOneArg(unregister_task, task)) < 0) {
+        PyErr_WriteUnraisable(task);
+    }
+    PyErr_SetRaisedException(raised);
+}
+
+/* The base class takes a task off asyncio's list as it frees it. */
+void wkpy_forget_task(PyObject **entry) {
+    Py_CLEAR(*entry);
 }
 
 int wkpy_enter_native_task(wkpy_loop *loop, PyObject *task) {
@@ -83,6 +99,7 @@ int wkpy_discard_awaited_by(PyObject *future, PyObject *task) {
 
 static bool load_records(void) {
     return load(&register_task, "asyncio", "_register_task") &&
+           load(&unregister_task, "asyncio", "_unregister_task") &&
            load(&swap_task, "asyncio.tasks", "_swap_current_task") &&
            load(&add_awaited_by, "asyncio", "future_add_to_awaited_by") &&
            load(&discard_awaited_by, "asyncio", "future_discard_from_awaited_by");
@@ -104,7 +121,11 @@ int wkpy_register_task(PyObject *task, PyObject **entry) {
     return PySet_Add(task_references, *entry);
 }
 
-void wkpy_unregister_task(PyObject **entry) {
+void wkpy_unregister_task(PyObject *Py_UNUSED(task), PyObject **entry) {
+    wkpy_forget_task(entry);
+}
+
+void wkpy_forget_task(PyObject **entry) {
     if (*entry != NULL && PySet_Discard(task_references, *entry) < 0) {
         PyErr_Clear(); /* an unhashable task was never added */
     }

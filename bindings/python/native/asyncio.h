@@ -59,10 +59,12 @@ static inline int wkpy_truth(PyObject *result) {
     return truth;
 }
 
-/* Lists the task for asyncio.all_tasks, at the latest until it is freed. Where that leaves
- * something in `entry`, give that to wkpy_unregister_task once the task has ended. */
+/* Lists the task for asyncio.all_tasks, and leaves a reference in `entry`. Unregister the task
+ * once it has ended. If it is cleared or freed first, forget it. Both empty `entry`, and do nothing
+ * if it is empty. */
 int wkpy_register_task(PyObject *task, PyObject **entry);
-void wkpy_unregister_task(PyObject **entry);
+void wkpy_unregister_task(PyObject *task, PyObject **entry);
+void wkpy_forget_task(PyObject **entry);
 
 /* Surround a step, for asyncio.current_task. */
 int wkpy_enter_task(PyObject *loop, PyObject *task);

@@ -58,7 +58,7 @@ PyObject *wkpy_future_new(wkpy_loop *loop) {
     return self;
 }
 
-static int check_pending(PyObject *self) {
+int wkpy_future_check_pending(PyObject *self) {
     if (wkpy_future_state(self)->phase != WKPY_PENDING) {
         PyErr_SetString(wkpy_asyncio.invalid_state_error, "invalid state");
         return -1;
@@ -67,7 +67,8 @@ static int check_pending(PyObject *self) {
 }
 
 int wkpy_future_set_result(PyObject *self, PyObject *result) {
-    return check_pending(self) < 0 ? -1 : wkpy_future_finish(self, WKPY_RETURNED, result);
+    return wkpy_future_check_pending(self) < 0 ? -1
+                                               : wkpy_future_finish(self, WKPY_RETURNED, result);
 }
 
 /* Takes a StopIteration, which would look like the end of the coroutine that awaits it. Older
@@ -86,7 +87,7 @@ static PyObject *replace_stop_iteration(PyObject *loop, PyObject *exception) {
 }
 
 int wkpy_future_set_exception(PyObject *self, PyObject *exception) {
-    if (check_pending(self) < 0) {
+    if (wkpy_future_check_pending(self) < 0) {
         return -1;
     }
     exception =
@@ -99,7 +100,7 @@ int wkpy_future_set_exception(PyObject *self, PyObject *exception) {
         exception = replace_stop_iteration(wkpy_future_state(self)->loop, exception);
     }
     /* Making the exception ran Python code, which may have ended the future. */
-    int status = exception == NULL || check_pending(self) < 0
+    int status = exception == NULL || wkpy_future_check_pending(self) < 0
                      ? -1
                      : wkpy_future_finish(self, WKPY_RAISED, exception);
     Py_XDECREF(exception);

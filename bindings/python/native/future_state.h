@@ -1,7 +1,7 @@
 /* The state that Future and Task share. Only their own files include this.
  *
  * It lies after the base class's struct, whose size is known only at run time. That struct stays
- * empty, so each inherited method is overridden.  */
+ * empty, so each inherited method is overridden, and forward.c covers those taken from the base. */
 #ifndef WKPY_FUTURE_STATE_H
 #define WKPY_FUTURE_STATE_H
 
@@ -83,6 +83,9 @@ int wkpy_future_check_setup(PyObject *self);
 /* Ends a pending future, borrowing `outcome`, and queues its callbacks. */
 int wkpy_future_finish(PyObject *self, wkpy_phase phase, PyObject *outcome);
 
+/* Fails unless the future has been set up and has not ended. */
+int wkpy_future_check_pending(PyObject *self);
+
 /* The methods of the same names. `message` may be NULL, and `context` is as in wkpy_future. */
 int wkpy_future_set_result(PyObject *self, PyObject *result);
 int wkpy_future_set_exception(PyObject *self, PyObject *exception);
@@ -112,6 +115,9 @@ int wkpy_future_clear(PyObject *self, PyTypeObject *base);
 void wkpy_future_finalize(PyObject *self);
 void wkpy_future_free(PyObject *self, PyTypeObject *base);
 int wkpy_future_init_await(void);
+
+/* Fails if a setter's `value` stands for `del`. */
+int wkpy_check_not_deleted(PyObject *value);
 
 /* Accessors whose closure is the WKPY_OFFSET of a field in the state. NULL reads as None. */
 #define WKPY_OFFSET(type, field) ((void *)offsetof(type, field))

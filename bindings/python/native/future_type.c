@@ -21,12 +21,21 @@ static PyObject *future_exception(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return wkpy_future_get_exception(self);
 }
 
+/* Passes `status` on. `asyncio.Future.cancel(task)` and the like end a task between its steps. */
+static int after_ending(PyObject *self, int status) {
+    if (!Py_IS_TYPE(self, wkpy_future_type) && PyObject_TypeCheck(self, wkpy_task_type) &&
+        wkpy_future_state(self)->phase != WKPY_PENDING) {
+        wkpy_task_retire(self);
+    }
+    return status;
+}
+
 static PyObject *future_set_result(PyObject *self, PyObject *result) {
-    return none_unless_failed(wkpy_future_set_result(self, result));
+    return none_unless_failed(after_ending(self, wkpy_future_set_result(self, result)));
 }
 
 static PyObject *future_set_exception(PyObject *self, PyObject *exception) {
-    return none_unless_failed(wkpy_future_set_exception(self, exception));
+    return none_unless_failed(after_ending(self, wkpy_future_set_exception(self, exception)));
 }
 
 static PyObject *future_add_done_callback(PyObject *self, PyObject *const *args, Py_ssize_t count,
@@ -56,7 +65,7 @@ static PyObject *future_cancel(PyObject *self, PyObject *const *args, Py_ssize_t
     if (wkpy_parse(&signature, args, count, keywords, &message) < 0) {
         return NULL;
     }
-    int is_cancelled = wkpy_future_set_cancelled(self, message);
+    int is_cancelled = after_ending(self, wkpy_future_set_cancelled(self, message));
     return is_cancelled < 0 ? NULL : PyBool_FromLong(is_cancelled);
 }
 
@@ -107,7 +116,7 @@ PyObject *wkpy_get_flag(PyObject *self, void *offset) {
     return PyBool_FromLong(*((bool *)wkpy_future_state(self) + (size_t)offset));
 }
 
-static int check_not_deleted(PyObject *value) {
+int wkpy_check_not_deleted(PyObject *value) {
     if (value == NULL) {
         PyErr_SetString(PyExc_AttributeError, "cannot delete attribute");
         return -1;
@@ -116,7 +125,7 @@ static int check_not_deleted(PyObject *value) {
 }
 
 int wkpy_set_flag(PyObject *self, PyObject *value, void *offset) {
-    int truth = check_not_deleted(value) < 0 ? -1 : PyObject_IsTrue(value);
+    int truth = wkpy_check_not_deleted(value) < 0 ? -1 : PyObject_IsTrue(value);
     if (truth >= 0) {
         *((bool *)wkpy_future_state(self) + (size_t)offset) = truth;
     }
@@ -132,7 +141,7 @@ static int set_log_traceback(PyObject *self, PyObject *value, void *offset) {
 }
 
 static int set_cancel_message(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
-    if (check_not_deleted(value) < 0) {
+    if (wkpy_check_not_deleted(value) < 0) {
         return -1;
     }
     return wkpy_rare_set(wkpy_future_state(self), WKPY_CANCEL_MESSAGE, Py_NewRef(value));

@@ -36,6 +36,7 @@
     PART(guest)                                                                                    \
     PART(capsule)                                                                                  \
     PART(io)                                                                                       \
+    PART(forward)                                                                                  \
     /* end of the parts */
 
 #define WKPY_DECLARE_PART(name) int wkpy_init_##name(PyObject *module);

@@ -4,11 +4,14 @@
 
 PyObject *wkpy_pending;
 
-/* The step that a thread is in. Eager starts nest, so each step saves the one before. It is kept
- * off the stack, which greenlet may swap out in the middle of a step. */
+/* The step that a thread is in. Eager starts nest, so each step saves the one before.
+ *
+ * Nothing here lies on the C stack or points into it. The coroutine may run in a greenlet, whose
+ * own frames then take the place of the runtime's. So awaitables get a context of their own, and
+ * not the one that the runtime polls the task with. */
 typedef struct step {
     PyObject *task; /* or NULL */
-    wk_context *cx; /* in an eager start, without a waker until an awaitable asks for it */
+    wk_context cx;  /* in an eager start, without a waker until an awaitable asks for it */
     PyThreadState *thread;
     bool has_lent_waker;
 } step;
@@ -65,6 +68,14 @@ int wkpy_task_wake(PyObject *self) {
     return status;
 }
 
+void wkpy_task_retire(PyObject *self) {
+    wkpy_task *task = wkpy_task_state(self);
+    wkpy_unregister_task(self, &task->registry);
+    if (task->join != NULL) {
+        wk_waker_wake(wk_task_waker(wk_join_task(task->join))); /* for its last poll */
+    }
+}
+
 /* A task of asyncio's own that starts eagerly inside one of ours runs in another context. */
 static step *current_step(void) {
     step *current = &innermost;
@@ -88,17 +99,17 @@ wk_context *wkpy_current_context(void) {
     if (current == NULL) {
         return NULL;
     }
-    if (current->cx->waker.vtable == NULL) {
+    if (current->cx.waker.vtable == NULL) {
         wkpy_task *task = wkpy_task_state(current->task);
         if (task->join == NULL && spawn(current->task, WK_SPAWN_IDLE) < 0) {
             /* The caller's way for other tasks meets the same error, and raises it. */
             PyErr_Clear();
             return NULL;
         }
-        *current->cx = wk_context_new(wk_task_waker(wk_join_task(task->join)));
+        current->cx = wk_context_new(wk_task_waker(wk_join_task(task->join)));
     }
     current->has_lent_waker = true;
-    return current->cx;
+    return &current->cx;
 }
 
 int wkpy_task_cancel(PyObject *self, PyObject *message) {
@@ -204,6 +215,20 @@ static Py_NO_INLINE PyObject *take_exception(PyObject *self) {
     return exception;
 }
 
+/* The coroutine has ended its own task, through a method of asyncio.Future. */
+static Py_NO_INLINE int refuse_second_end(PyObject *self, PySendResult result) {
+    return result == PYGEN_ERROR ? -1 : wkpy_future_check_pending(self);
+}
+
+/* Tells the runtime's context what the awaitables did with theirs. */
+static inline void hand_back(wk_context *cx, const wk_context *lent) {
+    cx->waiting_on = lent->waiting_on;
+    cx->budget = lent->budget;
+    if (lent->budget == 0) {
+        wk_yield(cx); /* which counts it as a forced yield */
+    }
+}
+
 /* Runs the coroutine up to its next wait. The task is asyncio's current one, in its context. */
 static inline Py_ALWAYS_INLINE int advance(PyObject *self, wk_context *cx) {
     wkpy_task *task = wkpy_task_state(self);
@@ -211,32 +236,37 @@ static inline Py_ALWAYS_INLINE int advance(PyObject *self, wk_context *cx) {
     PyObject *exception =
         task->waiter || task->future.rare || task->future.must_cancel ? take_exception(self) : NULL;
 
-    wk_context blank;
-    if (cx == NULL) {
-        blank = (wk_context){0};
-    }
     step *current = &innermost;
     step outer = *current;
-    *current =
-        (step){task->future.is_native ? self : NULL, cx ? cx : &blank, PyThreadState_Get(), false};
+    *current = (step){.task = task->future.is_native ? self : NULL, .thread = PyThreadState_Get()};
+    if (cx != NULL) {
+        current->cx.waker = cx->waker;
+        current->cx.budget = cx->budget;
+    }
+    PyObject *coroutine = Py_NewRef(task->coroutine); /* it may replace itself */
     PyObject *value;
     PySendResult result;
     if (exception == NULL) {
-        result = PyIter_Send(task->coroutine, Py_None, &value);
+        result = PyIter_Send(coroutine, Py_None, &value);
     } else {
-        value = PyObject_CallMethodOneArg(task->coroutine, wkpy_names.throw, exception);
+        value = PyObject_CallMethodOneArg(coroutine, wkpy_names.throw, exception);
         result = value != NULL ? PYGEN_NEXT : PYGEN_ERROR;
     }
     bool has_lent_waker = current->has_lent_waker;
+    if (has_lent_waker && cx != NULL && value == wkpy_pending) {
+        hand_back(cx, &current->cx);
+    }
     *current = outer;
 
-    int status = result == PYGEN_NEXT     ? suspend(self, value, cx, has_lent_waker)
-                 : result == PYGEN_RETURN ? end_with_result(self, value)
-                                          : end_with_exception(self);
+    int status = task->future.phase != WKPY_PENDING ? refuse_second_end(self, result)
+                 : result == PYGEN_NEXT             ? suspend(self, value, cx, has_lent_waker)
+                 : result == PYGEN_RETURN           ? end_with_result(self, value)
+                                                    : end_with_exception(self);
+    Py_DECREF(coroutine);
     Py_XDECREF(value);
     Py_XDECREF(exception);
     if (task->future.phase != WKPY_PENDING && task->registry != NULL) {
-        wkpy_unregister_task(&task->registry);
+        wkpy_unregister_task(self, &task->registry);
     }
     return status;
 }
@@ -334,9 +364,7 @@ int wkpy_task_step_eagerly(PyObject *self) {
     Py_DECREF(outer);
     if (task->future.phase != WKPY_PENDING) {
         Py_CLEAR(task->coroutine);
-        if (task->join != NULL) {
-            wk_waker_wake(wk_task_waker(wk_join_task(task->join))); /* for its last poll */
-        }
+        wkpy_task_retire(self);
     } else if (status == 0 && task->future.is_native && task->join == NULL) {
         status = spawn(self, WK_SPAWN_IDLE);
     }

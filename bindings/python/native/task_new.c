@@ -6,7 +6,6 @@ static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject
                    PyObject *context) {
     static uint32_t last_number;
     wkpy_task *task = wkpy_task_state(self);
-    wkpy_fill_base_task(self);
     if (wkpy_future_setup(self, loop) < 0) {
         return -1;
     }
@@ -30,7 +29,7 @@ static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject
                wkpy_rare_set(&task->future, WKPY_NAME, name) < 0) {
         return -1;
     }
-    task->coroutine = Py_NewRef(coroutine);
+    Py_XSETREF(task->coroutine, Py_NewRef(coroutine));
     Py_CLEAR(task->context);
     return wkpy_context_capture(&task->context, context);
 }

@@ -25,17 +25,6 @@ static inline wkpy_task *wkpy_task_state(PyObject *task) {
     return (wkpy_task *)((char *)task + wkpy_task_offset);
 }
 
-/* asyncio.Task's own get_coro and get_context take two fields of the base struct to be set, and a
- * program may apply them to any task. These are their offsets. The base class releases them. */
-extern Py_ssize_t wkpy_base_task_fields[2];
-
-static inline void wkpy_fill_base_task(PyObject *task) {
-    for (size_t i = 0; i < 2; i++) {
-        PyObject **field = (PyObject **)((char *)task + wkpy_base_task_fields[i]);
-        *field = *field != NULL ? *field : Py_NewRef(Py_None);
-    }
-}
-
 /* Makes a native task, whatever the loop's factory. `name` and `context` may be NULL or None. */
 PyObject *wkpy_task_new(wkpy_loop *loop, PyObject *coroutine, PyObject *name, PyObject *context,
                         bool is_eager);
@@ -46,6 +35,9 @@ int wkpy_task_setup(PyObject *self, PyObject *loop, PyObject *coroutine, PyObjec
 
 /* Queues the next step. */
 int wkpy_task_wake(PyObject *self);
+
+/* Has asyncio and the runtime let go of a task that ended outside a poll. */
+void wkpy_task_retire(PyObject *self);
 
 /* Runs the first step inside this call, on the running loop. */
 int wkpy_task_step_eagerly(PyObject *self);

@@ -4,7 +4,6 @@
 
 PyTypeObject *wkpy_task_type;
 Py_ssize_t wkpy_task_offset;
-Py_ssize_t wkpy_base_task_fields[2];
 
 static PyObject *task_cancel(PyObject *self, PyObject *const *args, Py_ssize_t count,
                              PyObject *keywords) {
@@ -81,10 +80,20 @@ static PyMethodDef methods[] = {
     {0},
 };
 
+/* greenback wraps the coroutine of a running task. Without a setter it would write to our memory,
+ * at an offset that it may have learnt from one of asyncio's own tasks. */
+static int set_coroutine(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    if (wkpy_check_not_deleted(value) < 0 || wkpy_future_check_setup(self) < 0) {
+        return -1;
+    }
+    Py_XSETREF(wkpy_task_state(self)->coroutine, Py_NewRef(value));
+    return 0;
+}
+
 #define FIELD(name) WKPY_OFFSET(wkpy_task, name)
 
 static PyGetSetDef properties[] = {
-    {"_coro", wkpy_get_object, NULL, NULL, FIELD(coroutine)},
+    {"_coro", wkpy_get_object, set_coroutine, NULL, FIELD(coroutine)},
     {"_fut_waiter", wkpy_get_object, NULL, NULL, FIELD(waiter)},
     {"_must_cancel", wkpy_get_flag, NULL, NULL, FIELD(future.must_cancel)},
     {"_log_destroy_pending", wkpy_get_flag, wkpy_set_flag, NULL, FIELD(future.logs_if_pending)},
@@ -135,7 +144,7 @@ static int task_traverse(PyObject *self, visitproc visit, void *arg) {
 
 static void clear_state(wkpy_task *task) {
     task->future.is_resumable = task->future.logs_if_pending = false;
-    wkpy_unregister_task(&task->registry);
+    wkpy_forget_task(&task->registry);
     Py_CLEAR(task->context);
     Py_CLEAR(task->coroutine);
     Py_CLEAR(task->waiter);
@@ -185,28 +194,6 @@ static int add_methods_of_future(PyTypeObject *type) {
     return 0;
 }
 
-/* The base struct is private, so this looks for known values in one of asyncio's own tasks. */
-static int find_base_fields(void) {
-    PyObject *sample = wkpy_call("wakeful._sample", "sample_task", "()");
-    if (sample == NULL) {
-        return -1;
-    }
-    char *task = (char *)PyTuple_GET_ITEM(sample, 0);
-    for (Py_ssize_t i = 0; i < 2; i++) {
-        for (Py_ssize_t at = sizeof(PyObject); at < wkpy_task_offset; at += sizeof(PyObject *)) {
-            if (*(PyObject **)(task + at) == PyTuple_GET_ITEM(sample, i + 1)) {
-                wkpy_base_task_fields[i] = at;
-            }
-        }
-    }
-    Py_DECREF(sample);
-    if (wkpy_base_task_fields[0] == 0 || wkpy_base_task_fields[1] == 0) {
-        PyErr_SetString(PyExc_ImportError, "wakeful does not know this Python's asyncio.Task");
-        return -1;
-    }
-    return 0;
-}
-
 int wkpy_init_task(PyObject *module) {
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Task(coro, *, loop=None, name=None, context=None, eager_start=False)\n--\n\n"
@@ -227,7 +214,7 @@ int wkpy_init_task(PyObject *module) {
     wkpy_task_type = wkpy_pending ? wkpy_future_add_type(module, "wakeful.Task", "Task", slots,
                                                          sizeof(wkpy_task), &wkpy_task_offset)
                                   : NULL;
-    if (wkpy_task_type == NULL || PyType_Ready(&wkpy_resumer_type) < 0 || find_base_fields() < 0) {
+    if (wkpy_task_type == NULL || PyType_Ready(&wkpy_resumer_type) < 0) {
         return -1;
     }
     return add_methods_of_future(wkpy_task_type);
