@@ -30,7 +30,8 @@ struct wk_channel {
     wk__refs refs;
     wk__refs senders;
     size_t capacity;
-    uint64_t owner; /* the thread of a local channel, else 0 */
+    WK__ATOMIC(uint64_t)
+    owner; /* the thread of a local channel, else 0; only that one changes it */
 
     wk__lock lock;
     bool is_closed;
@@ -82,7 +83,8 @@ static inline void ring_pop(ring *self, wk_value *out) {
 }
 
 static bool is_usable_here(const wk_channel *channel) {
-    return !channel->owner || channel->owner == wk__thread_id();
+    uint64_t owner = wk__stat_get(&channel->owner);
+    return !owner || owner == wk__thread_id();
 }
 
 wk_status wk_channel_new(size_t capacity, uint32_t flags, wk_channel **out) {
@@ -178,7 +180,52 @@ bool wk_channel_is_closed(wk_channel *channel) {
 }
 
 bool wk_channel_is_local(const wk_channel *channel) {
-    return channel->owner != 0;
+    return wk__stat_get(&channel->owner) != 0;
+}
+
+static bool holds_at(const wk_channel *channel, size_t index, const wk_value *object) {
+    const wk_value *value = index < channel->ring.length ? ring_at(&channel->ring, index) : NULL;
+    return value && value->kind == WK_HOST && value->as.host.object == object->as.host.object;
+}
+
+/* Only this thread changes the ring of a local channel, but `convert` itself may do so. */
+static void convert_at(wk_channel *channel, size_t index, wk_channel_convert convert, void *data) {
+    const wk_value *held = ring_at(&channel->ring, index);
+    wk_value object;
+    if (held->kind != WK_HOST || wk_value_is_send(held) || wk_value_clone(held, &object) != WK_OK) {
+        return;
+    }
+    wk_value value = wk_nil();
+    if (convert(data, &object, &value) == WK_OK && holds_at(channel, index, &object)) {
+        wk__lock_enter(&channel->lock);
+        wk_value replaced = *ring_at(&channel->ring, index);
+        *ring_at(&channel->ring, index) = value;
+        wk__lock_leave(&channel->lock);
+        value = replaced;
+    }
+    wk_value_drop(&value);
+    wk_value_drop(&object);
+}
+
+wk_status wk_channel_share(wk_channel *channel, wk_channel_convert convert, void *data) {
+    if (!channel || !is_usable_here(channel)) {
+        return channel ? WK_E_WRONG_THREAD : WK_E_INVALID;
+    }
+    for (size_t index = 0; convert && wk_channel_is_local(channel) && index < channel->ring.length;
+         index++) {
+        convert_at(channel, index, convert, data);
+    }
+    if (!wk_channel_is_local(channel)) {
+        return WK_OK;
+    }
+    for (size_t index = 0; index < channel->ring.length; index++) {
+        if (!wk_value_is_send(ring_at(&channel->ring, index))) {
+            return WK_E_NOT_SEND;
+        }
+    }
+    /* Relaxed is enough: whoever sees this takes the lock before it looks at the ring. */
+    wk__stat_set(&channel->owner, 0);
+    return WK_OK;
 }
 
 int32_t wk_channel_visit(wk_channel *channel, int32_t (*visit)(void *data, const wk_value *value),
@@ -236,7 +283,7 @@ static inline wk_status check(const wk_channel *channel, uint32_t role, const wk
     if (wk__unlikely(!channel)) {
         return WK_E_INVALID;
     }
-    if (channel->owner) {
+    if (wk_channel_is_local(channel)) {
         return is_usable_here(channel) ? WK_OK : WK_E_WRONG_THREAD;
     }
     return role == RECEIVER || wk_value_is_send(value) ? WK_OK : WK_E_NOT_SEND;

@@ -37,6 +37,15 @@ WK_API size_t wk_channel_capacity(const wk_channel *channel);
 WK_API bool wk_channel_is_closed(wk_channel *channel);
 WK_API bool wk_channel_is_local(const wk_channel *channel);
 
+/* Borrows `value`, and gives WK_OK with what is to take its place in `out`, which arrives nil. */
+typedef wk_status (*wk_channel_convert)(void *data, const wk_value *value, wk_value *out);
+
+/* Makes a local channel one that any thread may use. Its values and waiters keep their places.
+ * Each host object in it that is not Send is first offered to `convert`, which may be NULL and runs
+ * under no lock. Fails with WK_E_NOT_SEND, and leaves the channel local, if a value that is not
+ * Send remains. Does nothing to a channel that is not local. On the channel's thread. */
+WK_API wk_status wk_channel_share(wk_channel *channel, wk_channel_convert convert, void *data);
+
 /* For a binding's garbage collector: lends `visit` each value in the channel, oldest first, until
  * it gives something other than 0, and gives that. It runs under the channel's lock: it may only
  * read. */
