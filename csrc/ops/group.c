@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "ops/combinator.h"
+#include "task/report.h"
 
 static void release_group(wk__group *group) {
     if (wk__refs_release(&group->refs)) {
@@ -162,7 +163,7 @@ bool wk__group_drain(wk__group *group, wk_context *cx, wk_value *failure) {
             !wk__is_cancellation(outcome, &value)) {
             *failure = value;
         } else {
-            wk_value_drop(&value);
+            wk__discard_outcome(outcome, &value, "stopped with others");
         }
     }
     return true;

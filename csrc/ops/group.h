@@ -49,7 +49,8 @@ wk_poll wk__group_poll(wk__group *group, wk_context *cx, uint64_t *tag, wk_value
 void wk__group_stop(wk__group *group);
 
 /* Polls until no member is left, and gives true then. Drops every outcome, except that the first
- * failure which is no cancellation goes to `failure` if that is nil. */
+ * failure which is no cancellation goes to `failure` if that is nil, and later ones are reported.
+ */
 bool wk__group_drain(wk__group *group, wk_context *cx, wk_value *failure);
 
 #endif

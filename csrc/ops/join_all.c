@@ -8,6 +8,7 @@
 typedef struct gathering {
     wk__group *group; /* a member's tag is its index */
     size_t count;
+    size_t finished; /* the children that have given a result */
     bool is_stopping;
     wk_value failure; /* nil if it stops because something was cancelled */
     wk_value results[];
@@ -23,9 +24,10 @@ static void stop_gathering(void *state) {
     wk__group_stop(self->group);
 }
 
+/* Even a cancelled join gives its list, if every child turns out to have finished. */
 static wk_poll poll_gathering(void *state, wk_context *cx, wk_value *out) {
     gathering *self = state;
-    while (!self->is_stopping && self->group->length > 0) {
+    while (self->failure.kind == WK_NIL && self->group->length > 0) {
         uint64_t index;
         wk_value value;
         wk_poll outcome = wk__group_poll(self->group, cx, &index, &value);
@@ -34,12 +36,17 @@ static wk_poll poll_gathering(void *state, wk_context *cx, wk_value *out) {
         }
         if (outcome == WK_READY) {
             self->results[index] = value;
+            self->finished++;
+        } else if (self->is_stopping && wk__is_cancellation(outcome, &value)) {
+            wk_value_drop(&value);
         } else {
             self->failure = value;
-            stop_gathering(self);
+            if (!self->is_stopping) {
+                stop_gathering(self);
+            }
         }
     }
-    if (!self->is_stopping) {
+    if (self->finished == self->count) {
         wk_status status = wk_list(self->results, self->count, out);
         memset(self->results, 0, self->count * sizeof *self->results);
         return status == WK_OK ? WK_READY : wk_poll_fail(out, status);

@@ -2,8 +2,13 @@
  * A child that has ended or was dropped is empty. The select ends when all of them are. */
 #include "base/alloc.h"
 #include "ops/combinator.h"
+#include "ops/sleep.h"
+#include "task/report.h"
 
 #include <wakeful/combine.h>
+
+/* What would be lost with an outcome. */
+typedef enum claim { NO_CLAIM, HAS_ACTED, HAS_VALUE } claim;
 
 typedef struct selection {
     size_t count;
@@ -12,6 +17,7 @@ typedef struct selection {
     bool is_biased;
     bool is_stopping; /* every child that is left has been cancelled */
     wk_poll outcome;  /* WK_PENDING until there is a winner */
+    claim best_claim;
     wk_value value;
     wk_future children[];
 } selection;
@@ -28,15 +34,32 @@ static void stop_children(void *state) {
     }
 }
 
+static claim claim_of(wk_future child, wk_poll outcome, const wk_value *value) {
+    if (outcome == WK_FAILED) {
+        wk_status status = wk_error_status(value);
+        return status == WK_E_TIMEOUT || status == WK_E_CANCELLED ? NO_CLAIM : HAS_ACTED;
+    }
+    if (child.vtable == &wk__sleep_vtable) {
+        return NO_CLAIM;
+    }
+    bool is_empty = value->kind == WK_NIL || (value->kind == WK_LIST && value->as.list.count == 0);
+    return is_empty ? HAS_ACTED : HAS_VALUE;
+}
+
+/* A child that is being stopped may have finished its work already, and so may yet win. */
 static void record(selection *self, size_t index, wk_poll outcome, wk_value value) {
+    claim its_claim = claim_of(self->children[index], outcome, &value);
     wk_future_drop(&self->children[index]);
-    /* After a cancel from outside, a child may yet win by ending in something else. */
-    if (self->outcome != WK_PENDING ||
-        (self->is_stopping && wk__is_cancellation(outcome, &value))) {
-        wk_value_drop(&value);
+    bool wins = self->outcome == WK_PENDING
+                    ? !(self->is_stopping && wk__is_cancellation(outcome, &value))
+                    : its_claim > self->best_claim;
+    wk__discard_outcome(wins ? self->outcome : outcome, wins ? &self->value : &value,
+                        "loser of a select");
+    if (!wins) {
         return;
     }
     self->outcome = outcome;
+    self->best_claim = its_claim;
     self->value = value;
     if (self->winner) {
         *self->winner = index;

@@ -1,4 +1,6 @@
 /* A timer as a future. */
+#include "ops/sleep.h"
+
 #include <wakeful/inline.h>
 #include <wakeful/timer.h>
 
@@ -18,12 +20,13 @@ static void drop_sleep(void *timer) {
     wk_timer_free(timer);
 }
 
+const wk_future_vtable wk__sleep_vtable = {
+    sizeof(wk_future_vtable), WK_SEND, "sleep", poll_sleep, drop_sleep, NULL};
+
 wk_future wk_sleep_until(wk_handle *handle, uint64_t deadline) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,    "sleep",
-                                            poll_sleep,    drop_sleep, NULL};
     wk_timer *timer = NULL;
     wk_status status = wk_timer_new(handle, deadline, &timer);
-    return status == WK_OK ? (wk_future){timer, &vtable} : wk_fail(status);
+    return status == WK_OK ? (wk_future){timer, &wk__sleep_vtable} : wk_fail(status);
 }
 
 wk_future wk_sleep(wk_handle *handle, uint64_t delay) {

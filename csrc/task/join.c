@@ -1,38 +1,15 @@
 /* A task's result: taken through its join handle, or dropped and reported. */
 #include "task/join.h"
 
+#include "task/report.h"
 #include "task/task.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-
-static void print_failure(wk_task *task, const wk_value *error) {
-    const char *name = wk_task_name(task);
-    (void)fprintf(stderr, "wakeful: task %" PRIu64 "%s%s%s%s failed, and nobody joined it: %s\n",
-                  task->id, name ? " " : "", name ? name : "", task->site ? " from " : "",
-                  task->site ? task->site : "", wk_error_message(error));
-}
-
-static WK__COLD void report_failure(wk_task *task) {
-    wk__scheduler *scheduler = task->scheduler;
-    const wk_task_hooks *hooks = wk__load(&scheduler->hooks);
-    if (hooks->on_failure) {
-        hooks->on_failure(hooks->data, task, &task->result);
-    } else {
-        print_failure(task, &task->result);
-    }
-    if (scheduler->unjoined == WK_UNJOINED_SHUTDOWN) {
-        wk__store(&scheduler->wants_close, true);
-        scheduler->ops->notify(scheduler);
-    }
-}
 
 void wk__task_drop_result(wk_task *task) {
     if (task->outcome == WK_PENDING) {
         return;
     }
     if (wk__task_has_failed(task) && !task->is_daemon) {
-        report_failure(task);
+        wk__report_task(task);
     }
     task->outcome = WK_PENDING;
     wk_value_drop(&task->result);
@@ -135,7 +112,17 @@ void wk_join_detach(wk_join *join) {
 }
 
 static wk_poll poll_join(void *join, wk_context *cx, wk_value *out) {
+    const wk_task *task = wk_join_task(join);
+    if (task && (wk__load(&task->state) & (WK__GIVEN_UP | WK__COMPLETE)) == WK__GIVEN_UP) {
+        return wk_poll_fail(out, WK_E_CANCELLED);
+    }
     return wk_join_poll(join, cx, out);
+}
+
+static void give_up_join(void *join) {
+    if (join) {
+        wk__fetch_or(&wk_join_task(join)->state, WK__GIVEN_UP);
+    }
 }
 
 static void drop_join(void *join) {
@@ -153,7 +140,7 @@ static void cancel_join(void *join) {
 
 wk_future wk_join_future(wk_join *join) {
     static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,   "join",
-                                            poll_join,     drop_join, NULL};
+                                            poll_join,     drop_join, give_up_join};
     return (wk_future){join, &vtable};
 }
 

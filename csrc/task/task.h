@@ -30,7 +30,8 @@ enum {
     WK__JOINED = 1 << 6,    /* its join handle exists */
     WK__AWAITED = 1 << 7,   /* that handle has registered `joiner` */
     WK__UNSTARTED = 1 << 8, /* spawned idle from afar: its first turn is no poll, unless WOKEN */
-    WK__ONE_REF = 1 << 9
+    WK__GIVEN_UP = 1 << 9,  /* its wk_join_future is cancelled, and waits no longer */
+    WK__ONE_REF = 1 << 10
 };
 
 struct wk_task {

@@ -29,7 +29,9 @@ typedef struct wk_steps {
     wk_status status; /* of the latest wait */
     int32_t line;     /* private */
     bool is_cancelled;
-    wk_future awaited; /* private */
+    bool is_cancel_pending; /* private */
+    bool is_shielded;       /* private */
+    wk_future awaited;      /* private */
 } wk_steps;
 
 /* Call it from your `drop`, before you release anything that the awaited future uses. */
@@ -38,12 +40,13 @@ static inline void wk_steps_drop(wk_steps *steps) {
     wk_value_drop(&steps->result);
 }
 
-/* For a future whose cleanup has to wait: call it from your `cancel`. It stops the current wait, or
- * the first if none has begun, which then normally fails with WK_E_CANCELLED. Later waits run as
- * usual. `is_cancelled` stays true. */
+/* For a future whose cleanup has to wait: call it from your `cancel`. One wait then fails with
+ * WK_E_CANCELLED: the current one, or the next if this one has finished its work, is shielded or
+ * has not begun. Later waits run as usual. `is_cancelled` stays true. */
 static inline void wk_steps_cancel(wk_steps *steps) {
     steps->is_cancelled = true;
-    if (steps->awaited.vtable && !wk_future_cancel(steps->awaited)) {
+    steps->is_cancel_pending = true;
+    if (steps->awaited.vtable && !steps->is_shielded && !wk_future_cancel(steps->awaited)) {
         wk_future_drop(&steps->awaited);
         steps->awaited = wk_fail(WK_E_CANCELLED);
     }
@@ -56,11 +59,12 @@ static inline wk_value wk_steps_take(wk_steps *steps) {
     return result;
 }
 
-static inline void wk_steps_start_(wk_steps *steps, wk_future future, int32_t line) {
-    bool is_first = steps->line == 0;
+static inline void wk_steps_start_(wk_steps *steps, wk_future future, bool is_shielded,
+                                   int32_t line) {
     steps->awaited = future;
+    steps->is_shielded = is_shielded;
     steps->line = line;
-    if (is_first && steps->is_cancelled) {
+    if (steps->is_cancel_pending) {
         wk_steps_cancel(steps);
     }
 }
@@ -75,6 +79,9 @@ static inline bool wk_steps_resume_(wk_steps *steps, wk_context *cx) {
     wk_steps_drop(steps);
     steps->result = result;
     steps->status = outcome == WK_READY ? WK_OK : wk_error_status(&result);
+    if (steps->status == WK_E_CANCELLED && !steps->is_shielded) {
+        steps->is_cancel_pending = false;
+    }
     return true;
 }
 
@@ -90,10 +97,9 @@ static inline bool wk_steps_resume_(wk_steps *steps, wk_context *cx) {
     }                                                                                              \
     WK_RETURN(wk_nil())
 
-/* Takes `future` and waits for it. Its outcome is then in `status` and `result`. */
-#define WK_TRY(future)                                                                             \
+#define WK_WAIT_(future, is_shielded)                                                              \
     do {                                                                                           \
-        wk_steps_start_(wk_steps_, (future), __LINE__);                                            \
+        wk_steps_start_(wk_steps_, (future), (is_shielded), __LINE__);                             \
         __attribute__((fallthrough));                                                              \
     case __LINE__:                                                                                 \
         if (!wk_steps_resume_(wk_steps_, wk_cx_)) {                                                \
@@ -101,7 +107,13 @@ static inline bool wk_steps_resume_(wk_steps *steps, wk_context *cx) {
         }                                                                                          \
     } while (0)
 
-/* The same, but a failure ends this future with that error. */
+/* Takes `future` and waits for it. Its outcome is then in `status` and `result`. */
+#define WK_TRY(future) WK_WAIT_(future, false)
+
+/* The same for cleanup, which wk_steps_cancel does not stop. */
+#define WK_SHIELD(future) WK_WAIT_(future, true)
+
+/* As WK_TRY, but a failure ends this future with that error. */
 #define WK_AWAIT(future)                                                                           \
     do {                                                                                           \
         WK_TRY(future);                                                                            \

@@ -64,8 +64,9 @@ WK_API wk_poll wk_join_poll(wk_join *join, wk_context *cx, wk_value *out);
 /* Frees the handle. The task runs on; a failure that was not taken is reported. */
 WK_API void wk_join_detach(wk_join *join);
 
-/* Take `join` and give the task's result. Send. Dropping wk_join_future detaches the task.
- * wk_join_owned ties the task to the future: a cancel is passed on, and a drop aborts it. */
+/* Take `join` and give the task's result. Send. Dropping wk_join_future detaches the task, and so
+ * does a cancel, unless the result is there to give. wk_join_owned ties the task to the future: a
+ * cancel is passed on, and a drop aborts it. */
 WK_API wk_future wk_join_future(wk_join *join);
 WK_API wk_future wk_join_owned(wk_join *join);
 
