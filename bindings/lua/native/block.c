@@ -45,6 +45,14 @@ static void cancel_children(wkl_scope *scope) {
     }
 }
 
+static int leave_failure_unclaimed(lua_State *L) {
+    const wkl_scope *scope = lua_touserdata(L, 1);
+    wkl_state *state = scope->block.task->state;
+    wkl_push_anchored(&state->anchors, L, scope->failure);
+    wkl_leave_unclaimed(state, L);
+    return 0;
+}
+
 static void clear_scope(wkl_state *state, wkl_scope *scope) {
     cancel_children(scope);
     while (!wkl_list_is_empty(&scope->children)) {
@@ -53,6 +61,10 @@ static void clear_scope(wkl_state *state, wkl_scope *scope) {
         wkl_unlink(&child->in_scope);
     }
     *scope->object = NULL;
+    if (scope->failure != 0 && state->helper != NULL) {
+        /* The task is dropped before it could raise this. */
+        wkl_state_call(state, leave_failure_unclaimed, scope);
+    }
     wkl_anchor_free(&state->anchors, &scope->object_anchor);
     wkl_anchor_free(&state->anchors, &scope->failure);
 }
@@ -146,12 +158,58 @@ void wkl_poll_timers(wkl_task *task, bool only_new) {
     }
 }
 
-int wkl_deliver_cancellation(wkl_task *task, lua_State *L) {
-    for (wkl_block *block = task->innermost; block && block->is_cancelled; block = block->outer) {
+/* Stops at a scope, which decides at its end whether the cancellation goes further. */
+static void mark_handed(wkl_block *block) {
+    for (; block != NULL && block->is_cancelled; block = block->outer) {
         block->was_handed = true;
+        if (block->kind == WKL_BLOCK_SCOPE) {
+            return;
+        }
     }
+}
+
+int wkl_deliver_cancellation(wkl_task *task, lua_State *L) {
+    mark_handed(task->innermost);
     wkl_push_error_table(task->state, L, WK_E_CANCELLED, "cancelled");
     return lua_error(L);
+}
+
+/* Whether a cancellation has been raised in the running task, at or inside `outermost`. */
+static bool is_handling_cancellation(const wkl_state *state, const wkl_block *outermost) {
+    const wkl_block *block = state->running != NULL ? state->running->innermost : NULL;
+    while (block != NULL && block != outermost && !block->was_handed) {
+        block = block->outer;
+    }
+    return block != NULL && block->was_handed;
+}
+
+/* A script that cancels a scope or a child has what it wanted from it, and a cancellation from
+ * outside must not take that away. That does not hold if it only reacts to such a cancellation. */
+static bool may_dismiss(const wkl_state *state, const wkl_scope *scope) {
+    return !scope->began_cancelled &&
+           (!scope->block.is_cancelled || !is_handling_cancellation(state, &scope->block));
+}
+
+static wkl_block *find_block(const wkl_task *task, uint64_t id) {
+    wkl_block *block = task != NULL ? task->innermost : NULL;
+    while (block != NULL && block->id != id) {
+        block = block->outer;
+    }
+    return block;
+}
+
+void wkl_cancel_by_script(wkl_state *state, wkl_task_object *object) {
+    wkl_task *task = object->task;
+    if (task != NULL) {
+        task->root.is_dismissed |= task->scope != NULL && may_dismiss(state, task->scope);
+        wkl_cancel(&task->root);
+    } else if (object->outcome == WKL_CANCELLED && object->cut_by != 0) {
+        wkl_scope *scope = (wkl_scope *)find_block(state->running, object->cut_by);
+        if (scope != NULL && may_dismiss(state, scope)) {
+            scope->cut_children--;
+            object->cut_by = 0;
+        }
+    }
 }
 
 bool wkl_fail_scope(wkl_scope *scope, lua_State *L) {
@@ -162,10 +220,8 @@ bool wkl_fail_scope(wkl_scope *scope, lua_State *L) {
     }
     /* A task that joins the one that failed raises the same error again. */
     wkl_push_anchored(&scope->block.task->state->anchors, L, scope->failure);
-    lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
-    lua_rawgeti(L, -3, WKL_FAILURE_ERROR);
-    bool is_same = lua_rawequal(L, -1, -2);
-    lua_pop(L, is_same ? 4 : 3);
+    bool is_same = wkl_is_same_failure(L, -1, -2);
+    lua_pop(L, is_same ? 2 : 1);
     return is_same;
 }
 
@@ -215,6 +271,7 @@ static int enter_scope(lua_State *L) {
     *scope = (wkl_scope){.object = object, .object_anchor = anchor};
     wkl_list_init(&scope->children);
     wkl_block_push(task, &scope->block, WKL_BLOCK_SCOPE);
+    scope->began_cancelled = scope->block.is_cancelled;
     *object = scope;
     wkl_push_integer(L, (int64_t)scope->block.id);
     return 2;
@@ -222,12 +279,7 @@ static int enter_scope(lua_State *L) {
 
 /* The block whose id is argument 1. Any that were left open inside it are removed. */
 static wkl_block *check_block(lua_State *L) {
-    const wkl_task *task = wkl_state_of(L)->running;
-    uint64_t id = (uint64_t)lua_tonumber(L, 1);
-    wkl_block *block = task != NULL ? task->innermost : NULL;
-    while (block != NULL && block->id != id) {
-        block = block->outer;
-    }
+    wkl_block *block = find_block(wkl_state_of(L)->running, (uint64_t)lua_tonumber(L, 1));
     if (block == NULL) {
         wkl_error(L, "this coroutine was resumed after its timeout, scope or shield had ended");
     } else if (block->inner != NULL) {
@@ -236,37 +288,43 @@ static wkl_block *check_block(lua_State *L) {
     return block;
 }
 
+/* Looks at the outcome in arguments 2 and 3. */
 static bool ended_by_cancellation(const wkl_block *block, lua_State *L) {
-    return block->was_handed &&
-           (lua_toboolean(L, 2) || wkl_is_cancellation(block->task->state, L, 3));
+    bool is_scope = block->kind == WKL_BLOCK_SCOPE;
+    if (lua_toboolean(L, 2)) {
+        return block->was_handed ||
+               (is_scope && !block->is_dismissed && ((const wkl_scope *)block)->cut_children > 0);
+    }
+    /* A scope's body also learns of its cancellation by joining a child. */
+    return (block->was_handed || (is_scope && block->is_cancelled)) &&
+           wkl_is_cancellation(block->task->state, L, 3);
 }
 
 /* leave(id, true, results...) or leave(id, false, failure): gives the results, or raises. */
 static int leave(lua_State *L) {
     wkl_block *block = check_block(L);
     wkl_task *task = block->task;
-    wkl_block_kind kind = block->kind;
+    bool is_timeout = block->kind == WKL_BLOCK_TIMEOUT;
+    bool is_dismissed = block->is_dismissed;
     bool has_returned = lua_toboolean(L, 2);
-    bool was_cut_short = ended_by_cancellation(block, L);
-    if (kind == WKL_BLOCK_SCOPE && ((wkl_scope *)block)->failure != 0) {
-        wkl_push_anchored(&task->state->anchors, L, ((wkl_scope *)block)->failure);
-        has_returned = false;
-        was_cut_short = false;
-    } else if (kind == WKL_BLOCK_SCOPE && ((wkl_scope *)block)->has_lost_child) {
-        wkl_pop_blocks_inside(block->outer);
-        return wkl_raise_status(L, WK_E_NO_MEMORY);
+    bool has_failed = block->kind == WKL_BLOCK_SCOPE && ((wkl_scope *)block)->has_failed;
+    bool was_cut_short = !has_failed && ended_by_cancellation(block, L);
+    if (block->was_handed && !is_dismissed) {
+        mark_handed(block->outer);
     }
     wkl_pop_blocks_inside(block->outer);
-    if (!task->innermost->is_cancelled) {
+    if (task->innermost->is_cancelled) {
+        wkl_keep_unwinding(task, L);
+    } else {
         task->busy_slices = 0;
     }
     if (!was_cut_short) {
         return has_returned ? lua_gettop(L) - 2 : wkl_rethrow(task->state, L);
     }
-    if (task->innermost->is_cancelled) {
-        return wkl_deliver_cancellation(task, L);
+    if (task->innermost->is_cancelled && !is_dismissed) {
+        return has_returned ? wkl_fail_wait(task, L) : wkl_deliver_cancellation(task, L);
     }
-    if (kind == WKL_BLOCK_TIMEOUT) {
+    if (is_timeout) {
         wkl_push_error_table(task->state, L, WK_E_TIMEOUT, "timeout");
         return lua_error(L);
     }
@@ -287,11 +345,23 @@ static const wk_future_vtable children_vtable = {
 static int finish_children(lua_State *L, wk_status status, wk_value *result) {
     (void)status;
     (void)result;
-    *((wkl_scope *)check_block(L))->object = NULL;
-    return 0;
+    wkl_scope *scope = (wkl_scope *)check_block(L);
+    wkl_anchors *anchors = &scope->block.task->state->anchors;
+    *scope->object = NULL;
+    if (scope->failure != 0) {
+        wkl_push_anchored(anchors, L, scope->failure);
+        wkl_anchor_free(anchors, &scope->failure);
+    } else if (scope->has_lost_child) {
+        lua_pushliteral(L, WKL_MEMORY_ERROR);
+    } else {
+        return 0;
+    }
+    scope->has_failed = true;
+    return 1;
 }
 
-/* join_children(id, ok, failure): takes the outcome of a scope's body, and waits for the rest. */
+/* join_children(id, ok, failure): takes the outcome of a scope's body, and waits for the rest.
+ * Returns the first failure of them all, if there is one. */
 static int join_children(lua_State *L) {
     wkl_block *block = check_block(L);
     if (block->kind != WKL_BLOCK_SCOPE) {
@@ -333,11 +403,24 @@ static int innermost(lua_State *L) {
     return 2;
 }
 
-const wkl_function wkl_block_primitives[] = {
-    {"timeout", enter_timeout, false},      {"shield", enter_shield, false},
-    {"scope", enter_scope, false},          {"leave", leave, false},
-    {"join_children", join_children, true}, {"defer", find_defer_target, false},
-    {"innermost", innermost, false},        {0}};
+/* progress(): whether a cancellation has been raised in the running task, and whether that task has
+ * completed an operation other than a sleep or the like. */
+static int progress(lua_State *L) {
+    const wkl_state *state = wkl_state_of(L);
+    lua_pushboolean(L, is_handling_cancellation(state, NULL));
+    lua_pushboolean(L, state->running != NULL && state->running->has_acted);
+    return 2;
+}
+
+const wkl_function wkl_block_primitives[] = {{"timeout", enter_timeout, false},
+                                             {"shield", enter_shield, false},
+                                             {"scope", enter_scope, false},
+                                             {"leave", leave, false},
+                                             {"join_children", join_children, true},
+                                             {"defer", find_defer_target, false},
+                                             {"innermost", innermost, false},
+                                             {"progress", progress, false},
+                                             {0}};
 
 static int scope_spawn(lua_State *L) {
     wkl_scope **object = wkl_check(L, 1, &scope_class);
@@ -357,6 +440,7 @@ static int scope_spawn(lua_State *L) {
 static int scope_cancel(lua_State *L) {
     wkl_scope **object = wkl_check(L, 1, &scope_class);
     if (*object != NULL) {
+        (*object)->block.is_dismissed |= may_dismiss((*object)->block.task->state, *object);
         wkl_cancel(&(*object)->block);
     }
     return 0;

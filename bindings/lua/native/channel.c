@@ -10,6 +10,7 @@ typedef struct channel_object {
     wk_channel *channel;
     struct channel_wait *borrower;
     bool is_shared;
+    bool is_being_shared;
 } channel_object;
 
 /* A wait may outlast its object, and so needs a reference to the channel. Counting those is atomic
@@ -47,8 +48,31 @@ static wk_poll settle(wk_status status, wk_value *out) {
     return status == WK_OK ? WK_READY : wk_poll_fail(out, status);
 }
 
+static wkl_state *state_of(channel_wait *wait) {
+    return WKL_ITEM(wait, wkl_task, scratch)->state;
+}
+
+/* Replaces a reference by a copy of what it refers to, if that can be made. */
+static int copy_message(lua_State *L) {
+    channel_wait *wait = lua_touserdata(L, 1);
+    wk_value copy = wk_nil();
+    if (wkl_push_referent(state_of(wait), L, &wait->value) &&
+        wkl_to_value(state_of(wait), L, -1, &copy) == WK_OK) {
+        wk_value reference = wait->value;
+        wait->value = copy;
+        copy = reference;
+    }
+    wk_value_drop(&copy);
+    return 0;
+}
+
 static wk_poll poll_send(void *data, wk_context *cx, wk_value *out) {
     channel_wait *wait = data;
+    /* The channel may have been shared since this send began to wait. */
+    if (wkl_unlikely(wait->value.kind == WK_HOST) && !wk_value_is_send(&wait->value) &&
+        !wk_channel_is_local(wait->channel)) {
+        wkl_state_call(state_of(wait), copy_message, wait);
+    }
     return settle(wk_channel_poll_send(wait->channel, &wait->waiter, cx, &wait->value), out);
 }
 
@@ -131,23 +155,6 @@ static int finish_recv(lua_State *L, wk_status status, wk_value *result) {
     return 1;
 }
 
-static int send_value(lua_State *L);
-static int receive(lua_State *L, uint8_t flags);
-
-/* Whether the wait that has just failed was on a channel that `share` has replaced. */
-static bool has_moved(lua_State *L) {
-    const channel_wait *wait = (const channel_wait *)wkl_state_of(L)->running->scratch.bytes;
-    return wait->channel != check_channel(L)->channel;
-}
-
-static int finish_waiting_send(lua_State *L, wk_status status, wk_value *result) {
-    return status == WK_E_CLOSED && has_moved(L) ? send_value(L) : finish_send(L, status, result);
-}
-
-static int finish_waiting_recv(lua_State *L, wk_status status, wk_value *result) {
-    return status == WK_E_CLOSED && has_moved(L) ? receive(L, 0) : finish_recv(L, status, result);
-}
-
 /* Readies the task's scratch space for a wait on the channel. */
 static channel_wait *new_wait(wkl_task *task, channel_object *self) {
     channel_wait *wait = (channel_wait *)task->scratch.bytes;
@@ -164,8 +171,10 @@ static channel_wait *new_wait(wkl_task *task, channel_object *self) {
     return wait;
 }
 
-static uint8_t wait_flags(const channel_object *self) {
-    return self->is_shared ? WKL_WAIT_EXTERNAL : 0;
+bool wkl_waits_on_shared_channel(const wkl_task *task) {
+    const wk_future *future = &task->wait.future;
+    return (future->vtable == &send_vtable || future->vtable == &recv_vtable) &&
+           !wk_channel_is_local(((const channel_wait *)future->state)->channel);
 }
 
 static int send_value(lua_State *L) {
@@ -173,24 +182,19 @@ static int send_value(lua_State *L) {
     wkl_task *task = wkl_waiting_task(L);
     wk_value value = check_message(task->state, L, self);
     if (wkl_may_skip_wait(task) && wk_channel_try_send(self->channel, &value) == WK_OK) {
-        wk_coop_spend(task->cx);
+        wkl_skip_wait(task);
         return finish_send(L, WK_OK, NULL);
     }
     channel_wait *wait = new_wait(task, self);
     wait->value = value;
-    return wkl_wait_for(L, task, (wk_future){wait, &send_vtable}, finish_waiting_send,
-                        wait_flags(self));
-}
-
-static int receive(lua_State *L, uint8_t flags) {
-    channel_object *self = check_channel(L);
-    wkl_task *task = wkl_waiting_task(L);
-    return wkl_wait_for(L, task, (wk_future){new_wait(task, self), &recv_vtable},
-                        finish_waiting_recv, flags | wait_flags(self));
+    return wkl_wait_for(L, task, (wk_future){wait, &send_vtable}, finish_send, 0);
 }
 
 static int recv_value(lua_State *L) {
-    return receive(L, WKL_WAIT_BARE);
+    channel_object *self = check_channel(L);
+    wkl_task *task = wkl_waiting_task(L);
+    return wkl_wait_for(L, task, (wk_future){new_wait(task, self), &recv_vtable}, finish_recv,
+                        WKL_WAIT_BARE);
 }
 
 static int try_send(lua_State *L) {
@@ -261,57 +265,19 @@ void wkl_push_channel(lua_State *L, wk_channel *channel) {
     *self = (channel_object){.channel = wk_channel_retain(channel), .is_shared = true};
 }
 
-/* Takes the values out of a local channel, as copies where those are Send. True if all are. */
-static bool take_copies(wk_channel *channel, wk_value *values, size_t *count,
-                        wkl_copy_referent copy, void *data) {
-    size_t room = *count;
-    bool is_send = true;
-    for (*count = 0; *count < room && wk_channel_try_recv(channel, &values[*count]) == WK_OK;) {
-        wk_value *value = &values[(*count)++];
-        wk_value copied = wk_nil();
-        if (value->kind == WK_HOST && copy(data, value, &copied) == WK_OK) {
-            wk_value_drop(value);
-            *value = copied;
-        }
-        is_send = is_send && wk_value_is_send(value);
-    }
-    return is_send;
-}
-
-/* Replaces the local channel by one that may go to any thread, unless it holds values that cannot.
- * Closing the old one sends its waiters to the new. Short of memory, it stays as it is. */
-static void share(channel_object *self, wkl_copy_referent copy, void *data) {
-    wk_channel *old = self->channel;
-    size_t count = wk_channel_length(old);
-    size_t bytes = (count + 1) * sizeof(wk_value);
-    wk_value *values = wk_alloc(bytes);
-    wk_channel *choices[2] = {NULL, NULL};
-    if (values != NULL && wk_channel_new(wk_channel_capacity(old), 0, &choices[1]) == WK_OK &&
-        wk_channel_new(wk_channel_capacity(old), WK_CHANNEL_LOCAL, &choices[0]) == WK_OK) {
-        end_loan(self);
-        self->channel = wk_channel_retain(choices[take_copies(old, values, &count, copy, data)]);
-        for (size_t position = 0; position < count; position++) {
-            (void)wk_channel_try_send(self->channel, &values[position]);
-            wk_value_drop(&values[position]);
-        }
-        if (wk_channel_is_closed(old)) {
-            wk_channel_close(self->channel);
-        }
-        wk_channel_close(old);
-        wk_channel_release(old);
-    }
-    wk_channel_release(choices[0]);
-    wk_channel_release(choices[1]);
-    wk_free(values, bytes);
-}
-
-wk_channel *wkl_export_channel(lua_State *L, int index, wkl_copy_referent copy, void *data) {
+wk_channel *wkl_export_channel(lua_State *L, int index, wk_channel_convert copy, void *data) {
     channel_object *self = wkl_test(L, index, &wkl_channel_class);
-    if (self != NULL && self->channel != NULL && !self->is_shared) {
-        self->is_shared = true;
-        share(self, copy, data);
+    if (self == NULL || self->channel == NULL) {
+        return NULL;
     }
-    return self != NULL ? self->channel : NULL;
+    self->is_shared = true;
+    /* One that holds what cannot be copied, such as itself, stays local for now. */
+    if (!self->is_being_shared) {
+        self->is_being_shared = true;
+        (void)wk_channel_share(self->channel, copy, data);
+        self->is_being_shared = false;
+    }
+    return self->channel;
 }
 
 static size_t check_capacity(lua_State *L) {

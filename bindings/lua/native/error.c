@@ -51,12 +51,9 @@ int wkl_type_error(lua_State *L, int index, const char *expected) {
                      expected, actual);
 }
 
-/* Lua raises this very string when an allocation fails. */
-#define MEMORY_ERROR "not enough memory"
-
 int wkl_raise_status(lua_State *L, wk_status status) {
     if (status == WK_E_NO_MEMORY) {
-        lua_pushliteral(L, MEMORY_ERROR);
+        lua_pushliteral(L, WKL_MEMORY_ERROR);
         return lua_error(L);
     }
     return wkl_error(L, "%s: %s", wkl_function_name(L), wk_status_message(status));
@@ -159,12 +156,39 @@ void wkl_to_failure(const wkl_state *state, lua_State *L) {
     lua_setmetatable(L, -2);
 }
 
+static void push_original(lua_State *L, int failure) {
+    failure = lua_absindex(L, failure);
+    lua_rawgeti(L, failure, WKL_FAILURE_ORIGINAL);
+    if (lua_isnil(L, -1)) {
+        lua_pop(L, 1);
+        lua_pushvalue(L, failure);
+    }
+}
+
 void wkl_copy_failure(const wkl_state *state, lua_State *L) {
     lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
     wkl_to_failure(state, L);
     lua_rawgeti(L, -2, WKL_FAILURE_TRACEBACK);
     lua_rawseti(L, -2, WKL_FAILURE_TRACEBACK);
+    push_original(L, -2);
+    lua_rawseti(L, -2, WKL_FAILURE_ORIGINAL);
     lua_remove(L, -2);
+}
+
+bool wkl_is_same_failure(lua_State *L, int first, int second) {
+    first = lua_absindex(L, first);
+    second = lua_absindex(L, second);
+    lua_rawgeti(L, first, WKL_FAILURE_ERROR);
+    lua_rawgeti(L, second, WKL_FAILURE_ERROR);
+    /* Two mishaps can have equal messages, but one object is one error. */
+    if (lua_type(L, -1) <= LUA_TSTRING) {
+        lua_pop(L, 2);
+        push_original(L, first);
+        push_original(L, second);
+    }
+    bool is_same = lua_rawequal(L, -1, -2);
+    lua_pop(L, 2);
+    return is_same;
 }
 
 int wkl_rethrow(wkl_state *state, lua_State *L) {
@@ -239,7 +263,8 @@ static int failure_to_string(lua_State *L) {
 }
 
 static bool is_memory_error(lua_State *L, int index) {
-    return lua_type(L, index) == LUA_TSTRING && strcmp(lua_tostring(L, index), MEMORY_ERROR) == 0;
+    return lua_type(L, index) == LUA_TSTRING &&
+           strcmp(lua_tostring(L, index), WKL_MEMORY_ERROR) == 0;
 }
 
 static wk_status status_of(const wkl_state *state, lua_State *L, int index) {
@@ -296,6 +321,19 @@ static int is_cancellation(lua_State *L) {
     return 1;
 }
 
+/* is_same_error(first, second), each a failure or a bare error. */
+static int is_same_error(lua_State *L) {
+    const wkl_state *state = wkl_state_of(L);
+    for (int index = 1; index <= 2; index++) {
+        lua_pushvalue(L, index);
+        wkl_to_failure(state, L);
+        lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
+        lua_replace(L, index);
+    }
+    lua_pushboolean(L, lua_rawequal(L, 1, 2));
+    return 1;
+}
+
 /* misuse(message): raises it at the script's position. */
 static int misuse(lua_State *L) {
     return wkl_error(L, "%s", lua_tostring(L, 1));
@@ -311,6 +349,7 @@ const wkl_function wkl_error_primitives[] = {{"check_options", check_options, fa
                                              {"note_error", note_error, false},
                                              {"rethrow", rethrow, false},
                                              {"is_cancellation", is_cancellation, false},
+                                             {"is_same_error", is_same_error, false},
                                              {"misuse", misuse, false},
                                              {0}};
 

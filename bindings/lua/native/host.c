@@ -101,10 +101,11 @@ static int wait_for_host(lua_State *L, wkl_task *task, wk_future future, host_wa
 
 wk_status wk_lua_can_wait(lua_State *L) {
     const wkl_state *state = wkl_state_find(L);
-    const wkl_task *task = state != NULL ? wkl_task_that_can_wait(state, L) : NULL;
+    wkl_task *task = state != NULL ? wkl_task_that_can_wait(state, L) : NULL;
     if (task == NULL) {
         return WK_E_INVALID;
     }
+    task->has_acted = true; /* the host asks before it starts work, which may end with no wait */
     return task->innermost->is_cancelled ? WK_E_CANCELLED : WK_OK;
 }
 
@@ -177,12 +178,26 @@ static void cancel_call(void *data) {
     }
 }
 
+static int leave_error_unclaimed(lua_State *L) {
+    const wkl_call *call = lua_touserdata(L, 1);
+    wkl_push_error(call->state, L, &call->result);
+    wkl_to_failure(call->state, L);
+    wkl_leave_unclaimed(call->state, L);
+    return 0;
+}
+
 static void drop_call(void *data) {
     wkl_call *call = data;
     if (call->task != NULL) {
         call->task->call = NULL;
         wkl_cancel(&call->task->root);
     }
+    bool has_untaken_error = call->outcome == WK_FAILED && call->result.kind == WK_ERROR &&
+                             wk_error_status(&call->result) != WK_E_CANCELLED;
+    if (has_untaken_error && call->state->helper != NULL) {
+        wkl_state_call(call->state, leave_error_unclaimed, call);
+    }
+    wkl_state_release(call->state);
     wk_waker_drop(call->waker);
     wk_value_drop(&call->result);
     wk_free(call, sizeof *call);
@@ -248,7 +263,10 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
         wkl_cancel(&task->root);
         return wk_fail(status == WK_OK ? WK_E_NO_MEMORY : status);
     }
-    *call = (wkl_call){.task = task, .collect = known.collect, .data = known.data};
+    *call = (wkl_call){.state = wkl_state_retain(request.state),
+                       .task = task,
+                       .collect = known.collect,
+                       .data = known.data};
     task->call = call;
     return (wk_future){call, &call_vtable};
 }

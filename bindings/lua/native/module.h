@@ -71,7 +71,16 @@ bool wkl_option_push(lua_State *L, int index, const char *name, int type);
  * A failure is a table that the binding's protected calls make of an error, to carry its traceback
  * along. Cancellations and memory errors travel bare. */
 
-enum { WKL_FAILURE_ERROR = 1, WKL_FAILURE_TRACEBACK, WKL_FAILURE_TASK, WKL_FAILURE_TICKET };
+enum {
+    WKL_FAILURE_ERROR = 1,
+    WKL_FAILURE_TRACEBACK,
+    WKL_FAILURE_TASK,
+    WKL_FAILURE_ORIGINAL, /* of a copy: the failure that the error was first raised with */
+    WKL_FAILURE_TICKET
+};
+
+/* Lua raises this very string when an allocation fails. */
+#define WKL_MEMORY_ERROR "not enough memory"
 
 /* Whether the frame, for which lua_getinfo has given "S", runs the binding's own Lua code. */
 bool wkl_is_own_frame(const lua_Debug *frame);
@@ -102,6 +111,9 @@ void wkl_to_failure(const wkl_state *state, lua_State *L);
 
 /* Replaces the failure on top of the stack by a new one with its error and traceback. */
 void wkl_copy_failure(const wkl_state *state, lua_State *L);
+
+/* Whether the failures at two indexes stem from one error. */
+bool wkl_is_same_failure(lua_State *L, int first, int second);
 
 /* Raises the error of the failure, or the bare error, on top of the stack. */
 int wkl_rethrow(wkl_state *state, lua_State *L);
@@ -150,10 +162,11 @@ wk_runtime *wkl_own_runtime(lua_State *L);
 
 void wkl_push_channel(lua_State *L, wk_channel *channel);
 
-/* Copies what a reference refers to. Raises nothing. */
-typedef wk_status (*wkl_copy_referent)(void *data, const wk_value *reference, wk_value *out);
+/* The channel at `index`, or NULL. From now on it is shared with the host. `copy` copies what a
+ * reference refers to. Neither raises. */
+wk_channel *wkl_export_channel(lua_State *L, int index, wk_channel_convert copy, void *data);
 
-/* The channel at `index`, or NULL. From now on it is shared with the host. Raises nothing. */
-wk_channel *wkl_export_channel(lua_State *L, int index, wkl_copy_referent copy, void *data);
+/* If so, another thread may end the wait. */
+bool wkl_waits_on_shared_channel(const wkl_task *task);
 
 #endif

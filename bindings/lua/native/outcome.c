@@ -84,8 +84,9 @@ void wkl_store_cancellation(wkl_task *task) {
         task->call->outcome = wk_poll_fail(&task->call->result, WK_E_CANCELLED);
     }
     /* A scope that has cut a child short must not end as if all had gone well. */
-    if (task->scope != NULL && task->scope->block.is_cancelled) {
-        task->scope->block.was_handed = true;
+    if (task->scope != NULL && task->scope->block.is_cancelled && !task->root.is_dismissed) {
+        task->scope->cut_children++;
+        task->object->cut_by = task->scope->block.id;
     }
     task->object->outcome = WKL_CANCELLED;
 }
@@ -193,6 +194,7 @@ typedef struct joiner {
     wkl_link link;
     wkl_task *task;
     const wkl_task_object *target;
+    bool is_cancelled;
 } joiner;
 
 void wkl_wake_joiners(wkl_task *task) {
@@ -203,12 +205,29 @@ void wkl_wake_joiners(wkl_task *task) {
     }
 }
 
+/* Whether the target is being cancelled along with the joiner, by a scope that has to wait for it
+ * in any case. It may yet have a result, so the join waits too. */
+static bool is_cancelled_together(const joiner *self) {
+    const wkl_scope *scope = self->target->task->scope;
+    if (scope == NULL || !scope->block.is_cancelled) {
+        return false;
+    }
+    const wkl_block *block = self->task->innermost;
+    while (block != NULL && block != &scope->block && !block->was_asked) {
+        block = block->outer;
+    }
+    return block == &scope->block;
+}
+
 static wk_poll poll_join(void *data, wk_context *cx, wk_value *out) {
     (void)cx;
-    (void)out;
     joiner *self = data;
     if (self->target->task == NULL) {
-        return WK_READY;
+        bool has_nothing = self->is_cancelled && self->target->outcome == WKL_CANCELLED;
+        return has_nothing ? wk_poll_fail(out, WK_E_CANCELLED) : WK_READY;
+    }
+    if (self->is_cancelled && !is_cancelled_together(self)) {
+        return wk_poll_fail(out, WK_E_CANCELLED);
     }
     if (self->link.after == NULL) {
         wkl_list_append(&self->target->task->joiners, &self->link);
@@ -216,12 +235,19 @@ static wk_poll poll_join(void *data, wk_context *cx, wk_value *out) {
     return WK_PENDING;
 }
 
+static void cancel_join(void *data) {
+    ((joiner *)data)->is_cancelled = true;
+}
+
 static void drop_join(void *data) {
     wkl_unlink(&((joiner *)data)->link);
 }
 
-static const wk_future_vtable join_vtable = {
-    .size = sizeof join_vtable, .name = "task:join", .poll = poll_join, .drop = drop_join};
+static const wk_future_vtable join_vtable = {.size = sizeof join_vtable,
+                                             .name = "task:join",
+                                             .poll = poll_join,
+                                             .drop = drop_join,
+                                             .cancel = cancel_join};
 
 static int finish_join(lua_State *L, wk_status status, wk_value *result) {
     (void)status;
@@ -240,7 +266,7 @@ static int join(lua_State *L) {
         return wkl_error(L, "a task cannot join itself");
     }
     if (target->task == NULL && wkl_may_skip_wait(task)) {
-        wk_coop_spend(task->cx);
+        wkl_skip_wait(task);
         return wkl_push_outcome(state, L, 1);
     }
     joiner *self = (joiner *)task->scratch.bytes;
@@ -249,9 +275,10 @@ static int join(lua_State *L) {
 }
 
 static int cancel(lua_State *L) {
-    const wkl_task_object *object = wkl_check(L, 1, &wkl_task_class);
-    if (object->task != NULL) {
-        wkl_cancel(&object->task->root);
+    wkl_task_object *object = wkl_check(L, 1, &wkl_task_class);
+    wkl_state *state = wkl_state_find(L);
+    if (state != NULL) {
+        wkl_cancel_by_script(state, object);
     }
     return 0;
 }

@@ -1,4 +1,5 @@
 #include "state.h"
+#include "module.h"
 #include "task.h"
 
 #include <time.h>
@@ -33,7 +34,8 @@ static void note_stall(void *data) {
         return;
     }
     for (wkl_link *link = state->tasks.after; link != &state->tasks; link = link->after) {
-        if (WKL_ITEM(link, wkl_task, in_state)->wait.flags & WKL_WAIT_EXTERNAL) {
+        const wkl_task *task = WKL_ITEM(link, wkl_task, in_state);
+        if ((task->wait.flags & WKL_WAIT_EXTERNAL) || wkl_waits_on_shared_channel(task)) {
             return;
         }
     }

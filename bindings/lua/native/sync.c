@@ -127,6 +127,7 @@ typedef struct event_wait {
     wk_waiter waiter;
     wk_notify *notify;
     const event *source;
+    bool is_cancelled;
 } event_wait;
 
 static const wkl_class event_class;
@@ -144,6 +145,9 @@ static wk_poll poll_event(void *data, wk_context *cx, wk_value *out) {
     if (wait->source->is_set) {
         return WK_READY;
     }
+    if (wait->is_cancelled) {
+        return wk_poll_fail(out, WK_E_CANCELLED);
+    }
     return poll_outcome(wk_notify_poll(wait->notify, &wait->waiter, cx), out);
 }
 
@@ -153,16 +157,29 @@ static void drop_event_wait(void *data) {
     wk_notify_release(wait->notify);
 }
 
+static void cancel_event_wait(void *data) {
+    ((event_wait *)data)->is_cancelled = true;
+}
+
+/* The event of wk.await stands for a result, which a cancellation must not overtake. */
 static int wait_for_event(lua_State *L) {
-    static const wk_future_vtable vtable = {
-        .size = sizeof vtable, .name = "event:wait", .poll = poll_event, .drop = drop_event_wait};
+    static const wk_future_vtable plain = {
+        .size = sizeof plain, .name = "event:wait", .poll = poll_event, .drop = drop_event_wait};
+    static const wk_future_vtable external = {.size = sizeof external,
+                                              .name = "event:wait",
+                                              .poll = poll_event,
+                                              .drop = drop_event_wait,
+                                              .cancel = cancel_event_wait};
     const event *self = check_event(L);
     wkl_task *task = wkl_waiting_task(L);
     event_wait *wait = (event_wait *)task->scratch.bytes;
     *wait = (event_wait){.notify = wk_notify_retain(self->notify), .source = self};
-    uint8_t flags =
-        (self->is_set ? WKL_WAIT_METERED : 0) | (self->is_external ? WKL_WAIT_EXTERNAL : 0);
-    return wkl_wait_for(L, task, (wk_future){wait, &vtable}, wkl_finish_true, flags);
+    uint8_t flags = self->is_external ? WKL_WAIT_EXTERNAL : WKL_WAIT_PASSIVE;
+    if (self->is_set) {
+        flags |= WKL_WAIT_METERED | (self->is_external ? WKL_WAIT_IMMUNE : 0);
+    }
+    wk_future future = {wait, self->is_external ? &external : &plain};
+    return wkl_wait_for(L, task, future, wkl_finish_true, flags);
 }
 
 static int set_event(lua_State *L) {

@@ -4,6 +4,8 @@
  *   go of everything in Lua and its `state` becomes NULL.
  * - A task has a stack of blocks: its own at the root, then each wk.timeout, wk.scope and wk.shield
  *   that it is inside. Cancellation belongs to a block, and reaches inward as far as a shield.
+ * - A block that a cancellation was raised in ends by raising, even if its function returns. One in
+ *   which none was raised gives its results, and leaves the cancellation to the next wait.
  * - A task has one wait at a time. Its future is polled outside Lua, so that the coroutine is only
  *   resumed once the wait is over.
  * - Only the state's `current` may wait: the task's coroutine, or the innermost one
@@ -26,6 +28,7 @@ typedef struct wkl_block {
     wkl_task *task;
     uint64_t id;     /* how the Lua side names it; never reused in a state */
     wk_timer *timer; /* the timeout's deadline; after a cancellation, the end of the grace */
+    uint16_t raised; /* how many cancellations its waits have raised: see unwind.c */
     uint8_t kind;
     bool is_timer_armed;
     bool has_deferred;
@@ -34,6 +37,9 @@ typedef struct wkl_block {
     bool is_cancelled;  /* waits in it raise, for its own sake or an outer block's */
     bool is_stopping;   /* it or an outer block is past its grace, so shields no longer hold */
     bool was_handed;    /* a cancellation was raised in it */
+    bool
+        is_dismissed; /* the script has cancelled it as no longer needed, so its end cuts no work */
+    bool was_reported; /* as one that swallows its cancellations */
 } wkl_block;
 
 /* A block of kind WKL_BLOCK_SCOPE. */
@@ -42,8 +48,11 @@ typedef struct wkl_scope {
     wkl_link children;
     struct wkl_scope **object; /* the script's userdata, which is cleared at the end */
     wkl_anchor object_anchor;
-    wkl_anchor failure; /* the first */
+    wkl_anchor failure;  /* the first */
+    size_t cut_children; /* those that its cancellation has ended, and that were still needed */
+    bool began_cancelled;
     bool is_joining;
+    bool has_failed;     /* join_children has handed out its failure */
     bool has_lost_child; /* to a lack of memory, which left no failure to raise */
 } wkl_scope;
 
@@ -51,7 +60,8 @@ enum {
     WKL_WAIT_EXTERNAL = 1, /* something that the runtime cannot see may end it */
     WKL_WAIT_IMMUNE = 2,   /* a cancellation does not end it */
     WKL_WAIT_METERED = 4,  /* the future may not know of the coop budget, so spend it here */
-    WKL_WAIT_BARE = 8      /* see wait.c; `finish` must give a number or boolean as it is */
+    WKL_WAIT_BARE = 8,     /* see wait.c; `finish` must give a number or boolean as it is */
+    WKL_WAIT_PASSIVE = 16  /* its end has no effect, as that of a sleep */
 };
 
 typedef enum wkl_wait_phase {
@@ -87,11 +97,13 @@ typedef struct wkl_task_object {
     union {
         lua_Number number;
         bool *is_unclaimed; /* of a failure: see wkl_leave_unclaimed; or NULL */
+        uint64_t cut_by; /* of a cancellation: the scope that counts it in `cut_children`, or 0 */
     };
 } wkl_task_object;
 
 /* The future that wk_lua_call gives. It and its task point to each other while both last. */
 typedef struct wkl_call {
+    wkl_state *state; /* retained */
     wkl_task *task;
     wk_poll (*collect)(void *data, lua_State *L, wk_value *out);
     void *data;
@@ -124,6 +136,7 @@ struct wkl_task {
     uint8_t rescues;
     bool is_main;    /* wk.run takes its outcome */
     bool is_awaited; /* counted in the state's `awaited` */
+    bool has_acted;  /* it has completed an operation that may have had an effect */
 
     uint8_t busy_slices; /* in a row, while cancelled */
     bool owes_cancellation;
@@ -224,6 +237,9 @@ void wkl_poll_timers(wkl_task *task, bool only_new);
 /* Raises a cancellation, which the task's cancelled blocks will remember. */
 int wkl_deliver_cancellation(wkl_task *task, lua_State *L);
 
+/* task:cancel() */
+void wkl_cancel_by_script(wkl_state *state, wkl_task_object *object);
+
 /* Pops the failure of a scope's body or child, and cancels the scope. Gives false, and leaves the
  * failure, if the scope has a different one already. May raise. */
 bool wkl_fail_scope(wkl_scope *scope, lua_State *L);
@@ -240,9 +256,14 @@ int wkl_refuse_wait(const wkl_state *state, lua_State *L, const char *name);
 /* wkl_await with WKL_WAIT_ flags, for a task that wkl_waiting_task gave. */
 int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish finish, uint8_t flags);
 
-/* Whether a wait that is over already may skip its future. It must then spend the coop budget. */
+/* Whether a wait that is over already may skip its future. It must then call wkl_skip_wait. */
 static inline bool wkl_may_skip_wait(const wkl_task *task) {
     return WKL_KNOWS_YIELDABLE && !task->innermost->is_cancelled && task->cx->budget > 0;
+}
+
+static inline void wkl_skip_wait(wkl_task *task) {
+    wk_coop_spend(task->cx);
+    task->has_acted = true;
 }
 
 /* Lets other work run, then gives no results, or raises if the task is cancelled. */
@@ -268,6 +289,14 @@ int wkl_relay(lua_State *L);
 
 /* Replaces the C function on top of the stack by one that can wait. May raise. */
 void wkl_make_waiting(wkl_state *state, lua_State *L, const char *name);
+
+/* unwind.c */
+
+/* wkl_deliver_cancellation for a wait. It counts, so that a loop that swallows them is stopped. */
+int wkl_fail_wait(wkl_task *task, lua_State *L);
+
+/* If the task is being stopped for that, has the script in `L` raise as soon as it goes on. */
+void wkl_keep_unwinding(wkl_task *task, lua_State *L);
 
 /* coroutine.c */
 

@@ -19,7 +19,7 @@ static int sleep_for(lua_State *L) {
         return wkl_yield(L, task);
     }
     /* Sleeping for ever is on purpose, and so no deadlock. */
-    uint8_t flags = delay == WK_FOREVER ? WKL_WAIT_EXTERNAL : 0;
+    uint8_t flags = WKL_WAIT_PASSIVE | (delay == WK_FOREVER ? WKL_WAIT_EXTERNAL : 0);
     return wkl_wait_for(L, task, wk_sleep(task->state->handle, delay), finish_sleep, flags);
 }
 

@@ -118,6 +118,7 @@ static bool poll_future(wkl_task *task) {
     if (is_metered) {
         wk_coop_spend(task->cx);
     }
+    task->has_acted |= !(wait->flags & WKL_WAIT_PASSIVE);
     wait->status = outcome == WK_READY ? WK_OK : wk_error_status(&wait->result);
     drop_future(wait);
     return true;
@@ -288,7 +289,7 @@ static int end_wait(lua_State *L, wkl_task *task) {
         return wait->finish != NULL ? wait->finish(L, wait->status, &wait->result) : 0;
     }
     if (phase == WKL_PHASE_CANCELLED) {
-        return wkl_deliver_cancellation(task, L);
+        return wkl_fail_wait(task, L);
     }
     return wkl_error(L, "%s", resumed_by_hand);
 }

@@ -6,7 +6,7 @@ local wk, native = ...
 local protect, note_error, report = native.protect, native.note_error, native.report
 local enter_timeout, enter_scope, enter_shield = native.timeout, native.scope, native.shield
 local leave, join_children, innermost = native.leave, native.join_children, native.innermost
-local conclude = native.conclude
+local conclude, is_same_error = native.conclude, native.is_same_error
 local find_defer_target, is_cancellation = native.defer, native.is_cancellation
 
 ---Each block's cleanup functions, by its id.
@@ -56,7 +56,10 @@ end
 ---@param ... any the outcome of the body
 ---@return any ...
 local function end_scope(id, ...)
-  join_children(id, ...)
+  local failure = join_children(id, ...)
+  if failure then
+    return end_block(id, false, failure)
+  end
   return end_block(id, ...)
 end
 
@@ -89,7 +92,10 @@ end
 local function abandon_blocks(outer, failure)
   local id, is_root = innermost()
   while id ~= outer and not is_root do
-    protect(end_scope, note_error, id, false, failure)
+    local ok, raised = protect(end_scope, note_error, id, false, failure)
+    if not ok and not is_cancellation(raised) and not is_same_error(raised, failure) then
+      report(raised)
+    end
     local last = id
     id, is_root = innermost()
     if id == last then

@@ -3,6 +3,7 @@ local wk, native = ...
 local select, type, unpack = select, type, table.unpack or unpack
 local scope, shield, defer, semaphore = wk.scope, wk.shield, wk.defer, wk.semaphore
 local protect, note_error, rethrow = native.protect, native.note_error, native.rethrow
+local progress, report, is_cancellation = native.progress, native.report, native.is_cancellation
 local new_await_event, misuse, check_options = native.await, native.misuse, native.check_options
 
 ---@return {n: integer, [integer]: any}
@@ -21,15 +22,27 @@ local function check_type(name, position, expected, value)
   end
 end
 
+-- What would be lost with a contestant's outcome. One that has only slept has no claim.
+local NO_CLAIM, HAS_ACTED, HAS_VALUE = 0, 1, 2
+
 function wk.race(...)
-  local count, contestants, winner = select("#", ...), { ... }, nil
+  local count, contestants = select("#", ...), { ... }
   check_type("wakeful.race", 1, "function", contestants[1])
   for index = 2, count do
     check_type("wakeful.race", index, "function", contestants[index])
   end
-  scope(function(race)
-    local function finish(...)
-      winner = winner or pack(...)
+  local winner, best_claim = nil, NO_CLAIM
+  local ok, failure = protect(scope, note_error, function(race)
+    -- A loser gets here too, if its work had taken effect before the cancellation reached it.
+    local function finish(index, ...)
+      local was_cancelled, has_acted = progress()
+      if was_cancelled then
+        return
+      end
+      local claim = not has_acted and NO_CLAIM or ... == nil and HAS_ACTED or HAS_VALUE
+      if not winner or claim > best_claim then
+        winner, best_claim = pack(index, ...), claim
+      end
       race:cancel()
     end
     local function compete(index)
@@ -39,6 +52,13 @@ function wk.race(...)
       race:spawn(compete, index)
     end
   end)
+  if not ok then
+    if best_claim < HAS_VALUE then
+      rethrow(failure)
+    elseif not is_cancellation(failure) then
+      report(failure)
+    end
+  end
   if winner then
     return unpack(winner, 1, winner.n)
   end
@@ -87,11 +107,10 @@ function wk.await(start)
     event:set()
   end)
   local ok, failure = protect(event.wait, note_error, event)
-  -- Results that came with the cancellation are kept: the next wait raises anyway.
-  if results then
+  if ok then
     return unpack(results, 1, results.n)
   end
-  if not ok and type(cancel) == "function" then
+  if type(cancel) == "function" then
     shield(cancel)
   end
   rethrow(failure)
