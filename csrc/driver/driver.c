@@ -2,51 +2,19 @@
 
 #include "driver/source.h"
 #include "driver/timer.h"
-#include "driver/watch.h"
-
-#include <unistd.h>
 
 enum { RUNNING, PARKED, NOTIFIED };
 
-/* libuv aborts if its first loop finds no fd for a pipe, and when it closes fd 0, 1 or 2 as its
- * own. So we check that there is room, and hold any of those three while it opens its fds. */
-enum { PROBE_PIPES = 4 };
-
-static int open_loop(wk__driver *driver) {
-    uv_file probes[PROBE_PIPES * 2];
-    int opened = 0;
-    int result = 0;
-    while (opened < PROBE_PIPES * 2 && (result = uv_pipe(&probes[opened], 0, 0)) == 0) {
-        opened += 2;
-    }
-    while (opened > 0 && probes[opened - 1] > STDERR_FILENO) {
-        close(probes[--opened]);
-    }
-    if (result == 0 && (result = uv_loop_init(&driver->loop)) == 0) {
-        result = uv_async_init(&driver->loop, &driver->async, NULL);
-        if (result != 0) {
-            uv_loop_close(&driver->loop);
-        }
-    }
-    while (opened > 0) {
-        close(probes[--opened]);
-    }
-    return result;
-}
-
 wk_status wk__driver_init(wk__driver *driver, wk__scheduler *scheduler) {
-    int result = open_loop(driver);
-    if (result != 0) {
-        return wk_status_from_errno(-result);
+    wk_status status = wk__poller_open(&driver->poller);
+    if (status != WK_OK) {
+        return status;
     }
     driver->scheduler = scheduler;
     driver->fork_generation = wk__fork_generation;
-    driver->watch.fd = -1;
-    driver->loop_has_news = true;
     wk__list_init(&driver->sources);
     wk__list_init(&driver->fired);
     wk__wheel_init(&driver->wheel);
-    uv_timer_init(&driver->loop, &driver->alarm);
     return WK_OK;
 }
 
@@ -104,7 +72,7 @@ void wk__driver_unpark(wk__driver *driver) {
     void (*wake)(void *) = driver->is_stopped ? NULL : driver->wake;
     void *data = driver->wake_data;
     if (!driver->is_stopped) {
-        uv_async_send(&driver->async);
+        wk__poller_signal(&driver->poller);
     }
     if (wake) {
         wk__fetch_add(&driver->wakes_running, 1);
@@ -136,24 +104,7 @@ void wk__driver_end_park(wk__driver *driver) {
 }
 
 int wk__driver_fd(wk__driver *driver) {
-    return wk__load(&driver->is_stopping) ? -1 : wk__watch_outer_fd(driver);
-}
-
-/* libuv 1.44 runs a timer that is due already, and then blocks all the same. */
-static void on_alarm(uv_timer_t *alarm) {
-    uv_stop(alarm->loop);
-}
-
-static void run_loop(wk__driver *driver, int milliseconds) {
-    driver->loop_has_news = false;
-    if (milliseconds > 0) {
-        uv_update_time(&driver->loop);
-        uv_timer_start(&driver->alarm, on_alarm, (uint64_t)milliseconds, 0);
-    }
-    uv_run(&driver->loop, milliseconds == 0 ? UV_RUN_NOWAIT : UV_RUN_ONCE);
-    if (milliseconds > 0) {
-        uv_timer_stop(&driver->alarm);
-    }
+    return wk__load(&driver->is_stopping) ? -1 : wk__poller_host_fd(&driver->poller);
 }
 
 static int to_milliseconds(uint64_t timeout) {
@@ -165,18 +116,7 @@ static int to_milliseconds(uint64_t timeout) {
 
 void wk__driver_wait(wk__driver *driver, uint64_t timeout) {
     driver->is_idle = timeout != 0;
-    if (wk__load(&driver->watch.fd) < 0) {
-        run_loop(driver, to_milliseconds(timeout));
-        return;
-    }
-    /* The loop's own fd is among the watched ones, so that a wait is still one system call. */
-    if (driver->loop_has_news) {
-        run_loop(driver, 0);
-        timeout = 0;
-    }
-    if (wk__watch_wait(driver, to_milliseconds(timeout))) {
-        run_loop(driver, 0);
-    }
+    wk__poller_wait(&driver->poller, to_milliseconds(timeout));
 }
 
 void wk__driver_stop(wk__driver *driver) {
@@ -187,10 +127,5 @@ void wk__driver_stop(wk__driver *driver) {
     while (apply_batch(driver, true)) {
     }
     wk__driver_set_wake(driver, NULL, NULL);
-
-    wk__watch_stop(driver);
-    uv_close((uv_handle_t *)&driver->async, NULL);
-    uv_close((uv_handle_t *)&driver->alarm, NULL);
-    uv_run(&driver->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&driver->loop);
+    wk__poller_close(&driver->poller);
 }

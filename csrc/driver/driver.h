@@ -1,4 +1,4 @@
-/* The driver: the libuv loop, the timer wheel and the I/O sources of one runtime.
+/* The driver: the poller, the timer wheel and the I/O sources of one runtime.
  *
  * Only the Core's holder touches them. Any other thread submits a change, which the holder applies
  * at its next poll, and unparks it. A poll has two steps. Waiting only records what is ready, and
@@ -8,25 +8,12 @@
 #ifndef WK_DRIVER_DRIVER_H
 #define WK_DRIVER_DRIVER_H
 
+#include "driver/poller.h"
 #include "task/scheduler.h"
 #include "time/clock.h"
 #include "time/wheel.h"
 
-#include <uv.h>
-
 enum { WK__BACKGROUND_INTERVAL = 32 };
-
-/* The sources that libuv does not poll, by their fd's number. */
-typedef struct wk__watch {
-    WK__ATOMIC(int) fd; /* -1 until it is needed */
-    wk__mutex lock;
-    struct wk_io **sources;
-    size_t capacity;
-    ptrdiff_t count;
-    uint32_t last_serial;
-    bool may_have_ghosts; /* an fd was closed before it could be removed */
-    bool is_lent;         /* a host polls `fd`, so it has to stay the same set */
-} wk__watch;
 
 typedef struct wk__driver {
     wk__scheduler *scheduler;
@@ -35,21 +22,16 @@ typedef struct wk__driver {
     WK__ATOMIC(bool) is_stopping;      /* timers and sources give WK_E_CLOSED */
     WK__ATOMIC(uint64_t) elapsed;      /* the clock when timers last fired */
     WK__ATOMIC(int64_t) awaited_count; /* foreground sources with a waker stored */
-    WK__ATOMIC(size_t) owned_count;    /* sources that own their fd, started or not */
     wk__clock clock;
-    wk__watch watch;
+    wk__poller poller;
 
     /* The holder's. */
-    bool loop_has_news; /* libuv has a change that only uv_run carries out */
-    bool is_idle;       /* this wait may sleep, so no task is about to use what is ready */
+    bool is_idle; /* this wait may sleep, so no task is about to use what is ready */
     size_t foreground_count;
     wk__link sources;
     wk__link fired; /* sources with news to dispatch */
     WK__ATOMIC(uint64_t) timer_count;
     WK__ATOMIC(uint64_t) source_count;
-    uv_loop_t loop;
-    uv_async_t async;
-    uv_timer_t alarm;
     wk__wheel wheel;
 
     WK__ATOMIC(uint32_t) park_state;
@@ -87,7 +69,7 @@ int wk__driver_fd(wk__driver *driver);
 
 void wk__driver_apply_changes(wk__driver *driver);
 
-/* From here to wk__driver_end_park, an unpark signals the loop's fd. False if one has come. */
+/* From here to wk__driver_end_park, an unpark signals the poller. False if one has come. */
 bool wk__driver_begin_park(wk__driver *driver);
 void wk__driver_end_park(wk__driver *driver);
 
@@ -96,11 +78,11 @@ void wk__driver_wait(wk__driver *driver, uint64_t timeout);
 
 /* Whether a busy runtime's poll with this number is worth a system call. */
 static inline bool wk__driver_has_io(const wk__driver *driver, uint64_t poll) {
-    return driver->loop_has_news || driver->foreground_count > 0 ||
+    return wk__poller_has_changes(&driver->poller) || driver->foreground_count > 0 ||
            (poll % WK__BACKGROUND_INTERVAL == 0 && !wk__list_is_empty(&driver->sources));
 }
 
-/* Fails all timers and sources, and closes the loop. The scheduler is closed already. */
+/* Fails all timers and sources, and closes the poller. The scheduler is closed already. */
 void wk__driver_stop(wk__driver *driver);
 
 #endif

@@ -1,10 +1,8 @@
 #include "driver/source.h"
 
 #include "base/alloc.h"
-#include "driver/watch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -53,9 +51,6 @@ static void destroy(wk_io *io) {
     if (io->own_fd >= 0) {
         close(io->own_fd);
     }
-    if (io->flags & WK_IO_OWNED) {
-        wk__fetch_sub(&io->driver->owned_count, 1);
-    }
     wk__delete(io);
     wk__scheduler_release(scheduler);
 }
@@ -66,23 +61,6 @@ static void fail(wk_io *io, wk_status status) {
     each_waker(io, BOTH, wk_atomic_waker_wake);
 }
 
-static void on_closed(uv_handle_t *handle) {
-    wk_free(handle, sizeof(uv_poll_t));
-}
-
-static void on_event(uv_poll_t *handle, int status, int events) {
-    wk_io *io = handle->data;
-    if (status < 0) {
-        /* libuv has stopped the handle. The user's next call on the fd gives the error. */
-        io->armed = 0;
-        wk__fetch_and(&io->state, ~(uint32_t)(BOTH << WANTED_SHIFT));
-        wk__source_record(io, BOTH);
-        return;
-    }
-    wk__source_record(io, (events & UV_READABLE ? WK_READABLE : 0) |
-                              (events & UV_WRITABLE ? WK_WRITABLE : 0));
-}
-
 /* Brings the kernel in line with the wanted directions. */
 static void rearm(wk_io *io) {
     uint32_t wanted = mask(wk__load(&io->state), WANTED_SHIFT);
@@ -90,38 +68,10 @@ static void rearm(wk_io *io) {
         return;
     }
     io->armed = wanted;
-    wk_status status = WK_OK;
-    if (io->handle) {
-        int events =
-            (wanted & WK_READABLE ? UV_READABLE : 0) | (wanted & WK_WRITABLE ? UV_WRITABLE : 0);
-        status = wk_status_from_errno(-uv_poll_start(io->handle, events, on_event));
-        io->driver->loop_has_news = true;
-    } else {
-        status = wk__watch_arm(io, wanted);
-    }
+    wk_status status = wk__poller_arm(io, wanted);
     if (status != WK_OK) {
         fail(io, status);
     }
-}
-
-static wk_status open_handle(wk_io *io) {
-    uv_poll_t *handle = wk_alloc(sizeof *handle);
-    if (!handle) {
-        return WK_E_NO_MEMORY;
-    }
-    /* libuv makes the fd non-blocking, which a user's fd would see through our duplicate. */
-    int user_flags = io->flags & WK_IO_OWNED ? -1 : fcntl(io->own_fd, F_GETFL);
-    int result = uv_poll_init(&io->driver->loop, handle, io->own_fd);
-    if (result != 0) {
-        wk__delete(handle);
-        return wk_status_from_errno(-result);
-    }
-    if (user_flags >= 0) {
-        fcntl(io->own_fd, F_SETFL, user_flags);
-    }
-    handle->data = io;
-    io->handle = handle;
-    return WK_OK;
 }
 
 static wk_status start(wk_io *io) {
@@ -130,7 +80,7 @@ static wk_status start(wk_io *io) {
     if (driver->is_stopping) {
         return WK_E_CLOSED;
     }
-    wk_status status = io->is_watched ? WK_OK : open_handle(io);
+    wk_status status = wk__poller_add(io);
     if (status == WK_OK) {
         wk__list_push(&driver->sources, &io->link);
         wk__stat_add(&driver->source_count, 1);
@@ -148,15 +98,7 @@ static void stop(wk_io *io) {
     if (wk__is_linked(&io->fired_link)) {
         wk__list_remove(&io->fired_link);
     }
-    if (io->handle) {
-        /* This takes the fd out of the kernel's set at once, so it may be closed. */
-        uv_close((uv_handle_t *)io->handle, on_closed);
-        io->handle = NULL;
-        io->driver->loop_has_news = true;
-    } else if (io->is_watched && (io->flags & WK_IO_OWNED)) {
-        /* A crowd that has gone leaves nothing behind. */
-        wk__watch_trim(io->driver);
-    }
+    wk__poller_remove(io);
 }
 
 static void update(wk_io *io) {
@@ -188,12 +130,6 @@ static bool submit(wk_io *io, uint32_t request) {
     return false;
 }
 
-/* libuv takes what the watch has no fd or memory for: a slower poll beats a lost connection. */
-static wk_status place_owned(wk_io *io) {
-    bool is_for_watch = wk__watch_takes_owned(wk__fetch_add(&io->driver->owned_count, 1));
-    return is_for_watch && wk__watch_add(io) == WK_E_EXIST ? WK_E_EXIST : WK_OK;
-}
-
 wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t ready, wk_io **out) {
     bool is_owned = (flags & WK_IO_OWNED) != 0;
     wk_io *io = wk_alloc(sizeof *io);
@@ -212,17 +148,16 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
         .own_fd = is_owned ? fd : -1,
     };
     wk__scheduler_retain(driver->scheduler);
-    wk_status status = is_owned ? place_owned(io) : wk__watch_add(io);
+    wk_status status = is_owned ? WK_OK : wk__poller_borrow(io);
     if (status != WK_OK) {
         destroy(io);
         return status;
     }
-    bool is_here = wk__scheduler_is_here(driver->scheduler);
-    /* libuv makes the fd non-blocking too, but only once the holder hands it over. */
-    if (is_owned && (io->is_watched || !is_here) && ioctl(fd, FIONBIO, &(int){1}) != 0) {
-        status = wk_status_from_errno(errno);
-    } else if (is_here) {
+    if (wk__scheduler_is_here(driver->scheduler)) {
         status = start(io);
+    } else if (is_owned && ioctl(fd, FIONBIO, &(int){1}) != 0) {
+        /* The poller does that too, but only once the holder has added the source. */
+        status = wk_status_from_errno(errno);
     } else if (!submit(io, 0)) {
         status = WK_E_CLOSED;
     }
@@ -235,8 +170,8 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
 }
 
 void wk__source_free(wk_io *io) {
-    if (io->is_watched) {
-        wk__watch_remove(io);
+    if (!(io->flags & WK_IO_OWNED)) {
+        wk__poller_return(io);
     }
     wk_io_forget(io, BOTH);
     if (wk__scheduler_is_here(io->driver->scheduler)) {
@@ -316,6 +251,20 @@ void wk__source_record(wk_io *io, uint32_t directions) {
     io->news |= directions;
     if (!wk__is_linked(&io->fired_link)) {
         wk__list_push(&io->driver->fired, &io->fired_link);
+    }
+}
+
+void wk__source_record_disarmed(wk_io *io) {
+    io->armed = 0;
+    wk__fetch_and(&io->state, ~(uint32_t)(BOTH << WANTED_SHIFT));
+    wk__source_record(io, BOTH);
+}
+
+void wk__source_record_close(wk_io *io) {
+    /* One that has not started finds out when it is armed, and one that has stopped has failed. */
+    if (wk__is_linked(&io->link) && !io->driver->is_stopping) {
+        wk__store(&io->failure, WK_E_BADF);
+        wk__source_record(io, BOTH);
     }
 }
 

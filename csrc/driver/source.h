@@ -1,17 +1,20 @@
 /* An I/O source: one fd, its readiness, and a waker for each direction.
  *
- * An owned fd is polled by libuv. libuv aborts if a polled fd is closed behind its back, so an fd
- * that stays its user's goes to the watch instead. So do owned ones, once there are very many.
+ * The fd is owned, or else borrowed from a user who may close it at any time. An fd has one source,
+ * and any number of observers: borrowing sources that fail with WK_E_BADF when an owner closes it.
  *
- * Both are level-triggered, and a direction stays armed between waits, because changing it costs
- * system calls. It is disarmed once its events keep coming with nobody to clear them. As with a
- * timer, only the holder frees a source, until the driver has stopped. */
+ * Readiness is level-triggered, and a direction stays armed between waits, because changing it
+ * costs system calls. It is disarmed once its events keep coming with nobody to clear them. As with
+ * a timer, only the holder frees a source, until the driver has stopped. */
 #ifndef WK_DRIVER_SOURCE_H
 #define WK_DRIVER_SOURCE_H
 
 #include "driver/driver.h"
 
 #include <wakeful/readiness.h>
+
+/* Beside the public flags. */
+enum { WK__IO_OBSERVER = 1 << 16 };
 
 struct wk_io {
     WK__ATOMIC(uint32_t) state;
@@ -20,10 +23,9 @@ struct wk_io {
     wk__driver *driver;
     wk_job change;
     uint32_t flags;
-    int fd;          /* the user's number */
-    int own_fd;      /* what we close: that, a duplicate, or -1 */
-    bool is_watched; /* otherwise libuv polls `own_fd` */
-    uint32_t serial; /* tells it from an earlier source with its number in the watch */
+    int fd;     /* the user's number */
+    int own_fd; /* what we close: that, a duplicate, or -1 */
+    wk__registration registration;
 
     /* The holder's. */
     bool is_started;
@@ -32,8 +34,11 @@ struct wk_io {
     uint32_t stale_events[2];
     wk__link link;
     wk__link fired_link;
-    uv_poll_t *handle; /* apart, because it must last until libuv has closed it */
 };
+
+static inline bool wk__is_observer(const wk_io *io) {
+    return (io->flags & WK__IO_OBSERVER) != 0;
+}
 
 /* As wk_io_new. Any thread. */
 wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t ready, wk_io **out);
@@ -45,6 +50,12 @@ void wk__source_free(wk_io *io);
 
 /* Notes an event during a wait. */
 void wk__source_record(wk_io *io, uint32_t directions);
+
+/* Notes an error, after which the poller has disarmed the source by itself. */
+void wk__source_record_disarmed(wk_io *io);
+
+/* Notes that an observer's fd is being closed. The wake comes with the next dispatch. */
+void wk__source_record_close(wk_io *io);
 
 /* Wakes for what was recorded, and gives the number of sources. */
 size_t wk__sources_dispatch(wk__driver *driver);

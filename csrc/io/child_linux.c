@@ -5,12 +5,14 @@
 
 #if WK__LINUX
 
+#include "base/descriptor.h"
 #include <errno.h>
+
 #include <sys/syscall.h>
 #include <unistd.h>
 
 wk_status wk__child_watch(pid_t pid, int *fd) {
-    *fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    *fd = wk__fd_above_stdio((int)syscall(SYS_pidfd_open, pid, 0));
     if (*fd >= 0) {
         return WK_OK;
     }

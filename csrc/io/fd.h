@@ -1,4 +1,5 @@
-/* Opening fds that are closed on exec. Each call gives -1 and sets errno if it fails. */
+/* Opening fds that are closed on exec, and above 2. Each call gives -1 and sets errno if it fails.
+ */
 #ifndef WK_IO_FD_H
 #define WK_IO_FD_H
 

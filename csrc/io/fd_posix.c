@@ -5,6 +5,8 @@
 
 #if !WK__LINUX
 
+#include "base/descriptor.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -19,7 +21,7 @@ static int set_flags(int fd) {
         errno = error;
         return -1;
     }
-    return fd;
+    return wk__fd_above_stdio(fd);
 }
 
 int wk__fd_socket(int family, int type) {
@@ -30,22 +32,22 @@ int wk__fd_accept(int listener) {
     return set_flags(accept(listener, NULL, NULL));
 }
 
-static int from_libuv(int result) {
+static int from_libuv(int result, int ends[2]) {
     if (result < 0) {
         errno = -result;
         return -1;
     }
-    return 0;
+    return wk__fds_above_stdio(ends);
 }
 
 int wk__fd_pipe(int ends[2], bool blocks) {
     int flags = blocks ? 0 : UV_NONBLOCK_PIPE;
-    return from_libuv(uv_pipe(ends, flags, flags));
+    return from_libuv(uv_pipe(ends, flags, flags), ends);
 }
 
 int wk__fd_socket_pair(int ends[2], bool blocks) {
     int flags = blocks ? 0 : UV_NONBLOCK_PIPE;
-    return from_libuv(uv_socketpair(SOCK_STREAM, 0, ends, flags, flags));
+    return from_libuv(uv_socketpair(SOCK_STREAM, 0, ends, flags, flags), ends);
 }
 
 #endif

@@ -1,66 +1,113 @@
-/* Waiting for an fd that stays its owner's. */
-#include "io/stream.h"
+/* Waiting for an fd that stays its owner's, who may close it meanwhile.
+ *
+ * If the runtime owns the fd, its close ends the wait at once. Of any other close the kernel says
+ * nothing, so a wait that goes on looks for one at growing intervals. */
+#include "base/alloc.h"
+#include "driver/source.h"
+#include "io/resource.h"
+#include "runtime/resources.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
+#include <wakeful/wakeful.h>
 
-static bool is_ready_now(int fd, short events) {
-    if (poll(&(struct pollfd){.fd = fd, .events = events}, 1, 0) > 0) {
-        return true;
-    }
-    /* The wrong end of a pipe never becomes ready. */
-    int wrong_mode = events == POLLIN ? O_WRONLY : O_RDONLY;
-    errno = (fcntl(fd, F_GETFL) & O_ACCMODE) == wrong_mode ? EBADF : EAGAIN;
-    return false;
-}
-
-/* Waiting for any fd is an operation on a shared stream of its own. */
+#define FIRST_INTERVAL (50 * WK_MILLISECOND)
+#define LONGEST_INTERVAL (800 * WK_MILLISECOND)
 
 typedef struct awaiting {
-    wk__operation operation;
+    wk_handle *handle; /* `io` keeps it alive */
+    wk_io *io;
     uint32_t direction;
+    wk_timer *next_check; /* or NULL */
+    uint64_t interval;
 } awaiting;
 
-static short poll_events(uint32_t direction) {
-    return direction == WK_READABLE ? POLLIN : POLLOUT;
+static bool is_ready_now(const awaiting *self) {
+    short events = self->direction == WK_READABLE ? POLLIN : POLLOUT;
+    return poll(&(struct pollfd){.fd = wk_io_fd(self->io), .events = events}, 1, 0) > 0;
 }
 
-static wk_status attempt_ready(void *state, wk_context *cx, wk_value *out) {
-    (void)out;
-    awaiting *self = state;
-    wk__resource *resource = self->operation.resource;
-    wk_status status = WK_OK;
-    while (resource->io &&
-           (status = wk_io_poll(resource->io, self->direction, cx->waker)) == WK_OK &&
-           !is_ready_now(resource->fd, poll_events(self->direction))) {
-        wk_io_clear(resource->io, self->direction);
+/* Returns WK_E_AGAIN while the fd is open. */
+static wk_status check_for_close(awaiting *self, wk_waker waker) {
+    for (;;) {
+        if (!self->next_check) {
+            /* A jumping clock would race from one check to the next. */
+            if (!wk__has_real_timers(self->handle)) {
+                return WK_E_AGAIN;
+            }
+            uint64_t deadline = wk_deadline(self->handle, self->interval);
+            wk_status status = wk_timer_new(self->handle, deadline, &self->next_check);
+            if (status != WK_OK) {
+                return status;
+            }
+        }
+        wk_status status = wk_timer_poll(self->next_check, waker);
+        if (status != WK_OK) {
+            return status;
+        }
+        if (!wk__poller_is_open(self->io)) {
+            return WK_E_BADF;
+        }
+        wk_timer_free(self->next_check);
+        self->next_check = NULL;
+        self->interval = wk__min(2 * self->interval, LONGEST_INTERVAL);
     }
-    return status;
 }
 
-static const wk__operation_type ready_type = {
-    WK__OPERATION_VTABLE("fd readiness"),
-    sizeof(awaiting),
-    WK_READABLE | WK_WRITABLE,
-    attempt_ready,
-    NULL,
+static wk_status attempt(awaiting *self, wk_waker waker) {
+    wk_status status;
+    while ((status = wk_io_poll(self->io, self->direction, waker)) == WK_OK) {
+        /* In this order, so that the answer is not about another file with the same number. */
+        bool is_ready = is_ready_now(self);
+        if (!wk__poller_is_open(self->io)) {
+            return WK_E_BADF;
+        }
+        if (is_ready) {
+            return WK_OK;
+        }
+        wk_io_clear(self->io, self->direction);
+    }
+    return status == WK_E_AGAIN ? check_for_close(self, waker) : status;
+}
+
+static wk_poll poll_ready(void *state, wk_context *cx, wk_value *out) {
+    wk_status status = wk_coop_proceed(cx) ? attempt(state, cx->waker) : WK_E_AGAIN;
+    if (status == WK_E_AGAIN) {
+        return WK_PENDING;
+    }
+    wk_coop_spend(cx);
+    return status == WK_OK ? WK_READY : wk_poll_fail(out, status);
+}
+
+static void drop_ready(void *state) {
+    awaiting *self = state;
+    wk_timer_free(self->next_check);
+    wk_io_free(self->io);
+    wk__delete(self);
+}
+
+static const wk_future_vtable ready_vtable = {
+    .size = sizeof ready_vtable,
+    .flags = WK_SEND,
+    .name = "fd readiness",
+    .poll = poll_ready,
+    .drop = drop_ready,
 };
 
 wk_future wk_fd_ready(wk_handle *handle, int32_t fd, uint32_t direction) {
     if (direction != WK_READABLE && direction != WK_WRITABLE) {
         return wk_fail(WK_E_INVALID);
     }
-    wk_stream *stream;
-    wk_status status = wk_stream_share_fd(handle, fd, &stream);
-    if (status != WK_OK) {
-        return wk_fail(status);
+    wk_io *io = NULL;
+    wk_status status = wk__default_handle(&handle);
+    if (status != WK_OK || (status = wk__io_observe(handle, fd, &io)) != WK_OK) {
+        /* An fd that cannot be watched never waits. */
+        return status == WK_E_PERM ? wk_ready(wk_nil()) : wk_fail(status);
     }
-    wk_future future;
-    awaiting *self = wk__operation_new(&ready_type, stream, &future);
-    if (self) {
-        self->direction = direction;
+    awaiting *self = wk_alloc(sizeof *self);
+    if (!self) {
+        wk_io_free(io);
+        return wk_fail(WK_E_NO_MEMORY);
     }
-    wk_stream_release(stream);
-    return future;
+    *self = (awaiting){handle, io, direction, NULL, FIRST_INTERVAL};
+    return (wk_future){self, &ready_vtable};
 }

@@ -7,7 +7,6 @@
 #include "io/fd.h"
 #include "io/stream.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -51,19 +50,7 @@ static wk_status open_pipe(wk_process *process, int fd, int *childs_end) {
         return wk__errno_status();
     }
     int ours = ends[fd == STDIN_FILENO];
-    int theirs = ends[fd != STDIN_FILENO];
-    /* In a host that closed a standard stream, the pipe may have got its number, and setting up
-     * the child's other streams would overwrite it. */
-    if (theirs < WK__STDIO_COUNT) {
-        *childs_end = fcntl(theirs, F_DUPFD_CLOEXEC, WK__STDIO_COUNT);
-        close(theirs);
-    } else {
-        *childs_end = theirs;
-    }
-    if (*childs_end < 0) {
-        close(ours);
-        return WK_E_MFILE;
-    }
+    *childs_end = ends[fd != STDIN_FILENO];
     return wk__stream_open(process->resource.handle, &wk__pipe_transport, ours,
                            WK_READABLE | WK_WRITABLE, &process->streams[fd]);
 }

@@ -1,4 +1,6 @@
 /* The clock, timers and I/O sources, as reached through a handle. */
+#include "runtime/resources.h"
+
 #include "driver/source.h"
 #include "driver/timer.h"
 #include "runtime/core.h"
@@ -68,8 +70,26 @@ wk_status wk_schedule_at(wk_handle *handle, wk_job *job, uint64_t deadline, wk_t
     return job && job->run ? new_timer(handle, deadline, job, out) : WK_E_INVALID;
 }
 
+bool wk__has_real_timers(wk_handle *handle) {
+    return !(handle->flags & WK_RUNTIME_NO_TIME) &&
+           wk__load(&handle->driver.clock.mode) == WK_CLOCK_REAL;
+}
+
+static wk_status resolve_for_io(wk_handle **handle) {
+    wk_status status = wk__handle_resolve(handle);
+    return status == WK_OK && ((*handle)->flags & WK_RUNTIME_NO_IO) ? WK_E_NO_IO_DRIVER : status;
+}
+
+wk_status wk__io_observe(wk_handle *handle, int fd, wk_io **out) {
+    wk_status status = fd < 0 ? WK_E_BADF : resolve_for_io(&handle);
+    if (status != WK_OK) {
+        return status;
+    }
+    return wk__source_new(&handle->driver, fd, WK__IO_OBSERVER, WK_READABLE | WK_WRITABLE, out);
+}
+
 wk_status wk_io_new(wk_handle *handle, int32_t fd, uint32_t flags, uint32_t ready, wk_io **out) {
-    wk_status status = wk__handle_resolve(&handle);
+    wk_status status = resolve_for_io(&handle);
     if (out) {
         *out = NULL;
     }
@@ -78,8 +98,6 @@ wk_status wk_io_new(wk_handle *handle, int32_t fd, uint32_t flags, uint32_t read
     }
     if (!out || (flags & ~(uint32_t)(WK_IO_OWNED | WK_IO_BACKGROUND))) {
         status = WK_E_INVALID;
-    } else if (status == WK_OK && (handle->flags & WK_RUNTIME_NO_IO)) {
-        status = WK_E_NO_IO_DRIVER;
     }
     if (status == WK_OK) {
         return wk__source_new(&handle->driver, fd, flags, ready, out);

@@ -8,7 +8,7 @@
 static bool has_work(wk_handle *handle) {
     return wk__scheduler_has_work(&handle->scheduler) ||
            !wk__deferred_is_empty(&handle->core.deferred) || wk__load(&handle->sets_have_work) ||
-           wk__load(&handle->driver.has_changes);
+           wk__load(&handle->driver.has_changes) || !wk__list_is_empty(&handle->driver.fired);
 }
 
 static bool may_sleep(wk_handle *handle) {

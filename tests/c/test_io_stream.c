@@ -289,9 +289,8 @@ static void any_fd_can_be_awaited_by_many_and_closed_meanwhile(void **state) {
     turn();
     assert_status(step(&first), WK_E_AGAIN);
     close(fds[0]);
-    assert_int_equal(write(fds[1], "x", 1), 1);
-    assert_ok(run(second));
-    assert_ok(run(first.future));
+    assert_status(run(second), WK_E_BADF);
+    assert_status(run(first.future), WK_E_BADF);
     close(fds[1]);
     assert_status(run(wk_fd_ready(NULL, fds[1], WK_READABLE)), WK_E_BADF);
 

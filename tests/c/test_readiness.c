@@ -63,7 +63,7 @@ static uint64_t polls_during_a_sleep(wk_runtime *runtime) {
     return metrics_of(runtime).driver_polls - before;
 }
 
-/* More than the driver gives to libuv. */
+/* More than one wait reports. */
 enum { CROWD = 1100 };
 
 static void limit_fds(rlim_t most) {
@@ -282,7 +282,7 @@ static bool builds_with_few_fds(rlim_t limit) {
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, limit});
     wk_status status = wk_runtime_new(NULL, &runtime);
     wk_runtime_free(runtime);
-    return status == (limit < 8 ? WK_E_MFILE : WK_OK);
+    return status == (limit < (WK__LINUX ? 5 : 8) ? WK_E_MFILE : WK_OK);
 }
 
 static void no_standard_fds_or_no_room_for_more_is_no_abort(void **state) {
@@ -346,21 +346,6 @@ static void every_one_of_a_crowd_is_heard(void **state) {
     wk_runtime_free(runtime);
 }
 
-static void count_polled(uv_handle_t *handle, void *count) {
-    *(size_t *)count += handle->type == UV_POLL;
-}
-
-static void a_crowd_that_comes_between_two_turns_is_not_all_given_to_libuv(void **state) {
-    (void)state;
-    wk_runtime *runtime = NEW_RUNTIME();
-    pair *crowd = open_crowd(runtime);
-    size_t count = 0;
-    uv_walk(&wk_runtime_handle(runtime)->driver.loop, count_polled, &count);
-    close_crowd(crowd);
-    wk_runtime_free(runtime);
-    assert_int_equal(count, WK__LINUX ? 1000 : CROWD);
-}
-
 /* Each source of a crowd is made with no fd to spare, or with memory only for itself. */
 static void check_shortage(bool is_of_fds) {
     static pair crowd[CROWD];
@@ -418,16 +403,10 @@ static void *come_and_go(void *runtime) {
     return NULL;
 }
 
-/* With the first thousand in place, each newcomer opens the watch's set, and closes it again. */
-static void wakes_timers_and_a_late_host_outlast_the_edge_of_a_crowd(void **state) {
+static void wakes_timers_and_a_late_host_work_beside_a_crowd(void **state) {
     (void)state;
     wk_runtime *runtime = NEW_RUNTIME();
     pair *crowd = open_crowd(runtime);
-    for (size_t index = 1000; index < CROWD; index++) {
-        wk_io_free(crowd[index].io);
-        crowd[index].io = NULL;
-    }
-    assert_int_equal(wk_runtime_handle(runtime)->driver.watch.fd, -1);
     blocker driver;
     blocker_start(&driver, runtime, readable(crowd[0].io));
     pthread_t other = start_thread(come_and_go, runtime);
@@ -491,8 +470,7 @@ int main(void) {
         CHECKED_TEST(no_standard_fds_or_no_room_for_more_is_no_abort),
         CHECKED_TEST(every_one_of_a_crowd_is_heard),
         CHECKED_TEST(a_closed_fd_that_lives_on_in_a_duplicate_causes_no_spin),
-        CHECKED_TEST(a_crowd_that_comes_between_two_turns_is_not_all_given_to_libuv),
-        CHECKED_TEST(wakes_timers_and_a_late_host_outlast_the_edge_of_a_crowd),
+        CHECKED_TEST(wakes_timers_and_a_late_host_work_beside_a_crowd),
         CHECKED_TEST(the_first_and_the_last_of_a_busy_crowd_are_heard_as_often),
         CHECKED_TEST(a_socket_that_got_the_last_memory_is_not_lost_in_a_crowd),
         CHECKED_TEST(a_socket_that_got_the_last_fd_is_not_lost_in_a_crowd),

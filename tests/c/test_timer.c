@@ -184,6 +184,7 @@ static void seconds_round_up_and_saturate_and_nan_is_refused(void **state) {
     assert_status(wk_duration_from_seconds(NAN, &duration), WK_E_INVALID);
 }
 
+#if !WK__LINUX
 /* What being descheduled on the way into uv_run does. */
 static void lose_time(uv_timer_t *timer) {
     usleep(30000);
@@ -195,12 +196,13 @@ static void a_timer_that_is_due_before_libuv_blocks_still_ends_the_wait(void **s
     wk_runtime *runtime = NEW_RUNTIME();
     wk_handle *handle = wk_runtime_handle(runtime);
     uv_timer_t delay;
-    uv_timer_init(&handle->driver.loop, &delay);
+    uv_timer_init(&handle->driver.poller.loop, &delay);
     uv_timer_start(&delay, lose_time, 0, 0);
     assert_ok(wk_runtime_block_on(runtime, wk_sleep(handle, 20 * WK_MILLISECOND), NULL));
     uv_close((uv_handle_t *)&delay, NULL);
     wk_runtime_free(runtime);
 }
+#endif
 
 int main(void) {
     const struct CMUnitTest tests[] = {
@@ -214,7 +216,9 @@ int main(void) {
         CHECKED_TEST(a_timed_job_runs_once_or_is_taken_back_or_learns_of_shutdown),
         CHECKED_TEST(a_sleep_needs_a_runtime_with_its_time_driver),
         CHECKED_TEST(seconds_round_up_and_saturate_and_nan_is_refused),
+#if !WK__LINUX
         CHECKED_TEST(a_timer_that_is_due_before_libuv_blocks_still_ends_the_wait),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,7 +25,8 @@ typedef struct wk_tick_report {
 WK_API wk_status wk_runtime_tick(wk_runtime *runtime, uint64_t budget, wk_tick_report *report);
 
 /* An fd that is readable when a socket is ready or work was queued between ticks. Timers do not
- * signal it. It stays the runtime's: only poll it. -1 after shutdown. Any thread. */
+ * signal it. It stays the runtime's: only poll it. -1 after shutdown, and if the first call finds
+ * the system out of fds or watches. Any thread. */
 WK_API int32_t wk_runtime_fd(wk_runtime *runtime);
 
 /* What wk_tick_report's `timeout` would be now; 0 if another thread has the Core. Any thread. */

@@ -23,8 +23,7 @@ enum { WK_READABLE = 1, WK_WRITABLE = 2 };
 
 enum {
     /* The source takes the fd, makes it non-blocking and closes it; nobody else may. Without this
-     * flag the fd stays the caller's and is left as it is, and closing it early is harmless.
-     * But if a duplicate of it lives on, that can keep wk_runtime_fd readable. */
+     * flag the fd stays the caller's and is left as it is, and closing it early is harmless. */
     WK_IO_OWNED = 1,
     /* For plumbing, such as a signal's pipe. Waiting on it does not hold off on_stall, and a busy
      * runtime with no other source looks at it only in every 32nd round. */
@@ -32,8 +31,9 @@ enum {
 };
 
 /* Watches `fd`, and takes `fd` with WK_IO_OWNED. `ready` names the directions that count as ready
- * until they are cleared. Fails with WK_E_PERM for a regular file and WK_E_EXIST for an fd that is
- * watched already; for an owned fd, such a failure may come from wk_io_poll instead. */
+ * until they are cleared. Fails with WK_E_PERM for a regular file, WK_E_EXIST for an fd that is
+ * watched already, and WK_E_NOSPC at the system's limit on watches; for an owned fd, such a
+ * failure may come from wk_io_poll instead. */
 WK_API wk_status wk_io_new(wk_handle *handle, int32_t fd, uint32_t flags, uint32_t ready,
                            wk_io **out);
 

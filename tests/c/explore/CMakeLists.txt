@@ -12,7 +12,8 @@ target_link_libraries(wakeful_explored PUBLIC wakeful_private)
 
 add_library(explorer OBJECT explorer.c quarantine.c race.c)
 target_link_libraries(explorer PUBLIC wakeful_explored PkgConfig::CMOCKA)
-target_link_options(explorer PUBLIC LINKER:--wrap=uv_run,--wrap=uv_async_send)
+target_link_options(explorer PUBLIC
+                    LINKER:--wrap=wk__poller_wait,--wrap=wk__poller_signal,--wrap=wk__poller_close)
 
 foreach(name IN ITEMS test_races test_sync_races)
   add_executable(${name} ${name}.c)

@@ -6,7 +6,6 @@
 #include "sync/fence.h"
 
 #include <ucontext.h>
-#include <uv.h>
 
 enum { MOST_THREADS = 4, STACK_BYTES = 1 << 17, MOST_CHOICES = 4096, MOST_STEPS = 20000 };
 
@@ -36,7 +35,8 @@ static struct run {
     int choices;
     int steps;
     int preemptions_left;
-    bool is_signalled; /* libuv's async handle */
+    bool is_signalled; /* the poller */
+    const void *closed_poller;
     const char *fault;
 } run;
 
@@ -165,30 +165,31 @@ void wk__word_wake(uint32_t *word) {
 }
 
 /* The linker sends the library's calls here, so that a park blocks only a coroutine. */
-int __real_uv_run(uv_loop_t *loop, uv_run_mode mode);
-int __wrap_uv_run(uv_loop_t *loop, uv_run_mode mode);
-int __wrap_uv_async_send(uv_async_t *async);
+void __wrap_wk__poller_wait(void *poller, int milliseconds);
+void __wrap_wk__poller_signal(void *poller);
+void __wrap_wk__poller_close(void *poller);
+void __real_wk__poller_close(void *poller);
 
-int __wrap_uv_run(uv_loop_t *loop, uv_run_mode mode) {
-    if (mode == UV_RUN_DEFAULT) {
-        return __real_uv_run(loop, mode);
-    }
-    wk__explore_step(loop);
-    while (mode == UV_RUN_ONCE && !run.is_signalled) {
+void __wrap_wk__poller_wait(void *poller, int milliseconds) {
+    wk__explore_step(poller);
+    while (milliseconds != 0 && !run.is_signalled) {
         block_on(&run.is_signalled);
     }
     run.is_signalled = false;
-    return 1;
 }
 
-int __wrap_uv_async_send(uv_async_t *async) {
-    wk__explore_step(async);
-    if (uv_is_closing((uv_handle_t *)async)) {
-        explore_fail("a send to a closed handle");
+void __wrap_wk__poller_signal(void *poller) {
+    wk__explore_step(poller);
+    if (poller == run.closed_poller) {
+        explore_fail("a signal to a closed poller");
     }
     run.is_signalled = true;
     unblock(&run.is_signalled);
-    return 0;
+}
+
+void __wrap_wk__poller_close(void *poller) {
+    run.closed_poller = poller;
+    __real_wk__poller_close(poller);
 }
 
 /* Memory is in order here already, so a lock may be biased whatever the kernel offers. */

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <uv.h>
 
 enum { TIME_LIMIT_SECONDS = 60, LEAK_PATIENCE_MILLISECONDS = 10000 };
 
@@ -52,11 +51,11 @@ static void on_time_limit(int signal_number) {
     abort();
 }
 
-/* libuv's first loop opens a pipe that stays for the life of the process. */
+/* Where libuv is the poller, its first loop opens a pipe that stays for the life of the process. */
 static void open_libuv_globals(void) {
-    uv_loop_t loop;
-    assert_int_equal(uv_loop_init(&loop), 0);
-    assert_int_equal(uv_loop_close(&loop), 0);
+    wk_runtime *runtime = NULL;
+    assert_ok(wk_runtime_new(NULL, &runtime));
+    wk_runtime_free(runtime);
 }
 
 /* libuv closes descriptors with a raw system call, which ThreadSanitizer cannot see. It would take
@@ -67,8 +66,8 @@ __attribute__((visibility("default"))) const char *__tsan_default_suppressions(v
 
 int checked_setup(void **state) {
     (void)state;
-    open_libuv_globals();
     assert_ok(wk_set_allocator(&counting_allocator));
+    open_libuv_globals();
     before_test = resources_in_use();
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_time_limit}, NULL);
     alarm(TIME_LIMIT_SECONDS);
