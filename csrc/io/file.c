@@ -2,72 +2,96 @@
  * time moves a block between the file and the stream, on the blocking pool.
  *
  * Invariants:
- * - While `job` is set, the block and its bounds are the job's.
- * - The job belongs to the stream, not to the read that started it, so a read that is dropped loses
- *   nothing: the next one collects the block.
+ * - While a read's `job` is set, the block and its bounds are the job's. A write's job has a copy
+ * of its bytes, so one that is withdrawn can stay in the pool's queue.
+ * - A read's job belongs to the stream, not to the read that started it, so a read that is dropped
+ *   loses nothing: the next one collects the block.
  * - The fd's position is ahead of the user's by the block's and the stream's unread bytes. In a
  *   file that is open both ways, every operation has both directions, and a write gives those back.
- * - The job has a reference, so the fd stays open for it if the stream is closed meanwhile. */
+ * - A job has a reference, so the fd stays open for it if the stream is closed meanwhile. If it
+ *   writes, the file becomes a closing, which the end of the program waits for. */
 #include "io/file.h"
 
 #include "base/alloc.h"
+#include "io/offload.h"
 #include "io/stream.h"
+#include "runtime/closing.h"
 
+#include <errno.h>
 #include <unistd.h>
-#include <wakeful/blocking.h>
 #include <wakeful/fs.h>
 
 enum { BLOCK_SIZE = 65536 };
 
 typedef struct open_file {
+    wk__closing closing;
     wk__refs refs;
+    wk_handle *handle; /* borrowed from the stream, and then from the list of closings */
     int fd;
     uint32_t directions;
     wk_future job;
-    size_t outgoing; /* bytes that the job writes; 0 if it reads */
-    size_t start;    /* of the block's unread bytes */
+    bool job_writes;
+    WK__ATOMIC(uint32_t) writers; /* jobs that may be using the fd, though their future is gone */
+    size_t start;                 /* of the block's unread bytes */
     size_t end;
     char block[BLOCK_SIZE];
 } open_file;
 
+typedef struct outgoing {
+    open_file *file;
+    size_t length;
+    char bytes[];
+} outgoing;
+
+/* A network file system may report a failed write only here. EINTR leaves the fd closed too. */
+static wk_status close_fd(open_file *file) {
+    int fd = file->fd;
+    file->fd = -1;
+    return fd < 0 || close(fd) == 0 || errno == EINTR ? WK_OK : wk__errno_status();
+}
+
 static void release_file(void *data) {
     open_file *file = data;
     if (wk__refs_release(&file->refs)) {
-        close(file->fd);
+        (void)close_fd(file);
         wk__delete(file);
     }
 }
 
-/* The pool's threads block every signal, so no call here is interrupted. */
-wk_status wk__write_fully(int fd, const char *bytes, size_t length) {
-    while (length > 0) {
-        ssize_t count = write(fd, bytes, length);
-        if (count < 0) {
-            return wk__errno_status();
-        }
-        bytes += count;
-        length -= (size_t)count;
-    }
-    return WK_OK;
-}
+/* The pool's threads block every signal, so no call in these two is interrupted. */
 
-static wk_status move_block(void *data, wk_value *out) {
+static wk_status read_block(void *data, wk_value *out) {
     (void)out;
     open_file *file = data;
-    if (file->outgoing > 0) {
-        return wk__write_fully(file->fd, file->block, file->outgoing);
-    }
     ssize_t count = read(file->fd, file->block, BLOCK_SIZE);
     file->start = 0;
     file->end = count > 0 ? (size_t)count : 0;
     return count < 0 ? wk__errno_status() : WK_OK;
 }
 
-static void start_job(wk_stream *stream, size_t outgoing) {
-    open_file *file = stream->layer;
-    file->outgoing = outgoing;
-    wk__refs_retain(&file->refs);
-    file->job = wk_spawn_blocking(stream->resource.handle, move_block, file, release_file);
+static wk_status write_block(wk__call *call, void *data, wk_value *out) {
+    (void)out;
+    const outgoing *self = data;
+    wk__fetch_add(&self->file->writers, 1);
+    wk_status status = wk__call_commit(call);
+    for (size_t done = 0; status == WK_OK && done < self->length;) {
+        ssize_t count = write(self->file->fd, self->bytes + done, self->length - done);
+        status = count < 0 ? wk__errno_status() : WK_OK;
+        done += (size_t)count;
+    }
+    wk__fetch_sub(&self->file->writers, 1);
+    return status;
+}
+
+static void drop_outgoing(void *data) {
+    outgoing *self = data;
+    release_file(self->file);
+    wk_free(self, sizeof *self + self->length);
+}
+
+/* No wake would follow an EAGAIN of the file's own. */
+static wk_status as_final(wk_status status) {
+    return status == WK_E_AGAIN ? WK_E_BUSY : status;
 }
 
 static wk_status finish_job(open_file *file, wk_context *cx) {
@@ -82,12 +106,38 @@ static wk_status finish_job(open_file *file, wk_context *cx) {
     wk_status status = outcome == WK_READY ? WK_OK : wk_error_status(&result);
     wk_value_drop(&result);
     wk_future_drop(&file->job);
-    return status == WK_E_AGAIN ? WK_E_BUSY : status; /* no wake would follow this one */
+    return as_final(status);
+}
+
+static wk_status finish_job_unheeded(open_file *file) {
+    wk_context nobody = wk_context_new((wk_waker){0});
+    return finish_job(file, &nobody);
+}
+
+static void start_read(open_file *file) {
+    file->job_writes = false;
+    wk__refs_retain(&file->refs);
+    file->job = wk_spawn_blocking(file->handle, read_block, file, release_file);
+}
+
+static wk_status start_write(open_file *file, const void *data, size_t length) {
+    outgoing *job = wk_alloc(sizeof *job + length);
+    if (!job) {
+        return WK_E_NO_MEMORY;
+    }
+    job->file = file;
+    job->length = length;
+    memcpy(job->bytes, data, length);
+    file->job_writes = true;
+    wk__refs_retain(&file->refs);
+    file->job = wk__offload_cancellable(file->handle, write_block, job, drop_outgoing);
+    wk_status status = finish_job_unheeded(file); /* the first poll queues it */
+    return status == WK_E_AGAIN ? WK_OK : status;
 }
 
 static wk_status flush_file(wk_stream *stream, wk_context *cx) {
     open_file *file = stream->layer;
-    return file->directions & WK_WRITABLE && file->outgoing > 0 ? finish_job(file, cx) : WK_OK;
+    return file->directions & WK_WRITABLE && file->job_writes ? finish_job(file, cx) : WK_OK;
 }
 
 static wk_status read_file(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
@@ -98,7 +148,7 @@ static wk_status read_file(wk_stream *stream, wk_context *cx, void *buffer, size
         return status;
     }
     if (!file->job.vtable && file->start == file->end) {
-        start_job(stream, 0);
+        start_read(file);
     }
     status = finish_job(file, cx);
     if (status == WK_OK) {
@@ -141,16 +191,65 @@ static wk_status write_file(wk_stream *stream, wk_context *cx, const void *data,
     }
     if (status == WK_OK) {
         *count = length < BLOCK_SIZE ? length : BLOCK_SIZE;
-        memcpy(file->block, data, *count);
-        start_job(stream, *count);
+        status = start_write(file, data, *count);
     }
     return status;
 }
 
-static void close_file(wk_stream *stream) {
+static void stop_file_write(wk_stream *stream, bool is_dropped) {
     open_file *file = stream->layer;
+    if (is_dropped) {
+        wk_future_drop(&file->job);
+    } else if (file->job.vtable) {
+        wk_future_cancel(file->job);
+    }
+}
+
+/* Closes the fd, unless a job still has it: then WK_E_AGAIN. Gives a last write's failure too. */
+static wk_status finish_file(open_file *file) {
+    wk_status status = finish_job_unheeded(file);
+    if (status == WK_E_AGAIN || wk__load(&file->writers) > 0) {
+        return WK_E_AGAIN;
+    }
+    wk_status closed = as_final(close_fd(file));
+    return file->job_writes && status != WK_OK && status != WK_E_CANCELLED ? status : closed;
+}
+
+static wk__closing_step step_closing(wk__closing *closing) {
+    open_file *file = (open_file *)closing;
+    wk_status status = finish_file(file);
+    if (status != WK_OK && status != WK_E_AGAIN) {
+        wk__closings_fail(file->handle, status);
+    }
+    return status == WK_E_AGAIN ? WK__CLOSING_STALLED : WK__CLOSING_ENDED;
+}
+
+static void leave_file(open_file *file) {
     wk_future_drop(&file->job);
     release_file(file);
+}
+
+static void release_closing(wk__closing *closing) {
+    open_file *file = (open_file *)closing;
+    if (!closing->is_delivered && !closing->is_reported) {
+        wk__closings_fail(file->handle, WK_E_TIMEOUT);
+    }
+    leave_file(file);
+}
+
+static void close_file(wk_stream *stream) {
+    static const wk__closing_type closing_type = {step_closing, NULL, release_closing};
+    open_file *file = stream->layer;
+    wk_status status = wk__closings_are_forked(file->handle) ? WK_OK : finish_file(file);
+    if (status == WK_E_AGAIN && file->job_writes) {
+        file->closing.type = &closing_type;
+        wk__closings_add(file->handle, &file->closing);
+        return;
+    }
+    if (status != WK_OK && status != WK_E_AGAIN) {
+        wk__stream_close_failed(stream, status);
+    }
+    leave_file(file);
 }
 
 static const wk__transport file_transport = {
@@ -158,6 +257,7 @@ static const wk__transport file_transport = {
     .write = write_file,
     .flush = flush_file,
     .close = close_file,
+    .stop_write = stop_file_write,
 };
 
 wk_status wk__file_stream(wk_handle *handle, int fd, uint32_t directions, wk_stream **out) {
@@ -174,6 +274,8 @@ wk_status wk__file_stream(wk_handle *handle, int fd, uint32_t directions, wk_str
         release_file(file);
         return status;
     }
+    file->handle = (*out)->resource.handle;
+    (*out)->uses_pool = true;
     (*out)->layer = file;
     (*out)->resource.fd = fd;
     (*out)->resource.forced_directions = directions == (WK_READABLE | WK_WRITABLE) ? directions : 0;

@@ -6,7 +6,4 @@
 /* A stream that uses `fd`, which it takes, in `directions`, on the blocking pool. */
 wk_status wk__file_stream(wk_handle *handle, int fd, uint32_t directions, wk_stream **out);
 
-/* Blocks until all is written. */
-wk_status wk__write_fully(int fd, const char *bytes, size_t length);
-
 #endif

@@ -1,6 +1,11 @@
 /* A stream's lifetime, its plain reads and its writes. */
 #include "io/stream.h"
 
+#include "io/linger.h"
+#include "runtime/closing.h"
+
+enum { CLOSE_IS_CHECKED = 1 };
+
 static void close_stream(wk__resource *resource) {
     wk_stream *stream = (wk_stream *)resource;
     if (stream->transport->close) {
@@ -31,6 +36,10 @@ wk_status wk__stream_open(wk_handle *handle, const wk__transport *transport, int
     void *stream;
     wk_status status = wk__resource_open(handle, &stream_type, fd, 0, ready, &stream);
     *out = set_up(stream, transport);
+    if (*out && transport == &wk__socket_transport) {
+        (*out)->is_connection = true;
+        wk__linger_register(*out);
+    }
     return status;
 }
 
@@ -62,8 +71,38 @@ void wk_stream_close(wk_stream *stream) {
     wk__resource_close(stream);
 }
 
+void wk__stream_close_failed(wk_stream *stream, wk_status status) {
+    wk_status checked = CLOSE_IS_CHECKED;
+    if (!wk__cas(&stream->close_outcome, &checked, status)) {
+        wk__closings_fail(stream->resource.handle, status);
+    }
+}
+
+static void begin_checked_close(wk_stream *stream) {
+    wk_status unchecked = WK_OK;
+    (void)wk__cas(&stream->close_outcome, &unchecked, CLOSE_IS_CHECKED);
+    wk__resource_close(stream);
+}
+
+static wk_status end_checked_close(wk_stream *stream) {
+    wk_status outcome = wk__swap(&stream->close_outcome, WK_OK);
+    return outcome == CLOSE_IS_CHECKED ? WK_OK : outcome;
+}
+
+wk_status wk_stream_close_checked(wk_stream *stream) {
+    if (!stream) {
+        return WK_E_INVALID;
+    }
+    begin_checked_close(stream);
+    return end_checked_close(stream);
+}
+
 int32_t wk_stream_fd(wk_stream *stream) {
-    return stream && !wk__load(&stream->resource.closed) ? stream->resource.fd : -1;
+    if (!stream || wk__load(&stream->resource.closed)) {
+        return -1;
+    }
+    wk__store(&stream->is_lent, true);
+    return stream->resource.fd;
 }
 
 void wk_stream_set_limit(wk_stream *stream, size_t limit) {
@@ -126,6 +165,10 @@ wk_status wk_stream_poll_write(wk_stream *stream, wk_context *cx, const void *da
     wk_status status = begin_direct(stream, cx, data || length == 0);
     if (status == WK_OK && length > 0) {
         status = stream->transport->write(stream, cx, data, length, count);
+        if (status == WK_OK) {
+            stream->has_gap = wk__stream_is_cut(stream);
+            stream->unfinished = 0;
+        }
     }
     return end_direct(cx, status);
 }
@@ -173,18 +216,23 @@ typedef struct writing {
     wk__operation operation;
     const char *rest;
     size_t length;
+    size_t parts;   /* that the transport has taken */
     wk_value owner; /* of the bytes, or nil if they are the caller's */
+    bool is_cancelled;
 } writing;
 
-static wk_status attempt_write(void *state, wk_context *cx, wk_value *out) {
-    writing *self = state;
-    wk_stream *stream = self->operation.resource;
+static wk_status write_rest(writing *self, wk_stream *stream, wk_context *cx) {
     while (self->length > 0) {
         size_t count = 0;
         wk_status status = stream->transport->write(stream, cx, self->rest, self->length, &count);
         if (status != WK_OK) {
-            return wk__stream_explain(stream, status, out);
+            return status;
         }
+        if (self->parts++ == 0) {
+            stream->has_gap = wk__stream_is_cut(stream);
+            stream->unfinished = 0;
+        }
+        stream->unfinished += count;
         self->rest += count;
         self->length -= count;
         if (self->length > 0) {
@@ -194,7 +242,25 @@ static wk_status attempt_write(void *state, wk_context *cx, wk_value *out) {
             }
         }
     }
-    return wk__stream_explain(stream, flush(stream, cx), out);
+    return flush(stream, cx);
+}
+
+static wk_status attempt_write(void *state, wk_context *cx, wk_value *out) {
+    writing *self = state;
+    wk_stream *stream = self->operation.resource;
+    /* Once the first part has gone the rest follows, so that a file is not left with half. */
+    if (self->is_cancelled && self->parts == 1) {
+        stream->transport->stop_write(stream, false);
+    }
+    wk_status status = write_rest(self, stream, cx);
+    if (status == WK_OK && self->parts > 0) {
+        stream->unfinished = 0;
+    }
+    /* Set now and not in the close, because the process may end without one. */
+    if (stream->resets != wk__stream_is_cut(stream) && stream->is_connection) {
+        wk__linger_set_reset(stream, !stream->resets);
+    }
+    return wk__stream_explain(stream, status, out);
 }
 
 static void drop_write(void *state) {
@@ -205,44 +271,108 @@ static const wk__operation_type write_type = {
     WK__OPERATION_VTABLE("write"), sizeof(writing), WK_WRITABLE, attempt_write, drop_write,
 };
 
-wk_future wk_stream_write(wk_stream *stream, const void *data, size_t length) {
-    if (!data && length > 0) {
-        return wk_fail(WK_E_INVALID);
+/* A write that has given bytes to the pool cannot end before the pool has let go of them. */
+static wk_poll poll_pool_write(void *state, wk_context *cx, wk_value *out) {
+    const writing *self = state;
+    if (self->is_cancelled && self->parts == 0) {
+        return wk_poll_fail(out, WK_E_CANCELLED);
     }
+    return wk__operation_poll(state, cx, out);
+}
+
+static void cancel_pool_write(void *state) {
+    ((writing *)state)->is_cancelled = true;
+}
+
+/* A write that waits and has given a part still has its turn, so the job is its own. */
+static void drop_pool_write(void *state) {
+    const writing *self = state;
+    wk_stream *stream = self->operation.resource;
+    if (self->operation.waiting && self->parts > 0 && wk__resource_enter(stream) == WK_OK) {
+        stream->transport->stop_write(stream, true);
+        wk__resource_leave(stream);
+    }
+    wk__operation_drop(state);
+}
+
+static const wk__operation_type pool_write_type = {
+    {sizeof(wk_future_vtable), WK_SEND, "write", poll_pool_write, drop_pool_write,
+     cancel_pool_write},
+    sizeof(writing),
+    WK_WRITABLE,
+    attempt_write,
+    drop_write,
+};
+
+/* Takes `owner`. */
+static wk_future start_write(wk_stream *stream, const void *data, size_t length, wk_value owner) {
     wk_future future;
-    writing *self = wk__operation_new(&write_type, stream, &future);
+    writing *self = wk__operation_new(stream && stream->uses_pool ? &pool_write_type : &write_type,
+                                      stream, &future);
     if (self) {
         self->rest = data;
         self->length = length;
+        self->owner = owner;
+    } else {
+        wk_value_drop(&owner);
     }
     return future;
+}
+
+wk_future wk_stream_write(wk_stream *stream, const void *data, size_t length) {
+    return data || length == 0 ? start_write(stream, data, length, wk_nil())
+                               : wk_fail(WK_E_INVALID);
 }
 
 wk_future wk_stream_write_value(wk_stream *stream, wk_value data) {
-    wk_future future = data.kind == WK_TEXT || data.kind == WK_BYTES
-                           ? wk_stream_write(stream, data.as.string.data, data.as.string.length)
-                           : wk_fail(WK_E_INVALID);
-    if (future.vtable == &write_type.vtable) {
-        ((writing *)future.state)->owner = data;
-    } else {
+    if (data.kind != WK_TEXT && data.kind != WK_BYTES) {
         wk_value_drop(&data);
+        return wk_fail(WK_E_INVALID);
     }
-    return future;
+    return start_write(stream, data.as.string.data, data.as.string.length, data);
 }
 
+typedef struct shutting_down {
+    wk__operation operation;
+    bool has_closed;
+} shutting_down;
+
 static wk_status attempt_shutdown(void *state, wk_context *cx, wk_value *out) {
-    wk_stream *stream = ((wk__operation *)state)->resource;
+    shutting_down *self = state;
+    wk_stream *stream = self->operation.resource;
+    if (stream->is_connection && wk__stream_is_cut(stream) &&
+        (stream->transport != &wk__socket_transport || wk__linger_can_reset(stream))) {
+        wk_stream_close(stream);
+        *out = wk_error_new(WK_E_CONNABORTED,
+                            "a write stopped halfway, so the connection was aborted: a clean end "
+                            "would tell the peer that it has everything",
+                            wk_nil());
+        return WK_E_CONNABORTED;
+    }
     wk_status status = flush(stream, cx);
     if (status == WK_OK && stream->transport->shutdown) {
         status = stream->transport->shutdown(stream, cx);
     } else if (status == WK_OK) {
-        wk_stream_close(stream);
+        self->has_closed = true;
+        begin_checked_close(stream);
     }
     return wk__stream_explain(stream, status, out);
 }
 
+/* The fd is closed only once the attempt has returned. */
+static wk_poll poll_shutdown(void *state, wk_context *cx, wk_value *out) {
+    const shutting_down *self = state;
+    wk_poll outcome = wk__operation_poll(state, cx, out);
+    wk_status status = self->has_closed ? end_checked_close(self->operation.resource) : WK_OK;
+    return status == WK_OK ? outcome : wk_poll_fail(out, status);
+}
+
 static const wk__operation_type shutdown_type = {
-    WK__OPERATION_VTABLE("shutdown"), sizeof(wk__operation), WK_WRITABLE, attempt_shutdown, NULL,
+    {sizeof(wk_future_vtable), WK_SEND, "shutdown", poll_shutdown, wk__operation_drop, NULL},
+    sizeof(shutting_down),
+    WK_WRITABLE,
+    attempt_shutdown,
+    NULL,
 };
 
 wk_future wk_stream_shutdown(wk_stream *stream) {

@@ -16,6 +16,7 @@ typedef struct gathering {
     wk__operation operation;
     goal goal;
     bool keep;
+    bool needs_delimiter; /* otherwise the end of the stream may stand in for it */
     const char *delimiter;
     size_t length;  /* of the delimiter; or the count that is wanted */
     size_t scanned; /* no delimiter starts before this offset */
@@ -96,6 +97,13 @@ static wk_status attempt_gather(void *state, wk_context *cx, wk_value *out) {
             if (found.length == 0 && self->goal != EVERYTHING) {
                 return WK_OK;
             }
+            if (self->needs_delimiter) {
+                *out = wk_error_new(WK_E_EOF,
+                                    "the stream ended before the delimiter; the bytes that came "
+                                    "can still be read",
+                                    wk_nil());
+                return WK_E_EOF;
+            }
         } else {
             wk_coop_spend(cx);
             found = measure(self, &stream->input);
@@ -136,7 +144,7 @@ wk_future wk_stream_read_exact(wk_stream *stream, size_t count) {
 }
 
 wk_future wk_stream_read_until(wk_stream *stream, const void *delimiter, size_t length, bool keep) {
-    gathering wanted = {.goal = DELIMITER, .keep = keep, .length = length};
+    gathering wanted = {.goal = DELIMITER, .keep = keep, .needs_delimiter = true, .length = length};
     wk_status status =
         delimiter && length > 0 ? wk_bytes(delimiter, length, &wanted.owner) : WK_E_INVALID;
     if (status != WK_OK) {

@@ -5,18 +5,16 @@
 #ifdef WK_WITH_TLS
 
 #include "base/alloc.h"
+#include "io/linger.h"
 #include "io/tls_session.h"
+#include "io/transport.h"
+#include "runtime/closing.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <stdio.h>
-#include <sys/socket.h>
-#include <unistd.h>
-#include <wakeful/combine.h>
 
 enum { RECEIVE_SIZE = 17 * 1024, LONGEST_WRITE = 64 * 1024 };
-
-#define LONGEST_LINGER (10 * WK_SECOND)
 
 void wk__tls_session_free(wk__tls_session *session) {
     if (session) {
@@ -90,9 +88,9 @@ wk_status wk__tls_receive(wk_stream *stream, wk_context *cx) {
     return count > 0 ? wk__tls_feed(stream->layer, bytes, count) : WK_E_EOF;
 }
 
+/* Under the lock. */
 static wk_status collect_outgoing(wk__tls_session *session) {
     wk__buffer *outgoing = &session->outgoing;
-    wk__mutex_lock(&session->lock);
     BIO *encrypted = SSL_get_wbio(session->ssl);
     size_t length = BIO_ctrl_pending(encrypted);
     wk_status status = wk__buffer_reserve(outgoing, length);
@@ -100,26 +98,42 @@ static wk_status collect_outgoing(wk__tls_session *session) {
         BIO_read_ex(encrypted, outgoing->memory + outgoing->end, length, &length);
         outgoing->end += length;
     }
+    return status;
+}
+
+/* Sends what the socket takes now. WK_E_AGAIN, with no wake arranged, if that is not all. */
+static wk_status send_outgoing(wk_stream *stream) {
+    wk__tls_session *session = stream->layer;
+    wk__buffer *outgoing = &session->outgoing;
+    if (wk__closings_are_forked(stream->resource.handle)) {
+        return WK_E_FORKED;
+    }
+    wk__mutex_lock(&session->lock);
+    wk_status status = collect_outgoing(session);
+    size_t length = wk__buffer_length(outgoing);
+    if (status == WK_OK && length > 0) {
+        ssize_t count = wk__transport_send(stream, wk__send_quietly, stream->resource.fd,
+                                           wk__buffer_bytes(outgoing), length);
+        if (count >= 0) {
+            wk__buffer_consume(outgoing, (size_t)count);
+            status = (size_t)count < length ? WK_E_AGAIN : WK_OK;
+        } else {
+            status = errno == EINTR ? WK_E_AGAIN : wk__errno_status();
+        }
+    }
     wk__mutex_unlock(&session->lock);
     return status;
 }
 
 wk_status wk__tls_flush(wk_stream *stream, wk_context *cx) {
-    wk__tls_session *session = stream->layer;
-    wk__buffer *outgoing = &session->outgoing;
-    wk_status status = collect_outgoing(session);
-    while (status == WK_OK && wk__buffer_length(outgoing) > 0) {
-        size_t count = 0;
-        status = wk__socket_transport.write(stream, cx, wk__buffer_bytes(outgoing),
-                                            wk__buffer_length(outgoing), &count);
-        wk__buffer_consume(outgoing, count);
+    wk_status status;
+    while ((status = send_outgoing(stream)) == WK_E_AGAIN) {
+        wk_io_clear(stream->resource.io, WK_WRITABLE);
+        if ((status = wk_io_poll(stream->resource.io, WK_WRITABLE, cx->waker)) != WK_OK) {
+            break;
+        }
     }
     return status;
-}
-
-void wk__tls_flush_without_waiting(wk_stream *stream) {
-    wk_context nobody = wk_context_new((wk_waker){0});
-    wk__tls_flush(stream, &nobody);
 }
 
 static wk_status read_tls(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
@@ -129,7 +143,11 @@ static wk_status read_tls(wk_stream *stream, wk_context *cx, void *buffer, size_
     do {
         int result =
             wk__tls_begin_call(session) && SSL_read_ex(session->ssl, buffer, capacity, count);
+        bool has_alert = !result && BIO_ctrl_pending(SSL_get_wbio(session->ssl)) > 0;
         status = wk__tls_end_call(session, result);
+        if (has_alert) {
+            (void)send_outgoing(stream);
+        }
         if (status != WK_E_EMPTY) {
             session->has_read = true;
             return status == WK_E_EOF ? WK_OK : status;
@@ -148,8 +166,11 @@ static wk_status read_tls(wk_stream *stream, wk_context *cx, void *buffer, size_
 static wk_status write_tls(wk_stream *stream, wk_context *cx, const void *data, size_t length,
                            size_t *count) {
     wk__tls_session *session = stream->layer;
+    /* What is encrypted cannot be taken back, so a write that is cancelled while the socket is full
+     * should not have got that far. */
     wk_status status = wk__tls_flush(stream, cx);
-    if (status != WK_OK) {
+    if (status != WK_OK ||
+        (status = wk_io_poll(stream->resource.io, WK_WRITABLE, cx->waker)) != WK_OK) {
         return status;
     }
     bool usable = wk__tls_begin_call(session);
@@ -164,15 +185,15 @@ static wk_status write_tls(wk_stream *stream, wk_context *cx, const void *data, 
 }
 
 /* Queues a close_notify, once. A second SSL_shutdown would read, and discard the peer's data. */
-static wk_status say_farewell(wk__tls_session *session) {
-    bool said =
+static wk_status queue_close_notify(wk__tls_session *session) {
+    bool is_queued =
         wk__tls_begin_call(session) &&
         (SSL_get_shutdown(session->ssl) & SSL_SENT_SHUTDOWN || SSL_shutdown(session->ssl) >= 0);
-    return wk__tls_end_call(session, said);
+    return wk__tls_end_call(session, is_queued);
 }
 
 static wk_status shut_down_tls(wk_stream *stream, wk_context *cx) {
-    wk_status status = say_farewell(stream->layer);
+    wk_status status = queue_close_notify(stream->layer);
     if (status != WK_OK || (status = wk__tls_flush(stream, cx)) != WK_OK) {
         return status;
     }
@@ -184,46 +205,32 @@ static const char *explain_tls(wk_stream *stream, wk_status status) {
     return status == WK_E_TLS ? ((wk__tls_session *)stream->layer)->failure : NULL;
 }
 
-/* A TLS 1.3 server sends session tickets after the client's handshake has ended. If they find the
- * socket closed, or are unread when it closes, the kernel resets the connection and discards what
- * it has yet to send. So a client that only wrote hands its socket to a task that drains it. */
-static void linger(wk__resource *resource) {
-    char tickets[RECEIVE_SIZE];
-    wk_stream *heir = NULL;
-    /* This much helps even if the task never runs. */
-    if (recv(resource->fd, tickets, sizeof tickets, 0) == 0 ||
-        shutdown(resource->fd, SHUT_WR) != 0 ||
-        wk__stream_new(resource->handle, &wk__socket_transport, &heir) != WK_OK) {
-        return;
-    }
-    heir->resource.fd = resource->fd;
-    heir->resource.io = resource->io;
-    resource->io = NULL;
-    wk_stream_set_limit(heir, sizeof tickets);
-    wk_future drain = wk_timeout(resource->handle, LONGEST_LINGER, wk_stream_read_all(heir));
-    wk_spawn_options options = {.size = sizeof options, .flags = WK_SPAWN_DAEMON};
-    (void)wk_spawn_with(resource->handle, drain, &options, NULL);
-    wk_stream_release(heir);
-}
-
-/* After a write that was cut short the data is not complete, and in a forked child the connection
- * is still the parent's. Neither says farewell. */
 static void close_tls(wk_stream *stream) {
     wk__tls_session *session = stream->layer;
-    if (session->creator == getpid() && SSL_is_init_finished(session->ssl) &&
-        wk__buffer_length(&session->outgoing) == 0 &&
-        BIO_ctrl_pending(SSL_get_wbio(session->ssl)) == 0) {
-        say_farewell(session);
-        wk__tls_flush_without_waiting(stream);
-        if (session->has_written && !session->has_read && !SSL_is_server(session->ssl)) {
-            linger(&stream->resource);
+    wk__buffer unsent = {0};
+    if (!wk__closings_are_forked(stream->resource.handle)) {
+        if (SSL_is_init_finished(session->ssl) && !wk__stream_is_cut(stream)) {
+            (void)queue_close_notify(session);
         }
+        (void)collect_outgoing(session);
+        unsent = session->outgoing;
+        session->outgoing = (wk__buffer){0};
     }
+    /* A TLS 1.3 server sends session tickets after the client's handshake has ended. If they meet a
+     * reset, the server may give up before it has read. */
+    bool expects_tickets =
+        session->has_written && !session->has_read && !SSL_is_server(session->ssl);
+    wk__linger(stream, unsent, expects_tickets);
     wk__tls_session_free(session);
 }
 
 const wk__transport wk__tls_transport = {
-    read_tls, write_tls, wk__tls_flush, shut_down_tls, explain_tls, close_tls,
+    .read = read_tls,
+    .write = write_tls,
+    .flush = wk__tls_flush,
+    .shutdown = shut_down_tls,
+    .explain = explain_tls,
+    .close = close_tls,
 };
 
 #endif

@@ -9,7 +9,6 @@
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
-#include <unistd.h>
 
 enum { LONGEST_HOST = 255 };
 
@@ -36,7 +35,6 @@ static wk__tls_session *new_session(wk_tls_context *context, const char *host) {
     }
     wk__refs_retain(&context->refs);
     session->context = context;
-    session->creator = getpid();
     SSL *ssl = session->ssl = SSL_new(context->identities[0]);
     if (ssl) {
         SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
@@ -113,8 +111,7 @@ static wk_status attempt_handshake(void *state, wk_context *cx, wk_value *out) {
     if (status == WK_OK) {
         self->under_way = false;
     } else if (status != WK_E_AGAIN) {
-        wk__tls_flush_without_waiting(stream); /* the alert that tells the peer why */
-        wk_stream_close(stream);
+        wk_stream_close(stream); /* which sends the alert that tells the peer why */
     }
     return wk__stream_explain(stream, status, out);
 }

@@ -1,10 +1,10 @@
 /* The layer of a stream that has TLS, which the handshake and the transport share.
  *
  * Invariants:
- * - `lock` guards `ssl`, its two buffers and `failure`, since a read and a write may run at once.
- *   Nothing waits under it.
- * - Only the write direction sends, and `outgoing` is its own. What a read makes OpenSSL say leaves
- *   with the next write.
+ * - `lock` guards `ssl`, its two buffers, `outgoing`, `failure` and sending on the socket, since a
+ *   read and a write may run at once. Nothing waits under it.
+ * - Only the write direction waits to send. An alert that a read makes is sent at once if the
+ * socket has room, and else with the next write or the close.
  * - A write is encrypted only once `outgoing` is empty: that is its back-pressure. */
 #ifndef WK_IO_TLS_SESSION_H
 #define WK_IO_TLS_SESSION_H
@@ -12,14 +12,11 @@
 #include "io/stream.h"
 #include "io/tls_context.h"
 
-#include <sys/types.h>
-
 typedef struct wk__tls_session {
     wk__mutex lock;
     SSL *ssl;
     wk_tls_context *context;
     wk__buffer outgoing;
-    pid_t creator;
     bool has_read;     /* data or its end; belongs to the read direction */
     bool has_written;  /* belongs to the write direction */
     char failure[160]; /* once it is set, every call fails with it */
@@ -49,8 +46,5 @@ wk_status wk__tls_receive(wk_stream *stream, wk_context *cx);
 
 /* Sends all that OpenSSL has to say. */
 wk_status wk__tls_flush(wk_stream *stream, wk_context *cx);
-
-/* For last words, which are sent only if the socket takes them at once. */
-void wk__tls_flush_without_waiting(wk_stream *stream);
 
 #endif

@@ -8,6 +8,7 @@
 #include "driver/driver.h"
 #include "future/context.h"
 #include "runtime/blocking.h"
+#include "runtime/closing.h"
 #include "sync/notify.h"
 
 typedef struct wk__core {
@@ -40,6 +41,7 @@ struct wk_handle {
     wk__link announced; /* open, attached sets with tasks in their own queues */
     wk__blocking *blocking;
     wk__core core;
+    wk__closings closings;
     wk__driver driver;
 };
 
@@ -67,6 +69,10 @@ static inline wk_status wk__handle_refusal(wk_handle *handle) {
     bool is_over = wk__load(&handle->is_closing) || wk__load(&handle->scheduler.wants_close);
     return is_over ? WK_E_CLOSED : WK_OK;
 }
+
+/* wk_runtime_shutdown. If it gets that far, also stores what became of the closed streams. */
+wk_status wk__runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blocking_limit,
+                               wk_status *streams);
 
 /* Has the Core's holder look again at all that it waits for. Any thread. */
 void wk__handle_unpark(wk_handle *handle);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/sized.h"
 #include "base/thread.h"
+#include "runtime/handle.h"
 #include "runtime/pinned.h"
 
 #include <uv.h>
@@ -40,6 +41,7 @@ struct wk_local_pool {
     WK__ATOMIC(uint32_t) turn; /* where the next search begins, which spreads ties */
     WK__ATOMIC(uint64_t) grace;
     WK__ATOMIC(bool) is_reaped;
+    WK__ATOMIC(wk_status) stream_failure; /* of a worker's shutdown, until it is reported */
     wk_worker workers[];
 };
 
@@ -129,7 +131,11 @@ static void serve(wk_worker *worker, wk_runtime *runtime, wk_local_set *set, voi
     wk_runtime_block_on(runtime, wk_local_set_close(set, wk_sleep(handle, grace)), NULL);
     wk_local_set_free(set);
     grace = wk__time_until(deadline, wk__monotonic());
-    wk_runtime_shutdown(runtime, grace, grace);
+    wk_status streams = WK_OK;
+    wk__runtime_shutdown(runtime, grace, grace, &streams);
+    if (streams != WK_OK) {
+        wk__store(&worker->pool->stream_failure, streams);
+    }
 }
 
 /* The life of a worker whose pool has no `run`. */
@@ -252,7 +258,7 @@ wk_status wk_local_pool_shutdown(wk_local_pool *pool, uint64_t grace, uint64_t l
             pthread_join(pool->workers[index].thread, NULL);
         }
     }
-    return WK_OK;
+    return wk__swap(&pool->stream_failure, WK_OK);
 }
 
 void wk_local_pool_free(wk_local_pool *pool) {

@@ -57,6 +57,7 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     handle->random_state = or_default(config->seed, wk__monotonic());
     wk__list_init(&handle->announced);
     wk__notify_init(&handle->core_is_free);
+    wk__closings_init(&handle->closings);
 
     status = wk__sized_read(&handle->park_hooks, sizeof handle->park_hooks, config->park_hooks);
     if (status == WK_OK) {
@@ -121,8 +122,7 @@ static bool has_tasks(wk_handle *handle) {
 }
 
 /* The first phase. False if tasks outlast the grace. */
-static bool cancel_and_drive(wk_handle *handle, uint64_t grace) {
-    uint64_t deadline = wk__time_add(wk__monotonic(), grace);
+static bool cancel_and_drive(wk_handle *handle, uint64_t deadline) {
     wk__scheduler *scheduler = &handle->scheduler;
     wk__scope outer;
     wk__core_enter(handle, &outer);
@@ -141,7 +141,8 @@ static bool cancel_and_drive(wk_handle *handle, uint64_t grace) {
     return !has_tasks(handle);
 }
 
-wk_status wk_runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blocking_limit) {
+wk_status wk__runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blocking_limit,
+                               wk_status *streams) {
     wk_handle *handle = wk_runtime_handle(runtime);
     if (!handle || wk_is_polling()) {
         return handle ? WK_E_NESTED : WK_E_INVALID;
@@ -152,15 +153,31 @@ wk_status wk_runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t bloc
     wk_handle_retain(handle);
     begin_closing(handle);
     take_core_to_close(handle);
-    bool is_whole = handle->scheduler.is_closed || cancel_and_drive(handle, grace);
+    uint64_t grace_end = wk__time_add(wk__monotonic(), grace);
+    bool is_whole = handle->scheduler.is_closed || cancel_and_drive(handle, grace_end);
+
+    /* Once before the pool closes, which would fail a closed file's last write if it is still
+     * queued, and once for the streams of the tasks that the stop drops. */
+    uint64_t now = wk__monotonic();
+    uint64_t deadline = wk__time_add(grace_end > now ? grace_end : now, blocking_limit);
+    bool is_delivered = wk__closings_wait(handle, deadline);
     handle->core.must_stop = true;
     wk__core_release(handle);
+    is_delivered &= wk__closings_wait(handle, deadline);
 
+    blocking_limit = wk__min(blocking_limit, wk__time_until(deadline, wk__monotonic()));
     wk__handle_before_sleep(handle);
     is_whole &= wk__blocking_wait(handle->blocking, blocking_limit);
     wk__handle_after_sleep(handle);
+    wk_status failure = wk__closings_close(handle);
     wk_handle_release(handle);
-    return is_whole ? WK_OK : WK_E_TIMEOUT;
+    *streams = is_delivered ? failure : WK_E_TIMEOUT;
+    return is_whole ? *streams : WK_E_TIMEOUT;
+}
+
+wk_status wk_runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blocking_limit) {
+    wk_status streams;
+    return wk__runtime_shutdown(runtime, grace, blocking_limit, &streams);
 }
 
 void wk_runtime_free(wk_runtime *runtime) {
@@ -179,5 +196,6 @@ void wk_runtime_free(wk_runtime *runtime) {
     if (!is_inside) {
         wk__core_release(handle);
     }
+    (void)wk__closings_close(handle);
     wk_handle_release(handle);
 }

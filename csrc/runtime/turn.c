@@ -39,8 +39,22 @@ static uint64_t until_next_timer(wk_handle *handle) {
     return is_jumping(handle) ? 0 : WK_FOREVER;
 }
 
-uint64_t wk__core_timeout(wk_handle *handle) {
+static bool has_closings(const wk_handle *handle) {
+    return wk__unlikely(wk__closings_due(&handle->closings) != WK_FOREVER);
+}
+
+/* The same, or until the closing streams are due if that is sooner. */
+static uint64_t until_next_due(wk_handle *handle) {
     uint64_t timeout = until_next_timer(handle);
+    if (has_closings(handle)) {
+        uint64_t due = wk__closings_due(&handle->closings);
+        return wk__min(timeout, wk__time_until(due, wk__monotonic()));
+    }
+    return timeout;
+}
+
+uint64_t wk__core_timeout(wk_handle *handle) {
+    uint64_t timeout = until_next_due(handle);
     return has_work(handle) || wk__load(&handle->scheduler.wants_close) ? 0 : timeout;
 }
 
@@ -64,6 +78,9 @@ static void dispatch(wk_handle *handle) {
         core->io_backlog = wk__sources_dispatch(&handle->driver);
     }
     wk__timers_fire(&handle->driver);
+    if (has_closings(handle)) {
+        wk__closings_sweep(handle, false);
+    }
     requeue_yielded(handle);
     if (wk__unlikely(wk__load(&handle->sets_have_work))) {
         wk__local_sets_adopt(handle);
@@ -73,6 +90,10 @@ static void dispatch(wk_handle *handle) {
 static void jump(wk_handle *handle, bool heeds_root) {
     wk__driver *driver = &handle->driver;
     while (is_jumping(handle) && (heeds_root ? may_sleep(handle) : !has_work(handle))) {
+        /* What a closing stream can do now may wake a reader before its timeout. */
+        if (has_closings(handle) && wk__closings_sweep(handle, true)) {
+            return;
+        }
         wk__clock_advance_to(&driver->clock, wk__wheel_next(&driver->wheel));
         if (wk__timers_fire(driver)) {
             return;
@@ -92,7 +113,7 @@ void wk__core_poll(wk_handle *handle, bool may_jump) {
 static void report_stall(wk_handle *handle) {
     const wk_park_hooks *hooks = &handle->park_hooks;
     if (hooks->on_stall && !has_blocking_jobs(handle) && may_sleep(handle) &&
-        wk__load(&handle->driver.awaited_count) <= 0) {
+        wk__load(&handle->driver.awaited_count) <= 0 && wk__load(&handle->closings.drains) == 0) {
         hooks->on_stall(hooks->data);
     }
 }
@@ -108,7 +129,7 @@ static void park(wk_handle *handle, uint64_t limit) {
 
     wk__handle_before_sleep(handle);
     /* The hooks may have queued work or set a timer, so this is decided only now. */
-    uint64_t timeout = wk__min(until_next_timer(handle), limit);
+    uint64_t timeout = wk__min(until_next_due(handle), limit);
     bool sleeps = wk__driver_begin_park(driver) && may_sleep(handle);
     wk__driver_wait(driver, sleeps ? timeout : 0);
     wk__driver_end_park(driver);

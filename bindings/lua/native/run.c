@@ -1,4 +1,5 @@
 /* Driving a state: wk.run, wk.tick, and winding its tasks down. */
+#include "ending.h"
 #include "interrupt.h"
 #include "module.h"
 #include "task.h"
@@ -44,6 +45,8 @@ typedef struct run {
     int interrupts_handled;
     wkl_anchor deadlock; /* its message */
     bool is_deadlocked;
+    const wkl_task_object *main_task;
+    wkl_ending ending;
 } run;
 
 static int describe_deadlock(lua_State *L) {
@@ -74,6 +77,7 @@ static wk_poll poll_run(void *data, wk_context *cx, wk_value *out) {
     int interrupts = wkl_poll_interrupts(&self->interrupts, cx);
     if (interrupts != self->interrupts_handled) {
         self->interrupts_handled = interrupts;
+        wkl_ending_interrupt(&self->ending, interrupts);
         if (interrupts == 1) {
             cancel_tasks(state);
         } else {
@@ -84,7 +88,13 @@ static wk_poll poll_run(void *data, wk_context *cx, wk_value *out) {
         state->has_stalled = false;
         break_deadlock(self);
     }
-    return wind_down(state, cx) ? WK_READY : WK_PENDING;
+    if (!wind_down(state, cx)) {
+        if (self->main_task->outcome == WKL_RUNNING || !wkl_ending_is_stuck(&self->ending, cx)) {
+            return WK_PENDING;
+        }
+        wkl_drop_tasks(state);
+    }
+    return wkl_ending_drain(&self->ending, cx) ? WK_READY : WK_PENDING;
 }
 
 wk_runtime *wkl_own_runtime(lua_State *L) {
@@ -159,9 +169,10 @@ static int run_function(lua_State *L) {
         return wkl_raise_status(L, WK_E_NESTED);
     }
     wkl_state *state = wkl_state_of(L);
-    run self = {.state = state};
+    run self = {.state = state, .ending.state = state};
     wkl_task *task = wkl_spawn(state, L, 1, "main", 0);
     wkl_task_object *main_task = task->object;
+    self.main_task = main_task;
     await_task(task);
     task->is_main = true;
 
@@ -171,6 +182,7 @@ static int run_function(lua_State *L) {
     wkl_unwatch_interrupts(&self.interrupts);
     wkl_observe(state, (wk_waker){0});
     wkl_drop_tasks(state);
+    wkl_ending_report(&self.ending);
 
     bool was_stopped = self.interrupts.count > 0 || self.is_deadlocked;
     bool has_failure = main_task->outcome == WKL_FAILED && main_task->result_count > 0;
@@ -228,12 +240,32 @@ const wkl_function wkl_run_functions[] = {{"run", run_function, false},
 typedef struct closer {
     wkl_state *state;
     wk_future grace;
+    uint64_t deadline; /* of the grace, in real time */
+    wk_future drain;   /* once the tasks are gone */
+    bool is_complete;
     bool has_begun;
 } closer;
+
+static uint64_t real_time_until(uint64_t deadline) {
+    uint64_t now = wkl_real_now();
+    return deadline > now ? deadline - now : 0;
+}
+
+static wk_poll poll_drain(closer *self, wk_context *cx, wk_value *out) {
+    wk_poll outcome = wk_future_poll(self->drain, cx, out);
+    if (outcome == WK_PENDING || (self->is_complete && wkl_is_loss(out))) {
+        return outcome;
+    }
+    wk_value_drop(out);
+    return self->is_complete ? WK_READY : wk_poll_fail(out, WK_E_TIMEOUT);
+}
 
 static wk_poll poll_close(void *data, wk_context *cx, wk_value *out) {
     closer *self = data;
     wkl_state *state = self->state;
+    if (self->drain.vtable != NULL) {
+        return poll_drain(self, cx, out);
+    }
     if (state->helper == NULL) {
         return WK_READY;
     }
@@ -244,20 +276,23 @@ static wk_poll poll_close(void *data, wk_context *cx, wk_value *out) {
         self->has_begun = true;
         cancel_tasks(state);
     }
-    bool is_complete = wind_down(state, cx);
-    if (!is_complete && wk_future_poll(self->grace, cx, out) == WK_PENDING) {
+    self->is_complete = wind_down(state, cx);
+    if (!self->is_complete && wk_future_poll(self->grace, cx, out) == WK_PENDING) {
         return WK_PENDING;
     }
     wk_value_drop(out);
+    wk_future_drop(&self->grace);
     wkl_observe(state, (wk_waker){0});
     wkl_drop_tasks(state);
     wkl_report_unclaimed(state);
-    return is_complete ? WK_READY : wk_poll_fail(out, WK_E_TIMEOUT);
+    self->drain = wk_handle_drain(state->handle, WK_FOREVER, real_time_until(self->deadline));
+    return poll_drain(self, cx, out);
 }
 
 static void drop_close(void *data) {
     closer *self = data;
     wk_future_drop(&self->grace);
+    wk_future_drop(&self->drain);
     wkl_state_release(self->state);
     wk_free(self, sizeof *self);
 }
@@ -273,6 +308,9 @@ wk_future wk_lua_close(lua_State *L, uint64_t grace) {
     if (self == NULL) {
         return wk_fail(WK_E_NO_MEMORY);
     }
-    *self = (closer){wkl_state_retain(state), wk_sleep(state->handle, grace), false};
+    uint64_t now = wkl_real_now();
+    *self = (closer){.state = wkl_state_retain(state),
+                     .grace = wk_sleep(state->handle, grace),
+                     .deadline = grace < WK_FOREVER - now ? now + grace : WK_FOREVER};
     return (wk_future){self, &vtable};
 }

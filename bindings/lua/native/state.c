@@ -1,4 +1,5 @@
 #include "state.h"
+#include "ending.h"
 #include "module.h"
 #include "task.h"
 
@@ -91,6 +92,7 @@ void wkl_state_close(wkl_state *state) {
     wkl_observe(state, (wk_waker){0});
     if (state->runtime != NULL) {
         wk_local_set_free(state->set);
+        wkl_drain_before_exit(state);
         wk_runtime_free(state->runtime);
     } else {
         wk_local_set_release(state->set);

@@ -41,6 +41,7 @@ WK_API wk_status wk_local_pool_new(const wk_local_pool_config *config, wk_local_
 
 /* Refuses new tasks, has each worker cancel its own and drive them for up to `grace`, and waits up
  * to `limit` for the threads to end. Gives WK_E_TIMEOUT if some have not, and may then be repeated.
+ * Also fails, once, if a worker's closed streams did not deliver all: see wk_runtime_shutdown.
  * On one of its own workers it does not wait, and gives WK_E_NESTED. A runtime without its time
  * driver gives no grace. */
 WK_API wk_status wk_local_pool_shutdown(wk_local_pool *pool, uint64_t grace, uint64_t limit);

@@ -38,9 +38,10 @@ typedef struct wk_park_hooks {
     uint32_t size;
     void *data;
 
-    /* Surround every wait in which block_on or shutdown may sleep: for events, for the Core or for
-     * blocking work. No future, job, waker or other hook runs on the thread between the two, so a
-     * binding can release its interpreter's lock. Work that on_park queues ends the wait at once.
+    /* Surround every wait in which block_on, shutdown or a blocking drain may sleep: for events,
+     * for the Core, for blocking work or for closed streams. No future, job, waker or other hook
+     * runs on the thread between the two, so a binding can release its interpreter's lock. Work
+     * that on_park queues ends the wait at once.
      */
     void (*on_park)(void *data);
     void (*on_unpark)(void *data);
@@ -78,12 +79,14 @@ WK_API wk_status wk_runtime_block_on(wk_runtime *runtime, wk_future future, wk_v
 /* Ends the other threads' block_on calls, cancels every task and drives them for up to `grace` of
  * real time, so that their cleanup can wait. Then drops what is left, stops the driver, and waits
  * up to `blocking_limit` for blocking work. Gives WK_E_TIMEOUT if either limit cut something short.
- * A task that is spawned during the grace counts as cleanup, and is not cancelled.
- * Any thread; fails with WK_E_NESTED, and does nothing, inside a task or a block_on. */
+ * A task that is spawned during the grace counts as cleanup, and is not cancelled. Streams that
+ * have been closed get the rest of both limits to deliver what was written, and a file's failure is
+ * given as wk_handle_drain gives it. Any thread; fails with WK_E_NESTED, and does nothing, inside a
+ * task or a block_on. */
 WK_API wk_status wk_runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blocking_limit);
 
-/* Drops all tasks with no grace and no wait for blocking work, unless shutdown came first. Any
- * thread. Inside one of its own tasks, that happens once the task returns. */
+/* Drops all tasks with no grace and no wait for blocking work or closed streams, unless shutdown
+ * came first. Any thread. Inside one of its own tasks, that happens once the task returns. */
 WK_API void wk_runtime_free(wk_runtime *runtime);
 
 /* Borrowed from the runtime. Any thread. */
@@ -113,6 +116,20 @@ WK_API bool wk_handle_is_closed(wk_handle *handle);
 /* Ends the current batch or turn when the running task or job returns, and polls the root future;
  * or ends the tick. The rest of the queue keeps its order. Does nothing off the Core's thread. */
 WK_API void wk_handle_interrupt(wk_handle *handle);
+
+/* Gives nil once the streams that were closed before this call have delivered what was written to
+ * them. Await it before the program ends, unless wk_runtime_shutdown comes first. It does not wait
+ * for a reader that is an open stream of this runtime.
+ *
+ * Fails with WK_E_TIMEOUT after `limit`, or once each stream that is left has delivered nothing for
+ * `patience`; both are real time. Later drains do not wait for those streams. Also fails with the
+ * error of a file's last write or close, if no other call has given it. Send. */
+WK_API wk_future wk_handle_drain(wk_handle *handle, uint64_t patience, uint64_t limit);
+
+/* The same, for where nothing can be awaited: blocks this thread, even inside a task, and runs no
+ * task. Gives the caller `*error` on failure, and else nil. */
+WK_API wk_status wk_handle_drain_blocking(wk_handle *handle, uint64_t patience, uint64_t limit,
+                                          wk_value *error);
 
 /* The next number of the runtime's seeded sequence. Not for secrets. */
 WK_API uint64_t wk_handle_random(wk_handle *handle);

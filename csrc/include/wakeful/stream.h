@@ -2,8 +2,9 @@
  *
  * A stream is counted, and each of its futures holds a reference. Any number of tasks may use it:
  * reads take turns in the order of their first poll, and so do writes, so no two interleave. A read
- * that is dropped or fails loses no byte. No write raises SIGPIPE. Every function here runs on any
- * thread, and every future is Send. */
+ * that is dropped or fails loses no byte. Once a connection has failed, reads give the bytes that
+ * arrived and then that failure, never an end. No write raises SIGPIPE. Every function here runs on
+ * any thread, and every future is Send. */
 #ifndef WAKEFUL_STREAM_H
 #define WAKEFUL_STREAM_H
 
@@ -31,8 +32,17 @@ WK_API wk_stream *wk_stream_take(wk_value *value);
 WK_API wk_stream *wk_stream_retain(wk_stream *stream);
 WK_API void wk_stream_release(wk_stream *stream);
 
-/* Closes the stream now: its waiting and later futures fail with WK_E_CLOSED. Release it still. */
+/* Closes the stream now: its waiting and later futures fail with WK_E_CLOSED. Release it still.
+ *
+ * What was written is still delivered while the runtime is driven: see wk_handle_drain. A
+ * connection then ends cleanly, with two exceptions. If only a part of some write has gone, TCP is
+ * reset and TLS sends no close_notify. And one that was never read, and has input waiting and
+ * nothing left to deliver, is reset. */
 WK_API void wk_stream_close(wk_stream *stream);
+
+/* The same, and gives the failure of a file's close, which may be the first news of a lost write.
+ * One that comes later, because a write is still running, goes to wk_handle_drain. */
+WK_API wk_status wk_stream_close_checked(wk_stream *stream);
 
 /* The stream's fd, which stays its own; or -1 once it is closed. */
 WK_API int32_t wk_stream_fd(wk_stream *stream);
@@ -49,7 +59,9 @@ WK_API wk_future wk_stream_read(wk_stream *stream, void *buffer, size_t capacity
 /* `count` bytes. With a count of 0, waits to see whether the stream has ended. */
 WK_API wk_future wk_stream_read_exact(wk_stream *stream, size_t count);
 
-/* The bytes before the next `delimiter`, which is copied, and is consumed; with `keep`, it too. */
+/* The bytes before the next `delimiter`, which is copied, and is consumed; with `keep`, it too.
+ * If the stream ends after some bytes and before the delimiter, fails with WK_E_EOF and leaves them
+ * to be read. */
 WK_API wk_future wk_stream_read_until(wk_stream *stream, const void *delimiter, size_t length,
                                       bool keep);
 
@@ -73,14 +85,18 @@ enum {
 WK_API wk_future wk_stream_read_formats(wk_stream *stream, const int64_t *formats, size_t count);
 
 /* Gives nil once the system has accepted all of `data`, so a slow peer slows the writer. `data`
- * must last until the future's last poll. If it is dropped early, a first part may have gone. */
+ * must last until the future's last poll. If it is dropped early, a first part may have gone.
+ *
+ * A file's write has a `cancel` slot. It then fails with WK_E_CANCELLED if it has not begun, and
+ * else runs to its end. */
 WK_API wk_future wk_stream_write(wk_stream *stream, const void *data, size_t length);
 
 /* The same for text or bytes in a value. Takes `data`. */
 WK_API wk_future wk_stream_write_value(wk_stream *stream, wk_value data);
 
 /* After the writes before it, tells the peer that no more will come, and gives nil. A connection
- * can still be read; any other stream is closed. */
+ * can still be read; any other stream is closed. If only a part of some write has gone, it closes
+ * a TCP or TLS connection instead, and fails with WK_E_CONNABORTED. */
 WK_API wk_future wk_stream_shutdown(wk_stream *stream);
 
 /* For a hand-written future that has a direction of the stream to itself, and which nobody closes

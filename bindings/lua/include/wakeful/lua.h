@@ -69,7 +69,8 @@ typedef struct wk_lua_config {
 WK_API wk_status wk_lua_open(lua_State *L, const wk_lua_config *config);
 
 /* The graceful close: a future that cancels the state's tasks and gives nil once their cleanup has
- * run. After `grace` it drops those that are left and fails with WK_E_TIMEOUT. Call lua_close next,
+ * run, and the runtime's closed streams have delivered what was written (see wk_handle_drain).
+ * After `grace` it drops the tasks that are left and fails with WK_E_TIMEOUT. Call lua_close next,
  * from outside the state's tasks. A bare lua_close is safe too, but runs no cleanup. Not Send. */
 WK_API wk_future wk_lua_close(lua_State *L, uint64_t grace);
 

@@ -25,8 +25,6 @@ static wk_future read_one(wk_stream *stream, int64_t format) {
     switch (format) {
     case WK_READ_LINE:
         return wk_stream_read_line(stream);
-    case WK_READ_WHOLE_LINE:
-        return wk_stream_read_until(stream, "\n", 1, true);
     case WK_READ_ALL:
         return wk_stream_read_all(stream);
     default:
@@ -69,7 +67,7 @@ static int finish_several(lua_State *L, wk_status status, wk_value *result) {
 int wkl_read_formats(lua_State *L, wk_stream *stream) {
     int count = lua_gettop(L) - 1;
     int64_t first = check_format(L, 2);
-    if (count <= 1 && first != WK_READ_NUMERAL) {
+    if (count <= 1 && first != WK_READ_NUMERAL && first != WK_READ_WHOLE_LINE) {
         return wkl_await(L, read_one(stream, first), wkl_finish_value);
     }
     /* Finding no room for the results afterwards would lose their bytes. */

@@ -111,8 +111,15 @@ static int stream_shutdown(lua_State *L) {
 
 static int stream_close(lua_State *L) {
     stream_object *self = wkl_check(L, 1, &wkl_stream_class);
+    wk_stream *stream = self->is_standard ? stream_of(L, self) : self->stream;
+    return wkl_return_status(L, stream ? wk_stream_close_checked(stream) : WK_OK);
+}
+
+/* Lua discards the results of __close, so a failure is left for the end of the run to report. */
+static int stream_close_variable(lua_State *L) {
+    stream_object *self = wkl_check(L, 1, &wkl_stream_class);
     wk_stream_close(self->is_standard ? stream_of(L, self) : self->stream);
-    return wkl_return_status(L, WK_OK);
+    return 0;
 }
 
 static int stream_set_limit(lua_State *L) {
@@ -161,10 +168,13 @@ static const wkl_function stream_methods[] = {
     {0},
 };
 
+static const wkl_function stream_metamethods[] = {{"__close", stream_close_variable, false}, {0}};
+
 const wkl_class wkl_stream_class = {
     .name = "wakeful.stream",
     .size = sizeof(stream_object),
     .methods = stream_methods,
+    .metamethods = stream_metamethods,
     .release = release_stream,
 };
 

@@ -26,7 +26,8 @@ function Stream:read(...) end
 ---@return string? data, string? message, string? code
 function Stream:read_some(most) end
 
---- Reads up to `delimiter`, which is consumed and left out.
+--- Reads up to `delimiter`, which is consumed and left out. If the stream ends after some bytes
+--- and before it, fails with `"EEOF"` and leaves them to be read.
 ---@async
 ---@param delimiter string
 ---@return string? data, string? message, string? code
@@ -61,7 +62,8 @@ function Stream:write(...) end
 ---@return true? ok, string? message, string? code
 function Stream:shutdown() end
 
----@return true
+--- Never waits: what was written is delivered in the background. Only a file's close can fail.
+---@return true? ok, string? message, string? code
 function Stream:close() end
 
 --- Sets how long a result of `read` or `read_until` may be: 64 MiB at first.
