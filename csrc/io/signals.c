@@ -4,6 +4,7 @@
  * - `lock` guards changes to `watches` and `host_actions`. The handler takes no lock: it only reads
  *   them, and counts itself in `running_handlers` meanwhile.
  * - A watch is freed only after it has left its list and no handler is running.
+ * - The handler changes its own flags only for a listed watch, so it cannot undo the host's return.
  * - A host's action is saved only while our handler is not installed, so it is never our own. */
 #include "io/fd.h"
 #include "io/resource.h"
@@ -54,6 +55,21 @@ static void pass_to_host(const struct sigaction *host, int number, siginfo_t *in
     }
 }
 
+static void on_signal(int number, siginfo_t *info, void *context);
+
+static bool is_ours(const struct sigaction *action) {
+    return action->sa_flags & SA_SIGINFO && action->sa_sigaction == on_signal;
+}
+
+/* Whether a system call that the signal interrupts goes on, or fails with EINTR. */
+static void set_restarting(int number, bool restarts) {
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) == 0 && is_ours(&action)) {
+        action.sa_flags = restarts ? action.sa_flags | SA_RESTART : action.sa_flags & ~SA_RESTART;
+        sigaction(number, &action, NULL);
+    }
+}
+
 /* Tells this process's watches of one kind, and says whether there was any to tell. */
 static bool tell_watches(int number, bool once) {
     pid_t process = getpid();
@@ -78,17 +94,17 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
     wk__fetch_add(&running_handlers, 1);
     struct sigaction host = host_actions[number];
-    bool seen = tell_watches(number, false) || tell_watches(number, true);
+    bool seen = tell_watches(number, false);
+    if (!seen && (seen = tell_watches(number, true))) {
+        /* The next delivery has to reach a thread that is blocked in a system call. */
+        set_restarting(number, false);
+    }
     wk__fetch_sub(&running_handlers, 1);
     /* A host learns of its own children's ends through SIGCHLD, so it is never kept from it. */
     if (!seen || number == SIGCHLD) {
         pass_to_host(&host, number, info, context);
     }
     errno = saved_errno;
-}
-
-static bool is_ours(const struct sigaction *action) {
-    return action->sa_flags & SA_SIGINFO && action->sa_sigaction == on_signal;
 }
 
 /* Under the lock. The watch is listed first, so that no delivery falls between the two steps. */
@@ -107,6 +123,10 @@ static wk_status subscribe(wk_signal *watch) {
     host_actions[number] = current;
     struct sigaction ours = {.sa_sigaction = on_signal,
                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    /* A host that has the kernel reap its children would otherwise be left with zombies. */
+    if (number == SIGCHLD && (current.sa_handler == SIG_IGN || current.sa_flags & SA_NOCLDWAIT)) {
+        ours.sa_flags |= SA_NOCLDWAIT;
+    }
     sigemptyset(&ours.sa_mask);
     return sigaction(number, &ours, NULL) == 0 ? WK_OK : wk__errno_status();
 }
@@ -119,7 +139,15 @@ static void unsubscribe(wk_signal *watch) {
         link = &(*link)->next;
     }
     wk__store(link, watch->next);
+    /* An addition, not a load: a handler that counts itself after it must see the new list. A
+     * forked child may have inherited a count from a thread that it does not have. */
+    while (watch->process == getpid() && wk__fetch_add(&running_handlers, 0) != 0) {
+        sched_yield();
+    }
 
+    if (watch->once && watches[number]) {
+        set_restarting(number, true);
+    }
     struct sigaction current;
     if (!watches[number] && sigaction(number, NULL, &current) == 0 && is_ours(&current)) {
         sigaction(number, &host_actions[number], NULL);
@@ -131,11 +159,6 @@ static void close_watch(wk__resource *resource) {
     wk__mutex_lock(&lock);
     unsubscribe(watch);
     wk__mutex_unlock(&lock);
-    /* An addition, not a load: a handler that counts itself after it must see the new list. A
-     * forked child may have inherited a count from a thread that it does not have. */
-    while (watch->process == getpid() && wk__fetch_add(&running_handlers, 0) != 0) {
-        sched_yield();
-    }
     close(watch->writing_end);
 }
 

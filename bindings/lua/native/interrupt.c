@@ -24,12 +24,48 @@ void wkl_stop_coroutine(lua_State *coroutine) {
     lua_sethook(coroutine, stop_script, LUA_MASKCOUNT, 1);
 }
 
+#if WKL_HAS_TIMERS
+
+static void make_timers(wkl_interrupts *self) {
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGINT};
+    self->process = getpid();
+    while (self->timer_count < WKL_PRESSES &&
+           timer_create(CLOCK_MONOTONIC, &event, &self->timers[self->timer_count]) == 0) {
+        self->timer_count++;
+    }
+}
+
+/* The signals are apart, so that they do not count as one. Async-signal-safe. */
+static void start_timers(const wkl_interrupts *self) {
+    const long patience = 200 * (long)WK_MILLISECOND;
+    const long gap = 50 * (long)WK_MILLISECOND;
+    for (int index = 0; index < self->timer_count; index++) {
+        struct itimerspec delay = {.it_value.tv_nsec = patience + index * gap};
+        timer_settime(self->timers[index], 0, &delay, NULL);
+    }
+}
+
+/* A forked child inherits no timer, and the ids may be those of its own. */
+static void delete_timers(wkl_interrupts *self) {
+    bool is_forked = self->process != getpid();
+    while (self->timer_count > 0 && !is_forked) {
+        timer_delete(self->timers[--self->timer_count]);
+    }
+}
+
+#else
+#define make_timers(self) (void)(self)
+#define start_timers(self) (void)(self)
+#define delete_timers(self) (void)(self)
+#endif
+
 /* Runs in the signal handler, where Lua allows nothing but lua_sethook. */
 static bool notice(void *data) {
     wkl_interrupts *self = data;
-    if (++self->count == 1) {
+    if (++self->count < WKL_PRESSES) {
         return true;
     }
+    start_timers(self);
     if (pthread_equal(pthread_self(), self->thread) && self->state->running != NULL) {
         self->state->is_interrupted = true;
         wkl_stop_coroutine(self->state->current);
@@ -45,6 +81,7 @@ void wkl_watch_interrupts(wkl_interrupts *self, wkl_state *state) {
     /* A process that ignores the signal, such as a shell's background job, goes on ignoring it. */
     if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN &&
         wk_signal_watch(state->handle, SIGINT, flags, &self->watch) == WK_OK) {
+        make_timers(self);
         wk_signal_on_delivery(self->watch, notice, self);
         self->next = wk_signal_next(self->watch);
     }
@@ -54,6 +91,7 @@ void wkl_unwatch_interrupts(wkl_interrupts *self) {
     wk_future_drop(&self->next);
     wk_signal_release(self->watch);
     self->watch = NULL;
+    delete_timers(self);
     self->state->is_interrupted = false;
 }
 
@@ -70,5 +108,9 @@ int wkl_poll_interrupts(wkl_interrupts *self, wk_context *cx) {
             self->next = wk_signal_next(self->watch);
         }
     }
-    return self->count;
+    int count = self->count;
+    if (count >= WKL_PRESSES) {
+        delete_timers(self);
+    }
+    return count;
 }

@@ -19,7 +19,7 @@ enum {
     WK_SIGNAL_BACKGROUND = 1,
     /* A last resort: sees only the first delivery that no ordinary watch sees. The next such one
      * goes to the host's handler or takes its default action, so a second Ctrl-C stops even a task
-     * that never yields. */
+     * that never yields. Deliveries after the first make a blocked system call fail with EINTR. */
     WK_SIGNAL_ONCE = 2
 };
 
