@@ -181,8 +181,12 @@ class SocketTransport(_native.Stream):
             self._log("%r resumes reading")
 
     def _start_reading(self) -> None:
-        if self.is_reading():
+        if not self.is_reading():
+            return
+        try:
             self._loop._add_reader(self._sock_fd, self._read_ready, context=self._context)
+        except (OSError, MemoryError) as error:  # such as at the system's limit on watches
+            self._fatal_error(error, "Fatal read error on socket transport")
 
     def _eof_arrived(self) -> None:
         self._log("%r received EOF")
@@ -213,7 +217,7 @@ class SocketTransport(_native.Stream):
     def _start_writing(self) -> None:
         try:
             self._loop._add_writer(self._sock_fd, self._write_ready, context=self._context)
-        except OSError as error:
+        except (OSError, MemoryError) as error:
             self._fatal_error(error, "Fatal write error on socket transport")
         else:
             self._maybe_pause_protocol()
