@@ -70,6 +70,24 @@ wk_status wk__child_watch_with_thread(pid_t pid, int *fd) {
 wk_status wk__child_watch(pid_t pid, int *fd) {
     return wk__child_watch_with_thread(pid, fd);
 }
+
+int wk__child_check(pid_t pid, int fd, int options, siginfo_t *info) {
+    (void)fd;
+    return waitid(P_PID, (id_t)pid, info, options);
+}
+
+/* POSIX keeps nothing of a child that has been reaped. */
+
+wk_status wk__child_recall(int fd, int *report) {
+    (void)fd;
+    *report = 0;
+    return WK_E_CHILD;
+}
+
+void wk__child_kill_leaderless_group(int fd, int number) {
+    (void)fd;
+    (void)number;
+}
 #endif
 
 static void *reap(void *data) {

@@ -2,19 +2,22 @@
  *
  * A process id stays the child's until the child is reaped. So reaping and killing both happen
  * under `lock`, and a signal never reaches a stranger. */
+#include "io/process.h"
+
 #include "base/sized.h"
+#include "base/thread.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/stream.h"
 
 #include <signal.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 struct wk_process {
     wk__resource resource;
     uint32_t flags;
-    pid_t pid; /* 0 until it has started */
+    uint32_t fork_generation;
+    wk__child child; /* `resource.io` owns its fd */
     WK__ATOMIC(wk_stream *) streams[WK__STDIO_COUNT];
 
     wk__mutex lock;
@@ -22,13 +25,31 @@ struct wk_process {
     int outcome;      /* as wk_process_wait gives it */
 };
 
+/* In a forked copy of the host, the child is the parent's. */
+static bool is_forked(const wk_process *process) {
+    return process->fork_generation != wk__fork_generation;
+}
+
+static wk_status try_to_reap(wk_process *process) {
+    wk__mutex_lock(&process->lock);
+    if (process->ending == WK_E_AGAIN) {
+        process->ending =
+            is_forked(process) ? WK_E_CHILD : wk__child_reap(process->child, &process->outcome);
+    }
+    wk_status ending = process->ending;
+    wk__mutex_unlock(&process->lock);
+    return ending;
+}
+
 static void close_process(wk__resource *resource) {
     wk_process *process = (wk_process *)resource;
-    if (process->pid && process->ending == WK_E_AGAIN) {
+    if (process->child.pid && process->ending == WK_E_AGAIN) {
         if (process->flags & WK_PROCESS_KILL_ON_RELEASE) {
             wk_process_kill(process, SIGKILL);
         }
-        wk__child_abandon(process->pid);
+        if (try_to_reap(process) == WK_E_AGAIN) {
+            wk__child_abandon(process->child.pid);
+        }
     }
     for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
         wk_stream_release(process->streams[fd]);
@@ -63,9 +84,8 @@ static wk_status start(wk_process *process, const wk_command *command) {
             status = open_pipe(process, fd, &pipes[fd]);
         }
     }
-    pid_t pid = 0;
-    if (status == WK_OK && (status = wk__child_start(command, pipes, &pid)) == WK_OK) {
-        process->pid = pid;
+    if (status == WK_OK) {
+        status = wk__child_start(command, pipes, &process->child);
     }
     for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
         if (pipes[fd] >= 0) {
@@ -89,12 +109,13 @@ wk_status wk_process_spawn(wk_handle *handle, const wk_command *command, wk_proc
     }
     wk__resource *resource = &process->resource;
     process->ending = WK_E_AGAIN;
+    process->fork_generation = wk__fork_generation;
     /* If a later step fails, the caller never hears of the child, so it must not live on. */
     process->flags = ours.flags | WK_PROCESS_KILL_ON_RELEASE;
     if ((status = start(process, &ours)) != WK_OK ||
-        (status = wk__child_watch(process->pid, &resource->fd)) != WK_OK ||
-        (status = wk_io_new(resource->handle, resource->fd, WK_IO_OWNED, 0, &resource->io)) !=
+        (status = wk_io_new(resource->handle, process->child.fd, WK_IO_OWNED, 0, &resource->io)) !=
             WK_OK) {
+        process->child.fd = -1;
         wk_process_release(process);
         return status;
     }
@@ -109,20 +130,7 @@ wk_stream *wk_process_take_stream(wk_process *process, int32_t fd) {
 }
 
 int32_t wk_process_id(const wk_process *process) {
-    return process->pid;
-}
-
-static wk_status try_to_reap(wk_process *process) {
-    wk__mutex_lock(&process->lock);
-    int report = 0;
-    pid_t reaped = process->ending == WK_E_AGAIN ? waitpid(process->pid, &report, WNOHANG) : 0;
-    if (reaped != 0) {
-        process->ending = reaped > 0 ? WK_OK : wk__errno_status();
-        process->outcome = WIFSIGNALED(report) ? -WTERMSIG(report) : WEXITSTATUS(report);
-    }
-    wk_status ending = process->ending;
-    wk__mutex_unlock(&process->lock);
-    return ending;
+    return process->child.pid;
 }
 
 static wk_status attempt_wait(void *state, wk_context *cx, wk_value *out) {
@@ -132,11 +140,15 @@ static wk_status attempt_wait(void *state, wk_context *cx, wk_value *out) {
            (status = wk_io_poll(process->resource.io, WK_READABLE, cx->waker)) == WK_OK) {
         wk_io_clear(process->resource.io, WK_READABLE);
     }
-    if (status == WK_OK) {
+    if (status == WK_OK || status == WK_E_CHILD) {
         /* The handle may be kept for long, and a later wait ends before it would need this. */
         wk_io_free(process->resource.io);
         process->resource.io = NULL;
-        *out = wk_integer(process->outcome);
+        *out = status == WK_OK ? wk_integer(process->outcome)
+                               : wk_error_new(status,
+                                              "the child has ended, but the host has reaped it or "
+                                              "ignores SIGCHLD, so its exit code is lost",
+                                              wk_nil());
     }
     return status;
 }
@@ -151,10 +163,11 @@ wk_future wk_process_wait(wk_process *process) {
     return future;
 }
 
-/* False in a forked copy of the host, and if the host has reaped the child itself. */
-static bool is_our_child(pid_t pid) {
-    siginfo_t info;
-    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+bool wk__process_has_ended(wk_process *process) {
+    wk__mutex_lock(&process->lock);
+    bool has_ended = process->ending != WK_E_AGAIN || wk__child_has_ended(process->child);
+    wk__mutex_unlock(&process->lock);
+    return has_ended;
 }
 
 wk_status wk_process_kill(wk_process *process, int32_t number) {
@@ -162,10 +175,9 @@ wk_status wk_process_kill(wk_process *process, int32_t number) {
         return WK_E_INVALID;
     }
     wk_status status = WK_OK;
-    pid_t target = process->flags & WK_PROCESS_GROUP ? -process->pid : process->pid;
     wk__mutex_lock(&process->lock);
-    if (process->ending == WK_E_AGAIN && is_our_child(process->pid) && kill(target, number) != 0) {
-        status = wk__errno_status();
+    if (process->ending == WK_E_AGAIN && !is_forked(process)) {
+        status = wk__child_kill(process->child, process->flags & WK_PROCESS_GROUP, number);
     }
     wk__mutex_unlock(&process->lock);
     return status;

@@ -4,8 +4,10 @@
 #include "base/alloc.h"
 #include "base/sized.h"
 #include "io/child.h"
+#include "io/process.h"
 #include "io/resource.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -17,6 +19,7 @@ typedef struct running {
     wk_value input;
     wk_process *process;              /* from the first poll on */
     wk_future pipes[WK__STDIO_COUNT]; /* each has the only reference to its stream */
+    int pipe_fds[WK__STDIO_COUNT];    /* open while their futures last */
     wk_future ending;
     wk_value results[WK__STDIO_COUNT]; /* how it ended, its output and its errors */
     wk_value failure;                  /* what to give once the child has ended, or nil */
@@ -40,6 +43,7 @@ static bool start(running *self, wk_value *out) {
     for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
         wk_stream *stream = wk_process_take_stream(self->process, fd);
         if (stream && fd != STDIN_FILENO) {
+            self->pipe_fds[fd] = wk_stream_fd(stream);
             wk_stream_set_limit(stream, self->command.limit);
             self->pipes[fd] = wk_stream_read_all(stream);
         } else if (stream && self->input.kind != WK_NIL) {
@@ -83,6 +87,24 @@ static bool serve_pipe(running *self, int fd, wk_context *cx) {
     return true;
 }
 
+/* `out` holds the exit code, or the error that says that it is lost. The output goes with either.
+ */
+static wk_poll deliver(running *self, wk_poll outcome, wk_value *out) {
+    wk_value ending = *out;
+    wk_value list = wk_nil();
+    self->results[0] = outcome == WK_READY ? ending : wk_nil();
+    wk_status status = wk_list(self->results, WK__STDIO_COUNT, &list);
+    memset(self->results, 0, sizeof self->results);
+    if (status != WK_OK) {
+        *out = wk_error(status);
+    } else {
+        *out =
+            outcome == WK_READY ? list : wk_error_new(WK_E_CHILD, wk_error_message(&ending), list);
+    }
+    wk_value_drop(&ending);
+    return status == WK_OK ? outcome : WK_FAILED;
+}
+
 static wk_poll poll_run(void *state, wk_context *cx, wk_value *out) {
     running *self = state;
     if (!self->process && self->failure.kind != WK_NIL) {
@@ -108,17 +130,34 @@ static wk_poll poll_run(void *state, wk_context *cx, wk_value *out) {
         self->failure = wk_nil();
         return WK_FAILED;
     }
-    if (outcome == WK_FAILED) {
+    if (outcome == WK_FAILED && wk_error_status(out) != WK_E_CHILD) {
         return WK_FAILED;
     }
-    self->results[0] = *out;
-    wk_status status = wk_list(self->results, WK__STDIO_COUNT, out);
-    memset(self->results, 0, sizeof self->results);
-    return status == WK_OK ? WK_READY : wk_poll_fail(out, status);
+    return deliver(self, outcome, out);
+}
+
+/* True if the child has ended and nobody can add to its output, so that what is left cannot wait.
+ */
+static bool has_finished(running *self) {
+    if (!self->process || !wk__process_has_ended(self->process)) {
+        return false;
+    }
+    for (int fd = STDOUT_FILENO; fd < WK__STDIO_COUNT; fd++) {
+        struct pollfd output = {.fd = self->pipe_fds[fd], .events = POLLIN};
+        if (self->pipes[fd].vtable && (poll(&output, 1, 0) <= 0 || !(output.revents & POLLHUP))) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static void cancel_run(void *state) {
-    stop(state, wk_error(WK_E_CANCELLED));
+    running *self = state;
+    if (has_finished(self)) {
+        wk_future_drop(&self->pipes[STDIN_FILENO]);
+    } else {
+        stop(self, wk_error(WK_E_CANCELLED));
+    }
 }
 
 static void drop_run(void *state) {

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <spawn.h>
 
 #define SHELL(script) ((const char *[]){"sh", "-c", script, NULL})
 #define COMMAND(...) (&(wk_command){.size = sizeof(wk_command), __VA_ARGS__})
@@ -196,14 +197,6 @@ static void the_hosts_sigchld_handler_and_its_children_are_left_to_it(void **sta
     assert_true(signal(SIGCHLD, SIG_DFL) == count_child_signal);
 }
 
-static void a_host_that_ignores_sigchld_gets_an_error_and_no_hang(void **state) {
-    (void)state;
-    assert_true(signal(SIGCHLD, SIG_IGN) != SIG_ERR);
-    wk_status status = run(wk_process_run(NULL, COMMAND(.arguments = SHELL("")), wk_nil()));
-    assert_true(signal(SIGCHLD, SIG_DFL) != SIG_ERR);
-    assert_status(status, WK_E_CHILD);
-}
-
 static void a_child_starts_with_sigpipe_at_its_default_and_nothing_blocked(void **state) {
     (void)state;
     sigset_t sigterm;
@@ -251,7 +244,7 @@ static void the_portable_watch_reports_an_end_without_reaping(void **state) {
     (void)state;
     pid_t pid;
     int fd;
-    assert_ok(wk__child_start(COMMAND(.arguments = sleeper), (int[]){-1, -1, -1}, &pid));
+    assert_int_equal(posix_spawnp(&pid, sleeper[0], NULL, NULL, (char *const *)sleeper, NULL), 0);
     assert_ok(wk__child_watch_with_thread(pid, &fd));
     manual ending;
     begin(&ending, wk_fd_ready(NULL, fd, WK_READABLE));
@@ -287,7 +280,6 @@ int main(void) {
         IO_TEST(a_kill_reaches_the_whole_group),
         IO_TEST(a_child_is_reaped_after_its_handle_and_its_runtime_are_gone),
         IO_TEST(the_hosts_sigchld_handler_and_its_children_are_left_to_it),
-        IO_TEST(a_host_that_ignores_sigchld_gets_an_error_and_no_hang),
         IO_TEST(a_child_starts_with_sigpipe_at_its_default_and_nothing_blocked),
         IO_TEST(pipes_work_in_a_host_that_closed_its_standard_input),
         IO_TEST(a_forked_host_does_not_kill_its_parents_child),

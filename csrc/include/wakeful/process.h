@@ -2,8 +2,8 @@
  *
  * No SIGCHLD handler is installed and only our own children are waited for, so the host's are left
  * to it. A child is reaped when it ends, even if its handle or its runtime is gone by then. It
- * starts with no signal blocked and SIGPIPE at its default. Every function here runs on any thread,
- * and every future is Send. */
+ * starts with no signal blocked, and SIGPIPE and SIGCHLD at their defaults. Every function here
+ * runs on any thread, and every future is Send. */
 #ifndef WAKEFUL_PROCESS_H
 #define WAKEFUL_PROCESS_H
 
@@ -54,7 +54,8 @@ WK_API wk_stream *wk_process_take_stream(wk_process *process, int32_t fd);
 WK_API int32_t wk_process_id(const wk_process *process);
 
 /* Gives the exit code, or minus the number of the signal that ended the child. Dropping the future
- * leaves the child running. Fails with WK_E_CHILD if the host reaped it, or ignores SIGCHLD. */
+ * leaves the child running. If the host reaped it, or ignores SIGCHLD, only Linux from 6.15 still
+ * knows how it ended: elsewhere this fails with WK_E_CHILD. */
 WK_API wk_future wk_process_wait(wk_process *process);
 
 /* Sends a signal. Does nothing once the child has been reaped, since its id may be another's. */
@@ -66,7 +67,9 @@ WK_API void wk_process_release(wk_process *process);
  * wk_process_wait gives, then the bytes of standard output and of standard error, each nil if it is
  * no pipe. Takes `input`: text, bytes or nil. By default both outputs are pipes, and standard input
  * is `input` or else empty. A cancel or a failure kills the child and waits for its end; a drop
- * kills it too. */
+ * kills it too. A cancel that comes after the command has finished is too late, and changes
+ * nothing. If only the exit code is lost, it fails with WK_E_CHILD, and the error's cause is the
+ * list, with nil for the code. */
 WK_API wk_future wk_process_run(wk_handle *handle, const wk_command *command, wk_value input);
 
 WK_END_DECLS

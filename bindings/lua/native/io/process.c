@@ -76,11 +76,17 @@ static void push_outcome(lua_State *L, int64_t outcome) {
 }
 
 static int finish_run(lua_State *L, wk_status status, wk_value *result) {
-    if (status != WK_OK) {
+    /* If the exit code is lost, the output comes with the error. */
+    const wk_value *list = status == WK_E_CHILD ? wk_error_cause(result) : result;
+    if (list->kind != WK_LIST) {
         return wkl_fail(L, result);
     }
-    const wk_value *parts = result->as.list.items;
-    push_outcome(L, parts[0].as.integer);
+    const wk_value *parts = list->as.list.items;
+    if (status == WK_OK) {
+        push_outcome(L, parts[0].as.integer);
+    } else {
+        lua_newtable(L);
+    }
     for (int fd = 1; fd <= 2; fd++) {
         if (parts[fd].kind == WK_BYTES) {
             lua_pushlstring(L, parts[fd].as.string.data, parts[fd].as.string.length);

@@ -124,6 +124,7 @@ function wk.fs.tmpdir(prefix) end
 ---@field code? integer nil if a signal ended it
 ---@field signal? integer
 
+--- It has neither `code` nor `signal` if the host has reaped the child and its exit code is lost.
 ---@class wakeful.Output: wakeful.Exit
 ---@field stdout? string
 ---@field stderr? string
