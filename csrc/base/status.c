@@ -10,6 +10,12 @@ typedef struct description {
 
 #define SYSTEM(code, message) [-WK_E_##code] = {"E" #code, E##code, message}
 
+#ifdef __linux__
+#define LINUX(code, message) [-WK_E_##code] = {"E" #code, E##code, message}
+#else
+#define LINUX(code, message) [-WK_E_##code] = {"E" #code, 0, message}
+#endif
+
 static const description descriptions[] = {
     [WK_OK] = {"OK", 0, "success"},
     [-WK_E_FAILED] = {"EFAILED", 0, "the task failed"},
@@ -97,6 +103,85 @@ static const description descriptions[] = {
     SYSTEM(TIMEDOUT, "connection timed out"),
     SYSTEM(TXTBSY, "executable file busy"),
     SYSTEM(XDEV, "cannot link across devices"),
+    SYSTEM(BADMSG, "bad message"),
+    [-WK_E_SYSTEM_CANCELED] = {"ECANCELED", ECANCELED, "the system cancelled the operation"},
+    SYSTEM(DEADLK, "it would deadlock"),
+    SYSTEM(DOM, "argument out of domain"),
+    SYSTEM(FAULT, "bad address"),
+    SYSTEM(HOSTDOWN, "host is down"),
+    SYSTEM(IDRM, "identifier removed"),
+    SYSTEM(ILSEQ, "invalid byte sequence"),
+    SYSTEM(INPROGRESS, "now in progress"),
+    SYSTEM(MLINK, "too many links"),
+    SYSTEM(MULTIHOP, "multihop attempted"),
+    SYSTEM(NETRESET, "connection reset by the network"),
+    SYSTEM(NOLCK, "no locks available"),
+    SYSTEM(NOLINK, "link has been severed"),
+    SYSTEM(NOMSG, "no message of that type"),
+    SYSTEM(NOSYS, "not implemented by the system"),
+    SYSTEM(NOTBLK, "not a block device"),
+    SYSTEM(NOTRECOVERABLE, "state not recoverable"),
+    SYSTEM(NOTTY, "not a terminal, or not a request for this device"),
+    SYSTEM(OVERFLOW, "value too large for its type"),
+    SYSTEM(OWNERDEAD, "owner died"),
+    SYSTEM(PFNOSUPPORT, "protocol family not supported"),
+    SYSTEM(PROTO, "protocol error"),
+    SYSTEM(PROTONOSUPPORT, "protocol not supported"),
+    SYSTEM(RANGE, "result out of range"),
+    SYSTEM(REMOTE, "object is remote"),
+    SYSTEM(SHUTDOWN, "the socket has been shut down"),
+    SYSTEM(SOCKTNOSUPPORT, "socket type not supported"),
+    SYSTEM(STALE, "stale file handle"),
+    SYSTEM(TOOMANYREFS, "too many references"),
+    SYSTEM(USERS, "too many users"),
+    LINUX(ADV, "advertise error"),
+    LINUX(BADE, "invalid exchange"),
+    LINUX(BADFD, "file descriptor in bad state"),
+    LINUX(BADR, "invalid request descriptor"),
+    LINUX(BADRQC, "invalid request code"),
+    LINUX(BADSLT, "invalid slot"),
+    LINUX(BFONT, "bad font file format"),
+    LINUX(CHRNG, "channel number out of range"),
+    LINUX(COMM, "communication error on send"),
+    LINUX(DOTDOT, "RFS specific error"),
+    LINUX(HWPOISON, "memory page has hardware error"),
+    LINUX(ISNAM, "is a named type file"),
+    LINUX(KEYEXPIRED, "key has expired"),
+    LINUX(KEYREJECTED, "key was rejected by service"),
+    LINUX(KEYREVOKED, "key has been revoked"),
+    LINUX(L2HLT, "level 2 halted"),
+    LINUX(L2NSYNC, "level 2 not synchronized"),
+    LINUX(L3HLT, "level 3 halted"),
+    LINUX(L3RST, "level 3 reset"),
+    LINUX(LIBACC, "can not access a needed shared library"),
+    LINUX(LIBBAD, "accessing a corrupted shared library"),
+    LINUX(LIBEXEC, "cannot exec a shared library directly"),
+    LINUX(LIBMAX, "attempting to link in too many shared libraries"),
+    LINUX(LIBSCN, ".lib section in a.out corrupted"),
+    LINUX(LNRNG, "link number out of range"),
+    LINUX(MEDIUMTYPE, "wrong medium type"),
+    LINUX(NAVAIL, "no XENIX semaphores available"),
+    LINUX(NOANO, "no anode"),
+    LINUX(NOCSI, "no CSI structure available"),
+    LINUX(NODATA, "no data available"),
+    LINUX(NOKEY, "required key not available"),
+    LINUX(NOMEDIUM, "no medium found"),
+    LINUX(NONET, "machine is not on the network"),
+    LINUX(NOPKG, "package not installed"),
+    LINUX(NOSR, "out of streams resources"),
+    LINUX(NOSTR, "device not a stream"),
+    LINUX(NOTNAM, "not a XENIX named type file"),
+    LINUX(NOTUNIQ, "name not unique on network"),
+    LINUX(REMCHG, "remote address changed"),
+    LINUX(REMOTEIO, "remote I/O error"),
+    LINUX(RESTART, "interrupted system call should be restarted"),
+    LINUX(RFKILL, "operation not possible due to RF-kill"),
+    LINUX(SRMNT, "srmount error"),
+    LINUX(STRPIPE, "streams pipe error"),
+    LINUX(TIME, "timer expired"),
+    LINUX(UCLEAN, "structure needs cleaning"),
+    LINUX(UNATCH, "protocol driver not attached"),
+    LINUX(XFULL, "exchange full"),
 };
 
 enum { COUNT = sizeof descriptions / sizeof descriptions[0] };
@@ -125,7 +210,8 @@ wk_status wk_status_from_errno(int32_t number) {
             return -index;
         }
     }
-    return WK_E_SYSTEM;
+    /* On Linux it is ENOTSUP, and elsewhere a number of its own. */
+    return number == EOPNOTSUPP ? WK_E_UNSUPPORTED : WK_E_SYSTEM;
 }
 
 int32_t wk_status_to_errno(wk_status status) {

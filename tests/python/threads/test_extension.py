@@ -126,6 +126,16 @@ def test_an_errors_status_picks_the_exception(run, probe, status, error):
         run(probe.fail(status))
 
 
+def test_a_rare_errno_keeps_its_name_and_number(run, probe):
+    def fail():
+        raise OSError(errno.ESTALE, "stale")
+
+    assert probe.catch_error(fail)[0] == "ESTALE"
+    with pytest.raises(OSError, match="from C") as raised:
+        run(probe.fail(-178))  # WK_E_STALE
+    assert raised.value.errno == errno.ESTALE
+
+
 def test_a_registered_cause_is_raised_in_its_own_form(probe):
     with pytest.raises(LookupError, match="registered"):
         probe.raise_fault()
