@@ -4,6 +4,7 @@
 #include "io/endpoint.h"
 #include "io/offload.h"
 #include "io/resource.h"
+#include "io/secret.h"
 #include "io/values.h"
 
 #include <netdb.h>
@@ -22,14 +23,15 @@ static void drop_query(void *data) {
 }
 
 static wk_status fail_lookup(const query *self, int error, wk_value *out) {
+    const char *host = wk__without_key_text(self->host);
     if (error == EAI_MEMORY) {
         return WK_E_NO_MEMORY;
     }
     if (error == EAI_SYSTEM) {
-        return wk__fail_about(out, wk__errno_status(), self->host);
+        return wk__fail_about(out, wk__errno_status(), host);
     }
     char message[2 * LONGEST_NAME];
-    (void)snprintf(message, sizeof message, "%s: %s", self->host, gai_strerror(error));
+    (void)snprintf(message, sizeof message, "%s: %s", host, gai_strerror(error));
     *out = wk_error_new(WK_E_DNS, message, wk_nil());
     return WK_E_DNS;
 }
@@ -72,7 +74,8 @@ static wk_status look_up_name(wk__call *call, void *data, wk_value *out) {
     wk__endpoint endpoint;
     wk_status status = wk__endpoint_numeric(self->host, 0, &endpoint);
     if (status != WK_OK) {
-        return wk__fail_about(out, status == WK_E_DNS ? WK_E_INVALID : status, self->host);
+        return wk__fail_about(out, status == WK_E_DNS ? WK_E_INVALID : status,
+                              wk__without_key_text(self->host));
     }
     char name[NI_MAXHOST];
     int error =

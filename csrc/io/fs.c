@@ -3,13 +3,14 @@
 #include "io/compat.h"
 #include "io/fs_contents.h"
 #include "io/offload.h"
+#include "io/remove_tree.h"
 #include "io/resource.h"
+#include "io/secret.h"
 #include "io/values.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@
 #include <unistd.h>
 #include <wakeful/fs.h>
 
-enum { OPEN_DIRECTORIES = 16, ALL_PERMISSIONS = 0777 };
+enum { ALL_PERMISSIONS = 0777 };
 
 typedef struct request request;
 
@@ -37,8 +38,9 @@ struct request {
 
 static wk_status run_request(void *data, wk_value *out) {
     request *self = data;
+    const char *subject = wk__without_key_text(self->path);
     wk_status status = self->perform(self, out);
-    return status == WK_OK ? WK_OK : wk__fail_about(out, status, self->path);
+    return status == WK_OK ? WK_OK : wk__fail_about(out, status, subject);
 }
 
 static wk_status run_cancellable_request(wk__call *call, void *data, wk_value *out) {
@@ -258,18 +260,9 @@ wk_future wk_fs_make_directory(wk_handle *handle, const char *path, uint32_t per
                                     .option = parents});
 }
 
-static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *place) {
-    (void)file;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
 static wk_status remove_path(request *self, wk_value *out) {
     (void)out;
-    return check(self->option
-                     ? nftw(self->path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS)
-                     : remove(self->path));
+    return self->option ? wk__remove_tree(self->path) : check(remove(self->path));
 }
 
 wk_future wk_fs_remove(wk_handle *handle, const char *path, bool recursive) {

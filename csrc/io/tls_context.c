@@ -5,6 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/sized.h"
+#include "io/openssl_exit.h"
+#include "io/secret.h"
 #include "io/tls_context.h"
 
 #include <openssl/err.h>
@@ -32,9 +34,11 @@ static size_t context_size(size_t count) {
 
 void wk_tls_context_release(wk_tls_context *context) {
     if (context && wk__refs_release(&context->refs)) {
-        for (size_t i = 0; i < context->count; i++) {
+        bool can_free = wk__openssl_enter();
+        for (size_t i = 0; can_free && i < context->count; i++) {
             SSL_CTX_free(context->identities[i]);
         }
+        wk__openssl_leave();
         wk_free(context, context_size(context->count));
     }
 }
@@ -85,17 +89,23 @@ static bool encode_protocols(wk_tls_context *context, const char *const *protoco
     return true;
 }
 
+#define NOT_SHOWN(what) what " (not shown, as it may be a key's text; give the path of a PEM file)"
+
+static const char *name_file(const char *path, const char *placeholder) {
+    return wk__may_be_key_text(path) ? placeholder : path;
+}
+
 /* These give NULL, or what failed. */
 
 static const char *load_identity(SSL_CTX *settings, const wk_tls_identity *identity) {
     const char *key_file = identity->key_file ? identity->key_file : identity->certificate_file;
     SSL_CTX_set_default_passwd_cb(settings, refuse_passphrase);
     if (SSL_CTX_use_certificate_chain_file(settings, identity->certificate_file) != 1) {
-        return identity->certificate_file;
+        return name_file(identity->certificate_file, NOT_SHOWN("the certificate"));
     }
     if (SSL_CTX_use_PrivateKey_file(settings, key_file, SSL_FILETYPE_PEM) != 1 ||
         SSL_CTX_check_private_key(settings) != 1) {
-        return key_file;
+        return name_file(key_file, NOT_SHOWN("the key"));
     }
     return NULL;
 }
@@ -142,7 +152,7 @@ static const char *set_up(wk_tls_context *context, const wk_tls_config *config, 
     SSL_CTX_set_options(settings, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(settings, SSL_MODE_RELEASE_BUFFERS);
     if (config->ca_file && SSL_CTX_load_verify_locations(settings, config->ca_file, NULL) != 1) {
-        return config->ca_file;
+        return name_file(config->ca_file, NOT_SHOWN("the ca"));
     }
     const char *culprit =
         config->identity_count ? load_identity(settings, &config->identities[index]) : NULL;
@@ -176,6 +186,19 @@ static wk_status report(wk_status status, const char *message, wk_value *error) 
     return status;
 }
 
+static wk_status set_up_all(wk_tls_context *context, const wk_tls_config *config, wk_value *error) {
+    ERR_clear_error();
+    for (size_t i = 0; i < context->count; i++) {
+        const char *culprit = set_up(context, config, i);
+        if (culprit) {
+            char message[WK__TLS_MESSAGE_SIZE];
+            (void)snprintf(message, sizeof message, "%.400s: %s", culprit, wk__tls_reason());
+            return report(WK_E_TLS, message, error);
+        }
+    }
+    return WK_OK;
+}
+
 wk_status wk_tls_context_new(const wk_tls_config *config, wk_tls_context **out, wk_value *error) {
     wk_tls_config ours;
     *out = NULL;
@@ -199,15 +222,12 @@ wk_status wk_tls_context_new(const wk_tls_config *config, wk_tls_context **out, 
         wk_tls_context_release(context);
         return report(WK_E_INVALID, "ALPN names have 1 to 255 bytes, and under 1024 in all", error);
     }
-    ERR_clear_error();
-    for (size_t i = 0; i < count; i++) {
-        const char *culprit = set_up(context, &ours, i);
-        if (culprit) {
-            char message[WK__TLS_MESSAGE_SIZE];
-            (void)snprintf(message, sizeof message, "%.400s: %s", culprit, wk__tls_reason());
-            wk_tls_context_release(context);
-            return report(WK_E_TLS, message, error);
-        }
+    status = wk__openssl_enter() ? set_up_all(context, &ours, error)
+                                 : report(WK_E_TLS, WK__OPENSSL_GONE, error);
+    wk__openssl_leave();
+    if (status != WK_OK) {
+        wk_tls_context_release(context);
+        return status;
     }
     *out = context;
     return WK_OK;

@@ -19,7 +19,7 @@ struct wk_tls_context {
 };
 
 /* The cause of OpenSSL's failure on this thread, static. Empties the queue of errors, which the
- * host's own use of OpenSSL shares. */
+ * host's own use of OpenSSL shares. Needs wk__openssl_enter. */
 const char *wk__tls_reason(void);
 
 #endif

@@ -56,7 +56,8 @@ WK_API wk_future wk_fs_make_directory(wk_handle *handle, const char *path, uint3
                                       bool parents);
 
 /* Removes a file, a link or an empty directory; with `recursive`, also all that a directory holds.
- * It follows no symbolic link. */
+ * It follows no symbolic link at or below the last name of `path`, and fails with WK_E_INVALID if
+ * that is "." or "..". It stops with WK_E_BUSY if a directory is moved away while it is inside. */
 WK_API wk_future wk_fs_remove(wk_handle *handle, const char *path, bool recursive);
 WK_API wk_future wk_fs_rename(wk_handle *handle, const char *from, const char *to);
 WK_API wk_future wk_fs_symlink(wk_handle *handle, const char *target, const char *path);

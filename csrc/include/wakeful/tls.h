@@ -1,6 +1,9 @@
 /* TLS 1.2 and 1.3 over a connection, on OpenSSL.
  *
- * In a build without it, these fail with WK_E_UNSUPPORTED. Every function runs on any thread. */
+ * In a build without it, these fail with WK_E_UNSUPPORTED. Every function runs on any thread.
+ *
+ * Threads may still use TLS while the process exits, so OpenSSL's cleanup at exit is turned off. If
+ * the host has used OpenSSL first, it stays on, and TLS fails with WK_E_TLS once it has begun. */
 #ifndef WAKEFUL_TLS_H
 #define WAKEFUL_TLS_H
 

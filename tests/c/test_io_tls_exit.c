@@ -1,0 +1,108 @@
+/* The host may exit while other threads use TLS. Each case is a child of this process, which itself
+ * never touches OpenSSL. */
+#include "io_support.h"
+
+#ifdef WK_WITH_TLS
+
+#include <openssl/ssl.h>
+
+enum { THREADS = 3, CHILDREN = 4, TIME_LIMIT_SECONDS = 30 };
+
+typedef struct scenario {
+    bool is_host_first; /* to use OpenSSL */
+    bool (*use_tls)(void);
+} scenario;
+
+static const scenario *chosen;
+static gate rounds[THREADS];
+static atomic_bool has_failed;
+
+static wk_tls_context *new_context(uint32_t flags) {
+    wk_tls_config config = {
+        sizeof config,     flags, &(wk_tls_identity){"certificate.pem", "key.pem"}, 1,
+        "certificate.pem", NULL};
+    wk_tls_context *context;
+    return wk_tls_context_new(&config, &context, NULL) == WK_OK ? context : NULL;
+}
+
+static bool make_a_context(void) {
+    wk_tls_context *context = new_context(WK_TLS_SERVER);
+    wk_tls_context_release(context);
+    return context != NULL;
+}
+
+static wk_status use_tls_for_ever(void *data, wk_value *out) {
+    (void)out;
+    for (;;) {
+        if (!chosen->use_tls()) {
+            has_failed = true;
+        }
+        gate_open(data);
+    }
+    return WK_OK;
+}
+
+static void await_more_rounds(void) {
+    for (int i = 0; i < THREADS; i++) {
+        gate_wait_for(&rounds[i], rounds[i] + 2);
+    }
+}
+
+/* The host's own exit handler, which runs after OpenSSL's. If that is off, TLS has to work. */
+static void outlast_openssl(void) {
+    await_more_rounds();
+    _exit(has_failed == chosen->is_host_first ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static int exit_during_tls(void *data) {
+    chosen = data;
+    alarm(TIME_LIMIT_SECONDS);
+    (void)signal(SIGSEGV, SIG_DFL); /* cmocka's handler would go on with the tests */
+    if (atexit(outlast_openssl) != 0 || (chosen->is_host_first && !OPENSSL_init_ssl(0, NULL)) ||
+        wk_runtime_new(NULL, &runtime) != WK_OK) {
+        return EXIT_FAILURE;
+    }
+    for (int i = 0; i < THREADS; i++) {
+        wk_spawn_blocking(wk_runtime_handle(runtime), use_tls_for_ever, (void *)&rounds[i], NULL);
+    }
+    await_more_rounds();
+    if (has_failed) {
+        return EXIT_FAILURE;
+    }
+    exit(EXIT_SUCCESS);
+}
+
+static void assert_exits_cleanly(bool (*use_tls)(void)) {
+    for (int child = 0; child < CHILDREN; child++) {
+        assert_int_equal(in_forked_child(exit_during_tls, &(scenario){child % 2, use_tls}), 0);
+    }
+}
+
+static void the_host_may_exit_while_contexts_are_made(void **state) {
+    (void)state;
+    assert_exits_cleanly(make_a_context);
+}
+
+/* Starts no thread, since ThreadSanitizer allows none in the child of a process that has several.
+ */
+static int make_certificate(void **state) {
+    return enter_scratch_directory(state) ||
+           /* NOLINTNEXTLINE(cert-env33-c): the command is fixed */
+           system("openssl req -x509 -nodes -newkey ed25519 -subj /CN=localhost -keyout key.pem "
+                  "-out certificate.pem 2>/dev/null");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CHECKED_TEST(the_host_may_exit_while_contexts_are_made),
+    };
+    return cmocka_run_group_tests(tests, make_certificate, leave_scratch_directory);
+}
+
+#else
+
+int main(void) {
+    return wk_tls_is_supported();
+}
+
+#endif
