@@ -90,13 +90,28 @@ typedef struct accepting {
 /* The connection stays queued and the listener readable, so trying again at once would spin. */
 static bool is_shortage(wk_status status) {
     return status == WK_E_MFILE || status == WK_E_NFILE || status == WK_E_NOBUFS ||
-           status == WK_E_NO_MEMORY;
+           status == WK_E_NOSR || status == WK_E_NO_MEMORY;
 }
 
-/* accept() passes on the errors of a connection that died in the queue. */
-static bool is_the_peers_failure(int error) {
-    return error == ECONNABORTED || error == EPROTO || error == ENETDOWN || error == ENETUNREACH ||
-           error == EHOSTDOWN || error == EHOSTUNREACH;
+/* accept() passes on the errors of a connection that died in the queue, and its manual says to
+ * treat them like EAGAIN. EOPNOTSUPP has no other meaning here, since the socket is a stream. */
+static bool is_the_peers_failure(wk_status status) {
+    switch (status) {
+    case WK_E_CONNABORTED:
+    case WK_E_CONNRESET:
+    case WK_E_HOSTDOWN:
+    case WK_E_HOSTUNREACH:
+    case WK_E_NETDOWN:
+    case WK_E_NETUNREACH:
+    case WK_E_NONET:
+    case WK_E_NOPROTOOPT:
+    case WK_E_PROTO:
+    case WK_E_TIMEDOUT:
+    case WK_E_UNSUPPORTED:
+        return true;
+    default:
+        return false;
+    }
 }
 
 static bool begin_pause(accepting *self, wk_handle *handle) {
@@ -121,7 +136,7 @@ static wk_status attempt_accept(void *state, wk_context *cx, wk_value *out) {
             *out = stream ? wk__stream_value(stream) : wk_nil();
             break;
         }
-        if (is_the_peers_failure(errno)) {
+        if (is_the_peers_failure(wk_status_from_errno(errno))) {
             wk_io_clear(resource->io, WK_READABLE);
         } else if (!wk__resource_retry(resource, WK_READABLE, fd, &status) &&
                    !(is_shortage(status) && begin_pause(self, resource->handle))) {

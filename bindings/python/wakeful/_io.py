@@ -6,6 +6,7 @@ the runtime's readiness and native socket transports under it.
 
 import asyncio
 import contextlib
+import errno
 import os
 import selectors
 import signal
@@ -59,6 +60,36 @@ class _Selector(_native.Watches):
         return selectors.SelectorKey(fd, fd, events, None)
 
 
+# accept() passes on the errors of a connection that died in the queue, and its manual says to treat
+# them like EAGAIN.
+_PEERS_FAILURES = frozenset(
+    {
+        errno.ECONNABORTED,
+        errno.ECONNRESET,
+        errno.EHOSTDOWN,
+        errno.EHOSTUNREACH,
+        errno.ENETDOWN,
+        errno.ENETUNREACH,
+        getattr(errno, "ENONET", errno.ENETDOWN),  # only Linux has it
+        errno.ENOPROTOOPT,
+        errno.EOPNOTSUPP,
+        errno.EPROTO,
+        errno.ETIMEDOUT,
+    }
+)
+_CONNECTED_TYPES = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
+
+
+def _accept(sock: socket.socket) -> tuple[socket.socket, Any]:
+    try:
+        return sock.accept()
+    except OSError as error:
+        # A socket of another type has no connections, and fails with EOPNOTSUPP every time.
+        if error.errno in _PEERS_FAILURES and sock.type in _CONNECTED_TYPES:
+            raise BlockingIOError from error
+        raise
+
+
 class _Listener:
     """A server's socket, which ends the round of accepts at the first error.
 
@@ -77,7 +108,7 @@ class _Listener:
             self._has_failed = False
             raise BlockingIOError
         try:
-            return self._sock.accept()
+            return _accept(self._sock)
         except OSError as error:
             self._has_failed = not isinstance(error, BlockingIOError)
             raise
@@ -145,7 +176,7 @@ class IOLoop(_UnixLoop):
         return await self._receive(sock, sock.recvfrom_into, buf, nbytes)
 
     async def sock_accept(self, sock: socket.socket) -> tuple[socket.socket, Any]:
-        connection, address = await self._receive(sock, sock.accept)
+        connection, address = await self._receive(sock, _accept, sock)
         connection.setblocking(False)
         return connection, address
 
