@@ -1,10 +1,19 @@
 #include "base/alloc.h"
 
+#include "base/checker.h"
 #include "base/sized.h"
 
 #include <stdlib.h>
 
 wk_allocator wk__host_allocator;
+
+/* A memory checker has to see each block come and go, at its true size, as a host's allocator does.
+ * The priority puts this before the constructors of a program that links us statically. */
+__attribute__((constructor(101))) static void expose_blocks_to_checker(void) {
+    if (!wk__host_allocator.allocate && wk__has_memory_checker()) {
+        wk__host_allocator = (wk_allocator){sizeof(wk_allocator), malloc, free};
+    }
+}
 
 wk_status wk_set_allocator(const wk_allocator *allocator) {
     wk_allocator copy;
@@ -16,6 +25,7 @@ wk_status wk_set_allocator(const wk_allocator *allocator) {
         return WK_E_INVALID;
     }
     wk__host_allocator = copy;
+    expose_blocks_to_checker();
     return WK_OK;
 }
 

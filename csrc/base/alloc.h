@@ -2,7 +2,7 @@
  * comes from here, so wk_set_allocator sees it.
  *
  * A block may be freed on any thread, and joins that thread's list. The lists are bypassed under a
- * host's allocator and under AddressSanitizer, which both want to see every block. */
+ * host's allocator, AddressSanitizer and valgrind's memcheck, which all want to see every block. */
 #ifndef WK_BASE_ALLOC_H
 #define WK_BASE_ALLOC_H
 
@@ -11,17 +11,7 @@
 #include <string.h>
 #include <wakeful/base.h>
 
-#ifndef __has_feature
-#define __has_feature(feature) 0 /* NOLINT: clang's name, which gcc lacks */
-#endif
-
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-enum { WK__LARGEST_CACHED = 0 };
-#else
-enum { WK__LARGEST_CACHED = WK__BLOCK_CLASSES * 16 + 8 };
-#endif
-
-enum { WK__BYTES_PER_LIST = 256 * 1024 };
+enum { WK__LARGEST_CACHED = WK__BLOCK_CLASSES * 16 + 8, WK__BYTES_PER_LIST = 256 * 1024 };
 
 typedef struct wk__block {
     struct wk__block *next;

@@ -33,7 +33,7 @@ add_test(NAME inline_bodies_declare_first
                  ${PROJECT_SOURCE_DIR}/csrc/include/wakeful/inline.h)
 set_tests_properties(inline_bodies_declare_first PROPERTIES LABELS c)
 
-foreach(part IN ITEMS explore stress)
+foreach(part IN ITEMS explore mistakes stress)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()
