@@ -1,4 +1,8 @@
-/* A JoinSet is a group of join futures, each tagged with its task's id. */
+/* A JoinSet is a group of join futures, each tagged with its task's id.
+ *
+ * Its owner and each of its futures count as a reference. The owner may free the set while another
+ * thread polls such a future, so those two take turns through IN_USE. Neither waits for the other:
+ * the free leaves its abort to the poll, and the poll yields. */
 #include "base/alloc.h"
 #include "ops/combinator.h"
 #include "ops/group.h"
@@ -7,7 +11,11 @@
 #include <wakeful/join_set.h>
 #include <wakeful/local.h>
 
+enum { IN_USE = 1, WANTS_ABORT = 2 };
+
 struct wk_join_set {
+    wk__refs refs;
+    WK__ATOMIC(uint32_t) state;
     wk__group *group;
 };
 
@@ -21,15 +29,35 @@ wk_status wk_join_set_new(wk_join_set **out) {
         wk__group_free(group);
         return WK_E_NO_MEMORY;
     }
-    (*out)->group = group;
+    **out = (wk_join_set){.refs = 1, .group = group};
     return WK_OK;
+}
+
+static void release(wk_join_set *set) {
+    if (wk__refs_release(&set->refs)) {
+        wk__group_free(set->group);
+        wk__delete(set);
+    }
+}
+
+static bool begin_use(wk_join_set *set, uint32_t request) {
+    return !(wk__fetch_or(&set->state, IN_USE | request) & IN_USE);
+}
+
+static void end_use(wk_join_set *set) {
+    uint32_t expected = IN_USE;
+    if (!wk__cas(&set->state, &expected, 0)) {
+        wk_join_set_abort_all(set);
+        wk__store(&set->state, 0);
+    }
 }
 
 void wk_join_set_free(wk_join_set *set) {
     if (set) {
-        wk_join_set_abort_all(set);
-        wk__group_free(set->group);
-        wk__delete(set);
+        if (begin_use(set, WANTS_ABORT)) {
+            end_use(set);
+        }
+        release(set);
     }
 }
 
@@ -108,16 +136,26 @@ typedef struct set_wait {
 
 static wk_poll poll_next(void *state, wk_context *cx, wk_value *out) {
     set_wait *self = state;
-    return wk_join_set_poll(self->set, cx, self->id, out);
+    if (!begin_use(self->set, 0)) {
+        return wk_yield(cx);
+    }
+    wk_poll outcome = wk_join_set_poll(self->set, cx, self->id, out);
+    end_use(self->set);
+    return outcome;
 }
 
 static wk_poll poll_shutdown(void *state, wk_context *cx, wk_value *out) {
     set_wait *self = state;
+    if (!begin_use(self->set, 0)) {
+        return wk_yield(cx);
+    }
     if (!self->has_cancelled) {
         self->has_cancelled = true;
         wk_join_set_cancel_all(self->set);
     }
-    if (!wk__group_drain(self->set->group, cx, &self->failure)) {
+    bool is_drained = wk__group_drain(self->set->group, cx, &self->failure);
+    end_use(self->set);
+    if (!is_drained) {
         return WK_PENDING;
     }
     *out = wk__value_take(&self->failure);
@@ -127,6 +165,7 @@ static wk_poll poll_shutdown(void *state, wk_context *cx, wk_value *out) {
 static void drop_wait(void *state) {
     set_wait *self = state;
     wk_value_drop(&self->failure);
+    release(self->set);
     wk__delete(self);
 }
 
@@ -135,6 +174,7 @@ static wk_future start(wk_join_set *set, uint64_t *id, const wk_future_vtable *v
     if (!self) {
         return wk_fail(set ? WK_E_NO_MEMORY : WK_E_INVALID);
     }
+    wk__refs_retain(&set->refs);
     self->set = set;
     self->id = id;
     return (wk_future){self, vtable};

@@ -13,7 +13,8 @@ typedef struct wk_join_set wk_join_set;
 
 WK_API wk_status wk_join_set_new(wk_join_set **out);
 
-/* Aborts the tasks that are left. For cleanup that waits, await wk_join_set_shutdown first. */
+/* Aborts the tasks that are left. For cleanup that waits, await wk_join_set_shutdown first. A
+ * future of the set may outlive this call, on any thread, and still gets those tasks' outcomes. */
 WK_API void wk_join_set_free(wk_join_set *set);
 
 /* Takes `join`. On failure its task is aborted. */
@@ -32,11 +33,11 @@ WK_API size_t wk_join_set_length(const wk_join_set *set);
  * With no task left, fails with WK_E_EMPTY and stores 0. Cancelling the wait loses nothing. */
 WK_API wk_poll wk_join_set_poll(wk_join_set *set, wk_context *cx, uint64_t *id, wk_value *out);
 
-/* The same as a future, which is Send. The set and `id` must last until it ends. */
+/* The same as a future, which is Send. `id` must last until it ends. */
 WK_API wk_future wk_join_set_next(wk_join_set *set, uint64_t *id);
 
 /* Cancels every task, and waits for all to end. Gives nil, or the first failure that is not
- * WK_E_CANCELLED. Send. The set must last until it ends. */
+ * WK_E_CANCELLED. Send. */
 WK_API wk_future wk_join_set_shutdown(wk_join_set *set);
 
 /* wk_task_cancel and wk_task_abort for every task. Their outcomes stay in the set. */
