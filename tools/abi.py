@@ -128,6 +128,10 @@ def a_plugin_built_on_the_frozen_headers_runs(build: Path) -> None:
     run(build / "tests/abi/abi_loader", build / "tests/abi/libabi_plugin.so")
 
 
+def that_plugin_still_runs_once_every_struct_has_grown(_: Path) -> None:
+    run(RECORD / "grown.sh")
+
+
 def each_header_compiles_alone_as_c99_and_cxx17(_: Path) -> None:
     search = (f"-I{headers.INCLUDE}", *run("pkg-config", "--cflags", "lua5.4").split())
     python = f"-isystem{sysconfig.get_path('include')}"
@@ -142,6 +146,7 @@ def check(build: Path) -> int:
         the_library_exports_what_is_listed,
         abidiff_finds_no_break,
         a_plugin_built_on_the_frozen_headers_runs,
+        that_plugin_still_runs_once_every_struct_has_grown,
         each_header_compiles_alone_as_c99_and_cxx17,
     ):
         try:

@@ -9,6 +9,9 @@ enum { MOST_BYTES = 1 << 24 };
 /* Each thread takes ids in runs, so that a spawn needs no atomic operation for one. */
 enum { ID_RUN = 1024 };
 
+/* What a vtable had in version 1. A slot that is added later must be looked for in its `size`. */
+enum { FIRST_VTABLE_SIZE = offsetof(wk_future_vtable, cancel) + sizeof(void (*)(void *)) };
+
 static uint64_t next_id(void) {
     static WK__ATOMIC(uint64_t) taken;
     wk__thread *thread = &wk__this_thread;
@@ -19,7 +22,7 @@ static uint64_t next_id(void) {
 }
 
 static wk_status make_task(wk_future future, const wk_spawn_options *options, wk_task **out) {
-    bool is_whole = future.vtable && future.vtable->size >= sizeof(wk_future_vtable) &&
+    bool is_whole = future.vtable && future.vtable->size >= FIRST_VTABLE_SIZE &&
                     future.vtable->poll && (future.state || !options->inline_size);
     if (!is_whole || (options->flags & ~(uint32_t)(WK_SPAWN_IDLE | WK_SPAWN_DAEMON))) {
         return WK_E_INVALID;

@@ -30,6 +30,15 @@ target_link_options(lua_test_plugin PRIVATE LINKER:-z,nodelete)
 set_target_properties(lua_test_plugin PROPERTIES PREFIX "" OUTPUT_NAME plugin)
 add_dependencies(wakeful_lua lua_test_plugin)
 
+if(version STREQUAL 5.4)
+  add_test(NAME lua_5_4_5_compiles COMMAND_EXPAND_LISTS
+           COMMAND ${CMAKE_C_COMPILER} -fsyntax-only -Werror=implicit-function-declaration
+                   "-I$<JOIN:$<TARGET_PROPERTY:${lua},INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
+                   -include ${CMAKE_CURRENT_SOURCE_DIR}/host/lua_5_4_5.h
+                   ${PROJECT_SOURCE_DIR}/bindings/lua/native/compat.c)
+  set_tests_properties(lua_5_4_5_compiles PROPERTIES LABELS lua TIMEOUT 180)
+endif()
+
 pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)
 if(CMOCKA_FOUND AND NOT WAKEFUL_LUA_INCLUDE_DIR)
   # The C tests' own build of these links the static library, and the binding the shared one.
@@ -40,7 +49,7 @@ if(CMOCKA_FOUND AND NOT WAKEFUL_LUA_INCLUDE_DIR)
   target_link_libraries(lua_test_host PUBLIC wakeful::lua PkgConfig::CMOCKA PkgConfig::LIBUV
                         Threads::Threads)
 
-  foreach(topic IN ITEMS calls ending guest slices state)
+  foreach(topic IN ITEMS calls ending guest sizes slices state)
     add_executable(test_lua_${topic} host/test_${topic}.c)
     target_link_libraries(test_lua_${topic} PRIVATE lua_test_host)
     add_dependencies(wakeful_lua test_lua_${topic})

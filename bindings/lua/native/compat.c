@@ -143,6 +143,8 @@ bool wkl_is_collecting(lua_State *L) {
 void wkl_close_coroutine(lua_State *coroutine) {
 #if LUA_VERSION_NUM > 504 || (LUA_VERSION_NUM == 504 && LUA_VERSION_RELEASE_NUM >= 50406)
     (void)lua_closethread(coroutine, NULL);
+#elif LUA_VERSION_NUM == 504 && LUA_VERSION_RELEASE_NUM == 50405
+    (void)lua_resetthread(coroutine, NULL);
 #elif LUA_VERSION_NUM == 504
     (void)lua_resetthread(coroutine);
 #else

@@ -219,6 +219,8 @@ static inline const wk_lua_api *wk_lua_import(lua_State *L) {
     lua_pop(L, 1);
     if (api == NULL) {
         luaL_error(L, "this module needs version 1 of wakeful");
+    } else if (api->size < sizeof *api) {
+        luaL_error(L, "this module was built for a newer wakeful; upgrade wakeful");
     }
     return api;
 }
