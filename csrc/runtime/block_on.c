@@ -27,6 +27,7 @@ static void drive(wk_handle *handle, wk__root *root) {
             break;
         }
         wk__core_turn(handle, WK_FOREVER);
+        wk__core_report_busy(handle);
     }
     wk__core_leave(handle, &outer);
 }

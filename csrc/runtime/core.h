@@ -22,6 +22,15 @@ void wk__core_poll(wk_handle *handle, bool may_jump);
 /* The jobs that may run before the next driver poll. */
 size_t wk__core_batch_size(wk_handle *handle);
 
+/* The most jobs that run between two calls of the on_busy hook. */
+enum { WK__BUSY_INTERVAL = 8 };
+
+static inline void wk__core_report_busy(wk_handle *handle) {
+    if (handle->park_hooks.on_busy) {
+        handle->park_hooks.on_busy(handle->park_hooks.data);
+    }
+}
+
 /* How long the holder could sleep now, the root future aside. */
 uint64_t wk__core_timeout(wk_handle *handle);
 

@@ -49,6 +49,9 @@ static void run_batch(wk_handle *handle, size_t size, time_slice *slice) {
         } else {
             run_timed(handle, job, slice);
         }
+        if (slice->deadline != WK_FOREVER || slice->report.polls % WK__BUSY_INTERVAL == 0) {
+            wk__core_report_busy(handle);
+        }
         slice->is_spent |= handle->core.is_interrupted || wk__handle_refusal(handle) != WK_OK;
     }
 }

@@ -306,7 +306,7 @@ static void expect_unparked(probe *self, wk_context *cx) {
 static void park_hooks_surround_each_sleep_of_a_worker(void **state) {
     (void)state;
     parking counts = {0};
-    wk_park_hooks hooks = {sizeof hooks, &counts, note_park, note_unpark, NULL};
+    wk_park_hooks hooks = {sizeof hooks, &counts, note_park, note_unpark, NULL, NULL};
     wk_runtime_config runtime = {.size = sizeof runtime, .park_hooks = &hooks};
     wk_local_pool_config config = {.size = sizeof config, .threads = WORKERS, .runtime = &runtime};
     wk_local_pool *pool;

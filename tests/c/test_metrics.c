@@ -125,7 +125,8 @@ static void on_stall(void *data) {
     probe_release(log->release_on_stall);
 }
 
-#define PARK_HOOKS(log) (&(wk_park_hooks){sizeof(wk_park_hooks), log, on_park, on_unpark, on_stall})
+#define PARK_HOOKS(log)                                                                            \
+    (&(wk_park_hooks){sizeof(wk_park_hooks), log, on_park, on_unpark, on_stall, NULL})
 
 static void work_that_the_park_hook_queues_ends_the_wait(void **state) {
     (void)state;

@@ -6,6 +6,7 @@
 
 #define WKPY_NAMES(NAME)                                                                           \
     NAME(_asyncio_future_blocking)                                                                 \
+    NAME(_checkpoint)                                                                              \
     NAME(_loop)                                                                                    \
     NAME(add_done_callback)                                                                        \
     NAME(call_soon)                                                                                \

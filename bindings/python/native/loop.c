@@ -34,10 +34,48 @@ static void acquire_gil_after_signal(void *loop) {
     }
 }
 
+/* Advances every few milliseconds, and costs next to nothing to read. */
+static uint64_t coarse_milliseconds(void) {
+    struct timespec now;
+#ifdef CLOCK_MONOTONIC_COARSE
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#else
+    clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / WK_MILLISECOND;
+}
+
+/* CPython passes the GIL to a thread that has asked for it, and runs signal handlers, only while it
+ * runs bytecode. Tasks of C and Lua run none, so a loop that is busy with them calls an empty
+ * function now and then. */
+static void run_bytecode(void *data) {
+    wkpy_loop *loop = data;
+    uint64_t now = coarse_milliseconds();
+    if (now == loop->bytecode_time || loop->fatal != NULL) {
+        return;
+    }
+    loop->bytecode_time = now;
+    if (wkpy_discard(PyObject_CallMethodNoArgs((PyObject *)loop, wkpy_names._checkpoint)) < 0) {
+        wkpy_loop_interrupt(loop);
+    }
+}
+
+/* For a runtime with no loop of ours, which has nowhere to raise a signal handler's exception. A
+ * waiting thread asks for the GIL after 5 ms without a release, and only then is sure to get it. */
+static void offer_gil(void *Py_UNUSED(data)) {
+    enum { INTERVAL_MILLISECONDS = 20 };
+    static uint64_t last_offer;
+    if (coarse_milliseconds() - last_offer >= INTERVAL_MILLISECONDS) {
+        PyEval_RestoreThread(PyEval_SaveThread());
+        last_offer = coarse_milliseconds();
+    }
+}
+
 const wk_park_hooks wkpy_park_hooks = {
     .size = sizeof(wk_park_hooks),
     .on_park = release_gil,
     .on_unpark = acquire_gil,
+    .on_busy = offer_gil,
 };
 
 PyObject *wkpy_running_loop(void) {
@@ -188,6 +226,7 @@ static PyObject *loop_open_runtime(wkpy_loop *loop, PyObject *clock) {
         .data = loop,
         .on_park = release_gil_until_signal,
         .on_unpark = acquire_gil_after_signal,
+        .on_busy = run_bytecode,
     };
     wk_runtime_config config = {
         .size = sizeof config,

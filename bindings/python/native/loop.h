@@ -1,8 +1,8 @@
 /* The native half of the event loop: a runtime in turn order, and the hot methods.
  *
- * The runtime releases the GIL only while it is parked. A queued handle and an unfinished task each
- * have one reference that belongs to the loop. The loop lists them for the collector, so that an
- * abandoned loop is found and closed. */
+ * The runtime releases the GIL while it is parked, and between jobs if another thread asks for it.
+ * A queued handle and an unfinished task each have one reference that belongs to the loop. The loop
+ * lists them for the collector, so that an abandoned loop is found and closed. */
 #ifndef WKPY_LOOP_H
 #define WKPY_LOOP_H
 
@@ -27,6 +27,7 @@ typedef struct wkpy_loop {
     PyObject *fatal;        /* the exception that is ending this run, or NULL */
     wk_waker root;          /* of run_forever, or empty */
     PyObject **last_work;   /* during a tick: where to keep the handle or task that ran last */
+    uint64_t bytecode_time; /* when the busy loop last made sure to run some, in milliseconds */
     wkpy_link handles;
     wkpy_link tasks;
 } wkpy_loop;

@@ -85,6 +85,9 @@ class Loop(LoopBase, IOLoop):
                 "an open LocalSet or Lua state ties this loop to another thread; close that first"
             )
 
+    def _checkpoint(self) -> None:
+        """Entering any function lets CPython switch threads and run signal handlers."""
+
     def _add_callback(self, handle: Any) -> None:
         """Queues a handle of asyncio's own, as inherited code does."""
         self.call_soon_threadsafe(_run_unless_cancelled, handle)

@@ -49,6 +49,12 @@ typedef struct wk_park_hooks {
     /* Comes before a sleep that only another thread can end: nothing waits on a timer, on I/O or
      * on a blocking job. */
     void (*on_stall)(void *data);
+
+    /* Comes between jobs in block_on and in a tick, at least once in each round and after every few
+     * jobs of a long one. Work that is always ready never lets the thread sleep, so this is where a
+     * binding shares its interpreter's lock and handles signals. It may do what a job may, and
+     * should be quick. */
+    void (*on_busy)(void *data);
 } wk_park_hooks;
 
 /* Zero is the default of every field. The hooks are copied. */
