@@ -76,12 +76,7 @@ int wkpy_duration(PyObject *seconds, uint64_t *out) {
     return 0;
 }
 
-static PyModuleDef definition = {
-    PyModuleDef_HEAD_INIT,
-    .m_name = "wakeful._native",
-    .m_doc = "The parts of wakeful that are written in C.",
-    .m_size = -1,
-};
+static const char module_name[] = "wakeful._native";
 
 static int check_host(void) {
     uint32_t version = wk_version();
@@ -102,22 +97,63 @@ static int check_host(void) {
         return -1;
     }
 #endif
-    if (PyInterpreterState_Get() != PyInterpreterState_Main()) {
-        PyErr_SetString(PyExc_ImportError, "wakeful runs in the main interpreter only");
-        return -1;
-    }
     return 0;
 }
 
-PyMODINIT_FUNC PyInit__native(void) {
+/* The parts keep objects in globals, so only one interpreter in the life of the process can have
+ * them. Its dict has an entry under the module's name: None, and once it is complete the module. */
+static PyObject *claim_interpreter(void) {
+    static bool is_claimed;
+    PyInterpreterState *interpreter = PyInterpreterState_Get();
+    if (interpreter != PyInterpreterState_Main()) {
+        PyErr_SetString(PyExc_ImportError, "wakeful runs in the main interpreter only");
+        return NULL;
+    }
+    PyObject *dict = PyInterpreterState_GetDict(interpreter);
+    if (dict == NULL) {
+        return PyErr_NoMemory();
+    }
+    if (!is_claimed && PyDict_SetItemString(dict, module_name, Py_None) < 0) {
+        return NULL;
+    }
+    is_claimed = true;
+    if (PyDict_GetItemString(dict, module_name) == NULL) {
+        PyErr_SetString(PyExc_ImportError,
+                        "wakeful cannot be imported again after Py_Finalize; use a new process");
+        return NULL;
+    }
+    return dict;
+}
+
+/* With multi-phase initialization CPython calls this for every import, in the interpreter that
+ * imports. A single-phase module it would copy into other interpreters without asking. */
+static int fill_module(PyObject *module) {
 #define LIST_PART(name) wkpy_init_##name,
     static int (*const parts[])(PyObject *) = {WKPY_PARTS(LIST_PART)};
 
-    PyObject *module = check_host() < 0 ? NULL : PyModule_Create(&definition);
-    for (size_t i = 0; module != NULL && i < sizeof parts / sizeof *parts; i++) {
+    PyObject *dict = claim_interpreter();
+    if (dict == NULL || check_host() < 0) {
+        return -1;
+    }
+    PyObject *first = PyDict_GetItemString(dict, module_name);
+    if (first != Py_None) { /* it was taken out of sys.modules, and is imported again */
+        return PyDict_Merge(PyModule_GetDict(module), PyModule_GetDict(first), false);
+    }
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
         if (parts[i](module) < 0) {
-            Py_CLEAR(module);
+            return -1;
         }
     }
-    return module;
+    return PyDict_SetItemString(dict, module_name, module);
+}
+
+PyMODINIT_FUNC PyInit__native(void) {
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, fill_module}, {0}};
+    static PyModuleDef definition = {
+        PyModuleDef_HEAD_INIT,
+        .m_name = module_name,
+        .m_doc = "The parts of wakeful that are written in C.",
+        .m_slots = slots,
+    };
+    return PyModuleDef_Init(&definition);
 }

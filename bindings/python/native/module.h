@@ -1,9 +1,9 @@
 /* What all parts of the extension share.
  *
  * The extension needs the GIL and keeps its state in globals, so it loads in the main interpreter
- * only. Every `wkpy_` function wants the GIL unless it says otherwise, and fails as CPython's do:
- * with NULL or -1, and an exception set. The runtime polls futures and runs jobs with the GIL
- * held. */
+ * only, and not again after Py_Finalize. Every `wkpy_` function wants the GIL unless it says
+ * otherwise, and fails as CPython's do: with NULL or -1, and an exception set. The runtime polls
+ * futures and runs jobs with the GIL held. */
 #ifndef WKPY_MODULE_H
 #define WKPY_MODULE_H
 
@@ -13,7 +13,8 @@
 
 #define wkpy_container_of(pointer, type, field) ((type *)((char *)(pointer)-offsetof(type, field)))
 
-/* Each part adds its types and functions to the module. They run in this order. */
+/* Each part adds its types and functions to the module. They run in this order. `forward` stays
+ * last: it cannot run twice, and a failed import may be tried again. */
 #define WKPY_PARTS(PART)                                                                           \
     PART(gil)                                                                                      \
     PART(errors)                                                                                   \
