@@ -31,11 +31,16 @@ typedef struct handle {
     wk_job job;
     wkpy_link link; /* linked while the runtime has the job, and a reference */
     wk_timer *timer;
+#if WKPY_SINCE(14)
+    unsigned long runner;        /* the thread that is in a thread-safe handle's callback, or 0 */
+    PyThread_type_lock finished; /* made by the first thread to wait, and held until that returns */
+#endif
 } handle;
 
 static PyTypeObject *handle_type;
 static PyTypeObject *timer_handle_type;
-static wkpy_pool pool; /* for both types, which have one layout */
+static PyTypeObject *threadsafe_type; /* before 3.14, the same as handle_type */
+static wkpy_pool pool;                /* for all types, which have one layout */
 
 static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callback,
                           PyObject *context) {
@@ -101,6 +106,18 @@ static PyObject *get_args(handle *self, void *Py_UNUSED(closure)) {
     return args;
 }
 
+/* asyncio's own cancel(), taken from the class, assigns None. */
+static int set_args(handle *self, PyObject *value, void *Py_UNUSED(closure)) {
+    Py_XSETREF(self->base.args, Py_XNewRef(value));
+    release_few_args(self->few_args);
+    return 0;
+}
+
+static int set_context(handle *self, PyObject *value, void *Py_UNUSED(closure)) {
+    Py_XSETREF(self->base.context, Py_XNewRef(value));
+    return 0;
+}
+
 static PyObject *get_context(handle *self, void *Py_UNUSED(closure)) {
     return Py_XNewRef(wkpy_context_fill(&self->base.context));
 }
@@ -138,6 +155,74 @@ static int call_in_context(handle *self) {
     return status;
 }
 
+#if WKPY_SINCE(14)
+
+/* cancel() and cancelled() of a thread-safe handle wait for a callback that another thread is
+ * running. asyncio gives each such handle a lock; here there is one only if a thread has to wait.
+ */
+
+static void begin_callback(handle *self) {
+    if (Py_IS_TYPE(self, threadsafe_type)) {
+        self->runner = PyThread_get_thread_ident();
+    }
+}
+
+static void end_callback(handle *self) {
+    self->runner = 0;
+    if (self->finished != NULL) {
+        PyThread_release_lock(self->finished);
+    }
+}
+
+static int wait_for_callback(handle *self) {
+    while (self->runner != 0 && self->runner != PyThread_get_thread_ident()) {
+        if (self->finished == NULL) {
+            if ((self->finished = PyThread_allocate_lock()) == NULL) {
+                PyErr_NoMemory();
+                return -1;
+            }
+            PyThread_acquire_lock(self->finished, NOWAIT_LOCK);
+        }
+        PyThreadState *thread = PyEval_SaveThread();
+        if (PyThread_acquire_lock_timed(self->finished, -1, 1) == PY_LOCK_ACQUIRED) {
+            PyThread_release_lock(self->finished); /* for the next that waits */
+        }
+        PyEval_RestoreThread(thread);
+        if (PyErr_CheckSignals() < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static void free_lock(handle *self) {
+    if (self->finished != NULL) {
+        PyThread_free_lock(self->finished);
+    }
+}
+
+#else
+
+static void begin_callback(handle *Py_UNUSED(self)) {
+}
+
+static void end_callback(handle *Py_UNUSED(self)) {
+}
+
+static int wait_for_callback(handle *Py_UNUSED(self)) {
+    return 0;
+}
+
+static void free_lock(handle *Py_UNUSED(self)) {
+}
+
+#endif
+
+/* asyncio's thread-safe methods are the plain ones inside `with self._lock`. */
+static PyObject *get_lock(handle *self, void *Py_UNUSED(closure)) {
+    return wait_for_callback(self) < 0 ? NULL : wkpy_call("threading", "RLock", "()");
+}
+
 void wkpy_handle_run(PyObject *object) {
     handle *self = (handle *)object;
     if (self->base.cancelled != Py_False || !self->base.loop || !wkpy_is_loop(self->base.loop)) {
@@ -145,10 +230,12 @@ void wkpy_handle_run(PyObject *object) {
     }
     Py_INCREF(object); /* the callback may drop the last reference to its own handle */
     wkpy_loop *loop = (wkpy_loop *)Py_NewRef(self->base.loop);
+    begin_callback(self);
     uint64_t begin = wkpy_callback_begin(loop, object);
     if (wkpy_vacate_task_slot(loop) < 0 || call_in_context(self) < 0) {
         wkpy_loop_report(loop, NULL, "handle", object);
     }
+    end_callback(self);
     wkpy_callback_end(loop, object, begin);
     Py_DECREF(object);
     Py_DECREF(loop);
@@ -173,7 +260,10 @@ static void run_untracked_job(wk_job *job, wk_status status) {
     run_job(job, status);
 }
 
-void wkpy_handles_untrack_newest(wkpy_loop *loop) {
+/* If only the loop holds its newest handle, the collector sees that as part of the loop until it
+ * runs. Another thread may queue thousands before the loop gets the GIL, and each collection of
+ * young objects would go through them. */
+static void untrack_newest(wkpy_loop *loop) {
     if (loop->handles.previous == &loop->handles) {
         return;
     }
@@ -194,15 +284,26 @@ static PyObject *finish_queueing(wkpy_loop *loop, handle *self, wk_status status
     return Py_NewRef(self);
 }
 
-PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
-                         Py_ssize_t count, PyObject *context) {
-    handle *self = with_args(new_handle(handle_type, loop, callback, context), args, count);
+static inline PyObject *call_soon(PyTypeObject *type, wkpy_loop *loop, PyObject *callback,
+                                  PyObject *const *args, Py_ssize_t count, PyObject *context) {
+    handle *self = with_args(new_handle(type, loop, callback, context), args, count);
     if (self == NULL) {
         return NULL;
     }
     self->job.run = run_job;
     return finish_queueing(loop, self,
                            loop->runtime ? wk_schedule(loop->handle, &self->job) : WK_E_CLOSED);
+}
+
+PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
+                         Py_ssize_t count, PyObject *context) {
+    return call_soon(handle_type, loop, callback, args, count, context);
+}
+
+PyObject *wkpy_call_soon_threadsafe(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
+                                    Py_ssize_t count, PyObject *context) {
+    untrack_newest(loop);
+    return call_soon(threadsafe_type, loop, callback, args, count, context);
 }
 
 PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObject *callback,
@@ -255,7 +356,9 @@ int wkpy_handle_cancel(PyObject *object) {
 }
 
 static PyObject *handle_cancel(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    return wkpy_handle_cancel(self) < 0 ? NULL : Py_NewRef(Py_None);
+    return wait_for_callback((handle *)self) < 0 || wkpy_handle_cancel(self) < 0
+               ? NULL
+               : Py_NewRef(Py_None);
 }
 
 static int handle_traverse(handle *self, visitproc visit, void *arg) {
@@ -301,6 +404,7 @@ static inline void destroy(void *self) {
     PyTypeObject *type = Py_TYPE(self);
     PyObject_ClearWeakRefs((PyObject *)self);
     handle_clear(self);
+    free_lock(self);
     wkpy_pool_give(&pool, self);
     Py_DECREF(type);
 }
@@ -345,8 +449,9 @@ int wkpy_init_handle(PyObject *module) {
         {0},
     };
     static PyGetSetDef properties[] = {
-        {"_args", (getter)get_args, NULL, NULL, NULL},
-        {"_context", (getter)get_context, NULL, NULL, NULL},
+        {"_args", (getter)get_args, (setter)set_args, NULL, NULL},
+        {"_context", (getter)get_context, (setter)set_context, NULL, NULL},
+        {WKPY_SINCE(14) ? "_lock" : NULL, (getter)get_lock, NULL, NULL, NULL},
         {0},
     };
     static PyType_Slot slots[] = {
@@ -368,5 +473,13 @@ int wkpy_init_handle(PyObject *module) {
     spec.name = "wakeful._native.TimerHandle";
     timer_handle_type =
         handle_type ? wkpy_add_subclass(module, &spec, "asyncio.events", "TimerHandle") : NULL;
-    return timer_handle_type == NULL ? -1 : check_slots(timer_handle_type->tp_base);
+    if (timer_handle_type == NULL || check_slots(timer_handle_type->tp_base) < 0) {
+        return -1;
+    }
+    /* Its base has one more slot, `_lock`, which lies where `scheduled` does and stays empty. */
+    spec.name = "wakeful._native._ThreadSafeHandle";
+    threadsafe_type = WKPY_SINCE(14)
+                          ? wkpy_add_subclass(module, &spec, "asyncio.events", "_ThreadSafeHandle")
+                          : handle_type;
+    return threadsafe_type == NULL ? -1 : 0;
 }

@@ -9,6 +9,10 @@
 PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
                          Py_ssize_t count, PyObject *context);
 
+/* The same, with the kind of handle that loop.call_soon_threadsafe returns. */
+PyObject *wkpy_call_soon_threadsafe(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
+                                    Py_ssize_t count, PyObject *context);
+
 /* The same at `deadline` of the runtime's clock, which is `when` in seconds. */
 PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObject *callback,
                        PyObject *const *args, Py_ssize_t count, PyObject *context);
@@ -25,10 +29,5 @@ int wkpy_handle_cancel(PyObject *object);
 
 /* Visits the loop's queued handles. */
 int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg);
-
-/* If only the loop holds its newest handle, the collector sees that as part of the loop until it
- * runs. Another thread may queue thousands before the loop gets the GIL, and each collection of
- * young objects would go through them. */
-void wkpy_handles_untrack_newest(wkpy_loop *loop);
 
 #endif

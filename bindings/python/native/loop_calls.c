@@ -78,8 +78,8 @@ PyObject *wkpy_loop_call_soon_threadsafe(wkpy_loop *loop, PyObject *const *args,
     if (parse_call(loop, &call_threadsafe, args, count, keywords, &parsed) < 0) {
         return NULL;
     }
-    wkpy_handles_untrack_newest(loop);
-    return wkpy_call_soon(loop, parsed.callback, parsed.args, parsed.count, parsed.context);
+    return wkpy_call_soon_threadsafe(loop, parsed.callback, parsed.args, parsed.count,
+                                     parsed.context);
 }
 
 int wkpy_deadline_of(double when, uint64_t *deadline) {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from wakeful._loop import Loop
+from wakeful._loop import ANY_TASK, Loop
 from wakeful._native import list_tasks
 
 _UNNAMED_TASK = b"Python task"
@@ -64,7 +64,7 @@ def _describe(task: asyncio.Task[Any], is_ready: bool) -> Iterator[str]:
     waiter = getattr(task, "_fut_waiter", None)
     if is_ready:
         state = "ready"
-    elif isinstance(waiter, asyncio.Task):
+    elif isinstance(waiter, ANY_TASK):
         state = f"waiting on {waiter.get_name()}"
     else:
         state = f"waiting on {getattr(awaited, '__qualname__', 'a future')}"
@@ -75,13 +75,13 @@ def _describe(task: asyncio.Task[Any], is_ready: bool) -> Iterator[str]:
 
 def name_overrun(name: bytes, last: object) -> str:
     """Names what overran a tick, from the runtime's name for it and the last Python work."""
-    if name == _UNNAMED_TASK and isinstance(last, asyncio.Task):
+    if name == _UNNAMED_TASK and isinstance(last, ANY_TASK):
         return _name_task(last)
     if name or not isinstance(last, asyncio.Handle):
         return _text(name or None)
     callback = getattr(last, "_callback", None)
     owner = getattr(callback, "__self__", None)
-    if isinstance(owner, asyncio.Task):
+    if isinstance(owner, ANY_TASK):
         return _name_task(owner)
     return getattr(callback, "__qualname__", None) or repr(last)
 

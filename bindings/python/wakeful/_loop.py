@@ -1,18 +1,34 @@
 """The event loop: the native scheduler under asyncio's own code for all that is not hot."""
 
+import _asyncio
 import asyncio
 import contextlib
 import sys
 import threading
 from asyncio import format_helpers
 from asyncio.log import logger
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from wakeful._io import IOLoop
-from wakeful._native import LoopBase, WrongThreadError
+from wakeful._native import LoopBase, TimerHandle, WrongThreadError
+
+T = TypeVar("T")
+
+ANY_TASK = (_asyncio.Task, asyncio.tasks._PyTask)  # type: ignore[attr-defined]
+"""`asyncio.Task` names only the second once nest_asyncio is applied."""
 
 _Inherited: Any = asyncio.BaseEventLoop  # typeshed leaves out its private methods
+
+
+class NestedRunError(ValueError, RuntimeError):
+    """nest_asyncio refuses a loop with ValueError, and asyncio a nested run with RuntimeError."""
+
+
+def refuse_nested_run(reason: str) -> NoReturn:
+    if hasattr(asyncio, "_nest_patched"):
+        raise NestedRunError(f"{reason}; nest_asyncio cannot nest a Wakeful loop, so use a thread")
+    raise RuntimeError(reason)
 
 
 class Loop(LoopBase, IOLoop):
@@ -23,7 +39,6 @@ class Loop(LoopBase, IOLoop):
         def _asyncgen_finalizer_hook(self, agen: Any) -> None: ...
         def _asyncgen_firstiter_hook(self, agen: Any) -> None: ...
         def _check_closed(self) -> None: ...
-        def _check_running(self) -> None: ...
         def _set_coroutine_origin_tracking(self, enabled: bool) -> None: ...
 
     _create_task_with_factory = _Inherited.create_task
@@ -46,6 +61,11 @@ class Loop(LoopBase, IOLoop):
                 self._drive()
             finally:
                 self._unwatch_signals()
+
+    def run_until_complete(self, future: Awaitable[T]) -> T:
+        """Run until `future` is done, and return its result."""
+        # Not super(): nest_asyncio may have patched the stock loop's class, which lies between.
+        return asyncio.BaseEventLoop.run_until_complete(self, future)
 
     def close(self) -> None:
         """Drop what is still queued or waiting, and free the runtime."""
@@ -79,6 +99,22 @@ class Loop(LoopBase, IOLoop):
             self._set_coroutine_origin_tracking(False)
             sys.set_asyncgen_hooks(*hooks)
 
+    @property
+    def _nest_patched(self) -> bool:
+        """nest_asyncio leaves a loop alone if this exists. Its methods would never run our queue.
+
+        It exists only once nest_asyncio is applied, as libraries take it for leave to nest.
+        """
+        if not hasattr(asyncio, "_nest_patched"):
+            raise AttributeError("_nest_patched")
+        return False
+
+    def _check_running(self) -> None:
+        if self.is_running():
+            refuse_nested_run("This event loop is already running")
+        if asyncio._get_running_loop() is not None:
+            refuse_nested_run("Cannot run the event loop while another loop is running")
+
     def _check_not_pinned_elsewhere(self) -> None:
         if self._pins and self._pins[0] != threading.get_ident():
             raise WrongThreadError(
@@ -95,7 +131,9 @@ class Loop(LoopBase, IOLoop):
     _add_callback_signalsafe = _add_callback
 
     def _timer_handle_cancelled(self, handle: asyncio.TimerHandle) -> None:
-        """Our timers leave the wheel by themselves."""
+        """Takes the timer out of the wheel when `cancel` was taken from asyncio's class."""
+        if isinstance(handle, TimerHandle):
+            handle.cancel()
 
     def _report(self, context: dict[str, Any]) -> None:
         """Completes the native code's account of a failed callback, and hands it on."""
@@ -116,7 +154,7 @@ class Loop(LoopBase, IOLoop):
     def _log_if_slow(self, work: Any, seconds: float) -> None:
         if seconds >= self.slow_callback_duration:
             owner = getattr(getattr(work, "_callback", None), "__self__", None)
-            culprit = owner if isinstance(owner, asyncio.Task) else work
+            culprit = owner if isinstance(owner, ANY_TASK) else work
             logger.warning("Executing %s took %.3f seconds", repr(culprit), seconds)
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Awaitable, Coroutine
 from typing import Any, TypeVar
 
-from wakeful._loop import new_event_loop
+from wakeful._loop import new_event_loop, refuse_nested_run
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ def run(awaitable: Awaitable[T], *, debug: bool | None = None) -> T:
     then raises KeyboardInterrupt.
     """
     if asyncio._get_running_loop() is not None:
-        raise RuntimeError("wakeful.run() cannot be called from a running event loop; use await")
+        refuse_nested_run("wakeful.run() cannot be called from a running event loop; use await")
     coroutine = as_coroutine(awaitable)
     process = os.getpid()
     runner = asyncio.Runner(debug=debug, loop_factory=new_event_loop)
