@@ -7,7 +7,7 @@ import sys
 import threading
 from asyncio import format_helpers
 from asyncio.log import logger
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Generator, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from wakeful._io import IOLoop
@@ -62,7 +62,7 @@ class Loop(LoopBase, IOLoop):
             finally:
                 self._unwatch_signals()
 
-    def run_until_complete(self, future: Awaitable[T]) -> T:
+    def run_until_complete(self, future: Generator[Any, None, T] | Awaitable[T]) -> T:
         """Run until `future` is done, and return its result."""
         # Not super(): nest_asyncio may have patched the stock loop's class, which lies between.
         return asyncio.BaseEventLoop.run_until_complete(self, future)

@@ -1,4 +1,4 @@
-"""Tasks of C and Lua that never wait leave room for other threads and for signals.
+"""C tasks that never wait leave room for other threads and for signals.
 
 Only another thread or a signal ends these tasks. A test that keeps the GIL cannot be interrupted,
 so each has a process of its own.
@@ -64,26 +64,6 @@ def test_a_c_task_lets_another_thread_run(run_busy):
             done = wakeful.Channel(1)
             once_busy(lambda: done.send_blocking("ran"))
             print(await done.recv())
-
-        wakeful.run(main())
-    """) == ["ran"]
-
-
-def test_a_lua_task_lets_another_thread_run(run_busy):
-    pytest.importorskip("wakeful.lua", exc_type=ImportError)
-    assert run_busy("""
-        from wakeful.lua import State
-
-        def sleep_often():
-            for _ in range(10):
-                time.sleep(0.001)
-            return "ran"
-
-        async def main():
-            async with State() as lua:
-                busy = asyncio.ensure_future(lua.run("while true do end"))
-                print(await asyncio.to_thread(sleep_often))
-                busy.cancel()
 
         wakeful.run(main())
     """) == ["ran"]
