@@ -11,6 +11,9 @@ static pthread_key_t exit_key;
 static bool has_exit_key;
 static WK__ATOMIC(uint64_t) last_id;
 
+typedef void (*hook_function)(void);
+static WK__ATOMIC(hook_function) end_hook;
+
 static void on_thread_exit(void *data) {
     wk__thread *thread = data;
     if (thread->on_exit) {
@@ -49,4 +52,15 @@ uint64_t wk__thread_register(void) {
     assign_id(thread);
     thread->can_cache = has_exit_key && pthread_setspecific(exit_key, thread) == 0;
     return thread->id;
+}
+
+void wk__thread_set_end_hook(void (*hook)(void)) {
+    wk__store(&end_hook, hook);
+}
+
+void wk__thread_will_end(void) {
+    hook_function hook = wk__load(&end_hook);
+    if (hook) {
+        hook();
+    }
 }

@@ -41,6 +41,12 @@ extern uint32_t wk__fork_generation;
 
 uint64_t wk__thread_register(void);
 
+/* Sets what wk__thread_will_end calls, for the whole process. */
+void wk__thread_set_end_hook(void (*hook)(void));
+
+/* A thread that the library has started calls this as its last step. */
+void wk__thread_will_end(void);
+
 static inline uint64_t wk__thread_id(void) {
     uint64_t id = wk__this_thread.id;
     return wk__likely(id) ? id : wk__thread_register();

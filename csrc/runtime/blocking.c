@@ -168,6 +168,7 @@ static void *work_until_idle(void *data) {
         pthread_join(previous, NULL);
     }
     wk__blocking_release(pool);
+    wk__thread_will_end();
     return NULL;
 }
 

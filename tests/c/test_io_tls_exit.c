@@ -83,6 +83,61 @@ static void the_host_may_exit_while_contexts_are_made(void **state) {
     assert_exits_cleanly(make_a_context);
 }
 
+/* Counts what OpenSSL frees in a thread's destructors, which can race with its cleanup. Those run
+ * in the order in which their keys were made. */
+static _Thread_local bool is_in_destructors;
+static atomic_int late_frees;
+static pthread_key_t first_key;
+
+static void note_destructors(void *data) {
+    (void)data;
+    is_in_destructors = true;
+}
+
+static void free_and_count(void *memory, const char *file, int line) {
+    (void)file;
+    (void)line;
+    late_frees += is_in_destructors && memory;
+    free(memory);
+}
+
+static void *allocate(size_t bytes, const char *file, int line) {
+    (void)file;
+    (void)line;
+    return malloc(bytes);
+}
+
+static void *reallocate(void *memory, size_t bytes, const char *file, int line) {
+    (void)file;
+    (void)line;
+    return realloc(memory, bytes);
+}
+
+static wk_status use_tls_once(void *data, wk_value *out) {
+    (void)data;
+    (void)out;
+    pthread_setspecific(first_key, &first_key);
+    return make_a_context() ? WK_OK : WK_E_TLS;
+}
+
+static int count_late_frees(void *data) {
+    (void)data;
+    alarm(TIME_LIMIT_SECONDS);
+    if (pthread_key_create(&first_key, note_destructors) != 0 ||
+        !CRYPTO_set_mem_functions(allocate, reallocate, free_and_count) ||
+        wk_runtime_new(NULL, &runtime) != WK_OK ||
+        run(wk_spawn_blocking(wk_runtime_handle(runtime), use_tls_once, NULL, NULL)) != WK_OK ||
+        wk_runtime_shutdown(runtime, 0, WK_FOREVER) != WK_OK) {
+        return -1;
+    }
+    return late_frees;
+}
+
+static void a_pool_thread_leaves_openssl_nothing_to_free_as_it_ends(void **state) {
+    (void)state;
+    assert_int_equal(in_forked_child(count_late_frees, NULL), 0);
+}
+
 /* Starts no thread, since ThreadSanitizer allows none in the child of a process that has several.
  */
 static int make_certificate(void **state) {
@@ -94,6 +149,7 @@ static int make_certificate(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        CHECKED_TEST(a_pool_thread_leaves_openssl_nothing_to_free_as_it_ends),
         CHECKED_TEST(the_host_may_exit_while_contexts_are_made),
     };
     return cmocka_run_group_tests(tests, make_certificate, leave_scratch_directory);
