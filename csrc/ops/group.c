@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "ops/combinator.h"
-#include "task/report.h"
 
 static void release_group(wk__group *group) {
     if (wk__refs_release(&group->refs)) {

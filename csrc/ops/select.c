@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "ops/combinator.h"
 #include "ops/sleep.h"
-#include "task/report.h"
 
 #include <wakeful/combine.h>
 

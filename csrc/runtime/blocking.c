@@ -230,7 +230,7 @@ static wk_status submit(wk__blocking *pool, job *self) {
 wk_future wk_spawn_blocking(wk_handle *handle, wk_blocking_work work, void *data,
                             void (*drop)(void *data)) {
     static const wk_future_vtable vtable = {sizeof vtable,    WK_SEND,          "blocking work",
-                                            wk__oneshot_poll, wk__oneshot_drop, NULL};
+                                            wk__oneshot_poll, wk__oneshot_drop, wk__oneshot_cancel};
     wk_status status = work ? wk__handle_resolve(&handle) : WK_E_INVALID;
     job *self = status == WK_OK ? wk_alloc(sizeof *self) : NULL;
     wk_oneshot *outcome = NULL;

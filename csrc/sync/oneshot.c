@@ -12,6 +12,7 @@ enum { SENT = 1, SENDER_GONE = 2, ABANDONED = 4 };
 struct wk_oneshot {
     wk__refs refs;
     WK__ATOMIC(uint32_t) state;
+    bool is_withdrawn; /* the receiver's: it was cancelled before anything was sent */
     wk_poll outcome;
     wk_value value;
     wk_atomic_waker receiver;
@@ -40,17 +41,25 @@ wk_poll wk__oneshot_poll(void *state, wk_context *cx, wk_value *out) {
         return WK_PENDING;
     }
     wk_coop_spend(cx);
-    if (!(seen & SENT)) {
-        return wk_poll_fail(out, WK_E_CLOSED);
+    if (!(seen & SENT) || self->is_withdrawn) {
+        return wk_poll_fail(out, self->is_withdrawn ? WK_E_CANCELLED : WK_E_CLOSED);
     }
     *out = self->value;
     self->value = wk_nil();
     return self->outcome;
 }
 
+void wk__oneshot_cancel(void *state) {
+    wk_oneshot *self = state;
+    if (!(wk__fetch_or(&self->state, ABANDONED) & (SENT | ABANDONED))) {
+        self->is_withdrawn = true;
+        wk_atomic_waker_wake(&self->sender);
+    }
+}
+
 void wk__oneshot_drop(void *state) {
     wk_oneshot *self = state;
-    if (wk__fetch_or(&self->state, ABANDONED) & SENT) {
+    if ((wk__fetch_or(&self->state, ABANDONED) & SENT) && !self->is_withdrawn) {
         wk_value_drop(&self->value);
     }
     wk_atomic_waker_clear(&self->receiver);
@@ -60,7 +69,7 @@ void wk__oneshot_drop(void *state) {
 
 wk_status wk_oneshot_new(wk_oneshot **sender, wk_future *receiver) {
     static const wk_future_vtable vtable = {sizeof vtable,    WK_SEND,          "oneshot",
-                                            wk__oneshot_poll, wk__oneshot_drop, NULL};
+                                            wk__oneshot_poll, wk__oneshot_drop, wk__oneshot_cancel};
     if (!sender || !receiver) {
         return WK_E_INVALID;
     }

@@ -5,6 +5,7 @@
 #include <wakeful/oneshot.h>
 
 wk_poll wk__oneshot_poll(void *state, wk_context *cx, wk_value *out);
+void wk__oneshot_cancel(void *state);
 void wk__oneshot_drop(void *state);
 
 #endif

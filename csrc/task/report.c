@@ -42,18 +42,12 @@ static wk_task *new_placeholder(const char *name) {
     return task;
 }
 
-void wk__discard_outcome(wk_poll outcome, wk_value *value, const char *name) {
-    wk_status status = outcome == WK_FAILED ? wk_error_status(value) : WK_OK;
-    if (status != WK_OK && status != WK_E_CANCELLED && status != WK_E_TIMEOUT) {
-        const wk__scope *scope = &wk__this_thread.scope;
-        wk__scheduler *scheduler = scope->task ? scope->task->scheduler : scope->core;
-        wk_task *task = scheduler ? new_placeholder(name) : NULL;
-        if (task) {
-            report(scheduler, task, value);
-            wk_task_release(task);
-        } else {
-            print_failure(0, name, NULL, value);
-        }
+void wk__report_future(wk__scheduler *scheduler, const char *name, const wk_value *error) {
+    wk_task *task = scheduler ? new_placeholder(name) : NULL;
+    if (task) {
+        report(scheduler, task, error);
+        wk_task_release(task);
+    } else {
+        print_failure(0, name, NULL, error);
     }
-    wk_value_drop(value);
 }

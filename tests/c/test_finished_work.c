@@ -35,6 +35,42 @@ static void a_cancelled_join_leaves_a_running_task_alone(void **state) {
     assert_ok(wk_runtime_shutdown(*state, WK_SECOND, WK_SECOND));
 }
 
+static void a_cancelled_oneshot_gives_what_was_sent_and_refuses_the_rest(void **state) {
+    for (int is_sent_first = 0; is_sent_first < 2; is_sent_first++) {
+        gate releases = 0;
+        wk_oneshot *sender;
+        wk_future receiver;
+        wk_value value = send_token(&releases);
+        assert_ok(wk_oneshot_new(&sender, &receiver));
+        if (is_sent_first) {
+            assert_ok(wk_oneshot_send(sender, &value));
+        }
+        assert_true(wk_future_cancel(receiver));
+        assert_status(wk_oneshot_send(sender, &value), WK_E_CLOSED);
+        assert_status(cancel_and_finish(*state, receiver, NULL),
+                      is_sent_first ? WK_OK : WK_E_CANCELLED);
+        assert_int_equal(releases, is_sent_first);
+        wk_value_drop(&value);
+        wk_oneshot_free(sender);
+    }
+}
+
+static wk_status give_seven(void *data, wk_value *out) {
+    (void)data;
+    *out = wk_integer(7);
+    return WK_OK;
+}
+
+static void cancelled_blocking_work_gives_the_result_that_is_there(void **state) {
+    wk_future work = wk_spawn_blocking(NULL, give_seven, NULL, NULL);
+    /* The clock jumps only once no blocking job is left. */
+    assert_ok(wk_runtime_block_on(*state, wk_sleep(NULL, WK_SECOND), NULL));
+    wk_value value;
+    assert_ok(cancel_and_finish(*state, work, &value));
+    assert_integer(value, 7);
+    assert_ok(wk_runtime_shutdown(*state, 0, WK_FOREVER));
+}
+
 static void a_cancelled_join_all_gives_its_list_if_all_have_finished(void **state) {
     wk_future futures[] = {finished_task(*state, wk_integer(1)),
                            finished_task(*state, wk_integer(2))};
@@ -139,6 +175,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RUNTIME_TEST(a_cancelled_join_gives_the_result_that_is_there),
         RUNTIME_TEST(a_cancelled_join_leaves_a_running_task_alone),
+        RUNTIME_TEST(a_cancelled_oneshot_gives_what_was_sent_and_refuses_the_rest),
+        RUNTIME_TEST(cancelled_blocking_work_gives_the_result_that_is_there),
         RUNTIME_TEST(a_cancelled_join_all_gives_its_list_if_all_have_finished),
         RUNTIME_TEST(finished_work_wins_a_select_over_a_sleep),
         RUNTIME_TEST(a_value_wins_a_select_over_nil_but_not_over_a_value),

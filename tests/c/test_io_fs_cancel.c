@@ -182,13 +182,13 @@ static void a_call_with_no_effect_is_not_waited_for(void **state) {
     assert_ok(wk_runtime_shutdown(runtime, 0, WK_FOREVER));
 }
 
-static void cancelling_a_users_own_work_is_still_dropping_it(void **state) {
+static void a_users_own_work_is_not_waited_for(void **state) {
     (void)state;
     hold_next_call();
     wk_future work = wk_spawn_blocking(NULL, hold_thread, NULL, NULL);
     gate_wait(&disk.entered);
-    assert_false(wk_future_cancel(work));
-    wk_future_drop(&work);
+    assert_true(wk_future_cancel(work));
+    assert_status(wk_block_on(work, NULL), WK_E_CANCELLED);
     gate_open(&disk.released);
     assert_ok(wk_runtime_shutdown(runtime, 0, WK_FOREVER));
 }
@@ -391,7 +391,7 @@ int main(void) {
         CHECKED_TEST(a_queued_call_is_withdrawn_from_a_full_pool),
         IO_TEST(a_call_that_is_cancelled_before_its_first_poll_never_starts),
         IO_TEST(a_call_with_no_effect_is_not_waited_for),
-        IO_TEST(cancelling_a_users_own_work_is_still_dropping_it),
+        IO_TEST(a_users_own_work_is_not_waited_for),
         IO_TEST(a_drop_returns_once_a_committed_call_has_ended),
         IO_TEST(a_drop_gives_up_on_a_stalled_disk),
         IO_TEST(a_graceful_shutdown_finishes_a_started_write),

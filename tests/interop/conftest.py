@@ -5,13 +5,17 @@ It is given the open states that it names: `lua`, which is safe, and `full_lua`,
 
 import asyncio
 import contextlib
+import ctypes
 import inspect
+import subprocess
+from pathlib import Path
 
 import pytest
 import uvloop
 
 import wakeful
 import wakeful.lua
+from wakeful import abi
 
 LOOPS = {
     "wakeful": wakeful.new_event_loop,
@@ -29,6 +33,16 @@ def lua():
 @pytest.fixture
 def full_lua():
     return wakeful.lua.State(libs="all", **PATIENT)
+
+
+@pytest.fixture(scope="session")
+def c_link(tmp_path_factory):
+    shared = tmp_path_factory.mktemp("link") / "link.so"
+    source = Path(__file__).with_name("link.c")
+    include, library = f"-I{wakeful.get_include()}", wakeful.get_library()
+    subprocess.run(["cc", "-shared", "-fPIC", include, source, library, "-o", shared], check=True)
+    address = ctypes.cast(ctypes.CDLL(shared).link_new, ctypes.c_void_p).value
+    return abi.ffi.cast("wk_future (*)(wk_future, int32_t *)", address)
 
 
 def pytest_generate_tests(metafunc):

@@ -1,4 +1,4 @@
-/* The C link of test_chains.py: a future that awaits another, and then waits once more as its
+/* The C link of the random programs: a future that awaits another, and then waits once more as its
  * cleanup. It counts what happens to it. */
 #include <wakeful/wakeful.h>
 

@@ -1,14 +1,10 @@
 """Seeded random chains of Python, Lua and C calls, cancelled at random points."""
 
 import asyncio
-import ctypes
 import random
-import subprocess
-from pathlib import Path
 
 import pytest
 
-import wakeful
 from wakeful import abi
 from wakeful.lua import State
 
@@ -36,16 +32,6 @@ LUA_LINKS = """
 
 class Broken(Exception):
     pass
-
-
-@pytest.fixture(scope="module")
-def c_link(tmp_path_factory):
-    shared = tmp_path_factory.mktemp("link") / "link.so"
-    source = Path(__file__).with_name("link.c")
-    include, library = f"-I{wakeful.get_include()}", wakeful.get_library()
-    subprocess.run(["cc", "-shared", "-fPIC", include, source, library, "-o", shared], check=True)
-    address = ctypes.cast(ctypes.CDLL(shared).link_new, ctypes.c_void_p).value
-    return abi.ffi.cast("wk_future (*)(wk_future, int32_t *)", address)
 
 
 class Chain:

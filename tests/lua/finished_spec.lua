@@ -101,7 +101,7 @@ describe("a value that is received as the cancellation comes", function()
             turns(delay)
             task:cancel()
             local ok, result = wk.pcall(task.join, task)
-            assert.equal("value", ok and result or channel:try_recv(), "after " .. delay .. " turns")
+            assert.equal("value", ok and result or channel:try_recv(), "delay " .. delay)
             endings[ok] = true
           end
           assert.is_true(endings[true])

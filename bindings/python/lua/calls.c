@@ -67,7 +67,13 @@ static bool is_awaitable(PyObject *object) {
 
 static void await_result(lua_State *L, PyObject *awaitable, PyObject *context, outcome *out) {
     out->action = AWAIT;
-    if (wk_lua_can_wait(L) != WK_OK) {
+    wk_status status = wk_lua_can_wait(L);
+    if (status == WK_E_CANCELLED) {
+        /* wk_lua_await drops it, which stops any work that the call has begun. */
+        out->future = wkpl_python->future(awaitable, context, WK_PYTHON_WRAP);
+        return;
+    }
+    if (status != WK_OK) {
         /* wk_lua_await raises the reason. The coroutine never starts, and must not warn of that. */
         out->future = (wk_future){0};
         if (PyCoro_CheckExact(awaitable)) {

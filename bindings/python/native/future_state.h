@@ -38,7 +38,8 @@ typedef struct wkpy_future {
 
     /* Of a task, and here since they fill the word. */
     bool is_resumable;
-    bool is_parked; /* it has yielded wkpy_pending */
+    bool is_parked : 1;     /* it has yielded wkpy_pending */
+    bool notes_cancels : 1; /* see wkpy_note_cancels */
     bool must_cancel;
     bool logs_if_pending;
 } wkpy_future;

@@ -1,4 +1,5 @@
 /* Stepping and cancelling a task. The order of events is that of asyncio's Task. */
+#include "cancellation.h"
 #include "context.h"
 #include "task_state.h"
 
@@ -112,6 +113,10 @@ wk_context *wkpy_current_context(void) {
     return &current->cx;
 }
 
+void wkpy_note_cancels(void) {
+    wkpy_task_state(innermost.task)->future.notes_cancels = true;
+}
+
 int wkpy_task_cancel(PyObject *self, PyObject *message) {
     wkpy_task *task = wkpy_task_state(self);
     task->future.logs_exception = false;
@@ -130,6 +135,10 @@ int wkpy_task_cancel(PyObject *self, PyObject *message) {
         if (is_passed_on != 0) {
             return is_passed_on;
         }
+    }
+    if (task->future.notes_cancels && wkpy_discard(wkpy_cancellation_call(
+                                          "note_request", self, message ? message : Py_None)) < 0) {
+        return -1;
     }
     task->future.must_cancel = true;
     if (wkpy_rare_set(&task->future, WKPY_CANCEL_MESSAGE, Py_XNewRef(message)) < 0) {
@@ -232,7 +241,7 @@ static inline void hand_back(wk_context *cx, const wk_context *lent) {
 /* Runs the coroutine up to its next wait. The task is asyncio's current one, in its context. */
 static inline Py_ALWAYS_INLINE int advance(PyObject *self, wk_context *cx) {
     wkpy_task *task = wkpy_task_state(self);
-    task->future.is_resumable = task->future.is_parked = false;
+    task->future.is_resumable = task->future.is_parked = task->future.notes_cancels = false;
     PyObject *exception =
         task->waiter || task->future.rare || task->future.must_cancel ? take_exception(self) : NULL;
 

@@ -22,6 +22,10 @@ wk_context *wkpy_current_context(void);
  * coroutine with None, and a cancel throws CancelledError into it. */
 extern PyObject *wkpy_pending;
 
+/* Tells that task that the wait which is about to yield may finish its work when it is cancelled.
+ */
+void wkpy_note_cancels(void);
+
 /* The native task that a wk_task_info's future belongs to, borrowed; or NULL. */
 PyObject *wkpy_task_of(wk_future future);
 

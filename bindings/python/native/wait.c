@@ -1,6 +1,7 @@
 #include "wait.h"
 
 #include "asyncio.h"
+#include "cancellation.h"
 #include "coroutine.h"
 #include "future.h"
 #include "pool.h"
@@ -66,9 +67,11 @@ static int start_relay(wkpy_wait *self) {
 }
 
 /* A future of the running loop that the relay resolves, ready to be yielded. */
-static PyObject *new_signal(wkpy_relay *relay) {
+static PyObject *new_signal(wkpy_relay *relay, bool notes_cancels) {
     PyObject *loop = wkpy_running_loop();
-    PyObject *signal = loop ? PyObject_CallMethodNoArgs(loop, wkpy_names.create_future) : NULL;
+    PyObject *signal = loop == NULL    ? NULL
+                       : notes_cancels ? wkpy_cancellation_call("Signal", loop, NULL)
+                                       : PyObject_CallMethodNoArgs(loop, wkpy_names.create_future);
     Py_XDECREF(loop);
     if (signal && (PyObject_SetAttr(signal, wkpy_names._asyncio_future_blocking, Py_True) < 0 ||
                    PyCell_Set(relay->cell, signal) < 0)) {
@@ -104,11 +107,28 @@ static inline int wait_clear(wkpy_wait *self) {
     return 0;
 }
 
+/* Decides about the exception that was thrown in, now that the future has ended. Raises it, or
+ * returns 0 if the future's own outcome comes first. */
+static Py_NO_INLINE int settle_thrown(wkpy_wait *self, wk_poll poll, const wk_value *value) {
+    bool has_finished = poll == WK_READY || wk_error_status(value) != WK_E_CANCELLED;
+    bool is_cancellation = PyErr_GivenExceptionMatches(self->thrown, wkpy_cancelled_error);
+    if (is_cancellation && wkpy_discard(wkpy_cancellation_call(
+                               "end_wait", self->thrown, has_finished ? Py_True : Py_False)) < 0) {
+        return -1;
+    }
+    if (has_finished && (is_cancellation || poll == WK_FAILED)) {
+        return 0;
+    }
+    PyErr_SetRaisedException(Py_NewRef(self->thrown));
+    return -1;
+}
+
 static PyObject *take_outcome(wkpy_wait *self, wk_poll poll, wk_value *value) {
     const wkpy_wait_kind *kind = self->kind;
-    if (self->thrown != NULL && (poll == WK_READY || wk_error_status(value) == WK_E_CANCELLED)) {
+    if (self->thrown != NULL && settle_thrown(self, poll, value) < 0) {
+        PyObject *raised = PyErr_GetRaisedException();
         wk_value_drop(value);
-        PyErr_SetRaisedException(Py_NewRef(self->thrown));
+        PyErr_SetRaisedException(raised);
         return NULL;
     }
     if (poll == WK_FAILED) {
@@ -155,7 +175,37 @@ static wk_poll poll_through_relay(wkpy_wait *self, wk_value *value) {
     return poll;
 }
 
+/* Stops the wait, before it begins, if its task owes a cancellation. */
+static Py_NO_INLINE int collect_cancellation(wkpy_wait *self) {
+    PyObject *owed = wkpy_cancellation_call("collect", NULL, NULL);
+    if (owed == NULL || owed == Py_None) {
+        return wkpy_discard(owed);
+    }
+    self->thrown = owed;
+    self->has_started = true;
+    if (self->future.vtable == NULL || !wk_future_cancel(self->future)) {
+        wk_future_drop(&self->future);
+        self->future = wk_fail(WK_E_CANCELLED);
+    }
+    return 0;
+}
+
+static PyObject *suspend(wkpy_wait *self, bool is_in_native_task) {
+    bool may_finish_when_cancelled = self->future.vtable->cancel != NULL;
+    if (!is_in_native_task) {
+        return new_signal(self->relay, may_finish_when_cancelled);
+    }
+    if (may_finish_when_cancelled) {
+        wkpy_note_cancels();
+    }
+    return Py_NewRef(wkpy_pending);
+}
+
 static PySendResult poll_once(wkpy_wait *self, PyObject **out) {
+    if (!self->has_started && self->thrown == NULL && wkpy_may_owe_cancellation() &&
+        collect_cancellation(self) < 0) {
+        return PYGEN_ERROR;
+    }
     if (!self->has_started && start(self) < 0) {
         return PYGEN_ERROR;
     }
@@ -167,7 +217,7 @@ static PySendResult poll_once(wkpy_wait *self, PyObject **out) {
         return PYGEN_ERROR;
     }
     if (poll == WK_PENDING) {
-        *out = cx != NULL ? Py_NewRef(wkpy_pending) : new_signal(self->relay);
+        *out = suspend(self, cx != NULL);
         return *out != NULL ? PYGEN_NEXT : PYGEN_ERROR;
     }
     stop(self);
@@ -332,6 +382,15 @@ PyObject *wkpy_wait_new(const wkpy_wait_kind *kind, wk_future future, PyObject *
     self->argument = Py_XNewRef(argument);
     PyObject_GC_Track(self);
     return (PyObject *)self;
+}
+
+void wkpy_wait_cancel_early(PyObject *awaitable) {
+    wkpy_wait *self = (wkpy_wait *)awaitable;
+    if (Py_IS_TYPE(awaitable, &wait_type) && !self->has_started) {
+        self->is_polling = true;
+        wk_future_cancel(self->future);
+        self->is_polling = false;
+    }
 }
 
 int wkpy_init_wait(PyObject *Py_UNUSED(module)) {

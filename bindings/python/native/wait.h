@@ -6,7 +6,8 @@
  *
  * An exception that is thrown in, such as a cancellation, drops the future and goes on. If the
  * future has a `cancel` slot, that is called instead and the future is polled to its end; the
- * exception then goes on, unless the future failed with something other than WK_E_CANCELLED. */
+ * exception then goes on, unless the future failed with something other than WK_E_CANCELLED. A
+ * cancellation also gives way to a result, and is then raised at the task's next wait. */
 #ifndef WKPY_WAIT_H
 #define WKPY_WAIT_H
 
@@ -55,6 +56,9 @@ struct wkpy_wait {
 /* Takes `future`, which is empty if the kind has `start`. Borrows `owner` and `argument`. */
 PyObject *wkpy_wait_new(const wkpy_wait_kind *kind, wk_future future, PyObject *owner,
                         PyObject *argument);
+
+/* If `awaitable` is a wait that nobody has begun, asks its future to stop, if that can be asked. */
+void wkpy_wait_cancel_early(PyObject *awaitable);
 
 /* An awaitable that gives `result` at once. Takes `result`, and passes NULL on. */
 PyObject *wkpy_ready(PyObject *result);

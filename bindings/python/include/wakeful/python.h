@@ -43,9 +43,9 @@ typedef struct wk_python_api {
 
     /* Takes `future` and gives a coroutine that polls it, with the runtime's handle current, and
      * ends as from_value or raise_error would. If its task is cancelled, a future with `cancel` is
-     * cancelled and polled to its end, and CancelledError follows unless the future failed in some
-     * other way; any other future is dropped. A future that is not Send needs a running loop, which
-     * it pins to this thread until it ends. */
+     * cancelled and polled to its end. If that is not WK_E_CANCELLED, the task gets the outcome,
+     * and CancelledError at its next wait. Any other future is dropped. A future that is not Send
+     * needs a running loop, which it pins to this thread until it ends. */
     PyObject *(*awaitable)(wk_future future);
 
     /* The same, with `finish` in place of the usual conversion. Keeps `owner`, or NULL, alive. */

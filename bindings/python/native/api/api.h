@@ -68,8 +68,8 @@ PyObject *wkpy_call_failed(wkpy_wait *wait, wk_value *error);
 /* block.c */
 
 /* Takes `future` and sleeps until it ends, without the GIL. Gives its outcome as `kind` would; or
- * raises TimeoutError after `timeout` (seconds or None), or what a signal handler raised. Refused
- * on a thread that runs a loop. */
+ * stops it as wk_timeout does after `timeout` (seconds or None), or raises what a signal handler
+ * raised. Refused on a thread that runs a loop. */
 PyObject *wkpy_block_on(const wkpy_wait_kind *kind, wk_future future, PyObject *timeout);
 
 /* Makes the checks of wkpy_block_on, for a future that starts work as soon as it is made. */

@@ -51,13 +51,8 @@ static sleeper *sleeper_new(void) {
     return self;
 }
 
-static int sleeper_sleep(sleeper *self, uint64_t start, uint64_t limit) {
-    uint64_t spent = wkpy_real_time() - start;
-    if (spent >= limit) {
-        PyErr_SetString(PyExc_TimeoutError, "the wait timed out");
-        return -1;
-    }
-    uint64_t delay = Py_MIN(limit - spent, 3600 * WK_SECOND) / WK_MICROSECOND + 1;
+static int sleeper_sleep(sleeper *self, uint64_t patience) {
+    uint64_t delay = Py_MIN(patience, 3600 * WK_SECOND) / WK_MICROSECOND + 1;
     PyThreadState *thread = PyEval_SaveThread();
     if (PyThread_acquire_lock_timed(self->lock, (PY_TIMEOUT_T)delay, 1) == PY_LOCK_ACQUIRED) {
         atomic_store(&self->is_woken, false);
@@ -82,21 +77,44 @@ int wkpy_check_may_block(const wkpy_wait_kind *kind, PyObject *timeout, uint64_t
     return loop ? 0 : -1;
 }
 
+/* Returns WK_PENDING if a signal handler has raised, or if the future was stopped at the limit. */
+static wk_poll poll_until(sleeper *self, wk_future future, uint64_t limit, wk_value *outcome) {
+    uint64_t start = wkpy_real_time();
+    bool is_stopping = false;
+    for (;;) {
+        wk_context cx = wk_context_new((wk_waker){self, &sleeper_vtable});
+        wk_poll poll = wk_future_poll(future, &cx, outcome);
+        if (is_stopping && poll == WK_FAILED && wk_error_status(outcome) == WK_E_CANCELLED) {
+            wk_value_drop(outcome);
+            return WK_PENDING;
+        }
+        if (poll != WK_PENDING) {
+            return poll;
+        }
+        uint64_t spent = wkpy_real_time() - start;
+        if (!is_stopping && spent >= limit) {
+            is_stopping = true;
+            if (!wk_future_cancel(future)) {
+                return WK_PENDING;
+            }
+        } else if (sleeper_sleep(self, is_stopping ? WK_FOREVER : limit - spent) < 0) {
+            return WK_PENDING;
+        }
+    }
+}
+
 PyObject *wkpy_block_on(const wkpy_wait_kind *kind, wk_future future, PyObject *timeout) {
-    uint64_t limit, start = wkpy_real_time();
+    uint64_t limit;
     sleeper *self = NULL;
     wk_value outcome = wk_nil();
     wk_poll poll = WK_PENDING;
     if (wkpy_check_may_block(kind, timeout, &limit) == 0 && (self = sleeper_new()) != NULL) {
-        do {
-            wk_context cx = wk_context_new((wk_waker){self, &sleeper_vtable});
-            poll = wk_future_poll(future, &cx, &outcome);
-        } while (poll == WK_PENDING && sleeper_sleep(self, start, limit) == 0);
+        poll = poll_until(self, future, limit, &outcome);
         sleeper_drop(self);
     }
     wk_future_drop(&future);
     if (poll == WK_PENDING) {
-        return NULL;
+        return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_TimeoutError, "the wait timed out");
     }
     return (poll == WK_READY ? kind->ready : kind->failed)(NULL, &outcome);
 }

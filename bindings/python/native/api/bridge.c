@@ -5,6 +5,7 @@
  * the caller's, and otherwise as a callback, which is the bridge object itself. */
 #include "api.h"
 #include "asyncio.h"
+#include "cancellation.h"
 #include "future.h"
 #include "task.h"
 
@@ -51,6 +52,10 @@ static int carry_out(bridge *self) {
         PyObject *awaitable = self->awaitable;
         self->awaitable = NULL;
         if (self->wants_cancel) {
+            wkpy_wait_cancel_early(awaitable);
+        }
+        /* Any other awaitable may stand for work that is under way. */
+        if (self->wants_cancel && PyCoro_CheckExact(awaitable)) {
             discard(awaitable);
             PyErr_SetNone(wkpy_cancelled_error);
         } else {
@@ -69,9 +74,7 @@ static int carry_out(bridge *self) {
     }
     if (self->task != NULL && self->wants_cancel && !self->has_cancelled) {
         self->has_cancelled = true;
-        /* Cancelling a task that has failed would keep the failure from being reported. */
-        int done = wkpy_future_done(self->task);
-        return done == 0 ? wkpy_future_cancel(self->task) : Py_MIN(done, 0);
+        return wkpy_discard(wkpy_cancellation_call("cancel_after_result", self->task, NULL));
     }
     return 0;
 }
