@@ -209,8 +209,8 @@ static bool user_wants_reset(int fd) {
 static bool closes_plainly(wk_stream *stream) {
     int fd = stream->resource.fd;
     bool is_lent = wk__load(&stream->is_lent);
-    if (stream->has_read_end || !(stream->has_read || stream->has_written) ||
-        (is_lent && user_wants_reset(fd))) {
+    bool is_used = stream->has_read || stream->has_written || stream->has_shut_down;
+    if (stream->has_read_end || !is_used || (is_lent && user_wants_reset(fd))) {
         return true;
     }
     /* A reset is how a peer learns that none of its input was read. And a FIN of ours would also

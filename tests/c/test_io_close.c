@@ -205,6 +205,18 @@ static void a_peer_of_whom_nothing_was_read_gets_its_bytes_and_a_reset(void **st
     release_pair(ends);
 }
 
+static void a_shutdown_makes_that_end_a_clean_one(void **state) {
+    (void)state;
+    for (int kind = 0; kind <= UNIX; kind++) {
+        pair ends = connect_ends(runtime, kind, 0);
+        say(ends.far, "never read");
+        assert_ok(run(wk_stream_shutdown(ends.near)));
+        wk_stream_close(ends.near);
+        assert_whole(runtime, ends.far, 0);
+        release_pair(ends);
+    }
+}
+
 static void a_duplicate_of_an_idle_connection_outlives_its_close(void **state) {
     (void)state;
     pair ends = connect_ends(runtime, UNIX, 0);
@@ -453,6 +465,7 @@ int main(void) {
         IO_TEST(a_write_that_is_dropped_before_its_first_byte_cuts_nothing),
         IO_TEST(a_reset_stays_an_error_whichever_call_met_it),
         IO_TEST(a_peer_of_whom_nothing_was_read_gets_its_bytes_and_a_reset),
+        IO_TEST(a_shutdown_makes_that_end_a_clean_one),
         IO_TEST(a_duplicate_of_an_idle_connection_outlives_its_close),
         IO_TEST(read_until_fails_at_the_end_and_leaves_the_bytes),
         IO_TEST(an_alert_is_sent_by_the_read_that_makes_it),

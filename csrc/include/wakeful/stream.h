@@ -36,8 +36,8 @@ WK_API void wk_stream_release(wk_stream *stream);
  *
  * What was written is still delivered while the runtime is driven: see wk_handle_drain. A
  * connection then ends cleanly, with two exceptions. If only a part of some write has gone, TCP is
- * reset and TLS sends no close_notify. And one that was never read, and has input waiting and
- * nothing left to deliver, is reset. */
+ * reset and TLS sends no close_notify. And one that was never read or shut down, and has input
+ * waiting and nothing left to deliver, is reset. */
 WK_API void wk_stream_close(wk_stream *stream);
 
 /* The same, and gives the failure of a file's close, which may be the first news of a lost write.
