@@ -138,6 +138,7 @@ wk_status wk_handle_drain_blocking(wk_handle *handle, uint64_t patience, uint64_
         return WK_E_INVALID;
     }
     *error = wk_nil();
+    handle = handle ? handle : wk_handle_current();
     wk_future future = wk_handle_drain(handle, patience, limit);
     for (;;) {
         wk_context nobody = wk_context_new((wk_waker){0});
@@ -146,6 +147,6 @@ wk_status wk_handle_drain_blocking(wk_handle *handle, uint64_t patience, uint64_
             wk_future_drop(&future);
             return outcome == WK_READY ? WK_OK : wk_error_status(error);
         }
-        wk__closings_sleep(((drain *)future.state)->handle, WK_FOREVER);
+        wk__closings_sleep(handle, WK_FOREVER);
     }
 }
