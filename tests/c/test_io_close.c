@@ -368,6 +368,7 @@ static void a_host_that_ticks_is_told_when_a_closed_stream_is_due(void **state) 
     pair ends = stalled_ends(owner, 0, &written);
     assert_true(wk_runtime_next_timeout(owner) == WK_FOREVER);
     wk_stream_close(ends.near);
+    assert_int_equal(count_sources(owner), 1);
     assert_whole(runtime, ends.far, written);
     while (count_sources(owner) > 0) {
         assert_true(wk_runtime_next_timeout(owner) <= WK_SECOND);
