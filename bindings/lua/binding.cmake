@@ -51,4 +51,7 @@ function(wakeful_add_lua_binding name lua)
   target_include_directories(${name} SYSTEM PUBLIC
                              $<TARGET_PROPERTY:${lua},INTERFACE_INCLUDE_DIRECTORIES>)
   target_link_libraries(${name} PUBLIC wakeful::wakeful)
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    target_link_libraries(${name} PRIVATE rt) # timer_create, before glibc 2.34
+  endif()
 endfunction()
