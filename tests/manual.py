@@ -14,6 +14,7 @@ RUN_BY = {
     ("docs/binding.md", "python"): "tests/interop/test_docs.py",
     ("docs/building.md", "sh"): "tests/dist/test_commands.py",
     ("docs/c.md", "c"): "examples/CMakeLists.txt",
+    ("docs/cancellation.md", "python"): "tests/interop/test_docs.py",
     ("docs/embedding.md", "c"): "examples/CMakeLists.txt",
     ("docs/embedding.md", "python"): "tests/interop/test_docs.py",
     ("docs/embedding.md", "sh"): "tests/hosts/test_host_commands.py",

@@ -15,6 +15,7 @@ OUTPUTS = {
         "[50000005000000, 50000005000000]\n5050\n",
         "hello\n",
     ],
+    "docs/cancellation.md": ["True\n"],
     "docs/embedding.md": ["done\n"],
     "docs/binding.md": ["the cleanup waited\n"],
 }
