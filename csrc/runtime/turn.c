@@ -164,10 +164,24 @@ size_t wk__core_batch_size(wk_handle *handle) {
     return scheduler->is_one_fifo ? wk__scheduler_backlog(scheduler) : handle->event_interval;
 }
 
+static size_t run_in_parts(wk_handle *handle, size_t size) {
+    for (size_t count = 0;;) {
+        size_t part = wk__min(size - count, WK__BUSY_INTERVAL);
+        size_t ran = wk__task_run_batch(&handle->scheduler, part, &handle->core.is_interrupted);
+        count += ran;
+        if (ran < part || count == size) {
+            return count;
+        }
+        wk__core_report_busy(handle);
+    }
+}
+
 static void run_batch(wk_handle *handle) {
     wk__core *core = &handle->core;
     size_t size = wk__core_batch_size(handle);
-    size_t count = wk__task_run_batch(&handle->scheduler, size, &core->is_interrupted);
+    size_t count = handle->park_hooks.on_busy
+                       ? run_in_parts(handle, size)
+                       : wk__task_run_batch(&handle->scheduler, size, &core->is_interrupted);
     bool is_full = count == size && count > 0;
     core->io_backlog = is_full && core->io_backlog > count ? core->io_backlog - count : 0;
 }

@@ -78,8 +78,9 @@ def test_a_long_tick_lets_another_thread_run(run_busy):
     """) == ["None"]
 
 
-def test_a_long_turn_as_a_guest_lets_another_thread_run(run_busy):
-    assert run_busy("""
+@pytest.mark.parametrize("module", ["wakeful", "asyncio"])
+def test_a_long_turn_lets_another_thread_run(run_busy, module):
+    assert run_busy(f"""
         async def main():
             await spawn_busy(count=20_000, microseconds=1000)
             once_busy(end_tasks)
@@ -87,7 +88,7 @@ def test_a_long_turn_as_a_guest_lets_another_thread_run(run_busy):
                 await asyncio.sleep(0.001)
             print(polls.value < 20_000)
 
-        asyncio.run(main())
+        {module}.run(main())
     """) == ["True"]
 
 
