@@ -40,6 +40,16 @@ static inline void PyErr_SetRaisedException(PyObject *exception) {
 }
 #endif
 
+/* From 3.12, deleting a state that PyGILState_Ensure made also drops the calling thread's current
+ * one, unless the state knows that it is no longer bound. */
+static inline void wkpy_unbind_thread_state(PyThreadState *state) {
+#if WKPY_SINCE(12)
+    state->_status.bound_gilstate = 0;
+#else
+    (void)state;
+#endif
+}
+
 #if !WKPY_SINCE(13)
 #define Py_IsFinalizing _Py_IsFinalizing
 #define PyObject_GetOptionalAttr _PyObject_LookupAttr

@@ -6,14 +6,19 @@
 static atomic_bool gate_is_shut;
 static atomic_int threads_inside;
 
+static pthread_key_t exit_key;
+static _Thread_local PyThreadState *kept_state;
+static _Thread_local bool is_inside;
+
 bool wkpy_gil_take(wkpy_gil *gil) {
-    gil->passed_gate = PyGILState_GetThisThreadState() == NULL;
+    gil->passed_gate = !is_inside && (kept_state || PyGILState_GetThisThreadState() == NULL);
     if (gil->passed_gate) {
         atomic_fetch_add(&threads_inside, 1);
-        if (atomic_load(&gate_is_shut)) {
+        if (atomic_load(&gate_is_shut) || Py_IsFinalizing()) {
             atomic_fetch_sub(&threads_inside, 1);
             return false;
         }
+        is_inside = true;
     } else if (Py_IsFinalizing() && !PyGILState_Check()) {
         return false;
     }
@@ -24,8 +29,36 @@ bool wkpy_gil_take(wkpy_gil *gil) {
 void wkpy_gil_release(const wkpy_gil *gil) {
     PyGILState_Release(gil->state);
     if (gil->passed_gate) {
+        is_inside = false;
         atomic_fetch_sub(&threads_inside, 1);
     }
+}
+
+/* CPython frees a thread's state with the last PyGILState_Release, so this takes one more hold. */
+void wkpy_gil_keep_thread_state(void) {
+    if (kept_state == NULL && pthread_setspecific(exit_key, PyThreadState_Get()) == 0) {
+        kept_state = PyThreadState_Get();
+        (void)PyGILState_Ensure();
+    }
+}
+
+/* Runs as the thread ends. Once the gate is shut, the interpreter frees the state itself. */
+static void free_thread_state(void *state) {
+    wkpy_gil gil;
+    if (!wkpy_gil_take(&gil)) {
+        return;
+    }
+    if (PyThreadState_Get() == state) {
+        PyGILState_Release(PyGILState_LOCKED);
+    } else {
+        /* The C library has already emptied the key under which CPython keeps the state, so the
+         * thread has been given a second one. */
+        wkpy_unbind_thread_state(state);
+        PyThreadState_Clear(state);
+        PyThreadState_Delete(state);
+    }
+    wkpy_gil_release(&gil);
+    kept_state = NULL;
 }
 
 static void forget_threads(void) {
@@ -44,7 +77,8 @@ int wkpy_init_gil(PyObject *module) {
          "Keeps foreign threads out of Python from now on. True if none is still inside."},
         {0},
     };
-    if (pthread_atfork(NULL, NULL, forget_threads) != 0) {
+    if (pthread_atfork(NULL, NULL, forget_threads) != 0 ||
+        pthread_key_create(&exit_key, free_thread_state) != 0) {
         PyErr_NoMemory();
         return -1;
     }

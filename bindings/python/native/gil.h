@@ -16,4 +16,8 @@ typedef struct wkpy_gil {
 bool wkpy_gil_take(wkpy_gil *gil);
 void wkpy_gil_release(const wkpy_gil *gil);
 
+/* Call it between those two on a thread of the blocking pool. The thread then keeps its Python
+ * state, and so its threading.local values, until it ends. */
+void wkpy_gil_keep_thread_state(void);
+
 #endif

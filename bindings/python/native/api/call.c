@@ -1,7 +1,6 @@
 /* Python calls that run elsewhere: on another thread's LocalSet, or on the blocking pool. */
 #include "api.h"
-
-#include <signal.h>
+#include "blocking.h"
 
 /* A call is a list of a context, a function and its arguments, which any thread may release. */
 enum { CONTEXT, FUNCTION, ARGUMENTS, KEYWORDS };
@@ -143,27 +142,15 @@ wk_future wkpy_withdrawable(wk_future outcome, PyObject *call) {
     return (wk_future){self, &vtable};
 }
 
-static wk_status blocking_work(void *call, wk_value *out) {
-    wkpy_gil gil;
-    if (!wkpy_gil_take(&gil)) {
-        return WK_E_CLOSED;
-    }
-    /* The pool's threads block signals, and a child process would inherit that. */
-    sigset_t none, blocked;
-    sigemptyset(&none);
-    pthread_sigmask(SIG_SETMASK, &none, &blocked);
-    PyObject *result = call_run(call, PyList_GET_ITEM(call, FUNCTION), NULL);
-    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-    *out = result ? wk_host(&wkpy_object_type, result) : wkpy_take_error();
-    wkpy_gil_release(&gil);
-    return result ? WK_OK : wk_error_status(out);
+static PyObject *run_blocking(PyObject *call) {
+    return call_run(call, PyList_GET_ITEM(call, FUNCTION), NULL);
 }
 
 static const wkpy_wait_kind blocking = {
     .name = "spawn_blocking", .ready = wkpy_ready_value, .failed = wkpy_call_failed};
 
 static wk_future submit(wk_handle *handle, PyObject *call) {
-    return wk_spawn_blocking(handle, blocking_work, Py_NewRef(call), wkpy_object_type.release);
+    return wkpy_spawn_blocking(handle, run_blocking, call);
 }
 
 static int start_blocking(wkpy_wait *wait, wk_handle *handle) {
