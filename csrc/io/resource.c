@@ -1,6 +1,7 @@
 #include "io/resource.h"
 
 #include "base/alloc.h"
+#include "io/secret.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -21,7 +22,8 @@ wk_status wk__errno_status(void) {
 
 wk_status wk__fail_about(wk_value *out, wk_status status, const char *subject) {
     char message[PATH_MAX];
-    (void)snprintf(message, sizeof message, "%.3000s: %s", subject, wk_status_message(status));
+    (void)snprintf(message, sizeof message, "%.3000s: %s", wk__without_key_text(subject),
+                   wk_status_message(status));
     *out = wk_error_new(status, message, wk_nil());
     return status;
 }

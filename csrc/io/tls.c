@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "io/linger.h"
+#include "io/openssl_exit.h"
 #include "io/tls_session.h"
 #include "io/transport.h"
 #include "runtime/closing.h"
@@ -18,7 +19,10 @@ enum { RECEIVE_SIZE = 17 * 1024, LONGEST_WRITE = 64 * 1024 };
 
 void wk__tls_session_free(wk__tls_session *session) {
     if (session) {
-        SSL_free(session->ssl);
+        if (wk__openssl_enter()) {
+            SSL_free(session->ssl);
+        }
+        wk__openssl_leave();
         wk_tls_context_release(session->context);
         wk__buffer_clear(&session->outgoing);
         wk__delete(session);
@@ -27,8 +31,17 @@ void wk__tls_session_free(wk__tls_session *session) {
 
 bool wk__tls_begin_call(wk__tls_session *session) {
     wk__mutex_lock(&session->lock);
-    ERR_clear_error();
+    if (wk__openssl_enter()) {
+        ERR_clear_error();
+    } else if (!session->failure[0]) {
+        (void)snprintf(session->failure, sizeof session->failure, "%s", WK__OPENSSL_GONE);
+    }
     return !session->failure[0];
+}
+
+static void leave_call(wk__tls_session *session) {
+    wk__openssl_leave();
+    wk__mutex_unlock(&session->lock);
 }
 
 /* Under the lock. */
@@ -52,10 +65,10 @@ wk_status wk__tls_end_call(wk__tls_session *session, int result) {
         status = WK_E_EMPTY;
     } else if (error == SSL_ERROR_ZERO_RETURN) {
         status = WK_E_EOF;
-    } else {
+    } else if (!session->failure[0]) {
         record_failure(session, wk__tls_reason());
     }
-    wk__mutex_unlock(&session->lock);
+    leave_call(session);
     return status;
 }
 
@@ -70,7 +83,7 @@ wk_status wk__tls_feed(wk__tls_session *session, const char *bytes, size_t lengt
     size_t taken = 0;
     bool fed = wk__tls_begin_call(session) &&
                BIO_write_ex(SSL_get_rbio(session->ssl), bytes, length, &taken);
-    wk__mutex_unlock(&session->lock);
+    leave_call(session);
     return fed ? WK_OK : wk__tls_fail(session, wk_status_message(WK_E_NO_MEMORY));
 }
 
@@ -175,7 +188,7 @@ static wk_status write_tls(wk_stream *stream, wk_context *cx, const void *data, 
     }
     bool usable = wk__tls_begin_call(session);
     if (usable && SSL_get_shutdown(session->ssl) & SSL_SENT_SHUTDOWN) {
-        wk__mutex_unlock(&session->lock);
+        leave_call(session);
         return WK_E_PIPE;
     }
     session->has_written = true;

@@ -4,6 +4,7 @@
 #ifdef WK_WITH_TLS
 
 #include "base/alloc.h"
+#include "io/openssl_exit.h"
 #include "io/tls_session.h"
 #include "io/values.h"
 
@@ -153,7 +154,12 @@ wk_future wk_tls_handshake(wk_stream *stream, wk_tls_context *context, const cha
     if (mistake) {
         return wk_failed(wk_error_new(WK_E_INVALID, mistake, wk_nil()));
     }
-    wk__tls_session *session = new_session(context, host);
+    bool is_usable = wk__openssl_enter();
+    wk__tls_session *session = is_usable ? new_session(context, host) : NULL;
+    wk__openssl_leave();
+    if (!is_usable) {
+        return wk_failed(wk_error_new(WK_E_TLS, WK__OPENSSL_GONE, wk_nil()));
+    }
     if (!session) {
         return wk_fail(WK_E_NO_MEMORY);
     }
@@ -212,7 +218,8 @@ wk_status wk_tls_info(wk_stream *stream, wk_value *out) {
     wk__tls_session *session = stream->transport == &wk__tls_transport ? stream->layer : NULL;
     wk__mutex_unlock(&stream->resource.lock);
     if (session) {
-        status = describe(session, out);
+        status = wk__openssl_enter() ? describe(session, out) : WK_E_TLS;
+        wk__openssl_leave();
     }
     wk__resource_leave(stream);
     return status;

@@ -177,6 +177,7 @@ static void *run_worker(void *data) {
     }
     count_down(&pool->running);
     release_pool(pool);
+    wk__thread_will_end();
     return NULL;
 }
 

@@ -114,6 +114,7 @@ static void an_error_about_a_path_does_not_repeat_a_key(void **state) {
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         assert_keeps_secret(error_of(wk_fs_read(NULL, keys[i], 1)));
         assert_keeps_secret(error_of(wk_fs_rename(NULL, keys[i], "key.pem")));
+        assert_keeps_secret(error_of(wk_unix_connect(NULL, keys[i])));
         assert_keeps_secret(error_of(wk_dns_reverse(NULL, keys[i])));
     }
     const char *digest = "objects/e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";

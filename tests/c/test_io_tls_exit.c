@@ -31,6 +31,34 @@ static bool make_a_context(void) {
     return context != NULL;
 }
 
+/* Each thread keeps its runtime and its contexts, so that only sessions use OpenSSL. */
+static bool hold_a_conversation(void) {
+    static _Thread_local wk_runtime *own;
+    static _Thread_local wk_tls_context *server;
+    static _Thread_local wk_tls_context *client;
+    if (!own) {
+        server = new_context(WK_TLS_SERVER);
+        client = new_context(0);
+        (void)wk_runtime_new(NULL, &own);
+    }
+    wk_stream *near;
+    wk_stream *far;
+    if (!own || wk_unix_pair(wk_runtime_handle(own), &near, &far) != WK_OK) {
+        return false;
+    }
+    wk_future greetings[] = {wk_tls_handshake(far, server, NULL),
+                             wk_tls_handshake(near, client, "localhost")};
+    wk_value facts = wk_nil();
+    bool has_worked = wk_runtime_block_on(own, wk_join_all(greetings, 2), NULL) == WK_OK &&
+                      wk_runtime_block_on(own, wk_stream_write(far, "x", 1), NULL) == WK_OK &&
+                      wk_runtime_block_on(own, wk_stream_read_exact(near, 1), NULL) == WK_OK &&
+                      wk_tls_info(near, &facts) == WK_OK;
+    wk_value_drop(&facts);
+    wk_stream_release(near);
+    wk_stream_release(far);
+    return has_worked;
+}
+
 static wk_status use_tls_for_ever(void *data, wk_value *out) {
     (void)out;
     for (;;) {
@@ -138,6 +166,11 @@ static void a_pool_thread_leaves_openssl_nothing_to_free_as_it_ends(void **state
     assert_int_equal(in_forked_child(count_late_frees, NULL), 0);
 }
 
+static void the_host_may_exit_during_handshakes(void **state) {
+    (void)state;
+    assert_exits_cleanly(hold_a_conversation);
+}
+
 /* Starts no thread, since ThreadSanitizer allows none in the child of a process that has several.
  */
 static int make_certificate(void **state) {
@@ -151,6 +184,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(a_pool_thread_leaves_openssl_nothing_to_free_as_it_ends),
         CHECKED_TEST(the_host_may_exit_while_contexts_are_made),
+        CHECKED_TEST(the_host_may_exit_during_handshakes),
     };
     return cmocka_run_group_tests(tests, make_certificate, leave_scratch_directory);
 }
