@@ -5,8 +5,6 @@
 
 #include <stdio.h>
 
-#define DRAIN_PATIENCE (5 * WK_SECOND)
-#define DRAIN_LIMIT (30 * WK_SECOND)
 #define FILE_CALL_LIMIT (10 * WK_SECOND)
 
 static bool has_pool_jobs(const wkl_state *state) {
@@ -49,8 +47,8 @@ bool wkl_ending_is_stuck(wkl_ending *self, wk_context *cx) {
 bool wkl_ending_drain(wkl_ending *self, wk_context *cx) {
     wk_future_drop(&self->file_call_limit);
     if (self->drain.vtable == NULL) {
-        self->drain = wk_handle_drain(self->state->handle, DRAIN_PATIENCE,
-                                      self->is_hurried ? 0 : DRAIN_LIMIT);
+        self->drain = wk_handle_drain(self->state->handle, WK_DRAIN_PATIENCE,
+                                      self->is_hurried ? 0 : WK_DRAIN_LIMIT);
     }
     return wk_future_poll(self->drain, cx, &self->drained) != WK_PENDING;
 }
@@ -91,7 +89,7 @@ void wkl_ending_report(wkl_ending *self) {
 
 void wkl_drain_before_exit(wkl_state *state) {
     wk_value outcome = wk_nil();
-    (void)wk_handle_drain_blocking(state->handle, DRAIN_PATIENCE, DRAIN_LIMIT, &outcome);
+    (void)wk_handle_drain_blocking(state->handle, WK_DRAIN_PATIENCE, WK_DRAIN_LIMIT, &outcome);
     if (wkl_is_loss(&outcome)) {
         fprintf(stderr, "wakeful: %s\n", wk_error_message(&outcome));
     }

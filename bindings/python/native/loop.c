@@ -251,13 +251,30 @@ static void free_runtime(wkpy_loop *loop) {
     wk_runtime_free(runtime);
 }
 
+PyObject *wkpy_close_runtime(wk_runtime *runtime) {
+    if (runtime == NULL) {
+        Py_RETURN_NONE;
+    }
+    wk_value error = wk_nil();
+    wk_status status = wk_handle_drain_blocking(wk_runtime_handle(runtime), WK_DRAIN_PATIENCE,
+                                                WK_DRAIN_LIMIT, &error);
+    wk_runtime_free(runtime);
+    bool has_raised =
+        status != WK_OK && status != WK_E_FORKED &&
+        PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "wakeful: %s", wk_error_message(&error)) < 0;
+    wk_value_drop(&error);
+    return has_raised ? NULL : Py_NewRef(Py_None);
+}
+
 static PyObject *loop_close_runtime(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
     if (loop->is_driven || loop->thread != 0) {
         PyErr_SetString(PyExc_RuntimeError, "Cannot close a running event loop");
         return NULL;
     }
-    free_runtime(loop);
-    Py_RETURN_NONE;
+    wk_runtime *runtime = loop->runtime;
+    loop->runtime = NULL;
+    loop->closed = true;
+    return wkpy_close_runtime(runtime);
 }
 
 static PyObject *loop_get_debug(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {

@@ -99,4 +99,8 @@ static inline void wkpy_link_remove(wkpy_link *link) {
     link->next = NULL;
 }
 
+/* Frees a runtime, or NULL, once its closed streams have delivered what was written to them. Warns
+ * if it gives up on one. Returns None. */
+PyObject *wkpy_close_runtime(wk_runtime *runtime);
+
 #endif

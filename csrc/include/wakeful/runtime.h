@@ -123,6 +123,10 @@ WK_API bool wk_handle_is_closed(wk_handle *handle);
  * or ends the tick. The rest of the queue keeps its order. Does nothing off the Core's thread. */
 WK_API void wk_handle_interrupt(wk_handle *handle);
 
+/* The `patience` and `limit` with which the bindings drain at the end of a program. */
+#define WK_DRAIN_PATIENCE (5 * WK_SECOND)
+#define WK_DRAIN_LIMIT (30 * WK_SECOND)
+
 /* Gives nil once the streams that were closed before this call have delivered what was written to
  * them. Await it before the program ends, unless wk_runtime_shutdown comes first. It does not wait
  * for a reader that is an open stream of this runtime.

@@ -53,8 +53,7 @@ static PyObject *guest_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
 static PyObject *guest_close(PyObject *self, PyObject *Py_UNUSED(ignored)) {
     wk_runtime *runtime = ((guest *)self)->runtime;
     ((guest *)self)->runtime = NULL;
-    wk_runtime_free(runtime);
-    Py_RETURN_NONE;
+    return wkpy_close_runtime(runtime);
 }
 
 static void guest_dealloc(PyObject *self) {
@@ -79,9 +78,10 @@ static PyObject *guest_tick(PyObject *object, PyObject *Py_UNUSED(ignored)) {
 static PyObject *guest_is_used(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     guest *self = (guest *)object;
     wk_metrics metrics = {.size = sizeof metrics};
-    return PyBool_FromLong(self->lease != NULL ||
-                           (wk_handle_metrics(self->handle, &metrics) == WK_OK &&
-                            metrics.live_tasks + metrics.local_queue_depth > 0));
+    return PyBool_FromLong(
+        self->lease != NULL ||
+        (wk_handle_metrics(self->handle, &metrics) == WK_OK &&
+         metrics.live_tasks + metrics.local_queue_depth + metrics.io_sources > 0));
 }
 
 static PyMethodDef guest_methods[] = {
