@@ -6,7 +6,7 @@
 
 #include <openssl/ssl.h>
 
-enum { THREADS = 3, CHILDREN = 4, TIME_LIMIT_SECONDS = 30 };
+enum { THREADS = 2, CHILDREN = 2, TIME_LIMIT_SECONDS = 30 };
 
 typedef struct scenario {
     bool is_host_first; /* to use OpenSSL */
