@@ -93,3 +93,27 @@ def test_a_read_fails_and_a_later_one_works(run_limited):
 
         wakeful.run(main())
     """) == ["ENOSPC", "ENOMEM", "ENOSPC", "later"]
+
+
+def test_a_pipe_and_a_datagram_transport_are_lost_with_the_error(run_limited):
+    assert run_limited("""
+        class Lost(asyncio.Protocol, asyncio.DatagramProtocol):
+            def __init__(self):
+                self.end = asyncio.get_running_loop().create_future()
+
+            def connection_lost(self, error):
+                self.end.set_exception(error)
+
+        async def until_lost(connecting):
+            _, protocol = await connecting
+            await protocol.end
+
+        async def main():
+            loop = asyncio.get_running_loop()
+            reading, writing = os.pipe()
+            await outcome(until_lost(loop.connect_read_pipe(Lost, open(reading, "rb"))))
+            await outcome(until_lost(loop.connect_write_pipe(Lost, open(writing, "wb"))))
+            await outcome(until_lost(loop.create_datagram_endpoint(Lost, ("127.0.0.1", 0))))
+
+        wakeful.run(main())
+    """) == ["ENOSPC", "ENOSPC", "ENOSPC"]

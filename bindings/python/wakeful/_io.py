@@ -12,13 +12,13 @@ import selectors
 import signal
 import socket
 import sys
-from asyncio import sslproto
+from asyncio import selector_events, sslproto, unix_events
 from asyncio.base_events import _check_ssl_socket  # type: ignore[attr-defined]
 from collections.abc import Callable
 from contextvars import Context
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
-from wakeful import _native
+from wakeful import _native, _subprocess
 from wakeful._sendfile import send_file
 from wakeful._transport import SocketTransport, succeed
 
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
         def _read_from_self(self) -> None: ...
 
         _start_serving: Callable[..., None]  # its parameters differ between versions
+        _make_subprocess_transport: Callable[..., Any]
 
 else:
     _UnixLoop = asyncio.SelectorEventLoop
@@ -47,6 +48,13 @@ else:
 if sys.version_info < (3, 12):  # asyncio does this itself from 3.12
     # Otherwise a child's signals would arrive in the loop of its parent.
     os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
+
+
+_STOCK_TRANSPORTS = (
+    unix_events._UnixReadPipeTransport,  # type: ignore[attr-defined]
+    unix_events._UnixWritePipeTransport,  # type: ignore[attr-defined]
+    selector_events._SelectorDatagramTransport,  # type: ignore[attr-defined]
+)
 
 
 class _Selector(_native.Watches):
@@ -127,12 +135,31 @@ class IOLoop(_UnixLoop):
     def _add_reader(
         self, fd: Any, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
-        return self._watches.add(fd, False, callback, args, context)
+        return self._watch(fd, False, callback, args, context)
 
     def _add_writer(
         self, fd: Any, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
-        return self._watches.add(fd, True, callback, args, context)
+        return self._watch(fd, True, callback, args, context)
+
+    def _watch(
+        self,
+        fd: Any,
+        is_writer: bool,
+        callback: Callable[..., object],
+        args: tuple[Any, ...],
+        context: Context | None,
+    ) -> asyncio.Handle:
+        try:
+            return self._watches.add(fd, is_writer, callback, args, context)
+        except (OSError, MemoryError) as error:
+            # asyncio's pipe and datagram transports would only log this, and then wait for ever.
+            owner: Any = getattr(callback, "__self__", None)
+            is_shortage = isinstance(error, MemoryError) or error.errno == errno.ENOSPC
+            if not is_shortage or not isinstance(owner, _STOCK_TRANSPORTS):
+                raise
+            owner._fatal_error(error, "The transport's fd cannot be watched")
+            return asyncio.Handle(callback, args, self, context)
 
     def _remove_reader(self, fd: Any) -> bool:
         return not self.is_closed() and self._watches.remove(fd, False)
@@ -212,6 +239,11 @@ class IOLoop(_UnixLoop):
         tls = sslproto.SSLProtocol(self, protocol, sslcontext, waiter, **options)
         self._make_socket_transport(rawsock, tls, extra=extra, server=server, context=context)
         return tls._app_transport
+
+    async def _make_subprocess_transport(self, *args: Any, **options: Any) -> Any:
+        if _subprocess.is_reaped_by_kernel():
+            return await _subprocess.start(self, *args, **options)
+        return await super()._make_subprocess_transport(*args, **options)
 
     async def _sendfile_native(
         self, transport: SocketTransport, file: Any, offset: int, count: int | None
