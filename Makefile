@@ -5,7 +5,7 @@
 #   make abi      the ABI gate; abi-baseline records the ABI anew
 #   make lint     formatters, linters and type checks
 #   make stress   the C stress test
-#   make soak     ten minutes of the demo service under unruly clients
+#   make soak     long property tests, and ten minutes of the demo service under unruly clients
 #   make dist     the sdist, the wheel and the source rock, in dist/; test-dist tries each
 #   make bench    the benchmarks, beside their peers
 #
@@ -51,7 +51,10 @@ stress: | packages-test
 	tools/build.sh build/stress stress -DWAKEFUL_LTO=OFF -DWAKEFUL_BINDINGS=OFF
 	build/stress/tests/c/stress/stress $(ARGS)
 
-soak: .venv/demo.stamp
+soak: native .venv/test.stamp
+	WAKEFUL_ROUNDS=1500 .venv/bin/python -m pytest tests/interop/test_no_loss.py
+	WAKEFUL_ROUNDS=1500 build/test/tests/c/test_io_property
+	WAKEFUL_ROUNDS=200 ctest --test-dir build/test -R lua_closing_spec --output-on-failure
 	.venv/bin/python tests/soak/soak.py $(ARGS)
 
 dist: build/venv-dist/stamp

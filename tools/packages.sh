@@ -39,6 +39,7 @@ for_test() {
     need redis-server program redis-server
     need openssl program openssl
     need curl program curl
+    need valgrind program valgrind
 }
 
 for_abi() {

@@ -2,6 +2,7 @@
  * with O_NONBLOCK, which a regular file ignores, and all waiting is done in wk__call_wait. */
 #include "io/fs_contents.h"
 
+#include "base/descriptor.h"
 #include "io/file.h"
 #include "io/stream.h"
 #include "runtime/handle.h"
@@ -37,7 +38,7 @@ static wk_status open_file(const wk__opening *opening, int *fd) {
     wk_status status = has_effect(opening) ? wk__call_commit(opening->call) : WK_OK;
     int flags = opening->flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
     for (int pause = 1; status == WK_OK; pause = next_pause(pause)) {
-        *fd = open(opening->path, flags, opening->permissions);
+        *fd = wk__fd_above_stdio(open(opening->path, flags, opening->permissions));
         if (*fd >= 0) {
             return WK_OK;
         }

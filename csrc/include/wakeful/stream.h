@@ -112,7 +112,8 @@ WK_API wk_status wk_stream_poll_write(wk_stream *stream, wk_context *cx, const v
 WK_API wk_status wk_stream_poll_flush(wk_stream *stream, wk_context *cx);
 
 /* Gives nil once `fd`, which stays the caller's, is WK_READABLE or WK_WRITABLE. Any number of these
- * may wait on one fd, and closing it meanwhile is harmless. A regular file is always ready. */
+ * may wait on one fd, and fail with WK_E_BADF if it is closed meanwhile: at once if the runtime
+ * owns it, and otherwise within a second of real time. A regular file is always ready. */
 WK_API wk_future wk_fd_ready(wk_handle *handle, int32_t fd, uint32_t direction);
 
 WK_END_DECLS
