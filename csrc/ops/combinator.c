@@ -15,7 +15,8 @@ static wk__scheduler *current_scheduler(void) {
 
 void wk__discard_outcome(wk_poll outcome, wk_value *value, const char *name) {
     wk_status status = outcome == WK_FAILED ? wk_error_status(value) : WK_OK;
-    if (status != WK_OK && status != WK_E_CANCELLED && status != WK_E_TIMEOUT) {
+    bool is_plain_timeout = status == WK_E_TIMEOUT && wk_error_cause(value)->kind == WK_NIL;
+    if (status != WK_OK && status != WK_E_CANCELLED && !is_plain_timeout) {
         wk__report_future(current_scheduler(), name, value);
     }
     wk_value_drop(value);

@@ -48,8 +48,8 @@ static inline bool wk__is_cancellation(wk_poll outcome, const wk_value *value) {
     return outcome == WK_FAILED && wk_error_status(value) == WK_E_CANCELLED;
 }
 
-/* Drops the outcome of a child that was stopped. A failure other than a cancellation or a timeout
- * is first reported where this thread is polling, as that of a task called `name`. */
+/* Drops the outcome of a child that was stopped. A failure other than a cancellation or
+ * wk_timeout's is first reported where this thread is polling, as that of a task called `name`. */
 void wk__discard_outcome(wk_poll outcome, wk_value *value, const char *name);
 
 /* Gives the value in `slot`, and leaves nil. */

@@ -155,6 +155,29 @@ async def test_anyio_gets_the_result_and_its_shield_holds(lua):
     assert (steps, scope.cancelled_caught) == (["value", "shielded"], True)
 
 
+@pytest.mark.parametrize("earlier", ["anyio", "timeout"])
+async def test_a_cancellation_outlasts_an_earlier_one_that_is_withdrawn(lua, earlier):
+    gate, waiting = wakeful.Channel(1), asyncio.Event()
+    source = "local gate, tell = ...; tell(); return require('wakeful').shield(gate.recv, gate)"
+
+    async def work():
+        if earlier == "anyio":
+            with anyio.CancelScope() as scope:
+                await lua.run(source, gate, lambda: (scope.cancel(), waiting.set()))
+        else:
+            async with asyncio.timeout(0):
+                with pytest.raises(asyncio.CancelledError):
+                    await forever()
+                await lua.run(source, gate, waiting.set)
+        await forever()
+
+    task = asyncio.ensure_future(work())
+    await waiting.wait()
+    task.cancel()
+    gate.try_send("value")
+    assert await ends_cancelled(task)
+
+
 async def test_a_task_is_let_go_afterwards(lua):
     tasks = [asyncio.ensure_future(receive(lua, lambda: tasks[0].cancel()))]
     await tasks[0]

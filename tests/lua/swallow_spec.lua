@@ -48,6 +48,19 @@ local LOOPS = {
   ["races"] = function()
     loop(wk.pcall, wk.race, step, step)
   end,
+  ["scopes that fail"] = function()
+    wk.pcall(wk.sleep, 5)
+    loop(wk.pcall, wk.scope, function(scope)
+      scope:spawn(step)
+      error "failed"
+    end)
+  end,
+  ["cleanup that waits in each"] = function()
+    loop(wk.pcall, wk.timeout, 5, function()
+      wk.defer(wk.yield)
+      step()
+    end)
+  end,
   ["a shield after each"] = function()
     loop(function()
       wk.pcall(step)
@@ -104,16 +117,38 @@ describe("a task that swallows its cancellations", function()
 
   if support.has_close then
     it("runs its __close handlers", function()
-      local log, note = support.log()
+      local open = 0
+      local function guard()
+        open = open + 1
+        return setmetatable({}, { __close = function()
+          wk.shield(wk.yield)
+          wk.coroutine.wrap(type)(nil)
+          open = open - 1
+        end })
+      end
       stop(support.compile([[
-        local note, loop, step = ...
+        local guard, loop, step = ...
         return function()
-          local _ <close> = setmetatable({}, { __close = function() note "closed" end })
-          loop(pcall, step)
-        end]], note, loop, step))
-      assert.same({ "closed" }, log)
+          local _ <close> = guard()
+          loop(pcall, function()
+            local _ <close> = guard()
+            step()
+          end)
+        end]], guard, loop, step))
+      assert.equal(0, open)
     end)
   end
+
+  it("leaves the code around the loop its own cleanup", function()
+    local mutex = wk.mutex()
+    stop(function()
+      mutex:acquire()
+      local _, problem = wk.pcall(loop, wk.pcall, step)
+      mutex:release()
+      error(problem, 0)
+    end)
+    assert.equal(1, mutex:available())
+  end)
 
   it("lets wk.run end", function()
     local log, note = support.log()

@@ -161,6 +161,9 @@ void wkl_poll_timers(wkl_task *task, bool only_new) {
 /* Stops at a scope, which decides at its end whether the cancellation goes further. */
 static void mark_handed(wkl_block *block) {
     for (; block != NULL && block->is_cancelled; block = block->outer) {
+        if (block->kind == WKL_BLOCK_TASK && !block->was_handed) {
+            wkl_wake_joiners(block->task); /* some wait only as long as it may have a result */
+        }
         block->was_handed = true;
         if (block->kind == WKL_BLOCK_SCOPE) {
             return;
@@ -186,8 +189,15 @@ static bool is_handling_cancellation(const wkl_state *state, const wkl_block *ou
 /* A script that cancels a scope or a child has what it wanted from it, and a cancellation from
  * outside must not take that away. That does not hold if it only reacts to such a cancellation. */
 static bool may_dismiss(const wkl_state *state, const wkl_scope *scope) {
-    return !scope->began_cancelled &&
-           (!scope->block.is_cancelled || !is_handling_cancellation(state, &scope->block));
+    if (!scope->block.is_cancelled) {
+        return true;
+    }
+    const wkl_task *insider = state->running;
+    while (insider != NULL && insider != scope->block.task) {
+        insider = insider->scope != NULL ? insider->scope->block.task : NULL;
+    }
+    return insider != NULL && !scope->began_cancelled &&
+           !is_handling_cancellation(state, &scope->block);
 }
 
 static wkl_block *find_block(const wkl_task *task, uint64_t id) {
@@ -309,20 +319,25 @@ static int leave(lua_State *L) {
     bool has_returned = lua_toboolean(L, 2);
     bool has_failed = block->kind == WKL_BLOCK_SCOPE && ((wkl_scope *)block)->has_failed;
     bool was_cut_short = !has_failed && ended_by_cancellation(block, L);
+    /* A raise that is only passing through was counted where it began. */
+    bool is_new_raise = has_failed ? ((wkl_scope *)block)->began_cancelled
+                                   : was_cut_short && has_returned && !is_dismissed;
     if (block->was_handed && !is_dismissed) {
         mark_handed(block->outer);
     }
     wkl_pop_blocks_inside(block->outer);
-    if (task->innermost->is_cancelled) {
-        wkl_keep_unwinding(task, L);
-    } else {
+    if (!task->innermost->is_cancelled) {
         task->busy_slices = 0;
+    } else if (is_new_raise) {
+        wkl_count_cancellation(task, L);
+    } else {
+        wkl_keep_unwinding(task, L, NULL);
     }
     if (!was_cut_short) {
         return has_returned ? lua_gettop(L) - 2 : wkl_rethrow(task->state, L);
     }
     if (task->innermost->is_cancelled && !is_dismissed) {
-        return has_returned ? wkl_fail_wait(task, L) : wkl_deliver_cancellation(task, L);
+        return wkl_deliver_cancellation(task, L);
     }
     if (is_timeout) {
         wkl_push_error_table(task->state, L, WK_E_TIMEOUT, "timeout");

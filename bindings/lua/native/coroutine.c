@@ -31,8 +31,8 @@ static int run(wkl_state *state, lua_State *L, int arguments) {
     if (state->is_interrupted) {
         wkl_stop_coroutine(L);
     }
-    if (status != LUA_YIELD && task != NULL && task->innermost->is_cancelled) {
-        wkl_keep_unwinding(task, L);
+    if (status != LUA_YIELD && task != NULL && wkl_unlikely(task->unwinding != NULL)) {
+        wkl_keep_unwinding(task, L, coroutine);
     }
     if (status != LUA_OK && status != LUA_YIELD) {
         lua_pushboolean(L, false);

@@ -168,6 +168,7 @@ static int raise_failure(wkl_state *state, lua_State *L, int index, wkl_task_obj
 int wkl_push_outcome(wkl_state *state, lua_State *L, int index) {
     wkl_task_object *object = wkl_test(L, index, &wkl_task_class);
     int count = object->result_count;
+    object->was_joined = true;
     if (object->outcome == WKL_FAILED) {
         return raise_failure(state, L, index, object);
     }
@@ -205,29 +206,31 @@ void wkl_wake_joiners(wkl_task *task) {
     }
 }
 
-/* Whether the target is being cancelled along with the joiner, by a scope that has to wait for it
- * in any case. It may yet have a result, so the join waits too. */
-static bool is_cancelled_together(const joiner *self) {
-    const wkl_scope *scope = self->target->task->scope;
-    if (scope == NULL || !scope->block.is_cancelled) {
+/* Whether a join that is cancelled has an outcome to give, or may yet get one: from a target that
+ * is being cancelled along with it, by a scope that has to wait for that in any case. */
+static bool is_worth_finishing(const joiner *self) {
+    const wkl_task *target = self->target->task;
+    if (target == NULL) {
+        return self->target->outcome != WKL_CANCELLED;
+    }
+    if (target->scope == NULL || !target->scope->block.is_cancelled || target->root.was_handed) {
         return false;
     }
     const wkl_block *block = self->task->innermost;
-    while (block != NULL && block != &scope->block && !block->was_asked) {
+    while (block != NULL && block != &target->scope->block && !block->was_asked) {
         block = block->outer;
     }
-    return block == &scope->block;
+    return block == &target->scope->block;
 }
 
 static wk_poll poll_join(void *data, wk_context *cx, wk_value *out) {
     (void)cx;
     joiner *self = data;
-    if (self->target->task == NULL) {
-        bool has_nothing = self->is_cancelled && self->target->outcome == WKL_CANCELLED;
-        return has_nothing ? wk_poll_fail(out, WK_E_CANCELLED) : WK_READY;
-    }
-    if (self->is_cancelled && !is_cancelled_together(self)) {
+    if (self->is_cancelled && !is_worth_finishing(self)) {
         return wk_poll_fail(out, WK_E_CANCELLED);
+    }
+    if (self->target->task == NULL) {
+        return WK_READY;
     }
     if (self->link.after == NULL) {
         wkl_list_append(&self->target->task->joiners, &self->link);
@@ -250,9 +253,13 @@ static const wk_future_vtable join_vtable = {.size = sizeof join_vtable,
                                              .cancel = cancel_join};
 
 static int finish_join(lua_State *L, wk_status status, wk_value *result) {
-    (void)status;
     (void)result;
-    return wkl_push_outcome(wkl_state_of(L), L, 1);
+    wkl_state *state = wkl_state_of(L);
+    if (status == WK_E_CANCELLED) {
+        wkl_count_cancellation(state->running, L);
+        return wkl_deliver_cancellation(state->running, L);
+    }
+    return wkl_push_outcome(state, L, 1);
 }
 
 static int join(lua_State *L) {
@@ -271,7 +278,12 @@ static int join(lua_State *L) {
     }
     joiner *self = (joiner *)task->scratch.bytes;
     *self = (joiner){.task = task, .target = target};
-    return wkl_wait_for(L, task, (wk_future){self, &join_vtable}, finish_join, WKL_WAIT_METERED);
+    /* Joining one task after another is one wait, until a cancellation has been raised. */
+    const wkl_block *block = task->innermost;
+    self->is_cancelled = block->is_cancelled && !block->was_handed && !target->was_joined &&
+                         is_worth_finishing(self);
+    uint8_t flags = WKL_WAIT_METERED | (self->is_cancelled ? WKL_WAIT_IMMUNE : 0);
+    return wkl_wait_for(L, task, (wk_future){self, &join_vtable}, finish_join, flags);
 }
 
 static int cancel(lua_State *L) {

@@ -30,16 +30,6 @@ typedef enum wkl_kept {
     WKL_KEPT_COUNT
 } wkl_kept;
 
-/* What unwind.c keeps while its hook is set. */
-typedef struct wkl_unwinding {
-    lua_Hook displaced_hook;
-    int displaced_mask;
-    int displaced_count;
-    lua_State *handler_coroutine; /* where a handler of the error is running, or NULL */
-    int handler_depth;
-    int handler_instructions;
-} wkl_unwinding;
-
 typedef struct wkl_state {
     size_t references;
     lua_State *helper;       /* an idle coroutine, for work that no script has called */
@@ -61,7 +51,11 @@ typedef struct wkl_state {
     wkl_task *preempted; /* while there is one, no other task may run */
     wkl_link held;       /* the tasks that were woken meanwhile */
 
-    wkl_unwinding unwinding;
+    struct {
+        lua_Hook hook;
+        int mask;
+        int count;
+    } displaced; /* by the hook of unwind.c */
 
     wk_waker observer; /* woken when the last awaited task ends, and at a stall */
     size_t awaited;    /* live tasks that wk.run or the graceful close waits for */

@@ -26,6 +26,9 @@ static void retire(wkl_state *state, wkl_task *task) {
     wkl_wait_clear(task);
     wk_value_drop(&task->wait.result);
     wk_value_drop(&task->context);
+    if (wkl_unlikely(task->unwinding != NULL)) {
+        wkl_end_unwinding(task);
+    }
     wkl_pop_blocks_inside(&task->root);
     wkl_block_clear(&task->root);
     if (task->scope != NULL) {

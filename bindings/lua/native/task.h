@@ -28,7 +28,7 @@ typedef struct wkl_block {
     wkl_task *task;
     uint64_t id;     /* how the Lua side names it; never reused in a state */
     wk_timer *timer; /* the timeout's deadline; after a cancellation, the end of the grace */
-    uint16_t raised; /* how many cancellations its waits have raised: see unwind.c */
+    uint32_t raised; /* how many cancellations its waits have raised: see unwind.c */
     uint8_t kind;
     bool is_timer_armed;
     bool has_deferred;
@@ -39,7 +39,6 @@ typedef struct wkl_block {
     bool was_handed;    /* a cancellation was raised in it */
     bool
         is_dismissed; /* the script has cancelled it as no longer needed, so its end cuts no work */
-    bool was_reported; /* as one that swallows its cancellations */
 } wkl_block;
 
 /* A block of kind WKL_BLOCK_SCOPE. */
@@ -93,6 +92,7 @@ typedef struct wkl_task_object {
     wkl_task *task; /* NULL once that has ended */
     int result_count;
     uint8_t outcome;
+    bool was_joined;
     bool is_number; /* before 5.3, attaching costs a table, which a lone number is spared */
     union {
         lua_Number number;
@@ -112,6 +112,8 @@ typedef struct wkl_call {
     wk_value result;
     bool has_started;
 } wkl_call;
+
+typedef struct wkl_unwinding wkl_unwinding;
 
 enum { WKL_START_SLOTS = 4 };
 
@@ -142,6 +144,7 @@ struct wkl_task {
     bool owes_cancellation;
     bool is_hook_raising;
     uint64_t resumed_at;
+    wkl_unwinding *unwinding; /* NULL unless it has swallowed too many cancellations */
 
     wkl_scope *scope;
     wkl_call *call;
@@ -292,11 +295,13 @@ void wkl_make_waiting(wkl_state *state, lua_State *L, const char *name);
 
 /* unwind.c */
 
-/* wkl_deliver_cancellation for a wait. It counts, so that a loop that swallows them is stopped. */
-int wkl_fail_wait(wkl_task *task, lua_State *L);
+/* Comes before a wait in a cancelled block raises, so that a loop that swallows that is stopped. */
+void wkl_count_cancellation(wkl_task *task, lua_State *L);
 
-/* If the task is being stopped for that, has the script in `L` raise as soon as it goes on. */
-void wkl_keep_unwinding(wkl_task *task, lua_State *L);
+/* If the task is being stopped for that, has the script in `L` raise as soon as it goes on. `ended`
+ * is a coroutine that has just returned to it, or NULL. */
+void wkl_keep_unwinding(wkl_task *task, lua_State *L, const lua_State *ended);
+void wkl_end_unwinding(wkl_task *task);
 
 /* coroutine.c */
 

@@ -1,25 +1,45 @@
 /* Stopping a cancelled task that swallows its cancellations, as `while true do pcall(step) end`
  * does.
  *
- * Past a limit, a hook raises the cancellation again in each function that goes on after catching
- * it, until the cancelled block is left. So the stack unwinds as for any error: locks are released,
- * cleanup runs and may wait, and the code after a timeout carries on.
+ * Past a limit, a hook raises the cancellation again in the function that goes on after catching
+ * it. So the stack unwinds as for any error: cleanup runs and may wait, and the code after a
+ * timeout carries on. If the task keeps swallowing, or keeps running without a wait, the loop lies
+ * further out, and each later round reaches one more function.
  *
  * The hook spares the binding's own Lua code, and the functions that Lua calls as it unwinds:
- * message handlers and `__close`. It removes itself wherever it finds the task outside that block
- * or in a shield. Whatever leads back in calls wkl_keep_unwinding. */
+ * message handlers and `__close`. It removes itself wherever it finds the task outside the
+ * cancelled block or in a shield. Whatever leads back in calls wkl_keep_unwinding. */
 #include "module.h"
 #include "task.h"
 
-enum { MOST_SWALLOWED = 1000, MOST_HANDLER_INSTRUCTIONS = 100000 };
+enum { MOST_SWALLOWED = 1000, SWALLOWED_PER_ROUND = 100, MOST_INSTRUCTIONS = 100000 };
 
-/* The outermost block that is past the limit and whose cancellation reaches the script, or NULL. */
-static wkl_block *block_to_leave(const wkl_task *task) {
-    wkl_block *found = NULL;
-    for (wkl_block *block = task->innermost; block && block->is_cancelled; block = block->outer) {
-        found = block->raised > MOST_SWALLOWED ? block : found;
+struct wkl_unwinding {
+    uint64_t block; /* the id of the one whose cancellation is swallowed */
+    uint32_t rounds;
+    uint32_t catchers; /* the functions that have yet to raise again in this round */
+    int instructions;  /* since the last raise */
+    bool was_reported;
+    lua_State *handler_coroutine; /* where a handler of the error is running, or NULL */
+    int handler_depth;
+};
+
+static void begin_round(wkl_unwinding *self) {
+    self->catchers = ++self->rounds;
+    self->instructions = 0;
+    self->handler_coroutine = NULL;
+}
+
+static bool is_unwinding(const wkl_task *task) {
+    const wkl_unwinding *self = task->unwinding;
+    if (self == NULL) {
+        return false;
     }
-    return found;
+    const wkl_block *block = task->innermost;
+    while (block != NULL && block->is_cancelled && block->id != self->block) {
+        block = block->outer;
+    }
+    return block != NULL && block->is_cancelled;
 }
 
 static bool has_frames(lua_State *L, int count) {
@@ -40,22 +60,23 @@ static int count_frames(lua_State *L) {
     return count;
 }
 
-/* Follows the hook's events, and tells whether `L` is in a function that was called since the
- * raise. The time slice cannot see such a handler, so it gets only so many instructions. */
-static bool is_in_handler(wkl_unwinding *self, lua_State *L, const lua_Debug *event) {
+/* Follows the hook's events, and tells whether the script is now in a function that has to raise:
+ * one that was not called since the last raise. */
+static bool must_raise(wkl_unwinding *self, lua_State *L, const lua_Debug *event) {
     if (self->handler_coroutine == L && !has_frames(L, self->handler_depth)) {
         self->handler_coroutine = NULL;
     }
-    if (event->event == LUA_HOOKCOUNT) {
-        return self->handler_coroutine != NULL &&
-               self->handler_instructions++ < MOST_HANDLER_INSTRUCTIONS;
+    if (event->event != LUA_HOOKCOUNT) {
+        if (self->catchers > 0 && self->handler_coroutine == NULL) {
+            self->handler_coroutine = L;
+            self->handler_depth = count_frames(L);
+        }
+        return false;
     }
-    if (self->handler_coroutine == NULL) {
-        self->handler_coroutine = L;
-        self->handler_depth = count_frames(L);
-        self->handler_instructions = 0;
+    if (++self->instructions > MOST_INSTRUCTIONS) {
+        begin_round(self);
     }
-    return true;
+    return self->catchers > 0 && self->handler_coroutine == NULL;
 }
 
 static void report_loop(wkl_task *task, lua_State *L, const lua_Debug *frame) {
@@ -77,44 +98,66 @@ static void unwind(lua_State *L, lua_Debug *event) {
         lua_sethook(L, NULL, 0, 0);
         return;
     }
-    wkl_unwinding *self = &state->unwinding;
     wkl_task *task = state->running;
-    wkl_block *block = task != NULL ? block_to_leave(task) : NULL;
-    if (block == NULL) {
-        lua_sethook(L, self->displaced_hook, self->displaced_mask, self->displaced_count);
+    if (task == NULL || !is_unwinding(task)) {
+        if (task != NULL) {
+            task->is_hook_raising = false;
+        }
+        lua_sethook(L, state->displaced.hook, state->displaced.mask, state->displaced.count);
         return;
     }
+    wkl_unwinding *self = task->unwinding;
     task->is_hook_raising = false;
-    if (is_in_handler(self, L, event) || !lua_getinfo(L, "Sl", event) || wkl_is_own_frame(event)) {
+    if (!must_raise(self, L, event) || !lua_getinfo(L, "Sl", event) || wkl_is_own_frame(event)) {
         return;
     }
-    if (!block->was_reported) {
-        block->was_reported = true;
+    if (!self->was_reported) {
+        self->was_reported = true;
         report_loop(task, L, event);
     }
-    self->handler_coroutine = NULL;
+    self->catchers--;
+    self->instructions = 0;
     task->is_hook_raising = true;
     wkl_deliver_cancellation(task, L);
 }
 
-void wkl_keep_unwinding(wkl_task *task, lua_State *L) {
-    if (block_to_leave(task) == NULL) {
-        return;
+void wkl_keep_unwinding(wkl_task *task, lua_State *L, const lua_State *ended) {
+    wkl_state *state = task->state;
+    if (task->unwinding != NULL && task->unwinding->handler_coroutine == ended) {
+        task->unwinding->handler_coroutine = NULL;
     }
-    wkl_unwinding *self = &task->state->unwinding;
-    if (lua_gethook(L) != unwind) {
-        self->displaced_hook = lua_gethook(L);
-        self->displaced_mask = lua_gethookmask(L);
-        self->displaced_count = lua_gethookcount(L);
+    if (is_unwinding(task) && lua_gethook(L) != unwind) {
+        state->displaced.hook = lua_gethook(L);
+        state->displaced.mask = lua_gethookmask(L);
+        state->displaced.count = lua_gethookcount(L);
+        lua_sethook(L, unwind, LUA_MASKCALL | LUA_MASKCOUNT, 1);
     }
-    self->handler_coroutine = NULL;
-    lua_sethook(L, unwind, LUA_MASKCALL | LUA_MASKCOUNT, 1);
 }
 
-int wkl_fail_wait(wkl_task *task, lua_State *L) {
-    for (wkl_block *block = task->innermost; block && block->is_cancelled; block = block->outer) {
-        block->raised += block->raised <= MOST_SWALLOWED;
+/* Short of memory, it is left to the next round. */
+static void unwind_block(wkl_task *task, const wkl_block *block) {
+    wkl_unwinding *self = task->unwinding;
+    if (self == NULL || self->block != block->id) {
+        self = task->unwinding = self != NULL ? self : wk_alloc(sizeof *self);
+        if (self == NULL) {
+            return;
+        }
+        *self = (wkl_unwinding){.block = block->id};
     }
-    wkl_keep_unwinding(task, L);
-    return wkl_deliver_cancellation(task, L);
+    begin_round(self);
+}
+
+void wkl_count_cancellation(wkl_task *task, lua_State *L) {
+    const wkl_block *outermost = NULL;
+    for (wkl_block *block = task->innermost; block && block->is_cancelled; block = block->outer) {
+        outermost = block->raised++ >= MOST_SWALLOWED ? block : outermost;
+    }
+    if (outermost != NULL && outermost->raised % SWALLOWED_PER_ROUND == 1) {
+        unwind_block(task, outermost);
+    }
+    wkl_keep_unwinding(task, L, NULL);
+}
+
+void wkl_end_unwinding(wkl_task *task) {
+    wk_free(task->unwinding, sizeof *task->unwinding);
 }

@@ -289,7 +289,8 @@ static int end_wait(lua_State *L, wkl_task *task) {
         return wait->finish != NULL ? wait->finish(L, wait->status, &wait->result) : 0;
     }
     if (phase == WKL_PHASE_CANCELLED) {
-        return wkl_fail_wait(task, L);
+        wkl_count_cancellation(task, L);
+        return wkl_deliver_cancellation(task, L);
     }
     return wkl_error(L, "%s", resumed_by_hand);
 }

@@ -21,7 +21,8 @@ _Baselines = weakref.WeakKeyDictionary[_Task, int]
 # anyio repeats its requests by itself, and a late one would get past its shields.
 _REPEATED = ("Cancelled via cancel scope ", "Cancelled by cancel scope ")
 
-# For each task whose wait is being stopped.
+# The tasks whose wait is being stopped: by anyio, and by anyone else.
+_repeated: weakref.WeakSet[_Task] = weakref.WeakSet()
 _requests: weakref.WeakKeyDictionary[_Task, _Baselines] = weakref.WeakKeyDictionary()
 
 # By the id of the task. Only the loop's queue keeps a debt. Waits check whether this is empty.
@@ -74,23 +75,28 @@ class Signal(asyncio.Future[None]):
 def note_request(task: _Task, message: object) -> None:
     """Runs inside `task.cancel()`, the only time at which it shows who passed the request on."""
     if isinstance(message, str) and message.startswith(_REPEATED):
+        _repeated.add(task)
         return
+    # A timeout cancels from a callback, and withdraws its request. Another task does not, so then
+    # only earlier requests can be withdrawn; and anyio withdraws all of its own.
+    is_final = task in _repeated or _current_task() not in (None, task)
     baselines = _requests.setdefault(task, _Baselines())
     reached, seen = [task], {task}
     for each in reached:
         if each.cancelling() > 0:
-            baselines.setdefault(each, each.cancelling() - 1)
+            baselines[each] = 0 if is_final else baselines.get(each, each.cancelling() - 1)
             reached += [awaiter for awaiter in _awaiters(each) if awaiter not in seen]
             seen.update(reached[len(seen) :])
 
 
 def end_wait(error: asyncio.CancelledError, has_finished: bool) -> None:
     """Ends a wait that `error` was thrown into. If its work has finished, the task owes `error`."""
-    task = asyncio.current_task() if asyncio._get_running_loop() else None
+    task = _current_task()
     if task is None:
         return
     if has_finished and task not in _requests:  # the request came before the wait began
         note_request(task, _message(error))
+    _repeated.discard(task)
     baselines = _requests.pop(task, None)
     if has_finished and baselines is not None and task in baselines:
         _Debt(task, baselines, error)
@@ -98,7 +104,7 @@ def end_wait(error: asyncio.CancelledError, has_finished: bool) -> None:
 
 def collect() -> asyncio.CancelledError | None:
     """What the current task owes, for a wait that is about to begin. `end_wait` must follow."""
-    task = asyncio.current_task() if asyncio._get_running_loop() else None
+    task = _current_task()
     entry = debts.get(id(task))
     debt = entry() if entry is not None else None
     if debt is None or not debt.take():
@@ -119,6 +125,10 @@ def cancel_after_result(future: asyncio.Future[Any], depth: float = math.inf) ->
         future.get_loop().call_soon(cancel_after_result, future, len(chain))
     else:
         future.cancel()
+
+
+def _current_task() -> _Task | None:
+    return asyncio.current_task() if asyncio._get_running_loop() else None
 
 
 def _awaiters(task: _Task) -> list[_Task]:
