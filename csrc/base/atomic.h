@@ -5,6 +5,8 @@
 #ifndef WK_BASE_ATOMIC_H
 #define WK_BASE_ATOMIC_H
 
+#include "base/platform.h"
+
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -55,13 +57,36 @@ typedef struct wk__mutex {
     WK__ATOMIC(uint32_t) state;
 } wk__mutex;
 
-void wk__mutex_lock(wk__mutex *mutex);
-void wk__mutex_unlock(wk__mutex *mutex);
-
 /* Sleeps while `*word` is `expected`, up to `timeout` nanoseconds. May return for no reason. */
 void wk__word_wait(WK__ATOMIC(uint32_t) * word, uint32_t expected, uint64_t timeout);
 
 /* Wakes every thread that sleeps on `word`. Uses only its address, so it may be freed already. */
 void wk__word_wake(WK__ATOMIC(uint32_t) * word);
+
+#ifdef WK_EXPLORE
+void wk__mutex_lock(wk__mutex *mutex);
+void wk__mutex_unlock(wk__mutex *mutex);
+#else
+enum { WK__UNLOCKED, WK__LOCKED, WK__CONTENDED };
+
+void wk__mutex_lock_contended(wk__mutex *mutex);
+
+static WK__INLINE void wk__mutex_lock(wk__mutex *mutex) {
+    uint32_t expected = WK__UNLOCKED;
+    if (wk__unlikely(!wk__cas(&mutex->state, &expected, WK__LOCKED))) {
+        wk__mutex_lock_contended(mutex);
+    }
+}
+
+/* A load and a store in place of a swap, which halves the cost of a lock. They miss a thread that
+ * marks the word between the two, so such a thread sleeps with a time limit. */
+static WK__INLINE void wk__mutex_unlock(wk__mutex *mutex) {
+    bool is_contended = wk__load(&mutex->state) == WK__CONTENDED;
+    wk__store(&mutex->state, WK__UNLOCKED);
+    if (wk__unlikely(is_contended)) {
+        wk__word_wake(&mutex->state);
+    }
+}
+#endif
 
 #endif

@@ -21,7 +21,7 @@ struct wk_broadcast {
     size_t capacity;
     bool is_watch;
 
-    wk__lock lock;
+    wk__mutex lock;
     bool is_closed;
     uint64_t sent;
     wk_waiter *waiters;
@@ -159,9 +159,9 @@ wk_status wk_broadcast_subscribe(wk_broadcast *broadcast, wk_subscriber **out) {
         return broadcast ? WK_E_NO_MEMORY : WK_E_INVALID;
     }
     wk__refs_retain(&broadcast->refs);
-    wk__lock_enter(&broadcast->lock);
+    wk__mutex_lock(&broadcast->lock);
     uint64_t next = broadcast->is_watch ? broadcast->sent - 1 : broadcast->sent;
-    wk__lock_leave(&broadcast->lock);
+    wk__mutex_unlock(&broadcast->lock);
     **out = (wk_subscriber){.refs = 1, .source = broadcast, .next = next};
     return WK_OK;
 }
@@ -213,9 +213,9 @@ wk_status wk_watch_get(wk_watch *watch, wk_value *out) {
     if (!broadcast) {
         return WK_E_INVALID;
     }
-    wk__lock_enter(&broadcast->lock);
+    wk__mutex_lock(&broadcast->lock);
     entry *latest = retain_entry(broadcast, broadcast->sent - 1);
-    wk__lock_leave(&broadcast->lock);
+    wk__mutex_unlock(&broadcast->lock);
     return entry_unwrap(latest, out);
 }
 
@@ -231,9 +231,9 @@ void wk_subscriber_free(wk_subscriber *subscriber) {
 }
 
 uint64_t wk_subscriber_missed(wk_subscriber *subscriber) {
-    wk__lock_enter(&subscriber->source->lock);
+    wk__mutex_lock(&subscriber->source->lock);
     uint64_t missed = subscriber->missed;
-    wk__lock_leave(&subscriber->source->lock);
+    wk__mutex_unlock(&subscriber->source->lock);
     return missed;
 }
 

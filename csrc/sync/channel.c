@@ -4,7 +4,11 @@
  * A waiter is handed only a permit. The value moves in the waiter's own poll, at the moment that it
  * ends, which is why cancelling neither loses nor sends one. Once the channel is closed the permits
  * mean nothing: whoever asks gets what is left, so no value stays behind for a receiver that was
- * chosen and never comes. */
+ * chosen and never comes.
+ *
+ * The owner of a local channel sends and receives with no lock while the channel has no waiters.
+ * Another thread may close it, read its length or have a waiter leave, and with no waiters none of
+ * those writes anything but `is_closed`. Waiters need the lock, since such a close wakes them. */
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/thread.h"
@@ -23,23 +27,23 @@ typedef struct ring {
     wk_value *items;
     size_t slots; /* 0 or a power of two */
     size_t head;
-    size_t length;
+    WK__ATOMIC(size_t) length; /* a statistic to threads that may not use the ring */
 } ring;
 
 struct wk_channel {
     wk__refs refs;
     wk__refs senders;
     size_t capacity;
-    WK__ATOMIC(uint64_t)
-    owner; /* the thread of a local channel, else 0; only that one changes it */
+    WK__ATOMIC(uint64_t) owner; /* the thread of a local channel, which alone changes it; or 0 */
 
-    wk__lock lock;
-    bool is_closed;
+    wk__mutex lock;
+    WK__ATOMIC(bool) is_closed; /* written under the lock */
+    bool may_have_waiters;      /* of a local channel; its owner alone writes it */
     wk__permits space;
     wk__permits values;
     ring ring;
 
-    wk_channel *next_doomed;
+    wk_channel *next_to_destroy;
 };
 
 static wk_value *ring_at(const ring *self, size_t index) {
@@ -56,20 +60,24 @@ static WK__COLD bool ring_grow(ring *self) {
         items[index] = *ring_at(self, index);
     }
     wk_free(self->items, self->slots * sizeof *items);
-    *self = (ring){items, slots, 0, self->length};
+    self->items = items;
+    self->slots = slots;
+    self->head = 0;
     return true;
 }
 
 static void ring_free(ring *self) {
     wk_free(self->items, self->slots * sizeof *self->items);
-    *self = (ring){0};
+    self->items = NULL;
+    self->slots = 0;
 }
 
 static bool ring_push(ring *self, wk_value *value) {
     if (self->length == self->slots && !ring_grow(self)) {
         return false;
     }
-    wk__value_copy(ring_at(self, self->length++), value);
+    wk__value_copy(ring_at(self, self->length), value);
+    wk__stat_add(&self->length, 1);
     *value = (wk_value){0};
     return true;
 }
@@ -77,7 +85,8 @@ static bool ring_push(ring *self, wk_value *value) {
 static inline void ring_pop(ring *self, wk_value *out) {
     wk__value_copy(out, ring_at(self, 0));
     self->head++;
-    if (--self->length == 0 && wk__unlikely(self->slots > KEPT_SLOTS)) {
+    wk__stat_sub(&self->length, 1);
+    if (self->length == 0 && wk__unlikely(self->slots > KEPT_SLOTS)) {
         ring_free(self);
     }
 }
@@ -117,8 +126,8 @@ wk_channel *wk_channel_retain(wk_channel *channel) {
 static WK__COLD void destroy(wk_channel *channel) {
     static _Thread_local wk_channel *current;
     if (current) {
-        channel->next_doomed = current->next_doomed;
-        current->next_doomed = channel;
+        channel->next_to_destroy = current->next_to_destroy;
+        current->next_to_destroy = channel;
         return;
     }
     for (current = channel; current; channel = current) {
@@ -128,7 +137,7 @@ static WK__COLD void destroy(wk_channel *channel) {
                 wk_value_drop(value);
             }
         }
-        current = channel->next_doomed;
+        current = channel->next_to_destroy;
         ring_free(&channel->ring);
         wk__delete(channel);
     }
@@ -143,7 +152,7 @@ void wk_channel_release(wk_channel *channel) {
 void wk_channel_close(wk_channel *channel) {
     wk__section section;
     wk__section_begin(&section, &channel->lock);
-    channel->is_closed = true;
+    wk__store(&channel->is_closed, true);
     wk__waiters_dismiss(&section, &channel->space.waiters);
     wk__waiters_dismiss(&section, &channel->values.waiters);
     wk__section_end(&section);
@@ -162,9 +171,9 @@ void wk_channel_release_sender(wk_channel *channel) {
 }
 
 size_t wk_channel_length(wk_channel *channel) {
-    wk__lock_enter(&channel->lock);
-    size_t length = channel->ring.length;
-    wk__lock_leave(&channel->lock);
+    wk__mutex_lock(&channel->lock);
+    size_t length = wk__stat_get(&channel->ring.length);
+    wk__mutex_unlock(&channel->lock);
     return length;
 }
 
@@ -173,10 +182,7 @@ size_t wk_channel_capacity(const wk_channel *channel) {
 }
 
 bool wk_channel_is_closed(wk_channel *channel) {
-    wk__lock_enter(&channel->lock);
-    bool is_closed = channel->is_closed;
-    wk__lock_leave(&channel->lock);
-    return is_closed;
+    return wk__load(&channel->is_closed);
 }
 
 bool wk_channel_is_local(const wk_channel *channel) {
@@ -197,10 +203,8 @@ static void convert_at(wk_channel *channel, size_t index, wk_channel_convert con
     }
     wk_value value = wk_nil();
     if (convert(data, &object, &value) == WK_OK && holds_at(channel, index, &object)) {
-        wk__lock_enter(&channel->lock);
         wk_value replaced = *ring_at(&channel->ring, index);
         *ring_at(&channel->ring, index) = value;
-        wk__lock_leave(&channel->lock);
         value = replaced;
     }
     wk_value_drop(&value);
@@ -224,18 +228,23 @@ wk_status wk_channel_share(wk_channel *channel, wk_channel_convert convert, void
         }
     }
     /* Relaxed is enough: whoever sees this takes the lock before it looks at the ring. */
+    wk__mutex_lock(&channel->lock);
     wk__stat_set(&channel->owner, 0);
+    wk__mutex_unlock(&channel->lock);
     return WK_OK;
 }
 
 int32_t wk_channel_visit(wk_channel *channel, int32_t (*visit)(void *data, const wk_value *value),
                          void *data) {
+    if (!is_usable_here(channel)) {
+        return 0;
+    }
     int32_t result = 0;
-    wk__lock_enter(&channel->lock);
+    wk__mutex_lock(&channel->lock);
     for (size_t index = 0; index < channel->ring.length && result == 0; index++) {
         result = visit(data, ring_at(&channel->ring, index));
     }
-    wk__lock_leave(&channel->lock);
+    wk__mutex_unlock(&channel->lock);
     return result;
 }
 
@@ -252,10 +261,6 @@ void wk_channel_leave(wk_channel *channel, wk_waiter *waiter) {
 
 static WK__INLINE wk_status put(wk__section *section, wk_channel *channel, wk_waiter *waiter,
                                 wk_value *value) {
-    if (wk__unlikely(channel->is_closed)) {
-        wk__waiter_finish(section, waiter);
-        return WK_E_CLOSED;
-    }
     if (!wk__permits_take(section, &channel->space, waiter, 1)) {
         return WK_E_AGAIN;
     }
@@ -266,12 +271,7 @@ static WK__INLINE wk_status put(wk__section *section, wk_channel *channel, wk_wa
 
 static WK__INLINE wk_status take(wk__section *section, wk_channel *channel, wk_waiter *waiter,
                                  wk_value *out) {
-    if (wk__unlikely(channel->is_closed)) {
-        wk__waiter_finish(section, waiter);
-        if (channel->ring.length == 0) {
-            return WK_E_CLOSED;
-        }
-    } else if (!wk__permits_take(section, &channel->values, waiter, 1)) {
+    if (!wk__permits_take(section, &channel->values, waiter, 1)) {
         return WK_E_AGAIN;
     }
     ring_pop(&channel->ring, out);
@@ -279,27 +279,42 @@ static WK__INLINE wk_status take(wk__section *section, wk_channel *channel, wk_w
     return WK_OK;
 }
 
-static inline wk_status check(const wk_channel *channel, uint32_t role, const wk_value *value) {
-    if (wk__unlikely(!channel)) {
-        return WK_E_INVALID;
+/* One try at an open channel. */
+static WK__INLINE wk_status attempt(wk__section *section, wk_channel *channel, uint32_t role,
+                                    wk_waiter *waiter, wk_value *value) {
+    return role == SENDER ? put(section, channel, waiter, value)
+                          : take(section, channel, waiter, value);
+}
+
+static WK__INLINE wk_status attempt_closed(wk__section *section, wk_channel *channel, uint32_t role,
+                                           wk_waiter *waiter, wk_value *value) {
+    wk__waiter_finish(section, waiter);
+    if (role == SENDER || channel->ring.length == 0) {
+        return WK_E_CLOSED;
     }
-    if (wk_channel_is_local(channel)) {
-        return is_usable_here(channel) ? WK_OK : WK_E_WRONG_THREAD;
-    }
-    return role == RECEIVER || wk_value_is_send(value) ? WK_OK : WK_E_NOT_SEND;
+    ring_pop(&channel->ring, value);
+    return WK_OK;
+}
+
+/* Under the lock of an open channel. A waiter that was chosen is in no queue, but holds a permit.
+ */
+static bool has_waiters(const wk_channel *channel) {
+    return channel->space.waiters || channel->values.waiters ||
+           channel->space.available + channel->values.available != channel->capacity;
 }
 
 /* Has the waiter wait for a permit. False if there is no need any more. */
 static WK__INLINE bool park(wk_channel *channel, wk__permits *permits, wk_waiter *waiter,
                             const wk_waker *waker, uint32_t role) {
     wk_waker spare = wk_waker_clone(*waker);
-    wk__lock_enter(&channel->lock);
+    wk__mutex_lock(&channel->lock);
     bool waits = !channel->is_closed && !wk__permits_are_there(permits, waiter, 1);
     if (wk__likely(waits)) {
+        channel->may_have_waiters = true;
         waiter->amount = 1;
         spare = wk__waiter_enlist(&permits->waiters, waiter, spare, role);
     }
-    wk__lock_leave(&channel->lock);
+    wk__mutex_unlock(&channel->lock);
     wk_waker_drop(spare);
     return waits;
 }
@@ -308,10 +323,21 @@ static WK__INLINE bool park(wk_channel *channel, wk__permits *permits, wk_waiter
  * Inlined, so that each caller keeps only the branches of its own role. */
 static WK__INLINE wk_status transfer(wk_channel *channel, uint32_t role, wk_waiter *waiter,
                                      const wk_waker *waker, wk_value *value) {
-    wk_status status = check(channel, role, value);
-    if (wk__unlikely(status != WK_OK)) {
+    if (wk__unlikely(!channel)) {
+        return WK_E_INVALID;
+    }
+    bool is_local = wk_channel_is_local(channel);
+    if (wk__unlikely(is_local ? !is_usable_here(channel)
+                              : role == SENDER && !wk_value_is_send(value))) {
         wk_channel_leave(channel, waiter);
-        return status;
+        return is_local ? WK_E_WRONG_THREAD : WK_E_NOT_SEND;
+    }
+    wk_status status;
+    if (is_local && !channel->may_have_waiters && !wk__load(&channel->is_closed)) {
+        status = attempt(&(wk__section){0}, channel, role, NULL, value);
+        if (status != WK_E_AGAIN || !waiter) {
+            return status;
+        }
     }
     wk__permits *permits = role == SENDER ? &channel->space : &channel->values;
     if (wk__permits_look_short(permits, waiter, 1) && park(channel, permits, waiter, waker, role)) {
@@ -320,8 +346,12 @@ static WK__INLINE wk_status transfer(wk_channel *channel, uint32_t role, wk_wait
     do {
         wk__section section;
         wk__section_begin(&section, &channel->lock);
-        status = role == SENDER ? put(&section, channel, waiter, value)
-                                : take(&section, channel, waiter, value);
+        if (wk__unlikely(channel->is_closed)) {
+            status = attempt_closed(&section, channel, role, waiter, value);
+        } else {
+            status = attempt(&section, channel, role, waiter, value);
+            channel->may_have_waiters = is_local && has_waiters(channel);
+        }
         wk__section_end_brief(&section);
     } while (wk__unlikely(status == WK_E_AGAIN) && waiter &&
              !park(channel, permits, waiter, waker, role));

@@ -2,11 +2,12 @@
 #ifndef WK_SYNC_NOTIFY_H
 #define WK_SYNC_NOTIFY_H
 
-#include "sync/lock.h"
+#include "base/atomic.h"
+
 #include <wakeful/waiter.h>
 
 typedef struct wk__notify {
-    wk__lock lock;
+    wk__mutex lock;
     bool has_permit; /* only while nobody waits */
     wk_waiter *waiters;
     WK__ATOMIC(uint64_t) epoch; /* counts wk__notify_all; changes under the lock */

@@ -8,7 +8,7 @@ enum { ACQUIRER = 1 };
 
 struct wk_semaphore {
     wk__refs refs;
-    wk__lock lock;
+    wk__mutex lock;
     bool is_closed;
     wk__permits permits;
 };
@@ -53,9 +53,9 @@ void wk_semaphore_close(wk_semaphore *semaphore) {
 }
 
 bool wk_semaphore_is_closed(wk_semaphore *semaphore) {
-    wk__lock_enter(&semaphore->lock);
+    wk__mutex_lock(&semaphore->lock);
     bool is_closed = semaphore->is_closed;
-    wk__lock_leave(&semaphore->lock);
+    wk__mutex_unlock(&semaphore->lock);
     return is_closed;
 }
 

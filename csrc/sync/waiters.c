@@ -11,12 +11,12 @@ static WK__COLD void wake_in_batches(wk__section *section) {
             wk__waiter_unlink(&section->to_wake, waiter);
             batch[count++] = wk__waker_take(&waiter->waker);
         }
-        wk__lock_leave(section->lock);
+        wk__mutex_unlock(section->lock);
         for (size_t index = 0; index < count; index++) {
             wk_waker_wake(batch[index]);
             wk_waker_drop(batch[index]);
         }
-        wk__lock_enter(section->lock);
+        wk__mutex_lock(section->lock);
     }
 }
 

@@ -9,7 +9,7 @@
 #ifndef WK_SYNC_WAITERS_H
 #define WK_SYNC_WAITERS_H
 
-#include "sync/lock.h"
+#include "base/atomic.h"
 
 #include <wakeful/inline.h>
 #include <wakeful/waiter.h>
@@ -22,7 +22,7 @@ enum {
 
 /* The time for which a primitive's lock is held. */
 typedef struct wk__section {
-    wk__lock *lock;
+    wk__mutex *lock;
     wk_waker spare;     /* cloned before the lock was taken, for wk__waiter_park */
     wk_waker stale;     /* to drop */
     wk_waker first;     /* to wake */
@@ -30,23 +30,23 @@ typedef struct wk__section {
 } wk__section;
 
 /* `expected` is the caller's waker if it is likely to wait, which saves locking twice. */
-static WK__INLINE void wk__section_begin_with(wk__section *section, wk__lock *lock,
+static WK__INLINE void wk__section_begin_with(wk__section *section, wk__mutex *lock,
                                               const wk_waker *expected) {
     *section = (wk__section){.lock = lock};
     if (expected) {
         section->spare = wk_waker_clone(*expected);
     }
-    wk__lock_enter(lock);
+    wk__mutex_lock(lock);
 }
 
-static WK__INLINE void wk__section_begin(wk__section *section, wk__lock *lock) {
+static WK__INLINE void wk__section_begin(wk__section *section, wk__mutex *lock) {
     wk__section_begin_with(section, lock, NULL);
 }
 
 /* Ends a section that has woken one waiter at most. Hot paths keep to functions that cannot touch
  * `to_wake`, which lets the compiler hold the whole section in registers. */
 static WK__INLINE void wk__section_end_brief(wk__section *section) {
-    wk__lock_leave(section->lock);
+    wk__mutex_unlock(section->lock);
     if (section->first.vtable) {
         section->first.vtable->wake(section->first.data);
         section->first.vtable->drop(section->first.data);

@@ -246,6 +246,36 @@ static void a_local_channel_carries_any_value_but_only_on_its_thread(void **stat
     assert_int_equal(releases, 1);
 }
 
+static void *close_once_it_holds_a_value(void *channel) {
+    while (wk_channel_length(channel) == 0) {
+    }
+    wk_channel_close(channel);
+    return NULL;
+}
+
+static void another_thread_may_close_a_local_channel_that_is_in_use(void **state) {
+    (void)state;
+    for (int round = 0; round < 20; round++) {
+        wk_channel *channel;
+        assert_ok(wk_channel_new(64, WK_CHANNEL_LOCAL, &channel));
+        pthread_t closer = start_thread(close_once_it_holds_a_value, channel);
+        int64_t sent = 0;
+        wk_status status;
+        while ((status = wk_block_on(wk_channel_send(channel, wk_integer(sent)), NULL)) == WK_OK) {
+            sent++;
+        }
+        assert_status(status, WK_E_CLOSED);
+        wk_value value;
+        for (int64_t number = 0; number < sent; number++) {
+            assert_ok(wk_channel_try_recv(channel, &value));
+            assert_integer(value, number);
+        }
+        assert_status(wk_channel_try_recv(channel, &value), WK_E_CLOSED);
+        join_thread(closer);
+        wk_channel_release(channel);
+    }
+}
+
 static void a_channel_that_is_always_ready_yields_when_the_budget_is_spent(void **state) {
     (void)state;
     wk_channel *channel = channel_of(WK_UNBOUNDED);
@@ -434,6 +464,7 @@ int main(void) {
         CHECKED_TEST(a_long_chain_of_channels_is_released_without_recursion),
         CHECKED_TEST(a_visit_goes_oldest_first_and_stops_when_told),
         CHECKED_TEST(a_local_channel_carries_any_value_but_only_on_its_thread),
+        CHECKED_TEST(another_thread_may_close_a_local_channel_that_is_in_use),
         CHECKED_TEST(a_channel_that_is_always_ready_yields_when_the_budget_is_spent),
         CHECKED_TEST(a_blocking_send_is_refused_inside_a_poll),
         CHECKED_TEST(no_waker_runs_under_the_lock),

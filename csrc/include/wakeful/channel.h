@@ -48,7 +48,7 @@ WK_API wk_status wk_channel_share(wk_channel *channel, wk_channel_convert conver
 
 /* For a binding's garbage collector: lends `visit` each value in the channel, oldest first, until
  * it gives something other than 0, and gives that. It runs under the channel's lock: it may only
- * read. */
+ * read. It sees nothing of another thread's local channel. */
 WK_API int32_t wk_channel_visit(wk_channel *channel,
                                 int32_t (*visit)(void *data, const wk_value *value), void *data);
 

@@ -4,7 +4,7 @@ if(WAKEFUL_SANITIZE OR NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/csrc/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/csrc/(io/|sync/fence_)")
+list(FILTER sources EXCLUDE REGEX "/csrc/io/")
 add_library(wakeful_explored STATIC ${sources})
 target_compile_definitions(wakeful_explored PUBLIC WK_EXPLORE)
 target_compile_options(wakeful_explored PRIVATE -O1)

@@ -3,7 +3,6 @@
 #include "base/atomic.h"
 #include "base/thread.h"
 #include "quarantine.h"
-#include "sync/fence.h"
 
 #include <ucontext.h>
 
@@ -190,15 +189,6 @@ void __wrap_wk__poller_signal(void *poller) {
 void __wrap_wk__poller_close(void *poller) {
     run.closed_poller = poller;
     __real_wk__poller_close(poller);
-}
-
-/* Memory is in order here already, so a lock may be biased whatever the kernel offers. */
-bool wk__can_fence_all_threads(void) {
-    return true;
-}
-
-void wk__fence_all_threads(void) {
-    wk__explore_step(NULL);
 }
 
 static void thread_main(void) {

@@ -1,9 +1,8 @@
-/* The races of the biased lock, and of the primitives that are built on it. */
+/* The races of channels and the other primitives. */
+#include "base/atomic.h"
 #include "race.h"
-#include "sync/lock.h"
 
 static struct world {
-    wk__lock lock;
     int inside;
     wk_channel *channel;
     wk_mutex *mutex;
@@ -18,45 +17,9 @@ static void be_alone_for_a_step(void) {
     world.inside--;
 }
 
-static void enter_and_leave(void) {
-    wk__lock_enter(&world.lock);
-    be_alone_for_a_step();
-    wk__lock_leave(&world.lock);
-}
-
-static void use_the_lock(int times) {
-    while (times-- > 0) {
-        enter_and_leave();
-    }
-}
-
-static void a_lock_that_becomes_biased_against_a_second_thread(void) {
-    world = (struct world){0};
-    use_the_lock(WK__BIAS_AFTER);
-    expect(world.lock.owner == 0);
-    explore_start(enter_and_leave);
-    use_the_lock(3);
-    explore_join();
-    expect(world.lock.owner == 0);
-}
-
-static void a_biased_lock_against_two_other_threads(void) {
-    world = (struct world){0};
-    use_the_lock(WK__BIAS_AFTER + 1);
-    expect(world.lock.owner == wk__thread_id());
-    explore_start(enter_and_leave);
-    explore_start(enter_and_leave);
-    use_the_lock(2);
-    explore_join();
-}
-
-/* Its lock is biased to thread 0. */
 static void begin_with_channel(void) {
     world = (struct world){0};
     expect(wk_channel_new(1, 0, &world.channel) == WK_OK);
-    for (int use = 0; use <= WK__BIAS_AFTER; use++) {
-        wk_channel_length(world.channel);
-    }
 }
 
 static void end(void) {
@@ -258,8 +221,6 @@ static void a_childs_wake_against_dropping_a_join(void) {
 int main(int count, char **arguments) {
     race_read_arguments(count, arguments);
     const struct CMUnitTest tests[] = {
-        RACE(a_lock_that_becomes_biased_against_a_second_thread),
-        RACE(a_biased_lock_against_two_other_threads),
         RACE(send_against_receive),
         RACE(a_send_against_the_first_receiver_leaving),
         RACE(a_receive_against_the_first_sender_leaving),
