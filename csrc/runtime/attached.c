@@ -98,6 +98,18 @@ void wk__local_sets_forget_waiter(wk_handle *handle) {
     each_set(handle, forget_waiter, NULL);
 }
 
+static void count_set(wk_local_set *set, void *count) {
+    *(size_t *)count += wk__load(&set->is_counted);
+}
+
+size_t wk__local_sets_count_foreign(wk_handle *handle) {
+    /* In this order, so that a set that is freed meanwhile can only make it too small. */
+    size_t own = 0;
+    each_set(handle, count_set, &own);
+    size_t all = wk__load(&handle->attached_sets);
+    return all > own ? all - own : 0;
+}
+
 typedef struct visitor {
     wk_task_visitor visit;
     void *data;

@@ -37,19 +37,12 @@ static void drive(wk_handle *handle, wk__root *root) {
 static bool wait_for_core(wk_handle *handle, wk__root *root, wk_waker parker) {
     wk__notify_waiter waiter = {0};
     bool has_core = false;
-    while (!has_core) {
-        bool is_free = wk__notify_poll(&handle->core_is_free, &waiter, parker);
-        if (is_free) {
-            /* Losing the race is fine: the winner notifies again when it releases. */
-            has_core = wk__core_take(handle);
-        } else if (is_refused(handle, root) || wk__root_poll(root, parker)) {
-            break;
-        } else {
-            wk__local_sets_poll(handle, parker);
-            wk__handle_before_sleep(handle);
-            wk__parker_park(parker);
-            wk__handle_after_sleep(handle);
-        }
+    while (!(has_core = wk__core_poll_take(handle, &waiter, parker)) && !is_refused(handle, root) &&
+           !wk__root_poll(root, parker)) {
+        wk__local_sets_poll(handle, parker);
+        wk__handle_before_sleep(handle);
+        wk__parker_park(parker);
+        wk__handle_after_sleep(handle);
     }
     /* If the Core was offered to us as we left, this offers it to the next waiter. */
     wk__notify_leave(&handle->core_is_free, &waiter);

@@ -6,6 +6,10 @@
 
 bool wk__core_take(wk_handle *handle) {
     uint64_t thread = wk__thread_id();
+    if (wk__core_is_reserved_here(handle)) {
+        handle->core.reservation = WK__BORROWED;
+        return true;
+    }
     if (!wk__swap(&handle->cell, NULL)) {
         return false;
     }
@@ -13,6 +17,16 @@ bool wk__core_take(wk_handle *handle) {
     wk__store(&handle->scheduler.holder, thread);
     if (wk__load(&handle->is_embedded)) {
         wk__driver_end_park(&handle->driver);
+    }
+    return true;
+}
+
+bool wk__core_poll_take(wk_handle *handle, wk__notify_waiter *waiter, wk_waker waker) {
+    /* Losing a race is fine: the winner notifies again when it releases. */
+    while (!wk__core_take(handle)) {
+        if (!wk__notify_poll(&handle->core_is_free, waiter, waker)) {
+            return false;
+        }
     }
     return true;
 }
@@ -65,6 +79,13 @@ static void put_back(wk_handle *handle) {
 }
 
 void wk__core_release(wk_handle *handle) {
+    if (handle->core.reservation == WK__BORROWED) {
+        if (handle->core.must_stop && !wk__driver_is_forked(&handle->driver)) {
+            stop(handle);
+        }
+        handle->core.reservation = WK__RESERVED;
+        return;
+    }
     /* A child that was forked inside a task comes back through here. */
     for (bool has_core = true; has_core && !wk__driver_is_forked(&handle->driver);) {
         put_back(handle);

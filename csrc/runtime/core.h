@@ -8,6 +8,20 @@
 bool wk__core_take(wk_handle *handle);
 void wk__core_release(wk_handle *handle);
 
+/* wk__core_take in turn with other waiters. If false, `waker` is woken when that may change, and
+ * the waiter has to leave `core_is_free`. */
+bool wk__core_poll_take(wk_handle *handle, wk__notify_waiter *waiter, wk_waker waker);
+
+/* Whether this thread has reserved the Core and is not using it. */
+static inline bool wk__core_is_reserved_here(wk_handle *handle) {
+    return wk__scheduler_is_here(&handle->scheduler) && handle->core.reservation == WK__RESERVED;
+}
+
+/* Whether a call further up this thread's stack is using the Core. */
+static inline bool wk__core_is_in_use_here(wk_handle *handle) {
+    return wk__scheduler_is_here(&handle->scheduler) && handle->core.reservation != WK__RESERVED;
+}
+
 /* Surround the running of tasks. `outer` keeps the thread's scope meanwhile. */
 void wk__core_enter(wk_handle *handle, wk__scope *outer);
 void wk__core_leave(wk_handle *handle, const wk__scope *outer);

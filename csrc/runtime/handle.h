@@ -11,7 +11,11 @@
 #include "runtime/closing.h"
 #include "sync/notify.h"
 
+/* See <wakeful/handoff.h>. A reserved Core is borrowed while a call of the library uses it. */
+typedef enum wk__reservation { WK__UNRESERVED, WK__RESERVED, WK__BORROWED } wk__reservation;
+
 typedef struct wk__core {
+    wk__reservation reservation;
     wk__deferred deferred;
     bool is_interrupted;
     bool must_stop;     /* the runtime was freed from inside */
@@ -32,6 +36,7 @@ struct wk_handle {
     WK__ATOMIC(bool) is_embedded;      /* a host sleeps on the fd, or waits for the wake callback */
     WK__ATOMIC(bool) host_was_refused; /* the Core, and is to be woken when that is free */
     WK__ATOMIC(uint32_t) releases;     /* of the Core while closing; shutdown sleeps on it */
+    WK__ATOMIC(uint32_t) attached_sets; /* that are neither closed nor freed */
     WK__ATOMIC(uint64_t) random_state;
     uint32_t flags;
     uint32_t event_interval;

@@ -32,6 +32,12 @@ static void destroy(wk__scheduler *scheduler) {
     wk__delete(set);
 }
 
+static void stop_counting(wk_local_set *set) {
+    if (wk__swap(&set->is_counted, false)) {
+        wk__fetch_sub(&wk_local_set_handle(set)->attached_sets, 1);
+    }
+}
+
 void wk__local_set_close(wk_local_set *set) {
     wk__scheduler *scheduler = &set->scheduler;
     if (scheduler->is_closed) {
@@ -45,6 +51,7 @@ void wk__local_set_close(wk_local_set *set) {
     wk_local_set *previous = wk_local_set_enter(set);
     wk__scheduler_close(scheduler);
     wk_local_set_leave(previous);
+    stop_counting(set);
     if (scheduler->host) {
         wk__local_set_withdraw(set, wk_local_set_handle(set));
     }
@@ -61,6 +68,7 @@ static void close_all(wk__thread *thread) {
         if (set->scheduler.running > 0) {
             /* One of its futures was cut off halfway, and dropping it is not safe. */
             wk__list_remove(&set->link);
+            stop_counting(set);
         } else {
             wk__local_set_close(set);
         }
@@ -105,6 +113,7 @@ void wk_local_set_free(wk_local_set *set) {
         wk__local_set_close(set);
     } else {
         wk__store(&set->scheduler.wants_close, true);
+        stop_counting(set);
         notify(&set->scheduler);
     }
     wk_local_set_release(set);
@@ -152,6 +161,8 @@ wk_status wk_local_set_attach(wk_local_set *set, wk_handle *handle) {
         wk__store(&scheduler->hooks, &handle->scheduler.own_hooks);
     }
     wk__store(&scheduler->host, &wk_handle_retain(handle)->scheduler);
+    wk__fetch_add(&handle->attached_sets, 1);
+    wk__store(&set->is_counted, true);
     /* Under the lock, a remote push is either seen here or sees the host when it notifies. */
     wk__scheduler_take_remote(scheduler);
     if (wk__scheduler_has_work(scheduler)) {

@@ -15,6 +15,7 @@ struct wk_local_set {
     wk_atomic_waker driver;      /* of the future that drives the set */
     wk_atomic_waker core_waiter; /* of the owner, while it waits for the Core */
     WK__ATOMIC(bool) thread_has_ended;
+    WK__ATOMIC(bool) is_counted; /* in its runtime's `attached_sets` */
     bool has_own_hooks;
     wk__link link;         /* in the thread's list */
     wk__link announcement; /* under the runtime's `announced_lock` */
@@ -42,6 +43,9 @@ void wk__local_sets_adopt(wk_handle *handle);
 /* A waiter for the Core runs a batch of each, and has `waker` woken when there is more. */
 void wk__local_sets_poll(wk_handle *handle, wk_waker waker);
 void wk__local_sets_forget_waiter(wk_handle *handle);
+
+/* The runtime's `attached_sets`, less this thread's. */
+size_t wk__local_sets_count_foreign(wk_handle *handle);
 
 void wk__local_sets_visit(wk_handle *handle, wk_task_visitor visit, void *data);
 

@@ -187,7 +187,7 @@ void wk_runtime_free(wk_runtime *runtime) {
         return;
     }
     begin_closing(handle);
-    bool is_inside = wk__scheduler_is_here(&handle->scheduler);
+    bool is_inside = wk__core_is_in_use_here(handle);
     if (!is_inside) {
         take_core_to_close(handle);
     }

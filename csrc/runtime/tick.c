@@ -77,7 +77,7 @@ static wk_status take_for_host(wk_handle *handle) {
         return status;
     }
     wk__store(&handle->is_embedded, true);
-    if (wk__scheduler_is_here(&handle->scheduler)) {
+    if (wk__core_is_in_use_here(handle)) {
         return WK_E_NESTED;
     }
     if (!wk__core_take(handle)) {

@@ -11,6 +11,7 @@
 #include <wakeful/embed.h>
 #include <wakeful/fs.h>
 #include <wakeful/future.h>
+#include <wakeful/handoff.h>
 #include <wakeful/inline.h>
 #include <wakeful/interval.h>
 #include <wakeful/join_set.h>
