@@ -19,7 +19,8 @@ WK_API wk_status wk_core_try_reserve(wk_handle *handle);
  * poll that ends it with nil. It is not Send, and dropping it passes its turn on. Any thread. */
 WK_API wk_future wk_core_reserve(wk_handle *handle);
 
-/* Ends this thread's reservation. Does nothing without one, or inside a block_on or a tick. */
+/* Ends this thread's reservation. Does nothing without one, or inside a block_on or a tick.
+ * Any thread. */
 WK_API void wk_core_release(wk_handle *handle);
 
 /* The number of other threads' LocalSets that are attached to the runtime, and neither closed nor
