@@ -1,80 +1,37 @@
-/* The module wakeful._native, and the helpers of module.h. */
-#include "module.h"
+/* The module wakeful._native. */
+#include "support.h"
 
-#include "asyncio.h"
+/* Each part adds its types and functions to the module. They run in this order. `forwarding` stays
+ * last: it cannot run twice, and a failed import may be tried again. */
+#define WKPY_PARTS(PART)                                                                           \
+    PART(gil)                                                                                      \
+    PART(errors)                                                                                   \
+    PART(asyncio)                                                                                  \
+    PART(loop)                                                                                     \
+    PART(handle)                                                                                   \
+    PART(future)                                                                                   \
+    PART(task)                                                                                     \
+    PART(coroutine)                                                                                \
+    PART(wait)                                                                                     \
+    PART(timeout)                                                                                  \
+    PART(functions)                                                                                \
+    PART(value)                                                                                    \
+    PART(awaitable)                                                                                \
+    PART(guest)                                                                                    \
+    PART(capsule)                                                                                  \
+    PART(channel)                                                                                  \
+    PART(call)                                                                                     \
+    PART(local)                                                                                    \
+    PART(pool)                                                                                     \
+    PART(runtime)                                                                                  \
+    PART(readers)                                                                                  \
+    PART(stream)                                                                                   \
+    PART(tls)                                                                                      \
+    PART(forwarding)                                                                               \
+    /* end of the parts */
 
-PyObject *wkpy_import(const char *module, const char *name) {
-    PyObject *imported = PyImport_ImportModule(module);
-    if (imported == NULL) {
-        return NULL;
-    }
-    PyObject *attribute = PyObject_GetAttrString(imported, name);
-    Py_DECREF(imported);
-    return attribute;
-}
-
-PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *home,
-                                const char *base) {
-    PyObject *parent = wkpy_import(home, base);
-    PyTypeObject *type = parent ? (PyTypeObject *)PyType_FromSpecWithBases(spec, parent) : NULL;
-    Py_XDECREF(parent);
-    if (type != NULL && PyModule_AddType(module, type) < 0) {
-        Py_CLEAR(type);
-    }
-    return type;
-}
-
-static int index_of(const wkpy_signature *signature, PyObject *keyword) {
-    const char *text = PyUnicode_IS_ASCII(keyword) ? PyUnicode_DATA(keyword) : "";
-    for (int index = 0; signature->names[index] != NULL; index++) {
-        if (text[0] == signature->names[index][0] && strcmp(text, signature->names[index]) == 0) {
-            return index;
-        }
-    }
-    return -1;
-}
-
-int wkpy_parse_slowly(const wkpy_signature *signature, PyObject *const *args, Py_ssize_t count,
-                      PyObject *keywords, PyObject **out) {
-    if (count > signature->positional) {
-        PyErr_Format(PyExc_TypeError, "%s() takes at most %d positional arguments (%zd given)",
-                     signature->function, signature->positional, count);
-        return -1;
-    }
-    for (Py_ssize_t i = 0; i < count; i++) {
-        out[i] = args[i];
-    }
-    for (Py_ssize_t i = 0; keywords != NULL && i < PyTuple_GET_SIZE(keywords); i++) {
-        PyObject *keyword = PyTuple_GET_ITEM(keywords, i);
-        int index = index_of(signature, keyword);
-        if (index < count) {
-            PyErr_Format(PyExc_TypeError, "%s() got %s argument %R", signature->function,
-                         index < 0 ? "an unexpected keyword" : "multiple values for", keyword);
-            return -1;
-        }
-        out[index] = args[count + i];
-    }
-    for (Py_ssize_t i = count; i < signature->required; i++) {
-        if (out[i] == NULL) {
-            PyErr_Format(PyExc_TypeError, "%s() missing required argument '%s'",
-                         signature->function, signature->names[i]);
-            return -1;
-        }
-    }
-    return 0;
-}
-
-int wkpy_duration(PyObject *seconds, uint64_t *out) {
-    double number = PyFloat_AsDouble(seconds);
-    if (number == -1.0 && PyErr_Occurred()) {
-        return -1;
-    }
-    if (wk_duration_from_seconds(number, out) != WK_OK) {
-        PyErr_SetString(PyExc_ValueError, "a time must be a number of seconds, not NaN");
-        return -1;
-    }
-    return 0;
-}
+#define WKPY_DECLARE_PART(name) int wkpy_init_##name(PyObject *module);
+WKPY_PARTS(WKPY_DECLARE_PART)
 
 static const char module_name[] = "wakeful._native";
 

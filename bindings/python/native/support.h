@@ -4,47 +4,43 @@
  * only, and not again after Py_Finalize. Every `wkpy_` function wants the GIL unless it says
  * otherwise, and fails as CPython's do: with NULL or -1, and an exception set. The runtime polls
  * futures and runs jobs with the GIL held. */
-#ifndef WKPY_MODULE_H
-#define WKPY_MODULE_H
+#ifndef WKPY_SUPPORT_H
+#define WKPY_SUPPORT_H
 
-#include "compat.h"
-
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <structmember.h>
 #include <wakeful/wakeful.h>
 
 #define wkpy_container_of(pointer, type, field) ((type *)((char *)(pointer)-offsetof(type, field)))
 
-/* Each part adds its types and functions to the module. They run in this order. `forward` stays
- * last: it cannot run twice, and a failed import may be tried again. */
-#define WKPY_PARTS(PART)                                                                           \
-    PART(gil)                                                                                      \
-    PART(errors)                                                                                   \
-    PART(asyncio)                                                                                  \
-    PART(loop)                                                                                     \
-    PART(handle)                                                                                   \
-    PART(future)                                                                                   \
-    PART(task)                                                                                     \
-    PART(coroutine)                                                                                \
-    PART(wait)                                                                                     \
-    PART(timeout)                                                                                  \
-    PART(calls)                                                                                    \
-    PART(value)                                                                                    \
-    PART(channel)                                                                                  \
-    PART(bridge)                                                                                   \
-    PART(call)                                                                                     \
-    PART(local)                                                                                    \
-    PART(pool)                                                                                     \
-    PART(runtime)                                                                                  \
-    PART(guest)                                                                                    \
-    PART(capsule)                                                                                  \
-    PART(io)                                                                                       \
-    PART(forward)                                                                                  \
-    /* end of the parts */
+#define WKPY_SINCE(minor) (PY_VERSION_HEX >= (0x03000000 | (minor) << 16))
 
-#define WKPY_DECLARE_PART(name) int wkpy_init_##name(PyObject *module);
-WKPY_PARTS(WKPY_DECLARE_PART)
+/* Casts a function of any calling convention for a PyMethodDef. */
+#define WKPY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+/* The first field of a static type, in a form that can be followed by a comma. */
+#define WKPY_TYPE_HEAD                                                                             \
+    { PyObject_HEAD_INIT(NULL) 0 }
 
 /* `from module import name`. */
 PyObject *wkpy_import(const char *module, const char *name);
+
+/* Calls a function that is too rarely needed to keep. `format` is Py_BuildValue's, for a tuple. */
+PyObject *wkpy_call(const char *module, const char *function, const char *format, ...);
+
+/* Releases what a call gave. Gives -1 if that is NULL, and otherwise 0. */
+static inline int wkpy_discard(PyObject *result) {
+    Py_XDECREF(result);
+    return result == NULL ? -1 : 0;
+}
+
+/* Releases what a call gave, and gives its truth or -1. */
+static inline int wkpy_truth(PyObject *result) {
+    int truth = result == NULL ? -1 : PyObject_IsTrue(result);
+    Py_XDECREF(result);
+    return truth;
+}
 
 /* Adds a subclass of <home>.<base> to the module, and gives it. */
 PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *home,
@@ -73,6 +69,9 @@ static inline int wkpy_parse(const wkpy_signature *signature, PyObject *const *a
     }
     return 0;
 }
+
+/* Nanoseconds as a float of seconds, or None for WK_FOREVER. */
+PyObject *wkpy_seconds_or_none(uint64_t time);
 
 /* Seconds as nanoseconds: see wk_duration_from_seconds. TypeError, or ValueError for NaN. */
 int wkpy_duration(PyObject *seconds, uint64_t *out);

@@ -1,25 +1,12 @@
 #include "asyncio.h"
 
-#include "context.h"
+#include "cpython/context.h"
 
 struct wkpy_names wkpy_names;
 struct wkpy_asyncio wkpy_asyncio;
-PyObject *wkpy_spare_context;
 
 static PyObject *enter_task;
 static PyObject *leave_task;
-
-PyObject *wkpy_call(const char *module, const char *function, const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    PyObject *args = Py_VaBuildValue(format, values);
-    va_end(values);
-    PyObject *callable = args == NULL ? NULL : wkpy_import(module, function);
-    PyObject *result = callable == NULL ? NULL : PyObject_Call(callable, args, NULL);
-    Py_XDECREF(callable);
-    Py_XDECREF(args);
-    return result;
-}
 
 static PyObject *call_with_two(PyObject *function, PyObject *first, PyObject *second) {
     PyObject *args[] = {first, second};

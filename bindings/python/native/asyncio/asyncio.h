@@ -20,7 +20,23 @@
     NAME(set_exception)                                                                            \
     NAME(set_result)                                                                               \
     NAME(throw)                                                                                    \
-    NAME(uncancel)
+    NAME(uncancel)                                                                                 \
+    NAME(_app_protocol)                                                                            \
+    NAME(_app_protocol_is_buffer)                                                                  \
+    NAME(_app_reading_paused)                                                                      \
+    NAME(_app_writing_paused)                                                                      \
+    NAME(_eof_arrived)                                                                             \
+    NAME(_maybe_pause_protocol)                                                                    \
+    NAME(_ssl_writing_paused)                                                                      \
+    NAME(_start_writing)                                                                           \
+    NAME(_state)                                                                                   \
+    NAME(_transport)                                                                               \
+    NAME(_write_after_loss)                                                                        \
+    NAME(buffer_updated)                                                                           \
+    NAME(data_received)                                                                            \
+    NAME(get_buffer)                                                                               \
+    NAME(pending)                                                                                  \
+    NAME(write)
 
 #define WKPY_DECLARE_NAME(name) PyObject *name;
 
@@ -43,22 +59,6 @@ extern struct wkpy_asyncio {
     PyObject *future_repr; /* these two are needed at exit, when nothing can be imported */
     PyObject *task_repr;
 } wkpy_asyncio;
-
-/* Calls a function that is too rarely needed to keep. `format` is Py_BuildValue's, for a tuple. */
-PyObject *wkpy_call(const char *module, const char *function, const char *format, ...);
-
-/* Releases what a call gave. Gives -1 if that is NULL, and otherwise 0. */
-static inline int wkpy_discard(PyObject *result) {
-    Py_XDECREF(result);
-    return result == NULL ? -1 : 0;
-}
-
-/* Releases what a call gave, and gives its truth or -1. */
-static inline int wkpy_truth(PyObject *result) {
-    int truth = result == NULL ? -1 : PyObject_IsTrue(result);
-    Py_XDECREF(result);
-    return truth;
-}
 
 /* Lists the task for asyncio.all_tasks, and leaves a reference in `entry`. Unregister the task
  * once it has ended. If it is cleared or freed first, forget it. Both empty `entry`, and do nothing

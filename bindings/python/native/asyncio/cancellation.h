@@ -2,7 +2,7 @@
 #ifndef WKPY_CANCELLATION_H
 #define WKPY_CANCELLATION_H
 
-#include "module.h"
+#include "cpython/compat.h"
 
 /* Its `debts`; or NULL while it has not been needed. */
 extern PyObject *wkpy_cancellation_debts;

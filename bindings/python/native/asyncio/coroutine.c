@@ -1,7 +1,5 @@
 #include "coroutine.h"
-
-#include "pool.h"
-#include "wait.h"
+#include "free_list.h"
 
 PyObject *wkpy_coroutine_return(PyObject *value, PyObject *args) {
     /* Filled in here: calling the class would cost as much as the rest of an await. */

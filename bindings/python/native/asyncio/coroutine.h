@@ -2,7 +2,7 @@
 #ifndef WKPY_COROUTINE_H
 #define WKPY_COROUTINE_H
 
-#include "module.h"
+#include "cpython/compat.h"
 
 /* Raises a StopIteration for `value`, and gives NULL. Takes both arguments. `args` is NULL after a
  * failure. */
@@ -31,6 +31,9 @@ PyObject *wkpy_coroutine_close(PyObject *self, PyObject *unused);
 
 /* Those, and a throw() that closes and raises. */
 extern PyMethodDef wkpy_coroutine_methods[];
+
+/* An awaitable that gives `result` at once. Takes `result`, and passes NULL on. */
+PyObject *wkpy_ready(PyObject *result);
 
 /* An awaitable that gives the other ready work a turn and then gives `result`, which it borrows. */
 PyObject *wkpy_yield_once(PyObject *result);

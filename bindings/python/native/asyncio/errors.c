@@ -1,7 +1,7 @@
 #include "errors.h"
 
 #include "asyncio.h"
-#include "gil.h"
+#include "cpython/gil.h"
 
 #include <stdatomic.h>
 

@@ -2,7 +2,7 @@
 #ifndef WKPY_ERRORS_H
 #define WKPY_ERRORS_H
 
-#include "module.h"
+#include "cpython/compat.h"
 
 /* Any Python object as a value: wk_host(&wkpy_object_type, Py_NewRef(object)). It is Send: retain
  * and release take the GIL if they have to. */

@@ -2,7 +2,7 @@
 #ifndef WKPY_POOL_H
 #define WKPY_POOL_H
 
-#include "module.h"
+#include "cpython/compat.h"
 
 /* Zero it to begin. */
 typedef struct wkpy_pool {

@@ -115,7 +115,6 @@ int wkpy_future_traverse(PyObject *self, PyTypeObject *base, visitproc visit, vo
 int wkpy_future_clear(PyObject *self, PyTypeObject *base);
 void wkpy_future_finalize(PyObject *self);
 void wkpy_future_free(PyObject *self, PyTypeObject *base);
-int wkpy_future_init_await(void);
 
 /* Fails if a setter's `value` stands for `del`. */
 int wkpy_check_not_deleted(PyObject *value);

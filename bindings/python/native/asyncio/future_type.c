@@ -1,5 +1,7 @@
 /* The class Future. Task has the same methods and properties, and adds its own. */
-#include "context.h"
+#include "coroutine.h"
+#include "cpython/context.h"
+#include "free_list.h"
 #include "task_state.h"
 
 Py_ssize_t wkpy_future_offset;
@@ -214,6 +216,82 @@ PyGetSetDef wkpy_future_properties[] = {
     {0},
 };
 
+/* What `await future` iterates over: it yields the future to the task, then returns its result. */
+typedef struct iterator {
+    PyObject_HEAD
+    PyObject *future; /* NULL after the end */
+} iterator;
+
+static wkpy_pool pool;
+
+static PySendResult iterator_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObject **out) {
+    iterator *self = (iterator *)object;
+    if (self->future == NULL) {
+        *out = Py_NewRef(Py_None);
+        return PYGEN_RETURN;
+    }
+    wkpy_future *future = wkpy_future_state(self->future);
+    if (future->phase != WKPY_PENDING) {
+        PyObject *ended = self->future;
+        self->future = NULL;
+        *out = wkpy_future_get_result(ended);
+        Py_DECREF(ended);
+        return *out != NULL ? PYGEN_RETURN : PYGEN_ERROR;
+    }
+    if (future->is_blocking) {
+        PyErr_SetString(PyExc_RuntimeError, "await wasn't used with future");
+        *out = NULL;
+        return PYGEN_ERROR;
+    }
+    future->is_blocking = true;
+    *out = Py_NewRef(self->future);
+    return PYGEN_NEXT;
+}
+
+static PyObject *iterator_next(PyObject *self) {
+    return wkpy_coroutine_next(self, iterator_send);
+}
+
+static int iterator_traverse(iterator *self, visitproc visit, void *arg) {
+    Py_VISIT(self->future);
+    return 0;
+}
+
+static int iterator_clear(iterator *self) {
+    Py_CLEAR(self->future);
+    return 0;
+}
+
+static void iterator_dealloc(iterator *self) {
+    PyObject_GC_UnTrack(self);
+    iterator_clear(self);
+    wkpy_pool_give(&pool, self);
+}
+
+static PyTypeObject iterator_type = {
+    .ob_base = WKPY_TYPE_HEAD,
+    .tp_name = "wakeful._native.FutureIter",
+    .tp_basicsize = sizeof(iterator),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_as_async = &(PyAsyncMethods){.am_send = iterator_send},
+    .tp_iter = PyObject_SelfIter,
+    .tp_iternext = iterator_next,
+    .tp_methods = wkpy_coroutine_methods,
+    .tp_traverse = (traverseproc)iterator_traverse,
+    .tp_clear = (inquiry)iterator_clear,
+    .tp_dealloc = (destructor)iterator_dealloc,
+};
+
+PyObject *wkpy_future_await(PyObject *future) {
+    iterator *self =
+        wkpy_future_check_setup(future) < 0 ? NULL : wkpy_pool_take(&pool, &iterator_type);
+    if (self != NULL) {
+        self->future = Py_NewRef(future);
+        PyObject_GC_Track(self);
+    }
+    return (PyObject *)self;
+}
+
 static int future_init(PyObject *self, PyObject *args, PyObject *keywords) {
     static char *names[] = {"loop", NULL};
     PyObject *loop = NULL;
@@ -352,5 +430,5 @@ int wkpy_init_future(PyObject *module) {
     };
     wkpy_future_type = wkpy_future_add_type(module, "wakeful.Future", "Future", slots,
                                             sizeof(wkpy_future), &wkpy_future_offset);
-    return wkpy_future_type == NULL ? -1 : wkpy_future_init_await();
+    return wkpy_future_type == NULL ? -1 : PyType_Ready(&iterator_type);
 }

@@ -3,8 +3,8 @@
 #include "handle.h"
 
 #include "asyncio.h"
-#include "context.h"
-#include "pool.h"
+#include "cpython/context.h"
+#include "free_list.h"
 
 /* asyncio.Handle: a class's slots are sorted by name. wkpy_init_handle checks each offset. */
 typedef struct handle_slots {

@@ -8,8 +8,6 @@
 
 #include <time.h>
 
-PyObject *(*wkpy_guest_runtime)(PyObject *foreign_loop, wk_handle **handle);
-
 static _Thread_local PyThreadState *parked;
 
 static void release_gil(void *Py_UNUSED(data)) {
@@ -81,21 +79,6 @@ const wk_park_hooks wkpy_park_hooks = {
 PyObject *wkpy_running_loop(void) {
     wkpy_loop *loop = wkpy_current_task_loop();
     return loop != NULL ? Py_NewRef(loop) : PyObject_CallNoArgs(wkpy_asyncio.get_running_loop);
-}
-
-PyObject *wkpy_running_runtime(wk_handle **handle) {
-    PyObject *loop = wkpy_running_loop();
-    if (loop == NULL) {
-        return NULL;
-    }
-    if (wkpy_is_loop(loop)) {
-        *handle = ((wkpy_loop *)loop)->handle;
-        return loop;
-    }
-    PyObject *guest = wkpy_guest_runtime != NULL ? wkpy_guest_runtime(loop, handle)
-                                                 : wkpy_raise_status(WK_E_NO_RUNTIME);
-    Py_DECREF(loop);
-    return guest;
 }
 
 int wkpy_loop_check_open(wkpy_loop *loop) {

@@ -43,11 +43,6 @@ static inline bool wkpy_is_loop(PyObject *object) {
 /* asyncio.get_running_loop(), which may be any kind of loop. A new reference. */
 PyObject *wkpy_running_loop(void);
 
-/* Gives the runtime that serves the running loop in `handle`, and a new reference to an object that
- * keeps it alive: the loop if it is ours, or else what wkpy_guest_runtime gives for it. */
-PyObject *wkpy_running_runtime(wk_handle **handle);
-extern PyObject *(*wkpy_guest_runtime)(PyObject *foreign_loop, wk_handle **handle);
-
 /* Fails with asyncio's RuntimeError if the loop is closed. */
 int wkpy_loop_check_open(wkpy_loop *loop);
 

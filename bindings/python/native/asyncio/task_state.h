@@ -29,10 +29,6 @@ static inline wkpy_task *wkpy_task_state(PyObject *task) {
 PyObject *wkpy_task_new(wkpy_loop *loop, PyObject *coroutine, PyObject *name, PyObject *context,
                         bool is_eager);
 
-/* Task.__init__, with any loop. */
-int wkpy_task_setup(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject *name,
-                    PyObject *context, bool is_eager);
-
 /* Queues the next step. */
 int wkpy_task_wake(PyObject *self);
 
@@ -44,11 +40,6 @@ int wkpy_task_step_eagerly(PyObject *self);
 
 /* Runs the next step of a task on a foreign loop, in its context. */
 int wkpy_task_step_on_foreign_loop(PyObject *self);
-
-/* Each has the task resumed once what it yielded is done; or at once, with a RuntimeError, if it
- * may not await that. The second takes any object. */
-int wkpy_task_await_future(PyObject *self, PyObject *future, PyObject *its_loop, bool is_blocking);
-int wkpy_task_await_other(PyObject *self, PyObject *yielded);
 
 /* Task.cancel, which gives 1, 0 or -1. `message` may be NULL. */
 int wkpy_task_cancel(PyObject *self, PyObject *message);

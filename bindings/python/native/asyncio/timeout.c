@@ -1,9 +1,8 @@
 /* wakeful.timeout: asyncio.timeout with no Python code on the way in or out. */
 #include "coroutine.h"
+#include "free_list.h"
 #include "loop_calls.h"
-#include "pool.h"
 #include "task_state.h"
-#include "wait.h"
 
 #include <math.h>
 

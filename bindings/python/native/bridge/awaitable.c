@@ -3,11 +3,14 @@
  * The future may be polled, cancelled and dropped on any thread, and takes the GIL to do so. Those
  * calls only note what is wanted. `advance` carries it out on the loop's thread: at once if that is
  * the caller's, and otherwise as a callback, which is the bridge object itself. */
-#include "api.h"
-#include "asyncio.h"
-#include "cancellation.h"
-#include "future.h"
-#include "task.h"
+#include "awaitable.h"
+#include "asyncio/asyncio.h"
+#include "asyncio/cancellation.h"
+#include "asyncio/future.h"
+#include "asyncio/task.h"
+#include "cpython/gil.h"
+#include "guest.h"
+#include "value.h"
 
 enum { IGNORE_OUTCOME = UINT32_MAX };
 
@@ -267,6 +270,6 @@ int wkpy_bridge_start(PyObject *awaitable, PyObject *context, uint32_t conversio
     return done;
 }
 
-int wkpy_init_bridge(PyObject *Py_UNUSED(module)) {
+int wkpy_init_awaitable(PyObject *Py_UNUSED(module)) {
     return PyType_Ready(&bridge_type);
 }

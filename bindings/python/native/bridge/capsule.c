@@ -1,5 +1,9 @@
 /* The table of <wakeful/python.h>. */
-#include "api.h"
+#include "awaitable.h"
+#include "guest.h"
+#include "value.h"
+
+wk_python_api wkpy_api;
 
 static wk_handle *running_handle(void) {
     wk_handle *handle;
@@ -65,7 +69,7 @@ static int make_send(wk_future *future) {
     PyObject *open = wkpy_import("wakeful._local_set", "open_local_set");
     PyObject *local_set = open ? PyObject_CallNoArgs(open) : NULL;
     Py_XDECREF(open);
-    wk_local_set *set = local_set ? wkpy_local_set(local_set) : NULL;
+    wk_local_set *set = local_set ? wkpy_api.local_set(local_set) : NULL;
     homed *self = set ? wk_alloc(sizeof *self) : NULL;
     wk_future *moved = self ? wk_alloc(sizeof *moved) : NULL;
     if (moved == NULL) {
@@ -133,10 +137,9 @@ static PyObject *awaitable(wk_future future) {
 }
 
 int wkpy_init_capsule(PyObject *module) {
-    static const wk_python_api table = {
-        .size = sizeof table,
+    wkpy_api = (wk_python_api){
+        .size = sizeof wkpy_api,
         .running_handle = running_handle,
-        .local_set = wkpy_local_set,
         .awaitable = awaitable,
         .awaitable_with = awaitable_with,
         .future = wkpy_bridge,
@@ -148,10 +151,8 @@ int wkpy_init_capsule(PyObject *module) {
         .take_error = wkpy_take_error,
         .raise_error = raise_error,
         .register_host_type = wkpy_register_host_type,
-        .channel = wkpy_channel_share,
-        .from_channel = wkpy_channel_wrap,
     };
-    PyObject *capsule = PyCapsule_New((void *)&table, WK_PYTHON_CAPSULE, NULL);
+    PyObject *capsule = PyCapsule_New(&wkpy_api, WK_PYTHON_CAPSULE, NULL);
     int result = PyModule_AddObjectRef(module, "_C_API", capsule);
     Py_XDECREF(capsule);
     return result;

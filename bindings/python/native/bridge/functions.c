@@ -1,7 +1,7 @@
 /* wakeful.spawn, sleep and yield_now. */
-#include "asyncio.h"
-#include "coroutine.h"
-#include "task.h"
+#include "asyncio/asyncio.h"
+#include "asyncio/coroutine.h"
+#include "asyncio/task.h"
 #include "wait.h"
 
 static PyObject *spawn(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
@@ -72,7 +72,7 @@ static PyObject *sleep_for(PyObject *Py_UNUSED(module), PyObject *const *args, P
     return wait;
 }
 
-int wkpy_init_calls(PyObject *module) {
+int wkpy_init_functions(PyObject *module) {
     static PyMethodDef functions[] = {
         {"spawn", WKPY_METHOD(spawn), METH_FASTCALL | METH_KEYWORDS,
          "spawn($module, /, awaitable, name=None)\n--\n\n"

@@ -2,7 +2,7 @@
  *
  * Its users share one lease. The end of the lease spawns a task that does nothing, only to cause a
  * tick, after which the guest is closed if it is still unused. */
-#include "api.h"
+#include "guest.h"
 
 typedef struct guest {
     PyObject_HEAD
@@ -72,7 +72,7 @@ static PyObject *guest_tick(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     wk_tick_report report = {.size = sizeof report};
     wk_status status =
         self->runtime ? wk_runtime_tick(self->runtime, WK_FOREVER, &report) : WK_E_CLOSED;
-    return status == WK_OK ? wkpy_seconds(report.timeout) : wkpy_raise_status(status);
+    return status == WK_OK ? wkpy_seconds_or_none(report.timeout) : wkpy_raise_status(status);
 }
 
 static PyObject *guest_is_used(PyObject *object, PyObject *Py_UNUSED(ignored)) {
@@ -127,7 +127,20 @@ static PyObject *guest_runtime(PyObject *loop, wk_handle **handle) {
     return held;
 }
 
+PyObject *wkpy_running_runtime(wk_handle **handle) {
+    PyObject *loop = wkpy_running_loop();
+    if (loop == NULL) {
+        return NULL;
+    }
+    if (wkpy_is_loop(loop)) {
+        *handle = ((wkpy_loop *)loop)->handle;
+        return loop;
+    }
+    PyObject *held = guest_runtime(loop, handle);
+    Py_DECREF(loop);
+    return held;
+}
+
 int wkpy_init_guest(PyObject *module) {
-    wkpy_guest_runtime = guest_runtime;
     return PyType_Ready(&lease_type) < 0 ? -1 : PyModule_AddType(module, &guest_type);
 }

@@ -3,7 +3,7 @@
  * A container or long string that is reached twice is converted once and then shared, so the cost
  * follows the number of distinct objects. A cycle needs no check of its own: it runs into the depth
  * limit. */
-#include "api.h"
+#include "value.h"
 
 /* Copying a shorter string again costs about as much as remembering it. */
 enum { LONG_STRING = 256 };
@@ -211,7 +211,7 @@ static int copy_object(PyObject *object, bool is_shared, int depth, PyObject **m
         *out = wk_float(PyFloat_AS_DOUBLE(object));
     } else if (Py_IS_TYPE(object, &opaque_type)) {
         return clone_host(&((opaque *)object)->value, out);
-    } else if ((channel = wkpy_channel_share(object)) != NULL) {
+    } else if ((channel = wkpy_api.channel(object)) != NULL) {
         *out = wk_channel_to_value(channel);
     } else {
         *out = wkpy_wrap(object);
@@ -257,7 +257,7 @@ static PyObject *build_host(const wk_value *value, wk_value *owned) {
                             host_name(value));
     }
     if (wk_channel_from_value(value) != NULL) {
-        return wkpy_channel_wrap(wk_channel_from_value(value));
+        return wkpy_api.from_channel(wk_channel_from_value(value));
     }
     wk_value held = *value;
     if (owned != NULL) {

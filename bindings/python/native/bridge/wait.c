@@ -1,11 +1,11 @@
 #include "wait.h"
-
-#include "asyncio.h"
-#include "cancellation.h"
-#include "coroutine.h"
-#include "future.h"
-#include "pool.h"
-#include "task.h"
+#include "asyncio/asyncio.h"
+#include "asyncio/cancellation.h"
+#include "asyncio/coroutine.h"
+#include "asyncio/free_list.h"
+#include "asyncio/future.h"
+#include "asyncio/task.h"
+#include "guest.h"
 
 /* A waker must not need the GIL, so a task that is not ours is woken through a relay: a daemon task
  * whose poll resolves the asyncio future that the other task awaits. The wait and the daemon share

@@ -11,7 +11,7 @@
 #ifndef WKPY_WAIT_H
 #define WKPY_WAIT_H
 
-#include "loop.h"
+#include "asyncio/loop.h"
 
 typedef struct wkpy_wait wkpy_wait;
 
@@ -59,8 +59,5 @@ PyObject *wkpy_wait_new(const wkpy_wait_kind *kind, wk_future future, PyObject *
 
 /* If `awaitable` is a wait that nobody has begun, asks its future to stop, if that can be asked. */
 void wkpy_wait_cancel_early(PyObject *awaitable);
-
-/* An awaitable that gives `result` at once. Takes `result`, and passes NULL on. */
-PyObject *wkpy_ready(PyObject *result);
 
 #endif

@@ -2,18 +2,7 @@
 #ifndef WKPY_COMPAT_H
 #define WKPY_COMPAT_H
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-#include <structmember.h>
-
-#define WKPY_SINCE(minor) (PY_VERSION_HEX >= (0x03000000 | (minor) << 16))
-
-/* Casts a function of any calling convention for a PyMethodDef. */
-#define WKPY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
-
-/* The first field of a static type, in a form that can be followed by a comma. */
-#define WKPY_TYPE_HEAD                                                                             \
-    { PyObject_HEAD_INIT(NULL) 0 }
+#include "support.h"
 
 #if !WKPY_SINCE(12)
 static inline PyObject *PyErr_GetRaisedException(void) {

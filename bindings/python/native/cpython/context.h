@@ -5,7 +5,7 @@
 #ifndef WKPY_CONTEXT_H
 #define WKPY_CONTEXT_H
 
-#include "module.h"
+#include "compat.h"
 
 extern PyObject *wkpy_spare_context; /* empty and unshared, or NULL */
 

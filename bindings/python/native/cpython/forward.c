@@ -8,17 +8,19 @@
  *
  * Nothing here refers to an interpreter unless the object is native. On 3.11 every interpreter of
  * the process shares these descriptors. */
-#include "future_state.h"
+#include "forward.h"
 
 /* A descriptor of Task accepts only tasks, but one of Future also accepts a task, and then treats
  * it as a plain future. */
 enum { FUTURE, TASK, CLASS_COUNT };
 
 static PyTypeObject *stock_classes[CLASS_COUNT];
+static PyTypeObject *native_classes[CLASS_COUNT];
 
 static inline bool is_native(PyObject *self) {
     return !Py_IS_TYPE(self, stock_classes[FUTURE]) && !Py_IS_TYPE(self, stock_classes[TASK]) &&
-           (PyObject_TypeCheck(self, wkpy_task_type) || PyObject_TypeCheck(self, wkpy_future_type));
+           (PyObject_TypeCheck(self, native_classes[TASK]) ||
+            PyObject_TypeCheck(self, native_classes[FUTURE]));
 }
 
 /* Methods. A C method is not told which descriptor it was called through, so each needs a function
@@ -143,7 +145,7 @@ static inline PyTypeObject *class_for(PyObject *self, size_t which) {
     if (!is_native(self)) {
         return stock_classes[which];
     }
-    return which == TASK ? wkpy_task_type : wkpy_future_type;
+    return which == TASK ? native_classes[TASK] : native_classes[FUTURE];
 }
 
 #define DEFINE_SLOTS(name, which)                                                                  \
@@ -207,8 +209,10 @@ static int forward_class(PyTypeObject *native_class, size_t which) {
     return 0;
 }
 
-int wkpy_init_forward(PyObject *Py_UNUSED(module)) {
-    stock_classes[FUTURE] = wkpy_future_type->tp_base;
-    stock_classes[TASK] = wkpy_task_type->tp_base;
-    return forward_class(wkpy_future_type, FUTURE) < 0 ? -1 : forward_class(wkpy_task_type, TASK);
+int wkpy_forward(PyTypeObject *future_class, PyTypeObject *task_class) {
+    native_classes[FUTURE] = future_class;
+    native_classes[TASK] = task_class;
+    stock_classes[FUTURE] = future_class->tp_base;
+    stock_classes[TASK] = task_class->tp_base;
+    return forward_class(future_class, FUTURE) < 0 ? -1 : forward_class(task_class, TASK);
 }

@@ -5,7 +5,7 @@
 #ifndef WKPY_GIL_H
 #define WKPY_GIL_H
 
-#include "module.h"
+#include "compat.h"
 
 typedef struct wkpy_gil {
     PyGILState_STATE state;

@@ -2,8 +2,8 @@
  *
  * Unlike wk_block_on, this polls with the GIL held, and sleeps on a Python lock: a wait on that
  * ends when a signal arrives, so that Ctrl-C works. */
-#include "api.h"
-#include "asyncio.h"
+#include "block.h"
+#include "asyncio/asyncio.h"
 
 #include <stdatomic.h>
 

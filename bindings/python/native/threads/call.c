@@ -1,6 +1,11 @@
 /* Python calls that run elsewhere: on another thread's LocalSet, or on the blocking pool. */
-#include "api.h"
-#include "blocking.h"
+#include "call.h"
+#include "bridge/awaitable.h"
+#include "bridge/guest.h"
+#include "bridge/value.h"
+#include "cpython/gil.h"
+
+#include <signal.h>
 
 /* A call is a list of a context, a function and its arguments, which any thread may release. */
 enum { CONTEXT, FUNCTION, ARGUMENTS, KEYWORDS };
@@ -142,16 +147,47 @@ wk_future wkpy_withdrawable(wk_future outcome, PyObject *call) {
     return (wk_future){self, &vtable};
 }
 
-static PyObject *run_blocking(PyObject *call) {
-    return call_run(call, PyList_GET_ITEM(call, FUNCTION), NULL);
+typedef struct job {
+    PyObject *call;
+    sigset_t mask;
+} job;
+
+/* The pool's threads block nearly every signal, and a child process would inherit that. So the call
+ * gets its caller's mask, as a thread that the caller started would. */
+static wk_status run_job(void *data, wk_value *out) {
+    job *self = data;
+    wkpy_gil gil;
+    if (!wkpy_gil_take(&gil)) {
+        return WK_E_CLOSED;
+    }
+    wkpy_gil_keep_thread_state();
+    sigset_t pool_mask;
+    pthread_sigmask(SIG_SETMASK, &self->mask, &pool_mask);
+    PyObject *result = call_run(self->call, PyList_GET_ITEM(self->call, FUNCTION), NULL);
+    pthread_sigmask(SIG_SETMASK, &pool_mask, NULL);
+    *out = result ? wk_host(&wkpy_object_type, result) : wkpy_take_error();
+    wkpy_gil_release(&gil);
+    return result ? WK_OK : wk_error_status(out);
+}
+
+static void free_job(void *data) {
+    job *self = data;
+    wkpy_object_type.release(self->call);
+    wk_free(self, sizeof *self);
+}
+
+static wk_future submit(wk_handle *handle, PyObject *call) {
+    job *self = wk_alloc(sizeof *self);
+    if (self == NULL) {
+        return wk_fail(WK_E_NO_MEMORY);
+    }
+    *self = (job){.call = Py_NewRef(call)};
+    pthread_sigmask(SIG_BLOCK, NULL, &self->mask);
+    return wk_spawn_blocking(handle, run_job, self, free_job);
 }
 
 static const wkpy_wait_kind blocking = {
     .name = "spawn_blocking", .ready = wkpy_ready_value, .failed = wkpy_call_failed};
-
-static wk_future submit(wk_handle *handle, PyObject *call) {
-    return wkpy_spawn_blocking(handle, run_blocking, call);
-}
 
 static int start_blocking(wkpy_wait *wait, wk_handle *handle) {
     wait->future = submit(handle, wait->argument);

@@ -2,7 +2,8 @@
  *
  * Until it is handed to another language, this object is the C channel's only user, and values come
  * and go only under the GIL. Only then can the collector be shown what it holds. */
-#include "api.h"
+#include "block.h"
+#include "bridge/value.h"
 
 typedef struct channel {
     PyObject_HEAD
@@ -30,7 +31,7 @@ static PyObject *channel_adopt(PyTypeObject *type, wk_channel *taken, bool is_sh
     return (PyObject *)self;
 }
 
-PyObject *wkpy_channel_wrap(wk_channel *shared) {
+static PyObject *channel_wrap(wk_channel *shared) {
     if (wk_channel_is_local(shared)) {
         return PyErr_Format(PyExc_TypeError, "a channel that is bound to its thread cannot be used "
                                              "from Python; make it with wakeful.Channel");
@@ -38,7 +39,7 @@ PyObject *wkpy_channel_wrap(wk_channel *shared) {
     return channel_adopt(&channel_type, wk_channel_retain(shared), true);
 }
 
-wk_channel *wkpy_channel_share(PyObject *object) {
+static wk_channel *channel_share(PyObject *object) {
     if (!Py_IS_TYPE(object, &channel_type)) {
         return NULL;
     }
@@ -279,6 +280,8 @@ static PyTypeObject channel_type = {
 };
 
 int wkpy_init_channel(PyObject *module) {
+    wkpy_api.channel = channel_share;
+    wkpy_api.from_channel = channel_wrap;
     closed_error = PyErr_NewExceptionWithDoc(
         "wakeful.ChannelClosed", "A send on a closed channel, or a receive once it is also empty.",
         wkpy_closed_error, NULL);

@@ -2,9 +2,15 @@
  *
  * A Python task of a set is an ordinary task of its loop. The set holds a future that follows it,
  * and so cancels it and waits for it as it does for a task of C or Lua. */
-#include "api.h"
-#include "asyncio.h"
-#include "future.h"
+#include "local.h"
+#include "asyncio/asyncio.h"
+#include "asyncio/future.h"
+#include "block.h"
+#include "bridge/awaitable.h"
+#include "bridge/guest.h"
+#include "bridge/value.h"
+#include "call.h"
+#include "cpython/gil.h"
 
 typedef struct local_set {
     PyObject_HEAD
@@ -381,6 +387,7 @@ static PyTypeObject local_type = {
 };
 
 int wkpy_init_local(PyObject *module) {
+    wkpy_api.local_set = wkpy_local_set;
     return PyModule_AddType(module, &local_set_type) < 0 ? -1
                                                          : PyModule_AddType(module, &local_type);
 }

@@ -1,5 +1,8 @@
 /* The native half of LocalPool: a wk_local_pool whose workers each run a Python function. */
-#include "api.h"
+#include "bridge/value.h"
+#include "call.h"
+#include "cpython/gil.h"
+#include "local.h"
 
 typedef struct pool {
     PyObject_HEAD

@@ -1,6 +1,6 @@
 /* What wakeful.Runtime does with its loop's runtime: ticks, the clock, metrics and dumps. */
-#include "api.h"
-#include "task.h"
+#include "asyncio/task.h"
+#include "bridge/awaitable.h"
 
 static int open_loop(PyObject *object, void *out) {
     if (!wkpy_is_loop(object)) {
@@ -17,11 +17,6 @@ static int open_loop(PyObject *object, void *out) {
 
 static int duration(PyObject *seconds, void *out) {
     return wkpy_duration(seconds, out) == 0;
-}
-
-PyObject *wkpy_seconds(uint64_t time) {
-    return time == WK_FOREVER ? Py_NewRef(Py_None)
-                              : PyFloat_FromDouble((double)time / (double)WK_SECOND);
 }
 
 static PyObject *tick(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -42,8 +37,8 @@ static PyObject *tick(PyObject *Py_UNUSED(module), PyObject *args) {
         Py_DECREF(last);
         return PyErr_Occurred() ? NULL : wkpy_raise_status(status);
     }
-    return Py_BuildValue("INNyN", report.polls, wkpy_seconds(report.timeout),
-                         wkpy_seconds(report.overrun), report.overrun_name, last);
+    return Py_BuildValue("INNyN", report.polls, wkpy_seconds_or_none(report.timeout),
+                         wkpy_seconds_or_none(report.overrun), report.overrun_name, last);
 }
 
 static PyObject *runtime_fd(PyObject *Py_UNUSED(module), PyObject *object) {
@@ -53,8 +48,9 @@ static PyObject *runtime_fd(PyObject *Py_UNUSED(module), PyObject *object) {
 
 static PyObject *next_timeout(PyObject *Py_UNUSED(module), PyObject *object) {
     wkpy_loop *loop;
-    return open_loop(object, (void *)&loop) ? wkpy_seconds(wk_runtime_next_timeout(loop->runtime))
-                                            : NULL;
+    return open_loop(object, (void *)&loop)
+               ? wkpy_seconds_or_none(wk_runtime_next_timeout(loop->runtime))
+               : NULL;
 }
 
 static PyObject *advance_clock(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -94,9 +90,10 @@ static PyObject *metrics(PyObject *Py_UNUSED(module), PyObject *object) {
 #define FIELD(name) #name, (unsigned long long)read.name
     return Py_BuildValue("{sKsKsKsKsKsKsNsKsKsKsKsKsKsK}", FIELD(spawned_tasks), FIELD(polls),
                          FIELD(forced_yields), FIELD(remote_schedules), FIELD(driver_polls),
-                         FIELD(parks), "busy_time", wkpy_seconds(read.busy_time), FIELD(live_tasks),
-                         FIELD(local_queue_depth), FIELD(remote_queue_depth), FIELD(timers),
-                         FIELD(io_sources), FIELD(blocking_threads), FIELD(blocking_jobs));
+                         FIELD(parks), "busy_time", wkpy_seconds_or_none(read.busy_time),
+                         FIELD(live_tasks), FIELD(local_queue_depth), FIELD(remote_queue_depth),
+                         FIELD(timers), FIELD(io_sources), FIELD(blocking_threads),
+                         FIELD(blocking_jobs));
 #undef FIELD
 }
 

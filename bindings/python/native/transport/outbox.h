@@ -5,7 +5,7 @@
 #ifndef WKPY_OUTBOX_H
 #define WKPY_OUTBOX_H
 
-#include "module.h"
+#include "cpython/compat.h"
 
 typedef struct wkpy_outbox {
     struct wkpy_chunk *chunks;

@@ -4,8 +4,7 @@
  *   moment that both are removed. The fd is never ours.
  * - The table owns a watch's Python references, so the collector sees them. The task owns none.
  * - A watch's memory is shared by the table and the task, and freed by the last to let go. */
-#include "handle.h"
-#include "io.h"
+#include "asyncio/handle.h"
 
 enum { READER, WRITER, SIDES };
 
@@ -342,6 +341,6 @@ static PyTypeObject watches_type = {
     .tp_methods = watches_methods,
 };
 
-int wkpy_init_watches(PyObject *module) {
+int wkpy_init_readers(PyObject *module) {
     return PyModule_AddType(module, &watches_type);
 }

@@ -5,7 +5,7 @@
  *   closed it, and the number may be another file's by now.
  * - A write tries the socket at once, unless earlier bytes are still in the outbox.
  * - The loop has a writer for the fd while the outbox is not empty. */
-#include "io.h"
+#include "stream.h"
 #include "outbox.h"
 
 #include <sys/socket.h>
@@ -30,6 +30,24 @@ static PyTypeObject *socket_type;
 
 static const char read_failed[] = "Fatal read error on socket transport";
 static const char write_failed[] = "Fatal write error on socket transport";
+
+int wkpy_io_fail(PyObject *owner, const char *message) {
+    PyObject *exception = PyErr_GetRaisedException();
+    if (wkpy_is_fatal(exception)) {
+        PyErr_SetRaisedException(exception);
+        return -1;
+    }
+    return wkpy_discard(PyObject_CallMethod(owner, "_fatal_error", "Ns", exception, message));
+}
+
+int wkpy_io_check_data(PyObject *data) {
+    if (PyBytes_Check(data) || PyByteArray_Check(data) || PyMemoryView_Check(data)) {
+        return 0;
+    }
+    PyErr_Format(PyExc_TypeError, "data argument must be a bytes-like object, not '%.100s'",
+                 Py_TYPE(data)->tp_name);
+    return -1;
+}
 
 static int call(stream *self, PyObject *name) {
     return wkpy_discard(PyObject_CallMethodNoArgs((PyObject *)self, name));
@@ -102,7 +120,7 @@ static int received_no_data(stream *self, Py_ssize_t count) {
     if (count == NOTHING) {
         return 0;
     }
-    return count == 0 ? call(self, wkpy_io_names._eof_arrived) : fail(self, read_failed);
+    return count == 0 ? call(self, wkpy_names._eof_arrived) : fail(self, read_failed);
 }
 
 /* Calls the method with `argument`, which it takes and which may be NULL after a failure. */
@@ -126,14 +144,14 @@ static int read_bytes(stream *self) {
         return received_no_data(self, count);
     }
     PyObject *data = PyBytes_FromStringAndSize(buffer, count);
-    if (wkpy_discard(call_receiver(self, wkpy_io_names.data_received, data)) < 0) {
+    if (wkpy_discard(call_receiver(self, wkpy_names.data_received, data)) < 0) {
         return fail(self, "Fatal error: protocol.data_received() call failed.");
     }
     return 0;
 }
 
 static int borrow_buffer(stream *self, Py_buffer *view) {
-    PyObject *buffer = call_receiver(self, wkpy_io_names.get_buffer, PyLong_FromLong(-1));
+    PyObject *buffer = call_receiver(self, wkpy_names.get_buffer, PyLong_FromLong(-1));
     if (buffer == NULL) {
         return -1;
     }
@@ -158,7 +176,7 @@ static int read_into_buffer(stream *self) {
         return received_no_data(self, count);
     }
     PyObject *size = PyLong_FromSsize_t(count);
-    if (wkpy_discard(call_receiver(self, wkpy_io_names.buffer_updated, size)) < 0) {
+    if (wkpy_discard(call_receiver(self, wkpy_names.buffer_updated, size)) < 0) {
         return fail(self, "Fatal error: protocol.buffer_updated() call failed.");
     }
     return 0;
@@ -189,7 +207,7 @@ static int begin_write(stream *self, const char *method, bool is_empty) {
     if (is_empty) {
         return 0;
     }
-    return self->lost ? call(self, wkpy_io_names._write_after_loss) : 1;
+    return self->lost ? call(self, wkpy_names._write_after_loss) : 1;
 }
 
 static int write_data(stream *self, PyObject *source, const char *data, Py_ssize_t size) {
@@ -200,7 +218,7 @@ static int write_data(stream *self, PyObject *source, const char *data, Py_ssize
     if (self->outbox.size > 0) {
         return wkpy_outbox_add(&self->outbox, source, data, size) < 0
                    ? -1
-                   : call(self, wkpy_io_names._maybe_pause_protocol);
+                   : call(self, wkpy_names._maybe_pause_protocol);
     }
     int fd = current_fd(self);
     Py_ssize_t sent = fd < 0 ? -1 : wkpy_send(fd, data, size);
@@ -210,7 +228,7 @@ static int write_data(stream *self, PyObject *source, const char *data, Py_ssize
     if (sent < 0 || wkpy_outbox_add(&self->outbox, source, data + sent, size - sent) < 0) {
         return fail(self, write_failed);
     }
-    return call(self, wkpy_io_names._start_writing);
+    return call(self, wkpy_names._start_writing);
 }
 
 static PyObject *stream_write(stream *self, PyObject *const *args, Py_ssize_t count,
@@ -248,12 +266,12 @@ static int write_views(stream *self, PyObject *items, const Py_buffer *views) {
         }
     }
     if (was_waiting) {
-        return call(self, wkpy_io_names._maybe_pause_protocol);
+        return call(self, wkpy_names._maybe_pause_protocol);
     }
     if (send_outbox(self) < 0) {
         return -1;
     }
-    return self->outbox.size > 0 ? call(self, wkpy_io_names._start_writing) : 0;
+    return self->outbox.size > 0 ? call(self, wkpy_names._start_writing) : 0;
 }
 
 /* Every item is checked before any is accepted, so a bad one leaves nothing half written. */

@@ -3,7 +3,7 @@
  * The protocol keeps all state, and does the handshake, the shutdown and flow control. This path
  * only moves bytes through its SSL object while nothing is paused or left over, and hands any other
  * case to it. It calls Python's ssl module, whose OpenSSL may be another copy than ours. */
-#include "io.h"
+#include "stream.h"
 
 enum { RECORD_SIZE = 16 * 1024 }; /* the most plain text in one TLS record */
 
@@ -38,7 +38,7 @@ static int is_true(PyObject *object, PyObject *name) {
 
 static int is_obstructed(tls_path *self, PyObject *first_flag, PyObject *second_flag) {
     PyObject *protocol = self->parts[PROTOCOL];
-    PyObject *state = PyObject_GetAttr(protocol, wkpy_io_names._state);
+    PyObject *state = PyObject_GetAttr(protocol, wkpy_names._state);
     if (state == NULL) {
         return -1;
     }
@@ -90,7 +90,7 @@ static int decrypt(tls_path *self, PyObject *records) {
         }
         more = more < 0 || PyList_Append(records, record) < 0
                    ? -1
-                   : is_true(self->parts[INCOMING], wkpy_io_names.pending);
+                   : is_true(self->parts[INCOMING], wkpy_names.pending);
         Py_DECREF(record);
     }
     return more;
@@ -109,7 +109,7 @@ static int deliver(tls_path *self) {
     if (ended >= 0 && PyList_GET_SIZE(records) > 0) {
         PyObject *data =
             PyList_GET_SIZE(records) == 1 ? Py_NewRef(PyList_GET_ITEM(records, 0)) : join(records);
-        if (pass_on(self, wkpy_io_names._app_protocol, wkpy_io_names.data_received, data) < 0) {
+        if (pass_on(self, wkpy_names._app_protocol, wkpy_names.data_received, data) < 0) {
             ended = -1;
         }
     }
@@ -120,7 +120,7 @@ static int deliver(tls_path *self) {
     }
     /* What was read may have asked for an answer, or have let a blocked write go on. */
     int unsent = PyObject_IsTrue(self->parts[BACKLOG]);
-    unsent = unsent != 0 ? unsent : is_true(self->parts[OUTGOING], wkpy_io_names.pending);
+    unsent = unsent != 0 ? unsent : is_true(self->parts[OUTGOING], wkpy_names.pending);
     return unsent > 0 ? tell_protocol(self, "_do_write") : unsent;
 }
 
@@ -128,8 +128,8 @@ static PyObject *tls_data_received(tls_path *self, PyObject *data) {
     if (wkpy_discard(PyObject_CallOneArg(self->parts[FEED], data)) < 0) {
         return NULL;
     }
-    int obstructed = is_obstructed(self, wkpy_io_names._app_reading_paused,
-                                   wkpy_io_names._app_protocol_is_buffer);
+    int obstructed =
+        is_obstructed(self, wkpy_names._app_reading_paused, wkpy_names._app_protocol_is_buffer);
     if (obstructed > 0) {
         return PyObject_CallMethod(self->parts[PROTOCOL], "buffer_updated", "i", 0);
     }
@@ -156,7 +156,7 @@ static Py_ssize_t write_plain_text(tls_path *self, PyObject *data) {
     }
     Py_ssize_t written = PyLong_AsSsize_t(count);
     Py_DECREF(count);
-    if (written < 0 || pass_on(self, wkpy_io_names._transport, wkpy_io_names.write,
+    if (written < 0 || pass_on(self, wkpy_names._transport, wkpy_names.write,
                                PyObject_CallNoArgs(self->parts[TAKE_OUTGOING])) < 0) {
         return -1;
     }
@@ -170,8 +170,8 @@ static PyObject *write_bytes(tls_path *self, PyObject *data) {
     }
     Py_ssize_t written = 0;
     if (PyBytes_GET_SIZE(data) > 0) {
-        int obstructed = is_obstructed(self, wkpy_io_names._ssl_writing_paused,
-                                       wkpy_io_names._app_writing_paused);
+        int obstructed =
+            is_obstructed(self, wkpy_names._ssl_writing_paused, wkpy_names._app_writing_paused);
         obstructed = obstructed != 0 ? obstructed : PyObject_IsTrue(self->parts[BACKLOG]);
         if (obstructed <= 0) {
             written = obstructed < 0 ? -1 : write_plain_text(self, data);

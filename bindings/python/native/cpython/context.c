@@ -1,0 +1,3 @@
+#include "context.h"
+
+PyObject *wkpy_spare_context;

@@ -1,0 +1,15 @@
+/* Waiting for a future on a thread that runs no loop. */
+#ifndef WKPY_BLOCK_H
+#define WKPY_BLOCK_H
+
+#include "bridge/wait.h"
+
+/* Takes `future` and sleeps until it ends, without the GIL. Gives its outcome as `kind` would; or
+ * stops it as wk_timeout does after `timeout` (seconds or None), or raises what a signal handler
+ * raised. Refused on a thread that runs a loop. */
+PyObject *wkpy_block_on(const wkpy_wait_kind *kind, wk_future future, PyObject *timeout);
+
+/* Makes the checks of wkpy_block_on, for a future that starts work as soon as it is made. */
+int wkpy_check_may_block(const wkpy_wait_kind *kind, PyObject *timeout, uint64_t *limit);
+
+#endif

@@ -1,0 +1,14 @@
+/* What the data paths of plain and TLS connections share. */
+#ifndef WKPY_STREAM_H
+#define WKPY_STREAM_H
+
+#include "asyncio/asyncio.h"
+
+/* Hands the raised exception to `owner._fatal_error(exception, message)`, and clears it. A
+ * KeyboardInterrupt or SystemExit stays raised, and gives -1. */
+int wkpy_io_fail(PyObject *owner, const char *message);
+
+/* Fails with TypeError unless `data` is what a transport's `write` accepts. */
+int wkpy_io_check_data(PyObject *data);
+
+#endif
