@@ -3,10 +3,11 @@
 #include "base/atomic.h"
 #include "base/thread.h"
 #include "quarantine.h"
+#include "system.h"
 
 #include <ucontext.h>
 
-enum { MOST_THREADS = 4, STACK_BYTES = 1 << 17, MOST_CHOICES = 4096, MOST_STEPS = 20000 };
+enum { STACK_BYTES = 1 << 17, MOST_CHOICES = 4096, MOST_STEPS = 20000 };
 
 typedef struct thread {
     ucontext_t context;
@@ -34,8 +35,6 @@ static struct run {
     int choices;
     int steps;
     int preemptions_left;
-    bool is_signalled; /* the poller */
-    const void *closed_poller;
     const char *fault;
 } run;
 
@@ -100,16 +99,24 @@ static void give_way(void) {
     switch_to(ready[choose(count)]);
 }
 
-static void block_on(const volatile void *reason) {
+void explore_block_on(const volatile void *reason) {
     threads[run.current].blocked_on = reason;
     give_way();
 }
 
-static void unblock(const volatile void *reason) {
+void explore_unblock(const volatile void *reason) {
     for (int index = 0; index < run.thread_count; index++) {
         if (threads[index].blocked_on == reason) {
             threads[index].blocked_on = NULL;
         }
+    }
+}
+
+void explore_yield(void) {
+    int ready[MOST_THREADS];
+    int count = find_ready(ready);
+    if (count > 1) {
+        switch_to(ready[1 + choose(count - 1)]);
     }
 }
 
@@ -130,7 +137,7 @@ void wk__explore_step(const volatile void *at) {
 void wk__mutex_lock(wk__mutex *mutex) {
     wk__explore_step(mutex);
     while (mutex->state) {
-        block_on(mutex);
+        explore_block_on(mutex);
         quarantine_check_access(mutex);
     }
     mutex->state = 1;
@@ -139,56 +146,20 @@ void wk__mutex_lock(wk__mutex *mutex) {
 void wk__mutex_unlock(wk__mutex *mutex) {
     quarantine_check_access(mutex);
     mutex->state = 0;
-    unblock(mutex);
+    explore_unblock(mutex);
     wk__explore_step(NULL);
 }
 
-/* A wait with a limit gives up once another thread has had a turn, which it is free to do. */
 void wk__word_wait(uint32_t *word, uint32_t expected, uint64_t timeout) {
     wk__explore_step(word);
-    if (*word != expected) {
-        return;
-    }
-    int ready[MOST_THREADS];
-    int count = find_ready(ready);
-    if (timeout == WK_FOREVER) {
-        block_on(word);
-    } else if (count > 1) {
-        switch_to(ready[1 + choose(count - 1)]);
+    if (*word == expected) {
+        system_sleep(word, timeout);
     }
 }
 
 void wk__word_wake(uint32_t *word) {
     wk__explore_step(NULL);
-    unblock(word);
-}
-
-/* The linker sends the library's calls here, so that a park blocks only a coroutine. */
-void __wrap_wk__poller_wait(void *poller, int milliseconds);
-void __wrap_wk__poller_signal(void *poller);
-void __wrap_wk__poller_close(void *poller);
-void __real_wk__poller_close(void *poller);
-
-void __wrap_wk__poller_wait(void *poller, int milliseconds) {
-    wk__explore_step(poller);
-    while (milliseconds != 0 && !run.is_signalled) {
-        block_on(&run.is_signalled);
-    }
-    run.is_signalled = false;
-}
-
-void __wrap_wk__poller_signal(void *poller) {
-    wk__explore_step(poller);
-    if (poller == run.closed_poller) {
-        explore_fail("a signal to a closed poller");
-    }
-    run.is_signalled = true;
-    unblock(&run.is_signalled);
-}
-
-void __wrap_wk__poller_close(void *poller) {
-    run.closed_poller = poller;
-    __real_wk__poller_close(poller);
+    explore_unblock(word);
 }
 
 static void thread_main(void) {
@@ -199,14 +170,15 @@ static void thread_main(void) {
     }
     if (run.current == 0) {
         quarantine_check_all_freed();
+        system_check_all_reaped();
         return;
     }
     self->has_ended = true;
-    unblock(threads);
+    explore_unblock(threads);
     give_way();
 }
 
-void explore_start(void (*body)(void)) {
+int explore_start(void (*body)(void)) {
     expect(run.thread_count < MOST_THREADS);
     thread *self = &threads[run.thread_count++];
     self->locals = (wk__thread){0};
@@ -217,24 +189,46 @@ void explore_start(void (*body)(void)) {
     self->context.uc_stack = (stack_t){.ss_sp = self->stack, .ss_size = sizeof self->stack};
     self->context.uc_link = &outside;
     makecontext(&self->context, thread_main, 0);
+    return run.thread_count - 1;
+}
+
+void explore_join_thread(int index) {
+    while (!threads[index].has_ended) {
+        explore_block_on(threads);
+    }
 }
 
 void explore_join(void) {
     for (int index = 1; index < run.thread_count; index++) {
-        while (!threads[index].has_ended) {
-            block_on(threads);
-        }
+        explore_join_thread(index);
     }
 }
 
-void explore_let_others_block(void) {
+int explore_running_threads(void) {
+    int count = 0;
+    for (int index = 0; index < run.thread_count; index++) {
+        count += !threads[index].has_ended;
+    }
+    return count;
+}
+
+int explore_stop_preempting(void) {
     int preemptions = run.preemptions_left;
-    int ready[MOST_THREADS];
     run.preemptions_left = 0;
+    return preemptions;
+}
+
+void explore_resume_preempting(int preemptions) {
+    run.preemptions_left = preemptions;
+}
+
+void explore_let_others_block(void) {
+    int preemptions = explore_stop_preempting();
+    int ready[MOST_THREADS];
     while (find_ready(ready) > 1) {
         switch_to(ready[1]);
     }
-    run.preemptions_left = preemptions;
+    explore_resume_preempting(preemptions);
 }
 
 exploration explore(void (*scenario)(void), int preemptions) {
@@ -244,6 +238,7 @@ exploration explore(void (*scenario)(void), int preemptions) {
     do {
         run = (struct run){.preemptions_left = preemptions};
         quarantine_reset();
+        system_reset();
         explore_start(scenario);
         wk__this_thread = threads[0].locals;
         swapcontext(&outside, &threads[0].context);
