@@ -14,8 +14,8 @@ target_link_libraries(wakeful_explored PUBLIC wakeful_private)
 
 add_library(explorer OBJECT explorer.c quarantine.c race.c system.c)
 target_link_libraries(explorer PUBLIC wakeful_explored PkgConfig::CMOCKA)
-foreach(name IN ITEMS clock_gettime pthread_create pthread_self pthread_join pthread_detach poll write
-                      wk__poller_wait wk__poller_signal wk__poller_close)
+foreach(name IN ITEMS clock_gettime pthread_create pthread_self pthread_join pthread_detach
+                      poll write wk__poller_wait wk__poller_signal wk__poller_close)
   target_link_options(explorer PUBLIC LINKER:--wrap=${name})
 endforeach()
 

@@ -10,6 +10,7 @@ static struct world {
     wk_handle *handle;
     int effects;
     int drops;
+    bool is_shut_down;
 } world;
 
 static void begin_with(wk_runtime_config config) {
@@ -26,6 +27,7 @@ static void begin(void) {
 static wk_status work(void *data, wk_value *out) {
     (void)data;
     wk__explore_step(NULL);
+    expect(!world.is_shut_down);
     world.effects++;
     *out = letter('a');
     return WK_OK;
@@ -42,6 +44,7 @@ static wk_future job(void) {
 
 static void shut_down(void) {
     expect(wk_runtime_shutdown(world.runtime, 0, WK_FOREVER) == WK_OK);
+    world.is_shut_down = true;
 }
 
 static void free_runtime(void) {

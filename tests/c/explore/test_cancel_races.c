@@ -38,12 +38,12 @@ static void cancelling_a_oneshot_against_its_send(void) {
     expect(world.sent == (received == WK_OK ? WK_OK : WK_E_CLOSED));
 }
 
-static void cancelling_a_oneshot_twice_and_dropping_it_against_its_send(void) {
+static void cancelling_a_oneshot_against_its_send_and_again_after_it(void) {
     begin();
     explore_start(send_and_leave);
-    expect(wk_future_cancel(world.receiver) && wk_future_cancel(world.receiver));
-    wk_future_drop(&world.receiver);
+    expect(wk_future_cancel(world.receiver));
     explore_join();
+    expect(cancel_and_finish(world.receiver) == (world.sent == WK_OK ? WK_OK : WK_E_CANCELLED));
 }
 
 static wk_poll poll_abandoned(void *state, wk_context *cx, wk_value *out) {
@@ -89,7 +89,7 @@ int main(int count, char **arguments) {
     race_read_arguments(count, arguments);
     const struct CMUnitTest tests[] = {
         RACE(cancelling_a_oneshot_against_its_send),
-        RACE(cancelling_a_oneshot_twice_and_dropping_it_against_its_send),
+        RACE(cancelling_a_oneshot_against_its_send_and_again_after_it),
         RACE(cancelling_a_oneshot_against_a_sender_that_waits_for_that),
         RACE(cancelling_a_join_against_the_tasks_end),
     };
