@@ -4,8 +4,8 @@
 set -euo pipefail
 
 directory=$1 python=$2
-if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-    echo "Wakeful needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.13" >&2
+if ! "$python" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 16))'; then
+    echo "Wakeful needs Python 3.11 to 3.15. Name one, as in: make PYTHON=python3.13" >&2
     exit 1
 fi
 [[ -x $directory/bin/pip ]] || "$python" -m venv "$directory"
