@@ -1,8 +1,11 @@
 # What CI runs beyond `make test` and `make lint`. Read after the Makefile.
 
-pythons := python-3.13 python-3.15
-.PHONY: matrix asan tsan luas portable interop-asan $(pythons)
-matrix: test-dist abi asan interop-asan $(pythons) tsan luas portable
+# One job for each version that pyproject.toml lists. `make test` covers the machine's own.
+pythons := $(shell sed -n 's/.*Language :: Python :: \(3\.[0-9]*\).*/python-\1/p' pyproject.toml)
+own_python := python-$(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
+
+.PHONY: matrix asan tsan luas portable python-asan cpython-tests $(pythons)
+matrix: python-asan test-dist abi asan $(filter-out $(own_python),$(pythons)) tsan luas portable
 
 ctest := ctest --parallel 2 --output-on-failure --no-tests=error --test-dir
 debug := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
@@ -10,7 +13,9 @@ native := $(debug) -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON
 asan := -DWAKEFUL_SANITIZE=address,undefined
 
 # An interpreter was not linked with the sanitizer, whose runtime has to be loaded first.
-with_asan = LD_PRELOAD=$(shell cc -print-file-name=libasan.so)
+# It also has to find C++'s `throw` as it starts, or greenlet's exceptions end the process.
+library = $(shell c++ -print-file-name=$1)
+with_asan = LD_PRELOAD=$(call library,libasan.so):$(call library,libstdc++.so)
 export UBSAN_OPTIONS := print_stacktrace=1
 
 asan: .venv/test.stamp
@@ -41,15 +46,23 @@ luas:
 	    $(ctest) build/luas --label-regex lua || failed="$$failed $$lua"; \
 	done; [ -z "$$failed" ] || { echo "failed on Lua$$failed"; exit 1; }
 
-# `make test` covers the machine's own Python, and the release build.
+test-python: cpython-tests
+cpython-tests: .venv/test.stamp
+	tools/cpython-tests.sh .venv
+
+# `make test` covers the release build.
 $(pythons): python-%:
 	CMAKE_ARGS="$(CMAKE_ARGS) $(debug)" \
 	    tools/venv.sh build/venv-$* "$$(tools/conda.sh python $*)/bin/python" '.[test]'
+	tools/cpython-tests.sh build/venv-$*
 	build/venv-$*/bin/python -m pytest -p no:cacheprovider tests/python tests/interop
 
 # CPython keeps memory until exit by design, so leaks are left to the C and Lua jobs.
-interop-asan:
+# greenlet copies the C stack, which must then hold no red zones: the second option moves them.
+python-asan:
 	WAKEFUL_BUILD_DIR=build/python-asan CMAKE_ARGS="$(CMAKE_ARGS) $(debug) $(asan)" \
 	    tools/venv.sh build/venv-asan $(PYTHON) '.[test]'
-	$(with_asan) ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
-	    build/venv-asan/bin/python -m pytest -p no:cacheprovider --capture=sys tests/interop
+	tools/cpython-tests.sh build/venv-asan
+	$(with_asan) ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=1 PYTHONMALLOC=malloc \
+	    build/venv-asan/bin/python -m pytest -p no:cacheprovider --capture=sys \
+	    tests/python tests/interop

@@ -16,6 +16,10 @@ lua_module() { lua5.4 -e "require '$1'"; }
 python_headers() {
     test -f "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h"
 }
+python_version() { "$python" -c 'import sysconfig; print(sysconfig.get_python_version())'; }
+is_debians_python() {
+    [[ -f /etc/debian_version ]] && "$python" -c 'import sys; sys.exit(sys.base_prefix != "/usr")'
+}
 
 for_demo() {
     need build-essential program cc
@@ -36,6 +40,9 @@ for_test() {
     need lua5.4 program lua5.4
     need lua-busted program busted
     need python3-tk "$python" -c 'import tkinter'
+    if is_debians_python; then
+        need "libpython$(python_version)-testsuite" "$python" -c 'import test.test_asyncio'
+    fi
     need redis-server program redis-server
     need openssl program openssl
     need curl program curl

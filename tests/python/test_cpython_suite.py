@@ -1,13 +1,19 @@
 """CPython's own tests of Task, Future and timeout, run against our classes.
 
-They come with the interpreter's `test` package, which some distributions leave out.
+They come with the interpreter's `test` package. Where a distribution leaves them out,
+tools/cpython-tests.sh fetches them. Without them these tests are skipped with a warning, or fail if
+WAKEFUL_CPYTHON_TESTS is set.
 """
 
 import asyncio
 import gc
 import importlib
 import io
+import os
+import sys
 import unittest
+import warnings
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -26,9 +32,41 @@ NOT_FOR_OUR_LOOP = {
     "test_stop_while_run_in_complete": "it expects the clock to jump after the last turn",
 }
 
+# The tests fetched for 3.12 are those of 3.13. asyncio's own classes fail these on 3.12.
+NEW_IN_3_13 = {
+    "test_as_completed",
+    "test_as_completed_concurrent",
+    "test_as_completed_duplicate_coroutines",
+    "test_as_completed_resume_iterator",
+    "test_as_completed_same_tasks_in_as_out",
+    "test_as_completed_with_timeout",
+    "test_as_completed_with_unused_timeout",
+    "test_copy_state",
+    "test_foreign_exception_on_timeout",
+    "test_foreign_exception_on_timeout_2",
+    "test_proper_refcounts",
+    "test_sleep_when_delay_is_nan",
+    "test_timeout_taskgroup",
+    "test_uncancel_resets_must_cancel",
+}
+
+FETCHED = Path(sys.prefix, "cpython-tests")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def find_the_tests():
+    try:
+        importlib.import_module("test").__path__.append(str(FETCHED))
+        importlib.import_module("test.test_asyncio")
+    except ModuleNotFoundError as error:
+        reason = f"CPython's tests are missing ({error}): run tools/cpython-tests.sh {sys.prefix}"
+        if os.environ.get("WAKEFUL_CPYTHON_TESTS"):
+            pytest.fail(reason, pytrace=False)
+        warnings.warn(reason, stacklevel=1)
+        pytest.skip(reason)
+
 
 def cpython(name):
-    pytest.importorskip("test.test_asyncio", reason="this Python has no test package")
     return importlib.import_module(f"test.test_asyncio.{name}")
 
 
@@ -57,6 +95,8 @@ class OnOurLoop:
 
 
 def check(bases, *, left_out=(), **attributes):
+    if sys.version_info[:2] == (3, 12) and FETCHED.exists():
+        left_out = {*left_out, *NEW_IN_3_13}
     case = type("Ours", bases, attributes)
     names = [name for name in unittest.TestLoader().getTestCaseNames(case) if name not in left_out]
     report = io.StringIO()
@@ -102,6 +142,7 @@ def test_tasks(check_with_loop, task, future):
         Task=task,
         Future=future,
         all_tasks=staticmethod(asyncio.all_tasks),
+        current_task=staticmethod(asyncio.current_task),
     )
 
 
@@ -117,8 +158,8 @@ def test_done_callbacks(check_with_loop):
     )
 
 
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="new in Python 3.12")
 def test_eager_tasks():
-    pytest.importorskip("test.test_asyncio.test_eager_task_factory", reason="new in Python 3.12")
     bases = (
         cpython("test_eager_task_factory").EagerTaskFactoryLoopTests,
         cpython("utils").TestCase,
