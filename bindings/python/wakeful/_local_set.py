@@ -13,7 +13,6 @@ from typing import Any, Self, TypeVar
 from wakeful._awaitables import discard
 from wakeful._departure import await_leaving_no_references, leaving_no_references
 from wakeful._local import Local, Slot
-from wakeful._loop import Loop
 from wakeful._native import ClosedError, LocalSetBase
 from wakeful._run import as_coroutine
 
@@ -58,7 +57,6 @@ class LocalSet(LocalSetBase):
 
     _loop: asyncio.AbstractEventLoop
     _entered: Token["LocalSet"]
-    _pins: list[int] | None = None
 
     def __init__(self, *, grace: float | None = None) -> None:
         if grace is not None:
@@ -75,9 +73,6 @@ class LocalSet(LocalSetBase):
         """Opens the set on the running loop, without making it the current one."""
         self._attach()
         self._loop = asyncio.get_running_loop()
-        if isinstance(self._loop, Loop):
-            self._pins = self._loop._pins
-            self._pins.append(threading.get_ident())
         this_thread.open.sets[self] = None
         return self
 
@@ -158,9 +153,6 @@ class LocalSet(LocalSetBase):
         """Closes with no wait. Off the set's thread, the objects are released when that ends."""
         self._is_freed = True
         self._free()
-        pins, self._pins = self._pins, None
-        if pins is not None:
-            pins.pop()
 
     def _run(self, function: Callable[[], Any]) -> Any:
         """Carries out a call that was sent here. Its context is a copy of the caller's."""

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Generator, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from wakeful._io import IOLoop
-from wakeful._native import LoopBase, TimerHandle, WrongThreadError
+from wakeful._native import LoopBase, TimerHandle, WrongThreadError, foreign_sets
 
 T = TypeVar("T")
 
@@ -44,8 +44,6 @@ class Loop(LoopBase, IOLoop):
     _create_task_with_factory = _Inherited.create_task
 
     def __init__(self, *, clock: int = 0) -> None:
-        # The thread of each open LocalSet or Lua state, which only that thread can drive.
-        self._pins: list[int] = []
         self._open_runtime(clock)
         try:
             super().__init__()
@@ -115,8 +113,13 @@ class Loop(LoopBase, IOLoop):
         if asyncio._get_running_loop() is not None:
             refuse_nested_run("Cannot run the event loop while another loop is running")
 
+    @property
+    def _pins(self) -> int:
+        """How many open LocalSets, such as those of Lua states, only other threads can drive."""
+        return foreign_sets(self)
+
     def _check_not_pinned_elsewhere(self) -> None:
-        if self._pins and self._pins[0] != threading.get_ident():
+        if self._pins:
             raise WrongThreadError(
                 "an open LocalSet or Lua state ties this loop to another thread; close that first"
             )

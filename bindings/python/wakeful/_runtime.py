@@ -1,7 +1,7 @@
 """Runtime: a loop that several threads can share, or that a host's main loop can tick.
 
-One thread at a time holds the Core, and with it the loop. Who that is gets settled here and not in
-the C runtime, because asyncio's own state has to move with it and Ctrl-C has to end a wait for it.
+One thread at a time holds the Core, and with it the loop. A thread reserves the Core before it makes
+the loop its running one, so the C runtime settles who that is.
 """
 
 import asyncio
@@ -9,7 +9,6 @@ import concurrent.futures
 import contextlib
 import math
 import threading
-import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import copy_context
 from typing import Any, NamedTuple, Self, TypeVar
@@ -19,7 +18,7 @@ from wakeful._awaitables import discard, start_task
 from wakeful._inspect import Metrics, describe_tasks, name_overrun
 from wakeful._local_set import check_grace, close_open_sets
 from wakeful._loop import Loop
-from wakeful._native import ClosedError, WrongThreadError
+from wakeful._native import Channel, ClosedError, WrongThreadError
 from wakeful._outcome import Outcome
 from wakeful._run import as_coroutine
 from wakeful._shared_loop import PausedLoop, SharedLoop
@@ -52,6 +51,7 @@ class Runtime:
         self._loop = PausedLoop() if paused else SharedLoop(_native.CLOCK_REAL)
         self._maker = threading.get_ident()
         self._is_closing = False
+        self._closing_lock = threading.RLock()  # nothing is submitted after the wind-down
         self._awaited: Outcome[Any] | None = None  # by the thread that holds the Core
 
     @property
@@ -94,7 +94,7 @@ class Runtime:
         if asyncio._get_running_loop() is not None:
             raise RuntimeError("tick() was called from inside a task or a callback")
         self._check_open()
-        if not self._loop.try_take():
+        if not _native.reserve_core(self._loop, None):
             return TickReport(0, 0.0, 0.0, None, core_held=True)
         try:
             with self._loop._running():
@@ -102,7 +102,7 @@ class Runtime:
                     self._loop, math.inf if budget_s is None else budget_s
                 )
         finally:
-            self._loop.release()
+            _native.release_core(self._loop)
         culprit = name_overrun(name, last) if overrun else None
         return TickReport(polls, timeout, overrun, culprit, core_held=False)
 
@@ -128,19 +128,19 @@ class Runtime:
         If another thread drives the loop, this waits for that thread's next turn.
         """
         loop = self._loop
-        if loop.is_held_here():
+        if _native.holds_core(loop):
             return describe_tasks(loop)
         answers: list[str] = []
+        answered: Channel[None] = Channel(1)
 
         def answer() -> None:
-            with loop.changed:
-                answers.append(describe_tasks(loop))
-                loop.changed.notify_all()
+            answers.append(describe_tasks(loop))
+            answered.close()
 
-        with loop.changed:
-            if loop.holder is not None:
+        with self._releasing():
+            if not _native.reserve_core(loop, None) and not loop.is_closed():
                 loop.call_soon_threadsafe(answer)
-                loop.changed.wait_for(lambda: answers or loop.holder is None)
+                _native.reserve_core(loop, answered)
             return answers[0] if answers else describe_tasks(loop)
 
     def close(self, grace: float | None = None) -> None:
@@ -153,7 +153,7 @@ class Runtime:
             check_grace(grace)
         if asyncio._get_running_loop() is not None and not loop.is_closed():
             raise RuntimeError("close() would stop the loop that this thread runs")
-        with loop.changed:
+        with self._closing_lock:
             if self._is_closing:
                 return
             wound_down = None if loop.is_closed() else self._submit(_wind_down(grace))
@@ -192,7 +192,7 @@ class Runtime:
                 discard(work)
                 outcome.fail(error)
 
-        with self._loop.changed:
+        with self._closing_lock:
             try:
                 self._check_open()
             except ClosedError:
@@ -205,42 +205,38 @@ class Runtime:
     def _drive(self, outcome: Outcome[Any], timeout: float | None = None) -> None:
         """Returns once `outcome` is done or `timeout` has passed. Holds the Core if it is free."""
         loop = self._loop
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        me = threading.get_ident()
+        is_over: Channel[None] = Channel(1)
 
         def end_wait() -> None:
-            with loop.changed:
-                loop.changed.notify_all()
-                if loop.holder == me and not loop.is_closed():
-                    loop.call_soon_threadsafe(stop_if_mine)
+            is_over.close()
+            if self._awaited is outcome and not loop.is_closed():
+                loop.call_soon_threadsafe(stop_if_mine)
 
         def stop_if_mine() -> None:
             if self._awaited is outcome:
                 loop.stop()
 
-        def is_over() -> bool:
-            return outcome.done() or loop.is_closed() or time.monotonic() >= deadline
+        with outcome.calling_when_done(end_wait), _alarm(timeout, end_wait), self._releasing():
+            if not outcome.done() and _native.reserve_core(loop, is_over):
+                self._awaited = outcome
+                while not is_over.closed:
+                    loop.run_reserved()
 
-        with outcome.calling_when_done(end_wait), _alarm(timeout, end_wait):
-            while True:
-                try:
-                    with loop.changed:
-                        loop.changed.wait_for(lambda: is_over() or loop.holder is None)
-                        if is_over():
-                            return
-                        loop.try_take()
-                        self._awaited = outcome
-                    loop.run_taken()
-                finally:
-                    if loop.is_held_here():
-                        self._awaited = None
-                        loop.release()
+    @contextlib.contextmanager
+    def _releasing(self) -> Iterator[None]:
+        """Ends any reservation that the block makes, wherever Ctrl-C leaves it."""
+        try:
+            yield
+        finally:
+            if _native.holds_core(self._loop):
+                self._awaited = None
+                _native.release_core(self._loop)
 
     def _before_waiting(self, outcome: Outcome[Any], timeout: float | None) -> float | None:
         """Makes sure that a blocking wait for `outcome` can end. Gives the time left for it."""
         if outcome.done():
             return timeout
-        if self._loop.is_held_here():
+        if _native.holds_core(self._loop):
             raise WrongThreadError(
                 "a blocking wait on the runtime's own thread would never end; "
                 "use `await asyncio.wrap_future(future)`"
@@ -252,20 +248,21 @@ class Runtime:
 
     def _close_loop(self) -> None:
         loop = self._loop
-        with loop.changed:
-            while not loop.try_take():
+        with self._releasing():
+            if not _native.reserve_core(loop, None) and not loop.is_closed():
+                for outcome in list(loop.pending):  # which ends the other threads' block_on
+                    outcome.cancel()
                 loop.call_soon_threadsafe(loop.stop)
-                loop.changed.wait()
-        try:
+                _native.reserve_core(loop, Channel(1))
             loop.close()
-        finally:
-            loop.release()
 
 
 @contextlib.contextmanager
 def _alarm(delay: float | None, ring: Callable[[], None]) -> Iterator[None]:
     """Calls `ring` after `delay` seconds of real time, which the loop's clock may not keep."""
-    if delay is None:
+    if delay is None or delay <= 0:
+        if delay is not None:
+            ring()
         yield
         return
     timer = threading.Timer(min(delay, threading.TIMEOUT_MAX), ring)

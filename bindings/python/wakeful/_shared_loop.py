@@ -2,7 +2,7 @@
 
 import asyncio
 import concurrent.futures
-import threading
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -15,39 +15,25 @@ _Ts = TypeVarTuple("_Ts")
 
 
 class SharedLoop(Loop):
-    """A loop that tells the threads which wait for it when it is free."""
+    """A loop whose runs reserve the Core first, so that asyncio's state moves with it."""
 
     def __init__(self, clock: int) -> None:
         super().__init__(clock=clock)
-        self.changed = threading.Condition()
-        self.holder: int | None = None
         self.pending: set[Outcome[Any]] = set()
 
-    def is_held_here(self) -> bool:
-        return self.holder == threading.get_ident()
-
-    def try_take(self) -> bool:
-        with self.changed:
-            if self.holder is not None:
-                return False
-            self.holder = threading.get_ident()
-            return True
-
-    def release(self) -> None:
-        with self.changed:
-            self.holder = None
-            self.changed.notify_all()
-
-    def run_taken(self) -> None:
+    def run_reserved(self) -> None:
         super().run_forever()
 
     def run_forever(self) -> None:
-        if not self.try_take():
-            raise RuntimeError("This event loop is already running")
+        self._check_running()
+        while not _native.reserve_core(self, None):  # its holder is about to run it, or to leave
+            self._check_closed()
+            self._check_running()
+            time.sleep(0)
         try:
-            self.run_taken()
+            self.run_reserved()
         finally:
-            self.release()
+            _native.release_core(self)
 
     def close(self) -> None:
         super().close()

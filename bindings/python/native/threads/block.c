@@ -103,16 +103,25 @@ static wk_poll poll_until(sleeper *self, wk_future future, uint64_t limit, wk_va
     }
 }
 
-PyObject *wkpy_block_on(const wkpy_wait_kind *kind, wk_future future, PyObject *timeout) {
-    uint64_t limit;
-    sleeper *self = NULL;
-    wk_value outcome = wk_nil();
+wk_poll wkpy_sleep_on(wk_future future, uint64_t limit, wk_value *outcome) {
+    sleeper *self = sleeper_new();
     wk_poll poll = WK_PENDING;
-    if (wkpy_check_may_block(kind, timeout, &limit) == 0 && (self = sleeper_new()) != NULL) {
-        poll = poll_until(self, future, limit, &outcome);
+    if (self != NULL) {
+        poll = poll_until(self, future, limit, outcome);
         sleeper_drop(self);
     }
     wk_future_drop(&future);
+    return poll;
+}
+
+PyObject *wkpy_block_on(const wkpy_wait_kind *kind, wk_future future, PyObject *timeout) {
+    uint64_t limit;
+    if (wkpy_check_may_block(kind, timeout, &limit) < 0) {
+        wk_future_drop(&future);
+        return NULL;
+    }
+    wk_value outcome = wk_nil();
+    wk_poll poll = wkpy_sleep_on(future, limit, &outcome);
     if (poll == WK_PENDING) {
         return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_TimeoutError, "the wait timed out");
     }

@@ -1,6 +1,9 @@
-/* What wakeful.Runtime does with its loop's runtime: ticks, the clock, metrics and dumps. */
+/* What wakeful.Runtime does with its loop's runtime: the Core, ticks, the clock, metrics and dumps.
+ */
 #include "asyncio/task.h"
 #include "bridge/awaitable.h"
+#include "bridge/value.h"
+#include "threads/block.h"
 
 static int open_loop(PyObject *object, void *out) {
     if (!wkpy_is_loop(object)) {
@@ -17,6 +20,64 @@ static int open_loop(PyObject *object, void *out) {
 
 static int duration(PyObject *seconds, void *out) {
     return wkpy_duration(seconds, out) == 0;
+}
+
+/* The handle outlasts the runtime, so this takes a closed loop too. */
+static int any_handle(PyObject *object, void *out) {
+    wk_handle *handle = wkpy_is_loop(object) ? ((wkpy_loop *)object)->handle : NULL;
+    if (handle == NULL) {
+        PyErr_SetString(PyExc_TypeError, "expected a wakeful.Loop");
+    }
+    *(wk_handle **)out = handle;
+    return handle != NULL;
+}
+
+/* Fails with WK_E_CLOSED once `until` is closed, and with WK_E_AGAIN if Python has raised. */
+static wk_status wait_for_core(wk_handle *handle, PyObject *until) {
+    wk_value value;
+    if (wkpy_to_value(until, WK_PYTHON_COPY, &value) < 0) {
+        return WK_E_AGAIN;
+    }
+    wk_future futures[] = {wk_channel_recv(wk_channel_from_value(&value)), wk_core_reserve(handle)};
+    wk_value_drop(&value);
+    wk_poll poll = wkpy_sleep_on(wk_select_biased(futures, 2, NULL), WK_FOREVER, &value);
+    wk_status status = poll == WK_FAILED ? wk_error_status(&value) : WK_OK;
+    wk_value_drop(&value);
+    return poll == WK_PENDING ? WK_E_AGAIN : status;
+}
+
+static PyObject *reserve_core(PyObject *Py_UNUSED(module), PyObject *args) {
+    wk_handle *handle;
+    PyObject *until;
+    if (!PyArg_ParseTuple(args, "O&O", any_handle, &handle, &until)) {
+        return NULL;
+    }
+    wk_status status =
+        until == Py_None ? wk_core_try_reserve(handle) : wait_for_core(handle, until);
+    if (status == WK_OK || status == WK_E_CORE_HELD || status == WK_E_CLOSED) {
+        return PyBool_FromLong(status == WK_OK);
+    }
+    return status == WK_E_AGAIN ? NULL : wkpy_raise_status(status);
+}
+
+static PyObject *release_core(PyObject *Py_UNUSED(module), PyObject *loop) {
+    wk_handle *handle;
+    if (!any_handle(loop, (void *)&handle)) {
+        return NULL;
+    }
+    wk_core_release(handle);
+    Py_RETURN_NONE;
+}
+
+static PyObject *holds_core(PyObject *Py_UNUSED(module), PyObject *loop) {
+    wk_handle *handle;
+    return any_handle(loop, (void *)&handle) ? PyBool_FromLong(wk_handle_holds_core(handle)) : NULL;
+}
+
+static PyObject *foreign_sets(PyObject *Py_UNUSED(module), PyObject *loop) {
+    wk_handle *handle;
+    return any_handle(loop, (void *)&handle) ? PyLong_FromSize_t(wk_core_foreign_sets(handle))
+                                             : NULL;
 }
 
 static PyObject *tick(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -135,6 +196,13 @@ static PyObject *list_tasks(PyObject *Py_UNUSED(module), PyObject *object) {
 
 int wkpy_init_runtime(PyObject *module) {
     static PyMethodDef functions[] = {
+        {"reserve_core", reserve_core, METH_VARARGS,
+         "reserve_core(loop, until, /)\n--\n\n"
+         "Waits for the Core until the channel `until` is closed, or with None does not wait.\n\n"
+         "Returns whether this thread has reserved it."},
+        {"release_core", release_core, METH_O, "release_core(loop, /)\n--\n\n"},
+        {"holds_core", holds_core, METH_O, "holds_core(loop, /)\n--\n\n"},
+        {"foreign_sets", foreign_sets, METH_O, "foreign_sets(loop, /)\n--\n\n"},
         {"tick", tick, METH_VARARGS,
          "tick(loop, budget, /)\n--\n\n"
          "Gives the polls, timeout, overrun, its task's name, and the last Python work to run."},
