@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 
 set(libraries PkgConfig::LIBUV Threads::Threads m)
 set(definitions _GNU_SOURCE)

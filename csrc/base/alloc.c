@@ -1,6 +1,6 @@
 #include "base/alloc.h"
 
-#include "base/checker.h"
+#include "sys/checker.h"
 #include "base/sized.h"
 
 #include <stdlib.h>

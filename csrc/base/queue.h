@@ -5,7 +5,7 @@
 #ifndef WK_BASE_QUEUE_H
 #define WK_BASE_QUEUE_H
 
-#include "base/atomic.h"
+#include "sys/atomic.h"
 
 #include <wakeful/task.h>
 

@@ -1,7 +1,7 @@
 #include "base/thread.h"
 
 #include "base/alloc.h"
-#include "base/atomic.h"
+#include "sys/atomic.h"
 
 _Thread_local wk__thread wk__this_thread;
 uint32_t wk__fork_generation;

@@ -8,7 +8,7 @@
 #ifndef WK_DRIVER_DRIVER_H
 #define WK_DRIVER_DRIVER_H
 
-#include "driver/poller.h"
+#include "sys/poller.h"
 #include "task/scheduler.h"
 #include "time/clock.h"
 #include "time/wheel.h"

@@ -3,7 +3,7 @@
  * Nobody waits. A waker that finds the slot busy leaves its bit behind, and the registrar does the
  * wake for it. A registrar that finds it busy wakes itself. Both sides write the state word, which
  * is what orders a producer's condition before the consumer's check. */
-#include "base/atomic.h"
+#include "sys/atomic.h"
 
 #include <wakeful/inline.h>
 

@@ -1,6 +1,6 @@
 /* Calling a future, and the futures that are over at once. */
 #include "base/alloc.h"
-#include "base/platform.h"
+#include "sys/platform.h"
 
 #include <wakeful/future.h>
 

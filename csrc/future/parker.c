@@ -1,8 +1,8 @@
 #include "future/parker.h"
 
 #include "base/alloc.h"
-#include "base/atomic.h"
-#include "base/clock.h"
+#include "sys/atomic.h"
+#include "sys/clock.h"
 
 enum { AWAKE, PARKED, NOTIFIED };
 

@@ -1,6 +1,6 @@
 /* Values. Strings, lists and error details live in counted blocks that never change. */
 #include "base/alloc.h"
-#include "base/atomic.h"
+#include "sys/atomic.h"
 
 #include <wakeful/value.h>
 

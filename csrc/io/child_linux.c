@@ -1,6 +1,6 @@
 /* Following a child through a pidfd, which names it even after somebody else has reaped it. */
-#include "base/platform.h"
-#include "io/child.h"
+#include "sys/platform.h"
+#include "sys/child.h"
 #include "io/resource.h"
 
 #if WK__LINUX

@@ -7,8 +7,8 @@
 #include "io/offload.h"
 
 #include "base/alloc.h"
-#include "base/clock.h"
-#include "io/fd.h"
+#include "sys/clock.h"
+#include "sys/fd.h"
 #include "io/resource.h"
 
 #include <errno.h>

@@ -13,7 +13,7 @@
 #ifndef WK_IO_RESOURCE_H
 #define WK_IO_RESOURCE_H
 
-#include "base/atomic.h"
+#include "sys/atomic.h"
 #include "base/list.h"
 
 #include <wakeful/readiness.h>

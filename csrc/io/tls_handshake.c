@@ -4,9 +4,9 @@
 #ifdef WK_WITH_TLS
 
 #include "base/alloc.h"
-#include "io/openssl_exit.h"
+#include "io/tls/openssl_exit.h"
 #include "io/tls_session.h"
-#include "io/values.h"
+#include "io/items.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>

@@ -9,8 +9,8 @@
 #ifndef WK_IO_TLS_SESSION_H
 #define WK_IO_TLS_SESSION_H
 
-#include "io/stream.h"
-#include "io/tls_context.h"
+#include "io/stream/stream.h"
+#include "io/tls/context.h"
 
 typedef struct wk__tls_session {
     wk__mutex lock;

@@ -6,7 +6,7 @@
 #ifndef WK_OPS_GROUP_H
 #define WK_OPS_GROUP_H
 
-#include "base/atomic.h"
+#include "sys/atomic.h"
 #include "base/list.h"
 
 #include <wakeful/future.h>

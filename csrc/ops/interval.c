@@ -1,6 +1,6 @@
 /* An interval is a timer whose deadline is always the next tick. */
 #include "base/alloc.h"
-#include "base/clock.h"
+#include "sys/clock.h"
 #include "sync/waiters.h"
 
 #include <wakeful/interval.h>

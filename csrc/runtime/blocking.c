@@ -10,7 +10,7 @@
 #include "runtime/blocking.h"
 
 #include "base/alloc.h"
-#include "base/clock.h"
+#include "sys/clock.h"
 #include "base/thread.h"
 #include "runtime/handle.h"
 #include "sync/oneshot.h"

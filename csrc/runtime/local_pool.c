@@ -5,8 +5,8 @@
  * - `grace` is NOT_STOPPING until the first shutdown, which alone sets it.
  * - Whoever sets `is_reaped` joins or detaches all the threads. */
 #include "base/alloc.h"
-#include "base/atomic.h"
-#include "base/clock.h"
+#include "sys/atomic.h"
+#include "sys/clock.h"
 #include "base/sized.h"
 #include "base/thread.h"
 #include "runtime/handle.h"

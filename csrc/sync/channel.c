@@ -10,7 +10,7 @@
  * Another thread may close it, read its length or have a waiter leave, and with no waiters none of
  * those writes anything but `is_closed`. Waiters need the lock, since such a close wakes them. */
 #include "base/alloc.h"
-#include "base/clock.h"
+#include "sys/clock.h"
 #include "base/thread.h"
 #include "future/parker.h"
 #include "future/value.h"

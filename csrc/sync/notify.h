@@ -2,7 +2,7 @@
 #ifndef WK_SYNC_NOTIFY_H
 #define WK_SYNC_NOTIFY_H
 
-#include "base/atomic.h"
+#include "sys/atomic.h"
 
 #include <wakeful/waiter.h>
 

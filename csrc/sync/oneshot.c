@@ -5,7 +5,7 @@
 #include "sync/oneshot.h"
 
 #include "base/alloc.h"
-#include "base/atomic.h"
+#include "sys/atomic.h"
 
 enum { SENT = 1, SENDER_GONE = 2, ABANDONED = 4 };
 

@@ -9,7 +9,7 @@
 #ifndef WK_SYNC_WAITERS_H
 #define WK_SYNC_WAITERS_H
 
-#include "base/atomic.h"
+#include "sys/atomic.h"
 
 #include <wakeful/inline.h>
 #include <wakeful/waiter.h>

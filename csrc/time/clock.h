@@ -2,8 +2,8 @@
 #ifndef WK_TIME_CLOCK_H
 #define WK_TIME_CLOCK_H
 
-#include "base/atomic.h"
-#include "base/clock.h"
+#include "sys/atomic.h"
+#include "sys/clock.h"
 
 #include <wakeful/runtime.h>
 

@@ -1,6 +1,6 @@
 #include "time/wheel.h"
 
-#include "base/clock.h"
+#include "sys/clock.h"
 
 enum { DIGIT_BITS = 6 };
 

@@ -1,7 +1,7 @@
 /* Waiting for an fd that its owner closes, or that others wait for too. */
 #include "io_support.h"
 
-#include "base/platform.h"
+#include "sys/platform.h"
 
 #include <poll.h>
 #include <sys/socket.h>

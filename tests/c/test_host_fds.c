@@ -1,7 +1,7 @@
 /* The host's fds stay its own, and a shortage of epoll watches is an error like any other. */
 #include "io_support.h"
 
-#include "base/platform.h"
+#include "sys/platform.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Which errors of the system reach the caller, and what they say. */
 #include "io_support.h"
 
-#include "base/platform.h"
+#include "sys/platform.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* The fds of io/fd.h have the same flags on Linux and through the POSIX fallback. */
-#include "io/fd.h"
+#include "sys/fd.h"
 #include "io_support.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "io_support.h"
 
-#include "io/connect.h"
+#include "io/net/connect.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>

@@ -1,6 +1,6 @@
 #include "io_support.h"
 
-#include "io/child.h"
+#include "sys/child.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "explorer.h"
 
-#include "base/atomic.h"
+#include "sys/atomic.h"
 #include "base/thread.h"
 #include "quarantine.h"
 #include "system.h"

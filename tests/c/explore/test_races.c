@@ -1,5 +1,5 @@
 /* The races of tasks, the Core and the driver. */
-#include "base/atomic.h"
+#include "sys/atomic.h"
 #include "future/parker.h"
 #include "race.h"
 

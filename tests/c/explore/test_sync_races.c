@@ -1,5 +1,5 @@
 /* The races of channels and the other primitives. */
-#include "base/atomic.h"
+#include "sys/atomic.h"
 #include "race.h"
 
 static struct world {

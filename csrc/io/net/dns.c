@@ -1,0 +1,114 @@
+/* The system's resolver, which blocks, run on the blocking pool. A lookup has no effect, so it
+ * never commits and a cancel does not wait for it. */
+#include "base/alloc.h"
+#include "io/net/endpoint.h"
+#include "io/offload.h"
+#include "io/resource.h"
+#include "io/secret.h"
+#include "io/items.h"
+
+#include <netdb.h>
+#include <stdio.h>
+
+/* A name has at most 253 characters and a final dot. */
+enum { LONGEST_NAME = 254 };
+
+typedef struct query {
+    int family;
+    char host[LONGEST_NAME + 1];
+} query;
+
+static void drop_query(void *data) {
+    wk_free(data, sizeof(query));
+}
+
+static wk_status fail_lookup(const query *self, int error, wk_value *out) {
+    const char *host = wk__without_key_text(self->host);
+    if (error == EAI_MEMORY) {
+        return WK_E_NO_MEMORY;
+    }
+    if (error == EAI_SYSTEM) {
+        return wk__fail_about(out, wk__errno_status(), host);
+    }
+    char message[2 * LONGEST_NAME];
+    (void)snprintf(message, sizeof message, "%s: %s", host, gai_strerror(error));
+    *out = wk_error_new(WK_E_DNS, message, wk_nil());
+    return WK_E_DNS;
+}
+
+/* A hosts file that lists an address twice gives it twice. */
+static bool came_before(const struct addrinfo *first, const struct addrinfo *entry) {
+    for (; first != entry; first = first->ai_next) {
+        if (first->ai_addrlen == entry->ai_addrlen &&
+            memcmp(first->ai_addr, entry->ai_addr, entry->ai_addrlen) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static wk_status look_up(wk__call *call, void *data, wk_value *out) {
+    (void)call;
+    const query *self = data;
+    struct addrinfo hints = {.ai_family = self->family, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *found = NULL;
+    int error = getaddrinfo(self->host, NULL, &hints, &found);
+    if (error) {
+        return fail_lookup(self, error, out);
+    }
+    wk__items addresses = {0};
+    for (const struct addrinfo *entry = found; entry; entry = entry->ai_next) {
+        char text[NI_MAXHOST];
+        if (!came_before(found, entry) && getnameinfo(entry->ai_addr, entry->ai_addrlen, text,
+                                                      sizeof text, NULL, 0, NI_NUMERICHOST) == 0) {
+            wk__items_add_text(&addresses, text);
+        }
+    }
+    freeaddrinfo(found);
+    return wk__items_list(&addresses, out);
+}
+
+static wk_status look_up_name(wk__call *call, void *data, wk_value *out) {
+    (void)call;
+    const query *self = data;
+    wk__endpoint endpoint;
+    wk_status status = wk__endpoint_numeric(self->host, 0, &endpoint);
+    if (status != WK_OK) {
+        return wk__fail_about(out, status == WK_E_DNS ? WK_E_INVALID : status,
+                              wk__without_key_text(self->host));
+    }
+    char name[NI_MAXHOST];
+    int error =
+        getnameinfo(&endpoint.as.any, endpoint.length, name, sizeof name, NULL, 0, NI_NAMEREQD);
+    return error ? fail_lookup(self, error, out) : wk_text(name, strlen(name), out);
+}
+
+static wk_future ask(wk_handle *handle, wk__cancellable_work work, const char *host, int family) {
+    if (!host || !*host) {
+        return wk_failed(wk_error_new(WK_E_INVALID, "the host name is empty", wk_nil()));
+    }
+    size_t length = strlen(host);
+    if (length > LONGEST_NAME) {
+        return wk_fail(WK_E_NAMETOOLONG);
+    }
+    query *self = wk__new(query);
+    if (!self) {
+        return wk_fail(WK_E_NO_MEMORY);
+    }
+    self->family = family;
+    memcpy(self->host, host, length + 1);
+    return wk__offload_cancellable(handle, work, self, drop_query);
+}
+
+wk_future wk_dns_resolve(wk_handle *handle, const char *host, uint32_t family) {
+    static const int families[] = {
+        [WK_FAMILY_ANY] = AF_UNSPEC, [WK_FAMILY_IPV4] = AF_INET, [WK_FAMILY_IPV6] = AF_INET6};
+    if (family > WK_FAMILY_IPV6) {
+        return wk_fail(WK_E_INVALID);
+    }
+    return ask(handle, look_up, host, families[family]);
+}
+
+wk_future wk_dns_reverse(wk_handle *handle, const char *address) {
+    return ask(handle, look_up_name, address, AF_UNSPEC);
+}

@@ -1,0 +1,85 @@
+#include "io/net/endpoint.h"
+
+#include "io/resource.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <string.h>
+
+_Static_assert(sizeof(wk_address) == 128, "wk_address is frozen");
+_Static_assert(sizeof(((wk_address *)0)->host) > sizeof(((struct sockaddr_un *)0)->sun_path),
+               "every socket path fits in a wk_address");
+
+wk_status wk__endpoint_numeric(const char *host, uint16_t port, wk__endpoint *out) {
+    struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *found = NULL;
+    if (!host) {
+        return WK_E_INVALID;
+    }
+    int error = getaddrinfo(host, NULL, &hints, &found);
+    if (error) {
+        return error == EAI_MEMORY ? WK_E_NO_MEMORY : WK_E_DNS;
+    }
+    *out = (wk__endpoint){.length = found->ai_addrlen};
+    memcpy(&out->as, found->ai_addr, found->ai_addrlen);
+    freeaddrinfo(found);
+    if (out->as.any.sa_family == AF_INET) {
+        out->as.ipv4.sin_port = htons(port);
+    } else {
+        out->as.ipv6.sin6_port = htons(port);
+    }
+    return WK_OK;
+}
+
+wk_status wk__endpoint_host(const char *host, uint16_t port, wk__endpoint *out) {
+    return wk__endpoint_numeric(host && strcmp(host, "localhost") == 0 ? "127.0.0.1" : host, port,
+                                out);
+}
+
+wk_status wk__endpoint_path(const char *path, wk__endpoint *out) {
+    if (!path || !*path) {
+        return WK_E_INVALID;
+    }
+    size_t length = strlen(path);
+    if (length >= sizeof out->as.local.sun_path) {
+        return WK_E_NAMETOOLONG;
+    }
+    *out = (wk__endpoint){.as.local.sun_family = AF_UNIX, .length = sizeof out->as.local};
+    memcpy(out->as.local.sun_path, path, length + 1);
+    return WK_OK;
+}
+
+static wk_status describe_ipv4(const void *address, in_port_t port, wk_address *out) {
+    out->family = WK_FAMILY_IPV4;
+    out->port = ntohs(port);
+    return inet_ntop(AF_INET, address, out->host, sizeof out->host) ? WK_OK : wk__errno_status();
+}
+
+static wk_status describe_ipv6(const struct sockaddr_in6 *address, wk_address *out) {
+    if (IN6_IS_ADDR_V4MAPPED(&address->sin6_addr)) {
+        const uint8_t *end = address->sin6_addr.s6_addr + sizeof address->sin6_addr;
+        return describe_ipv4(end - sizeof(struct in_addr), address->sin6_port, out);
+    }
+    out->family = WK_FAMILY_IPV6;
+    out->port = ntohs(address->sin6_port);
+    /* Unlike inet_ntop, this keeps the zone of a link-local address. */
+    int error = getnameinfo((const struct sockaddr *)address, sizeof *address, out->host,
+                            sizeof out->host, NULL, 0, NI_NUMERICHOST);
+    return error ? WK_E_SYSTEM : WK_OK;
+}
+
+wk_status wk__endpoint_describe(const wk__endpoint *endpoint, wk_address *out) {
+    *out = (wk_address){0};
+    switch (endpoint->as.any.sa_family) {
+    case AF_INET:
+        return describe_ipv4(&endpoint->as.ipv4.sin_addr, endpoint->as.ipv4.sin_port, out);
+    case AF_INET6:
+        return describe_ipv6(&endpoint->as.ipv6, out);
+    case AF_UNIX:
+        out->family = WK_FAMILY_UNIX;
+        memcpy(out->host, endpoint->as.local.sun_path, sizeof endpoint->as.local.sun_path);
+        return WK_OK;
+    default:
+        return WK_E_AFNOSUPPORT;
+    }
+}

@@ -1,0 +1,188 @@
+/* A child's handle: a resource whose fd is readable once the child has ended.
+ *
+ * A process id stays the child's until the child is reaped. So reaping and killing both happen
+ * under `lock`, and a signal never reaches a stranger. */
+#include "io/process/process.h"
+
+#include "base/sized.h"
+#include "base/thread.h"
+#include "sys/child.h"
+#include "sys/fd.h"
+#include "io/stream/stream.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+struct wk_process {
+    wk__resource resource;
+    uint32_t flags;
+    uint32_t fork_generation;
+    wk__child child; /* `resource.io` owns its fd */
+    WK__ATOMIC(wk_stream *) streams[WK__STDIO_COUNT];
+
+    wk__mutex lock;
+    wk_status ending; /* WK_E_AGAIN while it is not reaped */
+    int outcome;      /* as wk_process_wait gives it */
+};
+
+/* In a forked copy of the host, the child is the parent's. */
+static bool is_forked(const wk_process *process) {
+    return process->fork_generation != wk__fork_generation;
+}
+
+static wk_status try_to_reap(wk_process *process) {
+    wk__mutex_lock(&process->lock);
+    if (process->ending == WK_E_AGAIN) {
+        process->ending =
+            is_forked(process) ? WK_E_CHILD : wk__child_reap(process->child, &process->outcome);
+    }
+    wk_status ending = process->ending;
+    wk__mutex_unlock(&process->lock);
+    return ending;
+}
+
+static void close_process(wk__resource *resource) {
+    wk_process *process = (wk_process *)resource;
+    if (process->child.pid && process->ending == WK_E_AGAIN) {
+        if (process->flags & WK_PROCESS_KILL_ON_RELEASE) {
+            wk_process_kill(process, SIGKILL);
+        }
+        if (try_to_reap(process) == WK_E_AGAIN) {
+            wk__child_abandon(process->child.pid);
+        }
+    }
+    for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
+        wk_stream_release(process->streams[fd]);
+    }
+}
+
+static const wk__resource_type process_type = {sizeof(wk_process), close_process};
+
+static bool is_valid(const wk_command *command) {
+    return command->arguments && command->arguments[0] &&
+           command->stdio[STDIN_FILENO] <= WK_STDIO_NULL &&
+           command->stdio[STDOUT_FILENO] <= WK_STDIO_NULL &&
+           command->stdio[STDERR_FILENO] <= WK_STDIO_STDOUT;
+}
+
+static wk_status open_pipe(wk_process *process, int fd, int *childs_end) {
+    int ends[2];
+    if (wk__fd_pipe(ends, true) != 0) {
+        return wk__errno_status();
+    }
+    int ours = ends[fd == STDIN_FILENO];
+    *childs_end = ends[fd != STDIN_FILENO];
+    return wk__stream_open(process->resource.handle, &wk__pipe_transport, ours,
+                           WK_READABLE | WK_WRITABLE, &process->streams[fd]);
+}
+
+static wk_status start(wk_process *process, const wk_command *command) {
+    int pipes[WK__STDIO_COUNT] = {-1, -1, -1};
+    wk_status status = WK_OK;
+    for (int fd = 0; fd < WK__STDIO_COUNT && status == WK_OK; fd++) {
+        if (command->stdio[fd] == WK_STDIO_PIPE) {
+            status = open_pipe(process, fd, &pipes[fd]);
+        }
+    }
+    if (status == WK_OK) {
+        status = wk__child_start(command, pipes, &process->child);
+    }
+    for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
+        if (pipes[fd] >= 0) {
+            close(pipes[fd]);
+        }
+    }
+    return status;
+}
+
+wk_status wk_process_spawn(wk_handle *handle, const wk_command *command, wk_process **out) {
+    wk_command ours;
+    void *object = NULL;
+    *out = NULL;
+    wk_status status = wk__sized_read(&ours, sizeof ours, command);
+    if (status == WK_OK) {
+        status = is_valid(&ours) ? wk__resource_new(handle, &process_type, &object) : WK_E_INVALID;
+    }
+    wk_process *process = object;
+    if (!process) {
+        return status;
+    }
+    wk__resource *resource = &process->resource;
+    process->ending = WK_E_AGAIN;
+    process->fork_generation = wk__fork_generation;
+    /* If a later step fails, the caller never hears of the child, so it must not live on. */
+    process->flags = ours.flags | WK_PROCESS_KILL_ON_RELEASE;
+    if ((status = start(process, &ours)) != WK_OK ||
+        (status = wk_io_new(resource->handle, process->child.fd, WK_IO_OWNED, 0, &resource->io)) !=
+            WK_OK) {
+        process->child.fd = -1;
+        wk_process_release(process);
+        return status;
+    }
+    process->flags = ours.flags;
+    *out = process;
+    return WK_OK;
+}
+
+wk_stream *wk_process_take_stream(wk_process *process, int32_t fd) {
+    bool exists = process && fd >= 0 && fd < WK__STDIO_COUNT;
+    return exists ? wk__swap(&process->streams[fd], NULL) : NULL;
+}
+
+int32_t wk_process_id(const wk_process *process) {
+    return process->child.pid;
+}
+
+static wk_status attempt_wait(void *state, wk_context *cx, wk_value *out) {
+    wk_process *process = ((wk__operation *)state)->resource;
+    wk_status status;
+    while ((status = try_to_reap(process)) == WK_E_AGAIN &&
+           (status = wk_io_poll(process->resource.io, WK_READABLE, cx->waker)) == WK_OK) {
+        wk_io_clear(process->resource.io, WK_READABLE);
+    }
+    if (status == WK_OK || status == WK_E_CHILD) {
+        /* The handle may be kept for long, and a later wait ends before it would need this. */
+        wk_io_free(process->resource.io);
+        process->resource.io = NULL;
+        *out = status == WK_OK ? wk_integer(process->outcome)
+                               : wk_error_new(status,
+                                              "the child has ended, but the host has reaped it or "
+                                              "ignores SIGCHLD, so its exit code is lost",
+                                              wk_nil());
+    }
+    return status;
+}
+
+static const wk__operation_type wait_type = {
+    WK__OPERATION_VTABLE("process"), sizeof(wk__operation), WK_READABLE, attempt_wait, NULL,
+};
+
+wk_future wk_process_wait(wk_process *process) {
+    wk_future future;
+    wk__operation_new(&wait_type, process, &future);
+    return future;
+}
+
+bool wk__process_has_ended(wk_process *process) {
+    wk__mutex_lock(&process->lock);
+    bool has_ended = process->ending != WK_E_AGAIN || wk__child_has_ended(process->child);
+    wk__mutex_unlock(&process->lock);
+    return has_ended;
+}
+
+wk_status wk_process_kill(wk_process *process, int32_t number) {
+    if (!process) {
+        return WK_E_INVALID;
+    }
+    wk_status status = WK_OK;
+    wk__mutex_lock(&process->lock);
+    if (process->ending == WK_E_AGAIN && !is_forked(process)) {
+        status = wk__child_kill(process->child, process->flags & WK_PROCESS_GROUP, number);
+    }
+    wk__mutex_unlock(&process->lock);
+    return status;
+}
+
+void wk_process_release(wk_process *process) {
+    wk__resource_release(process);
+}

@@ -1,0 +1,236 @@
+/* Certificates, trust, SNI and ALPN. */
+#include <wakeful/tls.h>
+
+#ifdef WK_WITH_TLS
+
+#include "base/alloc.h"
+#include "base/sized.h"
+#include "io/tls/openssl_exit.h"
+#include "io/secret.h"
+#include "io/tls/context.h"
+
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <stdio.h>
+
+enum { MOST_IDENTITIES = 65536 };
+
+bool wk_tls_is_supported(void) {
+    return true;
+}
+
+const char *wk__tls_reason(void) {
+    unsigned long code = ERR_peek_error();
+    const char *reason = ERR_GET_LIB(code) == ERR_LIB_SYS
+                             ? wk_status_message(wk_status_from_errno(ERR_GET_REASON(code)))
+                             : ERR_reason_error_string(code);
+    ERR_clear_error();
+    return reason ? reason : wk_status_message(WK_E_TLS);
+}
+
+static size_t context_size(size_t count) {
+    return sizeof(wk_tls_context) + count * sizeof(SSL_CTX *);
+}
+
+void wk_tls_context_release(wk_tls_context *context) {
+    if (context && wk__refs_release(&context->refs)) {
+        bool can_free = wk__openssl_enter();
+        for (size_t i = 0; can_free && i < context->count; i++) {
+            SSL_CTX_free(context->identities[i]);
+        }
+        wk__openssl_leave();
+        wk_free(context, context_size(context->count));
+    }
+}
+
+static int choose_identity(SSL *session, int *alert, void *data) {
+    (void)alert;
+    const wk_tls_context *context = data;
+    const char *name = SSL_get_servername(session, TLSEXT_NAMETYPE_host_name);
+    for (size_t i = 0; name && i < context->count; i++) {
+        X509 *certificate = SSL_CTX_get0_certificate(context->identities[i]);
+        if (X509_check_host(certificate, name, 0, 0, NULL) == 1) {
+            SSL_set_SSL_CTX(session, context->identities[i]);
+            break;
+        }
+    }
+    return SSL_TLSEXT_ERR_OK;
+}
+
+static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned char *length,
+                           const unsigned char *offered, unsigned offered_length, void *data) {
+    (void)session;
+    const wk_tls_context *context = data;
+    int outcome = SSL_select_next_proto((unsigned char **)chosen, length, context->protocols,
+                                        context->protocols_length, offered, offered_length);
+    return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+/* Without this, OpenSSL would ask on the host's terminal. */
+static int refuse_passphrase(char *buffer, int size, int writing, void *data) {
+    (void)buffer;
+    (void)size;
+    (void)writing;
+    (void)data;
+    return -1;
+}
+
+static bool encode_protocols(wk_tls_context *context, const char *const *protocols) {
+    for (; protocols && *protocols; protocols++) {
+        size_t length = strlen(*protocols);
+        if (length == 0 || length > UINT8_MAX ||
+            context->protocols_length + 1 + length > sizeof context->protocols) {
+            return false;
+        }
+        context->protocols[context->protocols_length++] = (unsigned char)length;
+        memcpy(context->protocols + context->protocols_length, *protocols, length);
+        context->protocols_length += (unsigned)length;
+    }
+    return true;
+}
+
+#define NOT_SHOWN(what) what " (not shown, as it may be a key's text; give the path of a PEM file)"
+
+static const char *name_file(const char *path, const char *placeholder) {
+    return wk__may_be_key_text(path) ? placeholder : path;
+}
+
+/* These give NULL, or what failed. */
+
+static const char *load_identity(SSL_CTX *settings, const wk_tls_identity *identity) {
+    const char *key_file = identity->key_file ? identity->key_file : identity->certificate_file;
+    SSL_CTX_set_default_passwd_cb(settings, refuse_passphrase);
+    if (SSL_CTX_use_certificate_chain_file(settings, identity->certificate_file) != 1) {
+        return name_file(identity->certificate_file, NOT_SHOWN("the certificate"));
+    }
+    if (SSL_CTX_use_PrivateKey_file(settings, key_file, SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(settings) != 1) {
+        return name_file(key_file, NOT_SHOWN("the key"));
+    }
+    return NULL;
+}
+
+static const char *set_up_server(SSL_CTX *settings, wk_tls_context *context, bool asks_clients) {
+    if (asks_clients) {
+        SSL_CTX_set_verify(settings, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    }
+    SSL_CTX_set_tlsext_servername_callback(settings, choose_identity);
+    SSL_CTX_set_tlsext_servername_arg(settings, context);
+    if (context->protocols_length) {
+        SSL_CTX_set_alpn_select_cb(settings, choose_protocol, context);
+    }
+    /* Without one, a server that verifies its clients refuses those who resume a session. */
+    static const unsigned char id[] = "wakeful";
+    return SSL_CTX_set_session_id_context(settings, id, sizeof id) == 1 ? NULL : "sessions";
+}
+
+static const char *set_up_client(SSL_CTX *settings, wk_tls_context *context, bool has_authority) {
+    if (!(context->flags & WK_TLS_NO_VERIFY)) {
+        SSL_CTX_set_verify(settings, SSL_VERIFY_PEER, NULL);
+        if (!has_authority && SSL_CTX_set_default_verify_paths(settings) != 1) {
+            return "the system's authorities";
+        }
+    }
+    if (context->protocols_length &&
+        SSL_CTX_set_alpn_protos(settings, context->protocols, context->protocols_length) != 0) {
+        return "protocols";
+    }
+    return NULL;
+}
+
+static const char *set_up(wk_tls_context *context, const wk_tls_config *config, size_t index) {
+    bool is_server = config->flags & WK_TLS_SERVER;
+    SSL_CTX *settings = SSL_CTX_new(is_server ? TLS_server_method() : TLS_client_method());
+    context->identities[index] = settings;
+    if (!settings) {
+        return "OpenSSL";
+    }
+    if (SSL_CTX_get_min_proto_version(settings) < TLS1_2_VERSION) {
+        SSL_CTX_set_min_proto_version(settings, TLS1_2_VERSION);
+    }
+    /* A renegotiation would make a write wait for a read, which may be another task's. */
+    SSL_CTX_set_options(settings, SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_set_mode(settings, SSL_MODE_RELEASE_BUFFERS);
+    if (config->ca_file && SSL_CTX_load_verify_locations(settings, config->ca_file, NULL) != 1) {
+        return name_file(config->ca_file, NOT_SHOWN("the ca"));
+    }
+    const char *culprit =
+        config->identity_count ? load_identity(settings, &config->identities[index]) : NULL;
+    if (culprit) {
+        return culprit;
+    }
+    return is_server ? set_up_server(settings, context, config->ca_file != NULL)
+                     : set_up_client(settings, context, config->ca_file != NULL);
+}
+
+static const char *find_mistake(const wk_tls_config *config) {
+    bool is_server = config->flags & WK_TLS_SERVER;
+    if (is_server && config->identity_count == 0) {
+        return "a TLS server needs a certificate";
+    }
+    if (config->identity_count > (is_server ? MOST_IDENTITIES : 1)) {
+        return "a TLS client has at most one certificate, and a server 65536";
+    }
+    for (size_t i = 0; i < config->identity_count; i++) {
+        if (!config->identities || !config->identities[i].certificate_file) {
+            return "a TLS identity needs a certificate file";
+        }
+    }
+    return NULL;
+}
+
+static wk_status report(wk_status status, const char *message, wk_value *error) {
+    if (error) {
+        *error = message ? wk_error_new(status, message, wk_nil()) : wk_error(status);
+    }
+    return status;
+}
+
+static wk_status set_up_all(wk_tls_context *context, const wk_tls_config *config, wk_value *error) {
+    ERR_clear_error();
+    for (size_t i = 0; i < context->count; i++) {
+        const char *culprit = set_up(context, config, i);
+        if (culprit) {
+            char message[WK__TLS_MESSAGE_SIZE];
+            (void)snprintf(message, sizeof message, "%.400s: %s", culprit, wk__tls_reason());
+            return report(WK_E_TLS, message, error);
+        }
+    }
+    return WK_OK;
+}
+
+wk_status wk_tls_context_new(const wk_tls_config *config, wk_tls_context **out, wk_value *error) {
+    wk_tls_config ours;
+    *out = NULL;
+    wk_status status = wk__sized_read(&ours, sizeof ours, config);
+    if (status != WK_OK) {
+        return report(status, NULL, error);
+    }
+    const char *mistake = find_mistake(&ours);
+    if (mistake) {
+        return report(WK_E_INVALID, mistake, error);
+    }
+    size_t count = ours.identity_count ? ours.identity_count : 1;
+    wk_tls_context *context = wk__alloc_zeroed(context_size(count));
+    if (!context) {
+        return report(WK_E_NO_MEMORY, NULL, error);
+    }
+    context->refs = 1;
+    context->flags = ours.flags;
+    context->count = count;
+    if (!encode_protocols(context, ours.protocols)) {
+        wk_tls_context_release(context);
+        return report(WK_E_INVALID, "ALPN names have 1 to 255 bytes, and under 1024 in all", error);
+    }
+    status = wk__openssl_enter() ? set_up_all(context, &ours, error)
+                                 : report(WK_E_TLS, WK__OPENSSL_GONE, error);
+    wk__openssl_leave();
+    if (status != WK_OK) {
+        wk_tls_context_release(context);
+        return status;
+    }
+    *out = context;
+    return WK_OK;
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* Real time, and arithmetic on nanoseconds that cannot overflow. */
+#ifndef WK_SYS_CLOCK_H
+#define WK_SYS_CLOCK_H
+
+#include <time.h>
+#include <wakeful/base.h>
+
+static inline uint64_t wk__min(uint64_t first, uint64_t second) {
+    return first < second ? first : second;
+}
+
+static inline uint64_t wk__time_add(uint64_t time, uint64_t duration) {
+    return duration > WK_FOREVER - time ? WK_FOREVER : time + duration;
+}
+
+/* How long until `deadline`: 0 if it has passed, and WK_FOREVER if it never comes. */
+static inline uint64_t wk__time_until(uint64_t deadline, uint64_t now) {
+    if (deadline == WK_FOREVER) {
+        return WK_FOREVER;
+    }
+    return deadline > now ? deadline - now : 0;
+}
+
+static inline uint64_t wk__nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * WK_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static inline struct timespec wk__timespec(uint64_t time) {
+    return (struct timespec){(time_t)(time / WK_SECOND), (long)(time % WK_SECOND)};
+}
+
+static inline uint64_t wk__monotonic(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return wk__nanoseconds(now);
+}
+
+#endif

@@ -1,0 +1,33 @@
+/* What some systems have under another name. */
+#ifndef WK_SYS_COMPAT_H
+#define WK_SYS_COMPAT_H
+
+#ifdef __APPLE__
+
+#include <crt_externs.h>
+
+#define WK__ENVIRONMENT (*_NSGetEnviron())
+#define WK__TCP_KEEP_IDLE TCP_KEEPALIVE
+#define WK__ACCESSED st_atimespec
+#define WK__MODIFIED st_mtimespec
+#define WK__CHANGED st_ctimespec
+
+#else
+
+extern char **environ; /* NOLINT(readability-redundant-declaration): only some systems declare it */
+
+#define WK__ENVIRONMENT environ
+#define WK__TCP_KEEP_IDLE TCP_KEEPIDLE
+#define WK__ACCESSED st_atim
+#define WK__MODIFIED st_mtim
+#define WK__CHANGED st_ctim
+
+#endif
+
+#ifdef __NetBSD__
+#define wk__spawn_add_chdir posix_spawn_file_actions_addchdir
+#else
+#define wk__spawn_add_chdir posix_spawn_file_actions_addchdir_np
+#endif
+
+#endif

@@ -1,0 +1,104 @@
+/* Waiting for one child on a small thread of its own: the only way in POSIX that needs no SIGCHLD
+ * handler. The thread is detached, so it holds up no exit. It may outlive a host's allocator, so it
+ * owns no memory: its argument is a number. */
+#include "sys/platform.h"
+#include "sys/child.h"
+#include "sys/fd.h"
+#include "io/resource.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STACK_SIZE = 256 * 1024 };
+
+/* With every signal blocked, the thread takes none of the host's. */
+static wk_status start_thread(void *(*body)(void *), void *data) {
+    pthread_attr_t attributes;
+    int error = pthread_attr_init(&attributes);
+    if (error) {
+        return wk_status_from_errno(error);
+    }
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    sigset_t all;
+    sigset_t mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    pthread_t thread;
+    error = pthread_create(&thread, &attributes, body, data);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    pthread_attr_destroy(&attributes);
+    return error ? wk_status_from_errno(error) : WK_OK;
+}
+
+/* Reads the child's id from its socket, and answers when the child has ended. */
+static void *announce_end(void *data) {
+    int fd = (int)(intptr_t)data;
+    pid_t pid = 0;
+    siginfo_t info;
+    if (recv(fd, &pid, sizeof pid, MSG_WAITALL) == (ssize_t)sizeof pid) {
+        while (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
+        }
+    }
+    /* Closing alone would not do: a forked copy of the host may hold the socket open. */
+    send(fd, "", 1, MSG_NOSIGNAL);
+    close(fd);
+    return NULL;
+}
+
+wk_status wk__child_watch_with_thread(pid_t pid, int *fd) {
+    int ends[2];
+    if (wk__fd_socket_pair(ends, true) != 0) {
+        return wk__errno_status();
+    }
+    wk_status status = send(ends[0], &pid, sizeof pid, MSG_NOSIGNAL) < 0
+                           ? wk__errno_status()
+                           : start_thread(announce_end, (void *)(intptr_t)ends[1]);
+    if (status != WK_OK) {
+        close(ends[0]);
+        close(ends[1]);
+        return status;
+    }
+    *fd = ends[0];
+    return WK_OK;
+}
+
+#if !WK__LINUX
+wk_status wk__child_watch(pid_t pid, int *fd) {
+    return wk__child_watch_with_thread(pid, fd);
+}
+
+int wk__child_check(pid_t pid, int fd, int options, siginfo_t *info) {
+    (void)fd;
+    return waitid(P_PID, (id_t)pid, info, options);
+}
+
+/* POSIX keeps nothing of a child that has been reaped. */
+
+wk_status wk__child_recall(int fd, int *report) {
+    (void)fd;
+    *report = 0;
+    return WK_E_CHILD;
+}
+
+void wk__child_kill_leaderless_group(int fd, int number) {
+    (void)fd;
+    (void)number;
+}
+#endif
+
+static void *reap(void *data) {
+    while (waitpid((pid_t)(intptr_t)data, NULL, 0) < 0 && errno == EINTR) {
+    }
+    return NULL;
+}
+
+void wk__child_abandon(pid_t pid) {
+    if (waitpid(pid, NULL, WNOHANG) == 0) {
+        /* With no thread to be had, the child stays a zombie until the host exits. */
+        (void)start_thread(reap, (void *)(intptr_t)pid);
+    }
+}
