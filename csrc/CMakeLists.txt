@@ -1,13 +1,29 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 
+# A file in sys/linux takes the place of the file of that name in sys/posix.
+file(GLOB linux_sources CONFIGURE_DEPENDS sys/linux/*.c)
+if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android" AND NOT WAKEFUL_PORTABLE)
+  set(is_linux 1)
+  list(TRANSFORM linux_sources REPLACE "/linux/([^/]+)$" "/posix/\\1" OUTPUT_VARIABLE left_out)
+  # Not built: it puts the fallbacks in compile_commands.json, for clang-tidy and editors.
+  add_library(wakeful_fallbacks OBJECT EXCLUDE_FROM_ALL ${left_out})
+  target_compile_definitions(wakeful_fallbacks PRIVATE _GNU_SOURCE WK__LINUX=0)
+  target_include_directories(wakeful_fallbacks PRIVATE . include ${LIBUV_INCLUDE_DIRS})
+else()
+  set(is_linux 0)
+  set(left_out ${linux_sources})
+endif()
+list(REMOVE_ITEM sources ${left_out})
+
 set(libraries PkgConfig::LIBUV Threads::Threads m)
-set(definitions _GNU_SOURCE)
+set(definitions _GNU_SOURCE WK__LINUX=${is_linux})
 if(WAKEFUL_WITH_TLS)
   list(APPEND libraries OpenSSL::SSL OpenSSL::Crypto)
   list(APPEND definitions WK_WITH_TLS)
-endif()
-if(WAKEFUL_PORTABLE)
-  list(APPEND definitions WK_PORTABLE)
+  list(FILTER sources EXCLUDE REGEX "/io/tls/absent\\.c$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/io/tls/[^/]+$")
+  list(APPEND sources ${CMAKE_CURRENT_SOURCE_DIR}/io/tls/absent.c)
 endif()
 
 # What it takes to compile the sources, or a test that looks inside them.

@@ -1,7 +1,7 @@
 #include "base/alloc.h"
 
-#include "sys/checker.h"
 #include "base/sized.h"
+#include "sys/checker.h"
 
 #include <stdlib.h>
 
@@ -29,14 +29,14 @@ wk_status wk_set_allocator(const wk_allocator *allocator) {
     return WK_OK;
 }
 
-WK__APART void *wk__alloc_uncached(size_t bytes) {
+WK__NOINLINE void *wk__alloc_uncached(size_t bytes) {
     if (wk__host_allocator.allocate) {
         return wk__host_allocator.allocate(bytes ? bytes : 1);
     }
     return malloc(bytes > WK__LARGEST_CACHED ? bytes : wk__class_bytes(wk__class_of(bytes)));
 }
 
-WK__APART void wk__free_uncached(void *memory) {
+WK__NOINLINE void wk__free_uncached(void *memory) {
     (wk__host_allocator.release ? wk__host_allocator.release : free)(memory);
 }
 

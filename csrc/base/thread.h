@@ -4,7 +4,7 @@
 #define WK_BASE_THREAD_H
 
 #include "base/list.h"
-#include "sys/platform.h"
+#include "sys/compiler.h"
 
 #include <wakeful/base.h>
 

@@ -6,7 +6,7 @@
 enum { RUNNING, PARKED, NOTIFIED };
 
 wk_status wk__driver_init(wk__driver *driver, wk__scheduler *scheduler) {
-    wk_status status = wk__poller_open(&driver->poller);
+    wk_status status = wk__poller_open(&driver->poller, &wk__source_hooks);
     if (status != WK_OK) {
         return status;
     }

@@ -78,7 +78,7 @@ void wk__driver_wait(wk__driver *driver, uint64_t timeout);
 
 /* Whether a busy runtime's poll with this number is worth a system call. */
 static inline bool wk__driver_has_io(const wk__driver *driver, uint64_t poll) {
-    return wk__poller_has_changes(&driver->poller) || driver->foreground_count > 0 ||
+    return driver->poller.has_changes || driver->foreground_count > 0 ||
            (poll % WK__BACKGROUND_INTERVAL == 0 && !wk__list_is_empty(&driver->sources));
 }
 

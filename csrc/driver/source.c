@@ -48,8 +48,8 @@ static void stop_waiting(wk_io *io, uint32_t directions) {
 
 static void destroy(wk_io *io) {
     wk__scheduler *scheduler = io->driver->scheduler;
-    if (io->own_fd >= 0) {
-        close(io->own_fd);
+    if (io->registration.own_fd >= 0) {
+        close(io->registration.own_fd);
     }
     wk__delete(io);
     wk__scheduler_release(scheduler);
@@ -68,7 +68,7 @@ static void rearm(wk_io *io) {
         return;
     }
     io->armed = wanted;
-    wk_status status = wk__poller_arm(io, wanted);
+    wk_status status = wk__poller_arm(&io->driver->poller, &io->registration, wanted);
     if (status != WK_OK) {
         fail(io, status);
     }
@@ -80,7 +80,7 @@ static wk_status start(wk_io *io) {
     if (driver->is_stopping) {
         return WK_E_CLOSED;
     }
-    wk_status status = wk__poller_add(io);
+    wk_status status = wk__poller_add(&io->driver->poller, &io->registration);
     if (status == WK_OK) {
         wk__list_push(&driver->sources, &io->link);
         wk__stat_add(&driver->source_count, 1);
@@ -98,7 +98,7 @@ static void stop(wk_io *io) {
     if (wk__is_linked(&io->fired_link)) {
         wk__list_remove(&io->fired_link);
     }
-    wk__poller_remove(io);
+    wk__poller_remove(&io->driver->poller, &io->registration);
 }
 
 static void update(wk_io *io) {
@@ -144,11 +144,13 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
         .driver = driver,
         .change.run = apply_change,
         .flags = flags,
-        .fd = fd,
-        .own_fd = is_owned ? fd : -1,
+        .registration = {.fd = fd,
+                         .own_fd = is_owned ? fd : -1,
+                         .is_owned = is_owned,
+                         .is_observer = (flags & WK__IO_OBSERVER) != 0},
     };
     wk__scheduler_retain(driver->scheduler);
-    wk_status status = is_owned ? WK_OK : wk__poller_borrow(io);
+    wk_status status = is_owned ? WK_OK : wk__poller_borrow(&io->driver->poller, &io->registration);
     if (status != WK_OK) {
         destroy(io);
         return status;
@@ -170,8 +172,8 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
 }
 
 void wk__source_free(wk_io *io) {
-    if (!(io->flags & WK_IO_OWNED)) {
-        wk__poller_return(io);
+    if (!(io->flags & WK_IO_OWNED) && !wk__driver_is_forked(io->driver)) {
+        wk__poller_return(&io->driver->poller, &io->registration);
     }
     wk_io_forget(io, BOTH);
     if (wk__scheduler_is_here(io->driver->scheduler)) {
@@ -189,7 +191,7 @@ void wk__source_free(wk_io *io) {
 }
 
 int32_t wk_io_fd(const wk_io *io) {
-    return io->fd;
+    return io->registration.fd;
 }
 
 static wk_status check(const wk_io *io, uint32_t state, uint32_t direction) {
@@ -247,26 +249,27 @@ static uint32_t count_stale(wk_io *io, uint32_t directions, uint32_t stale) {
     return unwanted;
 }
 
-void wk__source_record(wk_io *io, uint32_t directions) {
-    io->news |= directions;
-    if (!wk__is_linked(&io->fired_link)) {
+static bool record(wk__registration *entry, uint32_t events) {
+    wk_io *io = wk__container_of(entry, wk_io, registration);
+    if (events & WK__REMOVED) {
+        /* One that has not started finds out when it is armed; one that has stopped has failed. */
+        if (!wk__is_linked(&io->link) || io->driver->is_stopping) {
+            return false;
+        }
+        wk__store(&io->failure, WK_E_BADF);
+    } else if (events & WK__DISARMED) {
+        io->armed = 0;
+        wk__fetch_and(&io->state, ~(uint32_t)(BOTH << WANTED_SHIFT));
+    }
+    uint32_t news = (events & (WK__REMOVED | WK__DISARMED) ? BOTH : events) & ~io->news;
+    io->news |= news;
+    if (news && !wk__is_linked(&io->fired_link)) {
         wk__list_push(&io->driver->fired, &io->fired_link);
     }
+    return news != 0;
 }
 
-void wk__source_record_disarmed(wk_io *io) {
-    io->armed = 0;
-    wk__fetch_and(&io->state, ~(uint32_t)(BOTH << WANTED_SHIFT));
-    wk__source_record(io, BOTH);
-}
-
-void wk__source_record_close(wk_io *io) {
-    /* One that has not started finds out when it is armed, and one that has stopped has failed. */
-    if (wk__is_linked(&io->link) && !io->driver->is_stopping) {
-        wk__store(&io->failure, WK_E_BADF);
-        wk__source_record(io, BOTH);
-    }
-}
+const wk__poller_hooks wk__source_hooks = {record, wk_alloc, wk_free};
 
 static void dispatch(wk_io *io) {
     uint32_t news = io->news;

@@ -23,8 +23,6 @@ struct wk_io {
     wk__driver *driver;
     wk_job change;
     uint32_t flags;
-    int fd;     /* the user's number */
-    int own_fd; /* what we close: that, a duplicate, or -1 */
     wk__registration registration;
 
     /* The holder's. */
@@ -36,9 +34,8 @@ struct wk_io {
     wk__link fired_link;
 };
 
-static inline bool wk__is_observer(const wk_io *io) {
-    return (io->flags & WK__IO_OBSERVER) != 0;
-}
+/* What the poller is handed: how to record a source's events, and the allocator. */
+extern const wk__poller_hooks wk__source_hooks;
 
 /* As wk_io_new. Any thread. */
 wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t ready, wk_io **out);
@@ -47,15 +44,6 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
 void wk__source_free(wk_io *io);
 
 /* The rest is for the holder. */
-
-/* Notes an event during a wait. */
-void wk__source_record(wk_io *io, uint32_t directions);
-
-/* Notes an error, after which the poller has disarmed the source by itself. */
-void wk__source_record_disarmed(wk_io *io);
-
-/* Notes that an observer's fd is being closed. The wake comes with the next dispatch. */
-void wk__source_record_close(wk_io *io);
 
 /* Wakes for what was recorded, and gives the number of sources. */
 size_t wk__sources_dispatch(wk__driver *driver);

@@ -40,7 +40,7 @@ void wk__deferred_free(wk__deferred *deferred) {
     wk_free(deferred->wakers, deferred->capacity * sizeof *deferred->wakers);
 }
 
-static WK__APART wk_poll yield_by_waker(wk_waker waker) {
+static WK__NOINLINE wk_poll yield_by_waker(wk_waker waker) {
     /* With no driver to wait for, or no memory, an early return is better than none. */
     wk__deferred *deferred = wk__this_thread.scope.deferred;
     if (!deferred || !defer(deferred, waker)) {

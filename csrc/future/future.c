@@ -1,6 +1,5 @@
 /* Calling a future, and the futures that are over at once. */
 #include "base/alloc.h"
-#include "sys/platform.h"
 
 #include <wakeful/future.h>
 

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "driver/source.h"
 #include "io/resource.h"
-#include "runtime/resources.h"
+#include "runtime/handle.h"
 
 #include <poll.h>
 #include <wakeful/wakeful.h>
@@ -20,6 +20,10 @@ typedef struct awaiting {
     wk_timer *next_check; /* or NULL */
     uint64_t interval;
 } awaiting;
+
+static bool is_open(wk_io *io) {
+    return wk__poller_is_open(&io->driver->poller, &io->registration);
+}
 
 static bool is_ready_now(const awaiting *self) {
     short events = self->direction == WK_READABLE ? POLLIN : POLLOUT;
@@ -44,7 +48,7 @@ static wk_status check_for_close(awaiting *self, wk_waker waker) {
         if (status != WK_OK) {
             return status;
         }
-        if (!wk__poller_is_open(self->io)) {
+        if (!is_open(self->io)) {
             return WK_E_BADF;
         }
         wk_timer_free(self->next_check);
@@ -58,7 +62,7 @@ static wk_status attempt(awaiting *self, wk_waker waker) {
     while ((status = wk_io_poll(self->io, self->direction, waker)) == WK_OK) {
         /* In this order, so that the answer is not about another file with the same number. */
         bool is_ready = is_ready_now(self);
-        if (!wk__poller_is_open(self->io)) {
+        if (!is_open(self->io)) {
             return WK_E_BADF;
         }
         if (is_ready) {

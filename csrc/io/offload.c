@@ -7,9 +7,9 @@
 #include "io/offload.h"
 
 #include "base/alloc.h"
+#include "io/resource.h"
 #include "sys/clock.h"
 #include "sys/fd.h"
-#include "io/resource.h"
 
 #include <errno.h>
 #include <poll.h>

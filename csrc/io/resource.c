@@ -15,11 +15,6 @@ wk_status wk__default_handle(wk_handle **handle) {
     return *handle ? WK_OK : WK_E_NO_RUNTIME;
 }
 
-wk_status wk__errno_status(void) {
-    wk_status status = wk_status_from_errno(errno);
-    return status == WK_OK ? WK_E_SYSTEM : status;
-}
-
 wk_status wk__fail_about(wk_value *out, wk_status status, const char *subject) {
     char message[PATH_MAX];
     (void)snprintf(message, sizeof message, "%.3000s: %s", wk__without_key_text(subject),

@@ -13,8 +13,9 @@
 #ifndef WK_IO_RESOURCE_H
 #define WK_IO_RESOURCE_H
 
-#include "sys/atomic.h"
 #include "base/list.h"
+#include "sys/atomic.h"
+#include "sys/status.h"
 
 #include <wakeful/readiness.h>
 
@@ -42,9 +43,6 @@ struct wk__resource {
 
 /* Replaces a NULL handle with the current one, or fails with WK_E_NO_RUNTIME. */
 wk_status wk__default_handle(wk_handle **handle);
-
-/* The status for this thread's errno. */
-wk_status wk__errno_status(void);
 
 /* Gives `status`, and stores an error whose message is "`subject`: " and the status's own. */
 wk_status wk__fail_about(wk_value *out, wk_status status, const char *subject);

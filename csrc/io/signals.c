@@ -6,8 +6,8 @@
  * - A watch is freed only after it has left its list and no handler is running.
  * - The handler changes its own flags only for a listed watch, so it cannot undo the host's return.
  * - A host's action is saved only while our handler is not installed, so it is never our own. */
-#include "sys/fd.h"
 #include "io/resource.h"
+#include "sys/fd.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -1,7 +1,6 @@
 #include "ops/combinator.h"
 
 #include "runtime/handle.h"
-#include "task/report.h"
 #include "task/task.h"
 
 static wk__scheduler *current_scheduler(void) {

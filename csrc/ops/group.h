@@ -6,8 +6,8 @@
 #ifndef WK_OPS_GROUP_H
 #define WK_OPS_GROUP_H
 
-#include "sys/atomic.h"
 #include "base/list.h"
+#include "sys/atomic.h"
 
 #include <wakeful/future.h>
 

@@ -1,7 +1,7 @@
 /* An interval is a timer whose deadline is always the next tick. */
 #include "base/alloc.h"
-#include "sys/clock.h"
 #include "sync/waiters.h"
+#include "sys/clock.h"
 
 #include <wakeful/interval.h>
 

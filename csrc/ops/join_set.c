@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "ops/combinator.h"
 #include "ops/group.h"
-#include "task/join.h"
+#include "task/task.h"
 
 #include <wakeful/join_set.h>
 #include <wakeful/local.h>

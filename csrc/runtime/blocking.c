@@ -10,10 +10,10 @@
 #include "runtime/blocking.h"
 
 #include "base/alloc.h"
-#include "sys/clock.h"
 #include "base/thread.h"
 #include "runtime/handle.h"
 #include "sync/oneshot.h"
+#include "sys/clock.h"
 
 #include <signal.h>
 #include <wakeful/blocking.h>

@@ -2,9 +2,9 @@
  * aborts that task. So the set's own rules decide where and when the object goes: on the owner
  * thread, and at a close after every task that might still use it. */
 #include "base/alloc.h"
-#include "sys/atomic.h"
 #include "base/thread.h"
 #include "runtime/pinned.h"
+#include "sys/atomic.h"
 
 struct wk_bound {
     wk__refs handles;

@@ -34,7 +34,7 @@ bool wk__core_poll_take(wk_handle *handle, wk__notify_waiter *waiter, wk_waker w
 /* Leaves the driver as a sleeping host needs it. True if that host has to be woken. */
 static bool hand_to_host(wk_handle *handle) {
     /* Not a whole poll: that could take in a timer or a set's work that the host must hear of. */
-    if (wk__poller_has_changes(&handle->driver.poller)) {
+    if (handle->driver.poller.has_changes) {
         wk__driver_wait(&handle->driver, 0);
         wk__sources_dispatch(&handle->driver);
     }

@@ -85,6 +85,12 @@ void wk__handle_unpark(wk_handle *handle);
 /* Borrowed from the handle. It sets `is_woken`. */
 wk_waker wk__root_waker(wk_handle *handle);
 
+/* As wk_io_new, for an observer of `fd` that starts out ready. Any thread. */
+wk_status wk__io_observe(wk_handle *handle, int fd, wk_io **out);
+
+/* Whether the runtime has timers, and they follow real time. Any thread. */
+bool wk__has_real_timers(wk_handle *handle);
+
 /* Call the park hooks. */
 void wk__handle_before_sleep(const wk_handle *handle);
 void wk__handle_after_sleep(const wk_handle *handle);

@@ -5,12 +5,12 @@
  * - `grace` is NOT_STOPPING until the first shutdown, which alone sets it.
  * - Whoever sets `is_reaped` joins or detaches all the threads. */
 #include "base/alloc.h"
-#include "sys/atomic.h"
-#include "sys/clock.h"
 #include "base/sized.h"
 #include "base/thread.h"
 #include "runtime/handle.h"
 #include "runtime/pinned.h"
+#include "sys/atomic.h"
+#include "sys/clock.h"
 
 #include <uv.h>
 #include <wakeful/local_pool.h>

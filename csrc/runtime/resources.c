@@ -1,6 +1,4 @@
 /* The clock, timers and I/O sources, as reached through a handle. */
-#include "runtime/resources.h"
-
 #include "driver/source.h"
 #include "driver/timer.h"
 #include "runtime/core.h"

@@ -5,7 +5,7 @@
 #ifndef WK_SYS_ATOMIC_H
 #define WK_SYS_ATOMIC_H
 
-#include "sys/platform.h"
+#include "sys/compiler.h"
 
 #include <pthread.h>
 #include <stdbool.h>

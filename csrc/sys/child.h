@@ -17,7 +17,7 @@ typedef struct wk__child {
 /* `pipes` holds the child's end for each stream that is WK_STDIO_PIPE; they stay the caller's. The
  * caller owns the child's fd. If that could not be opened, this fails with the child running. */
 wk_status wk__child_start(const wk_command *command, const int pipes[WK__STDIO_COUNT],
-                          wk__child *child);
+                          const char **environment, wk__child *child);
 
 /* Stores what wk_process_wait gives. Returns WK_E_AGAIN while the child runs, and WK_E_CHILD if the
  * host has reaped it and the system has forgotten how it ended. */
@@ -44,10 +44,10 @@ bool wk__child_clone(const wk_command *command, const int pipes[WK__STDIO_COUNT]
                      const char **environment, wk__child *child, int *error);
 
 /* Opens an fd that becomes readable when the child has ended. It does not reap the child. */
-wk_status wk__child_watch(pid_t pid, int *fd);
+wk_status wk__child_open_fd(pid_t pid, int *fd);
 
 /* The same with a thread and a socket, which any POSIX system has. */
-wk_status wk__child_watch_with_thread(pid_t pid, int *fd);
+wk_status wk__child_open_fd_with_thread(pid_t pid, int *fd);
 
 /* waitid for this child. */
 int wk__child_check(pid_t pid, int fd, int options, siginfo_t *info);

@@ -2,6 +2,8 @@
 #ifndef WK_SYS_COMPAT_H
 #define WK_SYS_COMPAT_H
 
+#include <fcntl.h>
+
 #ifdef __APPLE__
 
 #include <crt_externs.h>
@@ -22,6 +24,15 @@ extern char **environ; /* NOLINT(readability-redundant-declaration): only some s
 #define WK__MODIFIED st_mtim
 #define WK__CHANGED st_ctim
 
+#endif
+
+/* Opens a directory that need not be readable. */
+#if defined(O_PATH)
+#define WK__SEARCH_ONLY O_PATH
+#elif defined(O_SEARCH)
+#define WK__SEARCH_ONLY O_SEARCH
+#else
+#define WK__SEARCH_ONLY O_RDONLY
 #endif
 
 #ifdef __NetBSD__

@@ -3,9 +3,6 @@
 
 #include <wakeful/base.h>
 
-/* A test that explores schedules supplies its own locks. */
-#ifndef WK_EXPLORE
-
 /* Our locks are held for a few instructions, so a short spin usually saves the system call. */
 enum { SPINS = 200 };
 
@@ -24,5 +21,3 @@ WK__COLD void wk__mutex_lock_contended(wk__mutex *mutex) {
         wk__word_wait(&mutex->state, WK__CONTENDED, LONGEST_SLEEP);
     }
 }
-
-#endif

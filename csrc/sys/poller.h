@@ -9,51 +9,66 @@
 #define WK_SYS_POLLER_H
 
 #include "sys/atomic.h"
-#include "sys/platform.h"
 
 #include <wakeful/readiness.h>
 
+#if !WK__LINUX
+#include <uv.h>
+#endif
+
+/* One fd in a poller. Set the first four fields, and zero the rest. An fd has one entry, and any
+ * number of observers: borrowing entries that are told when an owner removes it. */
+typedef struct wk__registration {
+    int fd;        /* the user's number */
+    int own_fd;    /* what is ours to close: that, a duplicate, or -1 */
+    bool is_owned; /* otherwise it is borrowed from a user who may close it at any time */
+    bool is_observer;
 #if WK__LINUX
+    /* Under the poller's lock. */
+    struct wk__registration *next; /* on the same fd */
+    uint32_t serial; /* tells it from an earlier file with that number; 0 while it is in no list */
+    uint32_t directions;
+#else
+    uv_poll_t *handle; /* apart, because it must last until libuv has closed it */
+#endif
+} wk__registration;
+
+/* Events beside WK_READABLE and WK_WRITABLE. */
+enum {
+    WK__DISARMED = 1 << 2, /* after an error, the poller has disarmed it by itself */
+    WK__REMOVED = 1 << 3   /* the fd that it observes is being closed */
+};
+
+typedef struct wk__poller_hooks {
+    /* Notes events, and runs no waker. False if all of them were noted already. */
+    bool (*record)(wk__registration *entry, uint32_t events);
+    void *(*allocate)(size_t bytes);
+    void (*release)(void *memory, size_t bytes);
+} wk__poller_hooks;
 
 typedef struct wk__poller {
+    const wk__poller_hooks *hooks;
+    bool has_changes; /* the holder's: the kernel hears of a change only in the next wait */
+#if WK__LINUX
     int signal_fd;
     wk__mutex lock; /* guards the rest; the holder alone changes `set`, and reads it without */
     int set;
-    int host_set;    /* -1 until a host asks for it */
-    wk_io **sources; /* by fd: the first of those that share its registration */
+    int host_set;               /* -1 until a host asks for it */
+    wk__registration **entries; /* by fd: the first of those that share it */
     size_t capacity;
     uint32_t last_serial;
     bool may_have_orphans;
-} wk__poller;
-
-/* The poller's part of a source. Under the poller's lock. */
-typedef struct wk__registration {
-    wk_io *next;     /* on the same fd */
-    uint32_t serial; /* tells it from an earlier file with that number; 0 while it is in no list */
-    uint32_t directions;
-} wk__registration;
-
 #else
-
-#include <uv.h>
-
-/* The holder's. */
-typedef struct wk__poller {
+    /* The holder's. */
     uv_loop_t loop;
     uv_async_t async;
     uv_timer_t alarm;
     size_t observer_count;
-    bool has_changes;
+#endif
 } wk__poller;
 
-typedef struct wk__registration {
-    uv_poll_t *handle; /* apart, because it must last until libuv has closed it */
-} wk__registration;
-
-#endif
-
 /* `poller` is zeroed. On failure it holds nothing. */
-wk_status wk__poller_open(wk__poller *poller);
+wk_status wk__poller_open(wk__poller *poller, const wk__poller_hooks *hooks);
 
 /* Any thread. */
 
@@ -63,38 +78,28 @@ void wk__poller_signal(wk__poller *poller);
 /* An fd that is readable whenever a wait would not sleep, or -1. It never changes. */
 int wk__poller_host_fd(wk__poller *poller);
 
-/* The first and the last call for a source whose fd stays its user's. Both take effect at once,
+/* The first and the last call for a borrowed fd. Both take effect at once,
  * since the user may close the fd at any time. */
-wk_status wk__poller_borrow(wk_io *io);
-void wk__poller_return(wk_io *io);
+wk_status wk__poller_borrow(wk__poller *poller, wk__registration *entry);
+void wk__poller_return(wk__poller *poller, wk__registration *entry);
 
 /* Whether a borrowed fd's number still stands for the file that was borrowed. */
-bool wk__poller_is_open(wk_io *io);
+bool wk__poller_is_open(wk__poller *poller, wk__registration *entry);
 
 /* The rest is for the holder. */
 
 /* Makes an owned fd non-blocking, too. */
-wk_status wk__poller_add(wk_io *io);
-wk_status wk__poller_arm(wk_io *io, uint32_t directions);
+wk_status wk__poller_add(wk__poller *poller, wk__registration *entry);
+wk_status wk__poller_arm(wk__poller *poller, wk__registration *entry, uint32_t directions);
 
-/* An owned fd may be closed after this, and its observers are told. `io` need not have been added,
- * and may have been removed already. */
-void wk__poller_remove(wk_io *io);
+/* An owned fd may be closed after this, and its observers are told. `entry` need not have been
+ * added, and may have been removed already. */
+void wk__poller_remove(wk__poller *poller, wk__registration *entry);
 
-/* Whether the kernel has yet to hear of a change, which takes a wait. */
-static inline bool wk__poller_has_changes(const wk__poller *poller) {
-#if WK__LINUX
-    (void)poller;
-    return false;
-#else
-    return poller->has_changes;
-#endif
-}
-
-/* Calls wk__source_record for each source that is ready. -1 is no time limit. */
+/* Calls `record` for each entry that is ready. -1 is no time limit. */
 void wk__poller_wait(wk__poller *poller, int milliseconds);
 
-/* Every source has been removed. */
+/* Every entry has been removed. */
 void wk__poller_close(wk__poller *poller);
 
 #endif

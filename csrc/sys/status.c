@@ -1,6 +1,7 @@
 /* The name, message and errno of each status. */
+#include "sys/status.h"
+
 #include <errno.h>
-#include <wakeful/base.h>
 
 typedef struct description {
     const char *name;
@@ -212,6 +213,11 @@ wk_status wk_status_from_errno(int32_t number) {
     }
     /* On Linux it is ENOTSUP, and elsewhere a number of its own. */
     return number == EOPNOTSUPP ? WK_E_UNSUPPORTED : WK_E_SYSTEM;
+}
+
+wk_status wk__errno_status(void) {
+    wk_status status = wk_status_from_errno(errno);
+    return status == WK_OK ? WK_E_SYSTEM : status;
 }
 
 int32_t wk_status_to_errno(wk_status status) {

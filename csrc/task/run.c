@@ -126,7 +126,7 @@ static void go_idle(wk_task *task) {
 }
 
 /* Carries out what was asked for since the last poll. True if the task is to be polled now. */
-static WK__APART bool take_requests(wk_task *task) {
+static WK__NOINLINE bool take_requests(wk_task *task) {
     uint64_t state =
         wk__fetch_and(&task->state, ~(uint64_t)(WK__WOKEN | WK__CANCEL | WK__UNSTARTED));
     if ((state & WK__ABORT) || ((state & WK__CANCEL) && !wk_future_cancel(task->future))) {

@@ -1,7 +1,7 @@
 /* References to a task, and what any thread may do through one. */
 #include "task/task.h"
 
-WK__APART void wk__task_free(wk_task *task) {
+WK__NOINLINE void wk__task_free(wk_task *task) {
     /* A joiner that lost the race with completion leaves its waker behind. */
     wk_waker_drop(task->joiner.waker);
     if (task->retains_scheduler) {
@@ -18,7 +18,7 @@ void wk__task_let_go(wk_task *task, uint64_t flags) {
     }
 }
 
-static WK__APART void push_or_let_go(wk_task *task, wk__scheduler *first_choice) {
+static WK__NOINLINE void push_or_let_go(wk_task *task, wk__scheduler *first_choice) {
     bool is_queued =
         wk__scheduler_push(first_choice, &task->job) ||
         (first_choice != task->scheduler && wk__scheduler_push(task->scheduler, &task->job));

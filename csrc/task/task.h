@@ -101,6 +101,13 @@ void wk__task_drop_result(wk_task *task);
 /* The holder does that for a result that is not Send, and lets go of the task. */
 void wk__task_drop_local_result(wk_task *task);
 
+/* Reports the failure of a future that is no task, as if it were one called `name`. `scheduler` may
+ * be NULL. */
+void wk__report_future(wk__scheduler *scheduler, const char *name, const wk_value *error);
+
+/* Has `waker` woken when the task ends, or now if it has, and leaves the result where it is. */
+void wk__join_wake_at_end(wk_join *join, wk_waker waker);
+
 static inline bool wk__task_is_unused(uint64_t state) {
     return state < WK__ONE_REF && !(state & (WK__ACTIVE | WK__OWNED | WK__JOINED));
 }

@@ -16,8 +16,11 @@ for header in "$root"/csrc/include/wakeful/*.h; do
 done
 grep -q added_later wakeful/future.h
 
+# The portable build without TLS.
+sources=("$root"/csrc/*/*.c "$root"/csrc/sys/posix/*.c "$root"/csrc/io/{stream,net,fs,process}/*.c
+    "$root/csrc/io/tls/absent.c")
 read -ra libuv <<<"$(pkg-config --cflags --libs libuv)"
-cc -w -D_GNU_SOURCE -I. -I"$root/csrc" -rdynamic -pthread -o loader \
-    "$root"/csrc/*/*.c "$root/tests/abi/loader.c" "${libuv[@]}" -lm -ldl
+cc -w -D_GNU_SOURCE -DWK__LINUX=0 -I. -I"$root/csrc" -rdynamic -pthread -o loader \
+    "${sources[@]}" "$root/tests/abi/loader.c" "${libuv[@]}" -lm -ldl
 cc -w -shared -fPIC -I"$root/tests/abi/version1" -o plugin.so "$root/tests/abi/plugin.c"
 ./loader ./plugin.so

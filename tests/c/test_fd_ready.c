@@ -1,8 +1,6 @@
 /* Waiting for an fd that its owner closes, or that others wait for too. */
 #include "io_support.h"
 
-#include "sys/platform.h"
-
 #include <poll.h>
 #include <sys/socket.h>
 

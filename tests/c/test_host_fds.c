@@ -1,8 +1,6 @@
 /* The host's fds stay its own, and a shortage of epoll watches is an error like any other. */
 #include "io_support.h"
 
-#include "sys/platform.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

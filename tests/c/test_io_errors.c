@@ -1,8 +1,6 @@
 /* Which errors of the system reach the caller, and what they say. */
 #include "io_support.h"
 
-#include "sys/platform.h"
-
 #include <dlfcn.h>
 #include <errno.h>
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 /* The fds of io/fd.h have the same flags on Linux and through the POSIX fallback. */
-#include "sys/fd.h"
 #include "io_support.h"
+#include "sys/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -245,7 +245,7 @@ static void the_portable_watch_reports_an_end_without_reaping(void **state) {
     pid_t pid;
     int fd;
     assert_int_equal(posix_spawnp(&pid, sleeper[0], NULL, NULL, (char *const *)sleeper, NULL), 0);
-    assert_ok(wk__child_watch_with_thread(pid, &fd));
+    assert_ok(wk__child_open_fd_with_thread(pid, &fd));
     manual ending;
     begin(&ending, wk_fd_ready(NULL, fd, WK_READABLE));
     assert_int_equal(kill(pid, SIGKILL), 0);

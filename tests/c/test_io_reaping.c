@@ -1,8 +1,6 @@
 /* Children of a host that reaps them itself: by ignoring SIGCHLD, or with waitpid(-1). */
 #include "io_support.h"
 
-#include "sys/platform.h"
-
 #include <errno.h>
 #include <signal.h>
 #include <sys/utsname.h>

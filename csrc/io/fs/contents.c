@@ -2,10 +2,10 @@
  * with O_NONBLOCK, which a regular file ignores, and all waiting is done in wk__call_wait. */
 #include "io/fs/contents.h"
 
-#include "base/descriptor.h"
 #include "io/fs/file.h"
 #include "io/stream/stream.h"
 #include "runtime/handle.h"
+#include "sys/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

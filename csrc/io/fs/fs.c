@@ -1,12 +1,12 @@
 /* Each call on the file system is a request that is copied to the blocking pool. */
 #include "base/alloc.h"
-#include "sys/compat.h"
 #include "io/fs/contents.h"
-#include "io/offload.h"
 #include "io/fs/remove_tree.h"
+#include "io/items.h"
+#include "io/offload.h"
 #include "io/resource.h"
 #include "io/secret.h"
-#include "io/items.h"
+#include "sys/compat.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -8,23 +8,14 @@
 #include "io/fs/remove_tree.h"
 
 #include "base/alloc.h"
-#include "io/resource.h"
+#include "sys/compat.h"
+#include "sys/status.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* The parent of the tree need not be readable. */
-#if defined(O_PATH)
-#define SEARCH_ONLY O_PATH
-#elif defined(O_SEARCH)
-#define SEARCH_ONLY O_SEARCH
-#else
-#define SEARCH_ONLY O_RDONLY
-#endif
 
 /* A directory that is not empty. In the stack, it lies above its parent. */
 typedef struct subtree {
@@ -151,7 +142,8 @@ static wk_status descend(walk *self) {
 
 static wk_status ascend(walk *self) {
     const subtree *emptied = self->stack;
-    int parent = emptied->below ? openat(self->current, "..", SEARCH_ONLY | O_CLOEXEC) : self->top;
+    int parent =
+        emptied->below ? openat(self->current, "..", WK__SEARCH_ONLY | O_CLOEXEC) : self->top;
     if (parent < 0) {
         return wk__errno_status();
     }
@@ -167,7 +159,7 @@ static wk_status ascend(walk *self) {
 }
 
 static wk_status remove_below(const char *parent, const char *name) {
-    walk self = {.top = open(parent, SEARCH_ONLY | O_DIRECTORY | O_CLOEXEC)};
+    walk self = {.top = open(parent, WK__SEARCH_ONLY | O_DIRECTORY | O_CLOEXEC)};
     if (self.top < 0) {
         return wk__errno_status();
     }

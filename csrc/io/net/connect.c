@@ -4,13 +4,11 @@
 #include "base/alloc.h"
 #include "base/sized.h"
 #include "io/net/backoff.h"
-#include "sys/fd.h"
+#include "io/net/connection.h"
 #include "io/net/socket.h"
-#include "io/stream/stream.h"
+#include "sys/fd.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 typedef struct connecting {
     wk_handle *handle;
@@ -42,8 +40,7 @@ static wk_status begin_try(connecting *self) {
         close(fd);
         return status;
     }
-    return wk__stream_open(self->handle, &wk__socket_transport, fd, connected ? WK_WRITABLE : 0,
-                           &self->stream);
+    return wk__connection_open(self->handle, fd, connected ? WK_WRITABLE : 0, &self->stream);
 }
 
 static wk_status poll_try(connecting *self, wk_context *cx) {
@@ -189,12 +186,12 @@ wk_status wk_unix_pair(wk_handle *handle, wk_stream **first, wk_stream **second)
         return wk__errno_status();
     }
     uint32_t ready = WK_READABLE | WK_WRITABLE;
-    wk_status status = wk__stream_open(handle, &wk__socket_transport, fds[0], ready, first);
+    wk_status status = wk__connection_open(handle, fds[0], ready, first);
     if (status != WK_OK) {
         close(fds[1]);
         return status;
     }
-    status = wk__stream_open(handle, &wk__socket_transport, fds[1], ready, second);
+    status = wk__connection_open(handle, fds[1], ready, second);
     if (status != WK_OK) {
         wk_stream_release(*first);
         *first = NULL;

@@ -1,4 +1,6 @@
-/* If a socket is closed with input unread, or gets some afterwards, the kernel resets the
+/* The transport of a connected socket, and above all its close.
+ *
+ * If a socket is closed with input unread, or gets some afterwards, the kernel resets the
  * connection and discards what it has yet to send. So a closed stream sends its last bytes and its
  * FIN, and then discards input until the peer has acknowledged them or has ended its own half.
  *
@@ -10,16 +12,12 @@
 
 #include "base/alloc.h"
 #include "io/net/endpoint.h"
+#include "io/stream/transport.h"
 #include "runtime/closing.h"
+#include "sys/fd.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <string.h>
 #include <sys/ioctl.h>
-
-#ifdef __linux__
-#include <linux/sockios.h>
-#endif
+#include <sys/stat.h>
 
 enum { DISCARD_SIZE = 16384, DISCARDS_PER_STEP = 64, SMALL_SEND_BUFFER = 256 * 1024 };
 
@@ -36,40 +34,10 @@ typedef struct lingering {
     bool has_shut_down;
 } lingering;
 
-static bool get_endpoint(int fd, bool peer, wk__endpoint *out) {
-    memset(out, 0, sizeof *out);
-    out->length = sizeof out->as;
-    return (peer ? getpeername(fd, &out->as.any, &out->length)
-                 : getsockname(fd, &out->as.any, &out->length)) == 0;
-}
-
 static bool is_tcp(int fd) {
     wk__endpoint local;
-    return get_endpoint(fd, false, &local) &&
+    return wk__endpoint_of(fd, false, &local) &&
            (local.as.any.sa_family == AF_INET || local.as.any.sa_family == AF_INET6);
-}
-
-/* Bytes that TCP has accepted and the peer has not acknowledged; INT_MAX if there is no telling. */
-static size_t count_unacknowledged(int fd, bool has_shut_down) {
-    int count = INT_MAX;
-#if defined(SIOCOUTQNSD)
-    /* A FIN counts as a byte. The peer delays its acknowledgement, so having sent it is enough. */
-    int unsent = 0;
-    if (ioctl(fd, SIOCOUTQ, &count) == 0 && has_shut_down && count == 1 &&
-        ioctl(fd, SIOCOUTQNSD, &unsent) == 0) {
-        count = unsent;
-    }
-#elif defined(SO_NWRITE)
-    (void)has_shut_down;
-    (void)getsockopt(fd, SOL_SOCKET, SO_NWRITE, &count, &(socklen_t){sizeof count});
-#elif defined(FIONWRITE)
-    (void)has_shut_down;
-    (void)ioctl(fd, FIONWRITE, &count);
-#else
-    (void)fd;
-    (void)has_shut_down;
-#endif
-    return (size_t)count;
 }
 
 /* False if the connection has failed. */
@@ -127,10 +95,10 @@ static wk__closing_step step_lingering(wk__closing *closing) {
     input found = discard_input(self->fd);
     wk__endpoint peer;
     if (found == FAILED ||
-        (found == ENDED && (self->has_shut_down || !get_endpoint(self->fd, true, &peer)))) {
+        (found == ENDED && (self->has_shut_down || !wk__endpoint_of(self->fd, true, &peer)))) {
         return WK__CLOSING_ENDED;
     }
-    left += self->is_tcp ? count_unacknowledged(self->fd, self->has_shut_down) : 0;
+    left += self->is_tcp ? wk__count_unacknowledged(self->fd, self->has_shut_down) : 0;
     if (left <= self->expendable && (self->is_tcp || found != MORE)) {
         return self->awaits_peer ? WK__CLOSING_DELIVERED : WK__CLOSING_ENDED;
     }
@@ -143,7 +111,7 @@ static wk__closing_step step_lingering(wk__closing *closing) {
 
 static bool get_address(int fd, bool peer, wk_address *out) {
     wk__endpoint endpoint;
-    return get_endpoint(fd, peer, &endpoint) && wk__endpoint_describe(&endpoint, out) == WK_OK;
+    return wk__endpoint_of(fd, peer, &endpoint) && wk__endpoint_describe(&endpoint, out) == WK_OK;
 }
 
 static bool has_address(int fd, bool peer, const wk_address *wanted) {
@@ -185,17 +153,12 @@ static void release_lingering(wk__closing *closing) {
 static const wk__closing_type lingering_type = {step_lingering, has_reader_among,
                                                 release_lingering};
 
-void wk__linger_register(wk_stream *stream) {
-    wk__closings_add_connection(stream->resource.handle, &stream->in_connections);
-}
-
-void wk__linger_set_reset(wk_stream *stream, bool resets) {
+void wk__connection_set_reset(wk_stream *stream, bool resets) {
     struct linger option = {.l_onoff = resets};
-    stream->resets = resets;
     (void)setsockopt(stream->resource.fd, SOL_SOCKET, SO_LINGER, &option, sizeof option);
 }
 
-bool wk__linger_can_reset(wk_stream *stream) {
+static bool can_reset(wk_stream *stream) {
     return is_tcp(stream->resource.fd);
 }
 
@@ -219,7 +182,7 @@ static bool closes_plainly(wk_stream *stream) {
     int waiting = 0;
     return (refuses_input || is_lent) && ioctl(fd, FIONREAD, &waiting) == 0 &&
            (waiting > 0 ? refuses_input : is_lent) &&
-           (!is_tcp(fd) || count_unacknowledged(fd, stream->has_shut_down) == 0);
+           (!is_tcp(fd) || wk__count_unacknowledged(fd, stream->has_shut_down) == 0);
 }
 
 void wk__linger(wk_stream *stream, wk__buffer unsent, bool awaits_peer) {
@@ -261,4 +224,67 @@ void wk__linger(wk_stream *stream, wk__buffer unsent, bool awaits_peer) {
     resource->io = NULL;
     wk_io_forget(self->io, WK_READABLE | WK_WRITABLE);
     wk__closings_add(resource->handle, &self->closing);
+}
+
+static ssize_t receive(int fd, void *bytes, size_t length) {
+    return recv(fd, bytes, length, 0);
+}
+
+ssize_t wk__send_quietly(int fd, void *bytes, size_t length) {
+    return send(fd, bytes, length, MSG_NOSIGNAL);
+}
+
+static wk_status read_socket(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
+                             size_t *count) {
+    return wk__transport_read(stream, cx, receive, buffer, capacity, count);
+}
+
+static wk_status write_socket(wk_stream *stream, wk_context *cx, const void *data, size_t length,
+                              size_t *count) {
+    return wk__transport_write(stream, cx, wk__send_quietly, stream->resource.fd, data, length,
+                               count);
+}
+
+static wk_status shut_down_socket(wk_stream *stream, wk_context *cx) {
+    (void)cx;
+    stream->has_shut_down = true;
+    return shutdown(stream->resource.fd, SHUT_WR) == 0 ? WK_OK : wk__errno_status();
+}
+
+static void close_socket(wk_stream *stream) {
+    wk__linger(stream, (wk__buffer){0}, false);
+}
+
+const wk__transport wk__socket_transport = {
+    .read = read_socket,
+    .write = write_socket,
+    .shutdown = shut_down_socket,
+    .close = close_socket,
+    .set_reset = wk__connection_set_reset,
+    .shows_cut = can_reset,
+};
+
+wk_status wk__connection_open(wk_handle *handle, int fd, uint32_t ready, wk_stream **out) {
+    wk_status status = wk__stream_open(handle, &wk__socket_transport, fd, ready, out);
+    if (*out) {
+        /* It may be the reader of a connection that is closing. */
+        wk__closings_add_connection((*out)->resource.handle, &(*out)->in_connections);
+    }
+    return status;
+}
+
+wk_status wk_stream_from_fd(wk_handle *handle, int32_t fd, wk_stream **out) {
+    struct stat kind;
+    *out = NULL;
+    if (fstat(fd, &kind) != 0) {
+        return wk__errno_status();
+    }
+    uint32_t ready = WK_READABLE | WK_WRITABLE;
+    wk_status status = S_ISSOCK(kind.st_mode)
+                           ? wk__connection_open(handle, fd, ready, out)
+                           : wk__stream_open(handle, &wk__pipe_transport, fd, ready, out);
+    if (status == WK_OK) {
+        (*out)->is_lent = true;
+    }
+    return status;
 }

@@ -1,18 +1,23 @@
-/* Closing a connection so that what was written arrives, and a cut does not pass for an end. */
+/* A connected socket as a stream. It closes so that what was written arrives, and a cut does not
+ * pass for an end. */
 #ifndef WK_IO_NET_CONNECTION_H
 #define WK_IO_NET_CONNECTION_H
 
 #include "io/stream/stream.h"
 
-/* Makes a connection known as a possible reader of the ones that are closing. */
-void wk__linger_register(wk_stream *stream);
+#include <sys/types.h>
 
-/* While this is on, a close resets the connection, also the kernel's close when the process ends.
- */
-void wk__linger_set_reset(wk_stream *stream, bool resets);
+extern const wk__transport wk__socket_transport;
 
-/* False if the peer would take the end of a cut stream for a clean one, whatever we do. */
-bool wk__linger_can_reset(wk_stream *stream);
+/* As wk__stream_open, with that transport. */
+wk_status wk__connection_open(wk_handle *handle, int fd, uint32_t ready, wk_stream **out);
+
+/* The rest is for a transport on top of that one. */
+
+void wk__connection_set_reset(wk_stream *stream, bool resets);
+
+/* send(), but it raises no SIGPIPE. */
+ssize_t wk__send_quietly(int fd, void *bytes, size_t length);
 
 /* Closes the connection, and takes its `io` if that needs time. Takes `unsent`, which is sent
  * first. With `awaits_peer`, the socket stays open for a while after all is delivered. */

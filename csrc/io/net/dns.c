@@ -1,11 +1,11 @@
 /* The system's resolver, which blocks, run on the blocking pool. A lookup has no effect, so it
  * never commits and a cancel does not wait for it. */
 #include "base/alloc.h"
+#include "io/items.h"
 #include "io/net/endpoint.h"
 #include "io/offload.h"
 #include "io/resource.h"
 #include "io/secret.h"
-#include "io/items.h"
 
 #include <netdb.h>
 #include <stdio.h>

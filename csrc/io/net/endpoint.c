@@ -1,6 +1,6 @@
 #include "io/net/endpoint.h"
 
-#include "io/resource.h"
+#include "sys/status.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>
@@ -47,6 +47,13 @@ wk_status wk__endpoint_path(const char *path, wk__endpoint *out) {
     *out = (wk__endpoint){.as.local.sun_family = AF_UNIX, .length = sizeof out->as.local};
     memcpy(out->as.local.sun_path, path, length + 1);
     return WK_OK;
+}
+
+bool wk__endpoint_of(int fd, bool peer, wk__endpoint *out) {
+    memset(out, 0, sizeof *out);
+    out->length = sizeof out->as;
+    return (peer ? getpeername(fd, &out->as.any, &out->length)
+                 : getsockname(fd, &out->as.any, &out->length)) == 0;
 }
 
 static wk_status describe_ipv4(const void *address, in_port_t port, wk_address *out) {

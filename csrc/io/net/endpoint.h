@@ -25,6 +25,9 @@ wk_status wk__endpoint_host(const char *host, uint16_t port, wk__endpoint *out);
 
 wk_status wk__endpoint_path(const char *path, wk__endpoint *out);
 
+/* One end of a socket. False, with errno set, if it has none. */
+bool wk__endpoint_of(int fd, bool peer, wk__endpoint *out);
+
 /* An IPv4 peer of a socket that serves both families is shown as plain IPv4. */
 wk_status wk__endpoint_describe(const wk__endpoint *endpoint, wk_address *out);
 

@@ -1,14 +1,12 @@
 /* Listening sockets, TCP and Unix. */
 #include "base/sized.h"
 #include "io/net/backoff.h"
-#include "sys/fd.h"
+#include "io/net/connection.h"
 #include "io/net/socket.h"
-#include "io/stream/stream.h"
+#include "sys/fd.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 struct wk_listener {
     wk__resource resource;
@@ -131,8 +129,7 @@ static wk_status attempt_accept(void *state, wk_context *cx, wk_value *out) {
         int fd = wk__fd_accept(resource->fd);
         if (fd >= 0) {
             wk_stream *stream;
-            status = wk__stream_open(resource->handle, &wk__socket_transport, fd,
-                                     WK_READABLE | WK_WRITABLE, &stream);
+            status = wk__connection_open(resource->handle, fd, WK_READABLE | WK_WRITABLE, &stream);
             *out = stream ? wk__stream_value(stream) : wk_nil();
             break;
         }

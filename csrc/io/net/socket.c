@@ -5,8 +5,6 @@
 
 #include <limits.h>
 #include <netinet/tcp.h>
-#include <string.h>
-#include <unistd.h>
 
 wk_status wk__socket_address(void *resource, bool peer, wk_address *out) {
     wk_status status = wk__resource_enter(resource);
@@ -15,11 +13,8 @@ wk_status wk__socket_address(void *resource, bool peer, wk_address *out) {
     }
     int fd = ((wk__resource *)resource)->fd;
     wk__endpoint endpoint;
-    memset(&endpoint, 0, sizeof endpoint);
-    endpoint.length = sizeof endpoint.as;
-    int result = peer ? getpeername(fd, &endpoint.as.any, &endpoint.length)
-                      : getsockname(fd, &endpoint.as.any, &endpoint.length);
-    status = result == 0 ? wk__endpoint_describe(&endpoint, out) : wk__errno_status();
+    status = wk__endpoint_of(fd, peer, &endpoint) ? wk__endpoint_describe(&endpoint, out)
+                                                  : wk__errno_status();
     wk__resource_leave(resource);
     return status;
 }

@@ -22,8 +22,8 @@ wk_status wk_udp_bind(wk_handle *handle, const char *host, uint16_t port,
         (status = wk__socket_bind_host(host, port, SOCK_DGRAM, &ours, &fd)) != WK_OK) {
         return status;
     }
-    wk__endpoint bound = {.length = sizeof bound.as};
-    getsockname(fd, &bound.as.any, &bound.length);
+    wk__endpoint bound;
+    (void)wk__endpoint_of(fd, false, &bound);
     void *socket;
     status = wk__resource_open(handle, &udp_type, fd, 0, WK_READABLE | WK_WRITABLE, &socket);
     if ((*out = socket)) {

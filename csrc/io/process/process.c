@@ -6,12 +6,13 @@
 
 #include "base/sized.h"
 #include "base/thread.h"
-#include "sys/child.h"
-#include "sys/fd.h"
 #include "io/stream/stream.h"
+#include "sys/child.h"
+#include "sys/compat.h"
+#include "sys/fd.h"
 
 #include <signal.h>
-#include <unistd.h>
+#include <string.h>
 
 struct wk_process {
     wk__resource resource;
@@ -76,6 +77,55 @@ static wk_status open_pipe(wk_process *process, int fd, int *childs_end) {
                            WK_READABLE | WK_WRITABLE, &process->streams[fd]);
 }
 
+static size_t count_strings(const char *const *strings) {
+    size_t count = 0;
+    while (strings && strings[count]) {
+        count++;
+    }
+    return count;
+}
+
+static bool is_named_in(const char *variable, const char *const *changes) {
+    size_t length = strcspn(variable, "=");
+    for (; changes && *changes; changes++) {
+        if (strncmp(*changes, variable, length) == 0 && strcspn(*changes, "=") == length) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void merge_environment(const char *const *inherited, const char *const *changes,
+                              const char **merged) {
+    for (; inherited && *inherited; inherited++) {
+        if (!is_named_in(*inherited, changes)) {
+            *merged++ = *inherited;
+        }
+    }
+    for (; changes && *changes; changes++) {
+        if (strchr(*changes, '=')) {
+            *merged++ = *changes;
+        }
+    }
+    *merged = NULL;
+}
+
+static wk_status start_child(const wk_command *command, const int pipes[WK__STDIO_COUNT],
+                             wk__child *child) {
+    const char *const *inherited =
+        command->flags & WK_PROCESS_CLEAR_ENVIRONMENT ? NULL : (const char *const *)WK__ENVIRONMENT;
+    size_t bytes =
+        (count_strings(inherited) + count_strings(command->environment) + 1) * sizeof(char *);
+    const char **environment = wk_alloc(bytes);
+    if (!environment) {
+        return WK_E_NO_MEMORY;
+    }
+    merge_environment(inherited, command->environment, environment);
+    wk_status status = wk__child_start(command, pipes, environment, child);
+    wk_free(environment, bytes);
+    return status;
+}
+
 static wk_status start(wk_process *process, const wk_command *command) {
     int pipes[WK__STDIO_COUNT] = {-1, -1, -1};
     wk_status status = WK_OK;
@@ -85,7 +135,7 @@ static wk_status start(wk_process *process, const wk_command *command) {
         }
     }
     if (status == WK_OK) {
-        status = wk__child_start(command, pipes, &process->child);
+        status = start_child(command, pipes, &process->child);
     }
     for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
         if (pipes[fd] >= 0) {

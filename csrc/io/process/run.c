@@ -3,9 +3,9 @@
  * while a grandchild keeps a pipe open. */
 #include "base/alloc.h"
 #include "base/sized.h"
-#include "sys/child.h"
 #include "io/process/process.h"
 #include "io/resource.h"
+#include "sys/child.h"
 
 #include <poll.h>
 #include <signal.h>

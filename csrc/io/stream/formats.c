@@ -1,11 +1,8 @@
 /* Several buffered reads as one. The parts are copied out as they are found, and leave the stream's
  * buffer together at the end, so a read that is dropped or refused halfway loses nothing. */
 #include "base/alloc.h"
-#include "io/numeral.h"
-#include "io/stream/stream.h"
 #include "io/items.h"
-
-#include <string.h>
+#include "io/stream/stream.h"
 
 typedef struct reading {
     wk__operation operation;
@@ -33,12 +30,57 @@ static part find_line(reading *self, const char *bytes, size_t length, bool keep
     return (part){self->has_ended, length == 0, length, 0};
 }
 
+enum { LONGEST_NUMERAL = 200 };
+
+static const char decimal[] = "0123456789";
+static const char hexadecimal[] = "0123456789abcdefABCDEF";
+
+typedef struct scanner {
+    const char *bytes;
+    size_t length;
+    size_t taken;
+} scanner;
+
+static bool take_one(scanner *self, const char *set) {
+    bool fits = self->taken < self->length && self->bytes[self->taken] != '\0' &&
+                strchr(set, self->bytes[self->taken]);
+    self->taken += fits;
+    return fits;
+}
+
+static bool take_all(scanner *self, const char *set) {
+    size_t start = self->taken;
+    while (take_one(self, set)) {
+    }
+    return self->taken > start;
+}
+
+/* Returns how many of the bytes Lua 5.4's read("n") takes for a numeral, and whether they are one.
+ * If that is all of them, further bytes may belong to it too. */
+static size_t scan_numeral(const char *bytes, size_t length, bool *is_valid) {
+    scanner self = {bytes, length <= LONGEST_NUMERAL ? length : LONGEST_NUMERAL + 1, 0};
+    take_one(&self, "+-");
+    bool has_zero = take_one(&self, "0");
+    bool is_hexadecimal = has_zero && take_one(&self, "xX");
+    const char *digits = is_hexadecimal ? hexadecimal : decimal;
+    bool has_digits = take_all(&self, digits) || (has_zero && !is_hexadecimal);
+    if (take_one(&self, ".") && take_all(&self, digits)) {
+        has_digits = true;
+    }
+    if (has_digits && take_one(&self, is_hexadecimal ? "pP" : "eE")) {
+        take_one(&self, "+-");
+        has_digits = take_all(&self, decimal);
+    }
+    *is_valid = has_digits && self.taken <= LONGEST_NUMERAL;
+    return self.taken <= LONGEST_NUMERAL ? self.taken : LONGEST_NUMERAL;
+}
+
 static part find_numeral(reading *self, const char *bytes, size_t length) {
     for (; length > 0 && (*bytes == ' ' || (*bytes >= '\t' && *bytes <= '\r')); bytes++, length--) {
         self->offset++;
     }
     bool is_valid = false;
-    size_t taken = wk__scan_numeral(bytes, length, &is_valid);
+    size_t taken = scan_numeral(bytes, length, &is_valid);
     return (part){taken < length || self->has_ended, !is_valid, taken, 0};
 }
 

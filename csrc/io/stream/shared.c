@@ -4,18 +4,13 @@
  * is told not to wait in each call, and a pipe or terminal is opened anew for writing, which gives
  * a mode of our own. Where that cannot be done, the kernel is asked just before each call, and a
  * write is no longer than a ready fd is sure to take. */
-#include "sys/platform.h"
-#include "io/sigpipe.h"
 #include "io/stream/transport.h"
+#include "sys/fd.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 static bool is_ready_now(int fd, short events) {
     if (poll(&(struct pollfd){.fd = fd, .events = events}, 1, 0) > 0) {
@@ -47,44 +42,12 @@ static ssize_t write_while_ready(int fd, void *bytes, size_t length) {
     return count > 0 ? (ssize_t)count : -1;
 }
 
-static ssize_t write_at_once(int fd, void *bytes, size_t length) {
-    return wk__write_quietly(fd, bytes, length);
-}
-
 static ssize_t receive_at_once(int fd, void *bytes, size_t length) {
     return recv(fd, bytes, length, MSG_DONTWAIT);
 }
 
 static ssize_t send_at_once(int fd, void *bytes, size_t length) {
     return send(fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL);
-}
-
-/* Returns a non-blocking fd that writes to the same pipe or terminal, or -1. */
-static int reopen(int fd, bool is_terminal) {
-#if WK__LINUX
-    /* Opening a master would make a new terminal, and /dev/tty may have become another one. */
-    unsigned number = 0;
-    unsigned new_number = 0;
-    if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY ||
-        (is_terminal && (ioctl(fd, TIOCGPTN, &number) == 0 || ioctl(fd, TIOCGDEV, &number) != 0))) {
-        return -1;
-    }
-    char path[48];
-    (void)snprintf(path, sizeof path, "/proc/thread-self/fd/%d", fd);
-    int opened = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (opened < 0) {
-        return -1;
-    }
-    bool is_same =
-        !is_terminal || (ioctl(opened, TIOCGDEV, &new_number) == 0 && new_number == number);
-    int own = is_same ? fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
-    close(opened);
-    return own;
-#else
-    (void)fd;
-    (void)is_terminal;
-    return -1;
-#endif
 }
 
 typedef struct shared_fd {
@@ -96,13 +59,13 @@ typedef struct shared_fd {
 
 static void choose_write(shared_fd *shared, int fd) {
     bool is_terminal = isatty(fd);
-    shared->own_fd = is_terminal || shared->is_pipe ? reopen(fd, is_terminal) : -1;
-    shared->write = shared->own_fd >= 0 ? write_at_once
+    shared->own_fd = is_terminal || shared->is_pipe ? wk__fd_reopen(fd, is_terminal) : -1;
+    shared->write = shared->own_fd >= 0 ? wk__write_pipe
                     : is_terminal       ? write_while_ready
                                         : write_if_ready;
 }
 
-/* For an fd that cannot be watched because it never waits, such as a regular file. */
+/* For an fd that cannot be polled because it never waits, such as a regular file. */
 static wk_status count_result(ssize_t result, size_t *count) {
     *count = result > 0 ? (size_t)result : 0;
     return result < 0 ? wk__errno_status() : WK_OK;
@@ -150,7 +113,7 @@ static const wk__transport shared_transport = {
     .close = close_shared,
 };
 
-static wk_status watch_duplicate(wk_stream *stream, int fd) {
+static wk_status open_duplicate(wk_stream *stream, int fd) {
     wk__resource *resource = &stream->resource;
     struct stat kind;
     resource->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -171,7 +134,7 @@ static wk_status watch_duplicate(wk_stream *stream, int fd) {
 wk_status wk_stream_share_fd(wk_handle *handle, int32_t fd, wk_stream **out) {
     wk_status status = wk__stream_new(handle, &shared_transport, out);
     if (status == WK_OK) {
-        status = watch_duplicate(*out, fd);
+        status = open_duplicate(*out, fd);
     }
     if (status != WK_OK) {
         wk_stream_release(*out);

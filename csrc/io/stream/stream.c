@@ -1,7 +1,6 @@
 /* A stream's lifetime, its plain reads and its writes. */
 #include "io/stream/stream.h"
 
-#include "io/net/connection.h"
 #include "runtime/closing.h"
 
 enum { CLOSE_IS_CHECKED = 1 };
@@ -36,10 +35,6 @@ wk_status wk__stream_open(wk_handle *handle, const wk__transport *transport, int
     void *stream;
     wk_status status = wk__resource_open(handle, &stream_type, fd, 0, ready, &stream);
     *out = set_up(stream, transport);
-    if (*out && transport == &wk__socket_transport) {
-        (*out)->is_connection = true;
-        wk__linger_register(*out);
-    }
     return status;
 }
 
@@ -257,8 +252,9 @@ static wk_status attempt_write(void *state, wk_context *cx, wk_value *out) {
         stream->unfinished = 0;
     }
     /* Set now and not in the close, because the process may end without one. */
-    if (stream->resets != wk__stream_is_cut(stream) && stream->is_connection) {
-        wk__linger_set_reset(stream, !stream->resets);
+    if (stream->resets != wk__stream_is_cut(stream) && stream->transport->set_reset) {
+        stream->resets = !stream->resets;
+        stream->transport->set_reset(stream, stream->resets);
     }
     return wk__stream_explain(stream, status, out);
 }
@@ -340,8 +336,8 @@ typedef struct shutting_down {
 static wk_status attempt_shutdown(void *state, wk_context *cx, wk_value *out) {
     shutting_down *self = state;
     wk_stream *stream = self->operation.resource;
-    if (stream->is_connection && wk__stream_is_cut(stream) &&
-        (stream->transport != &wk__socket_transport || wk__linger_can_reset(stream))) {
+    if (wk__stream_is_cut(stream) && stream->transport->shows_cut &&
+        stream->transport->shows_cut(stream)) {
         wk_stream_close(stream);
         *out = wk_error_new(WK_E_CONNABORTED,
                             "a write stopped halfway, so the connection was aborted: a clean end "

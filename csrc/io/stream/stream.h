@@ -30,6 +30,12 @@ typedef struct wk__transport {
     /* Optional. Releases `layer`, and an fd that the resource's `io` does not own. */
     void (*close)(wk_stream *stream);
 
+    /* For a connection. While `resets` is on, a close resets it, also the kernel's close when the
+     * process ends. `shows_cut` is false if the peer would take the end of a cut stream for a clean
+     * one, whatever we do. */
+    void (*set_reset)(wk_stream *stream, bool resets);
+    bool (*shows_cut)(wk_stream *stream);
+
     /* For a stream that `uses_pool`. Cancels the job of the last `write`, whose outcome the next
      * call gives; or drops it. */
     void (*stop_write)(wk_stream *stream, bool is_dropped);
@@ -47,7 +53,6 @@ struct wk_stream {
     WK__ATOMIC(bool) is_lent;            /* the user knows the fd, and may have duplicated it */
 
     /* Fixed before the stream is shared. */
-    bool is_connection;
     bool uses_pool;
 
     /* The read direction's. */
@@ -58,7 +63,7 @@ struct wk_stream {
     bool has_written;
     bool has_shut_down;
     bool has_gap;      /* a write followed one that was left unfinished */
-    bool resets;       /* as wk__linger_set_reset left it */
+    bool resets;       /* as `set_reset` left it */
     size_t unfinished; /* bytes that the transport has taken of a write that has not succeeded */
 
     /* A connection's, under the lock of the runtime's closings. */
@@ -71,7 +76,6 @@ static inline bool wk__stream_is_cut(const wk_stream *stream) {
     return stream->has_gap || stream->unfinished > 0;
 }
 
-extern const wk__transport wk__socket_transport;
 extern const wk__transport wk__pipe_transport;
 
 /* A stream with no fd yet. */

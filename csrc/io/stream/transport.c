@@ -1,12 +1,7 @@
-/* The transports of sockets and pipes that are the stream's own. */
+/* A stream's kept failure, and the transport of a pipe that is its own. */
 #include "io/stream/transport.h"
 
-#include "io/net/connection.h"
-#include "io/sigpipe.h"
-
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "sys/fd.h"
 
 void wk__transport_note_failure(wk_stream *stream) {
     /* EPIPE is not among them: it follows a clean end of the peer's half, or a failure. */
@@ -27,45 +22,9 @@ wk_status wk__transport_judge_end(wk_stream *stream, wk_context *cx) {
     return wk__load(&stream->failure);
 }
 
-static ssize_t receive(int fd, void *bytes, size_t length) {
-    return recv(fd, bytes, length, 0);
-}
-
-ssize_t wk__send_quietly(int fd, void *bytes, size_t length) {
-    return send(fd, bytes, length, MSG_NOSIGNAL);
-}
-
-static ssize_t write_quietly(int fd, void *bytes, size_t length) {
+ssize_t wk__write_pipe(int fd, void *bytes, size_t length) {
     return wk__write_quietly(fd, bytes, length);
 }
-
-static wk_status read_socket(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
-                             size_t *count) {
-    return wk__transport_read(stream, cx, receive, buffer, capacity, count);
-}
-
-static wk_status write_socket(wk_stream *stream, wk_context *cx, const void *data, size_t length,
-                              size_t *count) {
-    return wk__transport_write(stream, cx, wk__send_quietly, stream->resource.fd, data, length,
-                               count);
-}
-
-static wk_status shut_down_socket(wk_stream *stream, wk_context *cx) {
-    (void)cx;
-    stream->has_shut_down = true;
-    return shutdown(stream->resource.fd, SHUT_WR) == 0 ? WK_OK : wk__errno_status();
-}
-
-static void close_socket(wk_stream *stream) {
-    wk__linger(stream, (wk__buffer){0}, false);
-}
-
-const wk__transport wk__socket_transport = {
-    .read = read_socket,
-    .write = write_socket,
-    .shutdown = shut_down_socket,
-    .close = close_socket,
-};
 
 static wk_status read_pipe(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
                            size_t *count) {
@@ -74,22 +33,8 @@ static wk_status read_pipe(wk_stream *stream, wk_context *cx, void *buffer, size
 
 static wk_status write_pipe(wk_stream *stream, wk_context *cx, const void *data, size_t length,
                             size_t *count) {
-    return wk__transport_write(stream, cx, write_quietly, stream->resource.fd, data, length, count);
+    return wk__transport_write(stream, cx, wk__write_pipe, stream->resource.fd, data, length,
+                               count);
 }
 
 const wk__transport wk__pipe_transport = {.read = read_pipe, .write = write_pipe};
-
-wk_status wk_stream_from_fd(wk_handle *handle, int32_t fd, wk_stream **out) {
-    struct stat kind;
-    *out = NULL;
-    if (fstat(fd, &kind) != 0) {
-        return wk__errno_status();
-    }
-    const wk__transport *transport =
-        S_ISSOCK(kind.st_mode) ? &wk__socket_transport : &wk__pipe_transport;
-    wk_status status = wk__stream_open(handle, transport, fd, WK_READABLE | WK_WRITABLE, out);
-    if (status == WK_OK) {
-        (*out)->is_lent = true;
-    }
-    return status;
-}

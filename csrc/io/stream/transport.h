@@ -76,7 +76,7 @@ static inline wk_status wk__transport_write(wk_stream *stream, wk_context *cx, w
     return status;
 }
 
-/* send(), but it raises no SIGPIPE. */
-ssize_t wk__send_quietly(int fd, void *bytes, size_t length);
+/* wk__write_quietly as a wk__system_call. */
+ssize_t wk__write_pipe(int fd, void *bytes, size_t length);
 
 #endif

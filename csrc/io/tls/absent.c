@@ -1,8 +1,6 @@
 /* A build without OpenSSL exports the same symbols, since any copy may end up serving all. */
 #include <wakeful/tls.h>
 
-#ifndef WK_WITH_TLS
-
 static wk_value absence(void) {
     return wk_error_new(WK_E_UNSUPPORTED,
                         "Wakeful was built without TLS; install OpenSSL's headers and rebuild it",
@@ -38,5 +36,3 @@ wk_status wk_tls_info(wk_stream *stream, wk_value *out) {
     *out = wk_nil();
     return WK_E_UNSUPPORTED;
 }
-
-#endif

@@ -1,13 +1,9 @@
 /* Certificates, trust, SNI and ALPN. */
-#include <wakeful/tls.h>
-
-#ifdef WK_WITH_TLS
-
+#include "io/tls/context.h"
 #include "base/alloc.h"
 #include "base/sized.h"
-#include "io/tls/openssl_exit.h"
 #include "io/secret.h"
-#include "io/tls/context.h"
+#include "io/tls/openssl_exit.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -232,5 +228,3 @@ wk_status wk_tls_context_new(const wk_tls_config *config, wk_tls_context **out, 
     *out = context;
     return WK_OK;
 }
-
-#endif

@@ -1,10 +1,8 @@
 #include "io/tls/openssl_exit.h"
 
-#ifdef WK_WITH_TLS
-
+#include "base/thread.h"
 #include "sys/atomic.h"
 #include "sys/clock.h"
-#include "base/thread.h"
 
 #include <openssl/ssl.h>
 
@@ -92,5 +90,3 @@ void wk__openssl_leave(void) {
         wk__word_wake(&state);
     }
 }
-
-#endif

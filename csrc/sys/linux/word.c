@@ -1,9 +1,6 @@
 /* Sleeping on a word, with a futex. */
 #include "sys/atomic.h"
 #include "sys/clock.h"
-#include "sys/platform.h"
-
-#if WK__LINUX && !defined(WK_EXPLORE)
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -18,5 +15,3 @@ void wk__word_wait(WK__ATOMIC(uint32_t) * word, uint32_t expected, uint64_t time
 void wk__word_wake(WK__ATOMIC(uint32_t) * word) {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
-
-#endif

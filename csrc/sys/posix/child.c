@@ -2,50 +2,15 @@
  * handler. */
 #include "sys/child.h"
 
-#include "sys/platform.h"
 #include "sys/compat.h"
-#include "io/resource.h"
+#include "sys/status.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static size_t count_strings(const char *const *strings) {
-    size_t count = 0;
-    while (strings && strings[count]) {
-        count++;
-    }
-    return count;
-}
-
-static bool is_named_in(const char *variable, const char *const *changes) {
-    size_t length = strcspn(variable, "=");
-    for (; changes && *changes; changes++) {
-        if (strncmp(*changes, variable, length) == 0 && strcspn(*changes, "=") == length) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static void merge_environment(const char *const *inherited, const char *const *changes,
-                              const char **merged) {
-    for (; inherited && *inherited; inherited++) {
-        if (!is_named_in(*inherited, changes)) {
-            *merged++ = *inherited;
-        }
-    }
-    for (; changes && *changes; changes++) {
-        if (strchr(*changes, '=')) {
-            *merged++ = *changes;
-        }
-    }
-    *merged = NULL;
-}
 
 /* An ignored signal survives exec. Python ignores the first two, and a program that inherits an
  * ignored SIGCHLD cannot wait for its own children. */
@@ -113,14 +78,10 @@ static int spawn(const wk_command *command, const int pipes[WK__STDIO_COUNT],
     return error;
 }
 
-static wk_status start_and_watch(const wk_command *command, const int pipes[WK__STDIO_COUNT],
-                                 const char **environment, wk__child *child) {
+static wk_status start(const wk_command *command, const int pipes[WK__STDIO_COUNT],
+                       const char **environment, wk__child *child) {
     int error = 0;
-#if WK__LINUX
     bool is_cloned = wk__child_clone(command, pipes, environment, child, &error);
-#else
-    bool is_cloned = false;
-#endif
     pid_t pid = 0;
     if (!is_cloned && (error = spawn(command, pipes, environment, &pid)) == 0) {
         child->pid = pid;
@@ -128,31 +89,20 @@ static wk_status start_and_watch(const wk_command *command, const int pipes[WK__
     if (error) {
         return wk_status_from_errno(error);
     }
-    return child->fd >= 0 ? WK_OK : wk__child_watch(child->pid, &child->fd);
+    return child->fd >= 0 ? WK_OK : wk__child_open_fd(child->pid, &child->fd);
 }
 
 wk_status wk__child_start(const wk_command *command, const int pipes[WK__STDIO_COUNT],
-                          wk__child *child) {
+                          const char **environment, wk__child *child) {
     *child = (wk__child){.fd = -1};
-    const char *const *inherited =
-        command->flags & WK_PROCESS_CLEAR_ENVIRONMENT ? NULL : (const char *const *)WK__ENVIRONMENT;
-    size_t bytes =
-        (count_strings(inherited) + count_strings(command->environment) + 1) * sizeof(char *);
-    const char **environment = wk_alloc(bytes);
-    if (!environment) {
-        return WK_E_NO_MEMORY;
-    }
-    merge_environment(inherited, command->environment, environment);
-
     /* A handler of the host's must not reap the child before it has its fd. */
     sigset_t sigchld;
     sigset_t mask;
     sigemptyset(&sigchld);
     sigaddset(&sigchld, SIGCHLD);
     pthread_sigmask(SIG_BLOCK, &sigchld, &mask);
-    wk_status status = start_and_watch(command, pipes, environment, child);
+    wk_status status = start(command, pipes, environment, child);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    wk_free(environment, bytes);
     return status;
 }
 

@@ -1,12 +1,12 @@
 /* Waiting for one child on a small thread of its own: the only way in POSIX that needs no SIGCHLD
  * handler. The thread is detached, so it holds up no exit. It may outlive a host's allocator, so it
  * owns no memory: its argument is a number. */
-#include "sys/platform.h"
 #include "sys/child.h"
 #include "sys/fd.h"
-#include "io/resource.h"
+#include "sys/status.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -49,7 +49,7 @@ static void *announce_end(void *data) {
     return NULL;
 }
 
-wk_status wk__child_watch_with_thread(pid_t pid, int *fd) {
+wk_status wk__child_open_fd_with_thread(pid_t pid, int *fd) {
     int ends[2];
     if (wk__fd_socket_pair(ends, true) != 0) {
         return wk__errno_status();
@@ -65,30 +65,6 @@ wk_status wk__child_watch_with_thread(pid_t pid, int *fd) {
     *fd = ends[0];
     return WK_OK;
 }
-
-#if !WK__LINUX
-wk_status wk__child_watch(pid_t pid, int *fd) {
-    return wk__child_watch_with_thread(pid, fd);
-}
-
-int wk__child_check(pid_t pid, int fd, int options, siginfo_t *info) {
-    (void)fd;
-    return waitid(P_PID, (id_t)pid, info, options);
-}
-
-/* POSIX keeps nothing of a child that has been reaped. */
-
-wk_status wk__child_recall(int fd, int *report) {
-    (void)fd;
-    *report = 0;
-    return WK_E_CHILD;
-}
-
-void wk__child_kill_leaderless_group(int fd, int number) {
-    (void)fd;
-    (void)number;
-}
-#endif
 
 static void *reap(void *data) {
     while (waitpid((pid_t)(intptr_t)data, NULL, 0) < 0 && errno == EINTR) {

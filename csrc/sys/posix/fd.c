@@ -1,16 +1,8 @@
 /* Opening an fd and then setting its flags. A child that another thread starts between the two
  * steps inherits the fd. libuv makes pipes and pairs, in one step where the system can. */
-#include "sys/platform.h"
 #include "sys/fd.h"
 
-#if !WK__LINUX
-
-#include "base/descriptor.h"
-
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 #include <uv.h>
 
 /* Takes `fd`, which may be a failed call's -1. */
@@ -50,4 +42,9 @@ int wk__fd_socket_pair(int ends[2], bool blocks) {
     return from_libuv(uv_socketpair(SOCK_STREAM, 0, ends, flags, flags), ends);
 }
 
-#endif
+int wk__fd_reopen(int fd, bool is_terminal) {
+    (void)fd;
+    (void)is_terminal;
+    errno = ENOTSUP;
+    return -1;
+}

@@ -1,12 +1,10 @@
 /* The poller as a libuv loop.
  *
  * libuv aborts if an fd that it polls is closed behind its back. So for a borrowed fd it polls a
- * duplicate, which the user cannot close, and the file stays open until its source is freed. */
-#include "driver/source.h"
+ * duplicate, which the user cannot close, and the file stays open until its entry is freed. */
+#include "sys/poller.h"
 
-#if !WK__LINUX
-
-#include "base/alloc.h"
+#include "sys/status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,19 +16,19 @@
 
 /* libuv registers an fd only in its next run, and aborts if epoll has no room. It copes with one
  * that is registered already. Returns 0 or a libuv error. */
-static int reserve_watch(uv_loop_t *loop, int fd) {
+static int reserve_epoll_slot(uv_loop_t *loop, int fd) {
     struct epoll_event ignored = {.data.fd = -1};
     bool has_room = epoll_ctl(uv_backend_fd(loop), EPOLL_CTL_ADD, fd, &ignored) == 0;
     return has_room || errno == EEXIST ? 0 : -errno;
 }
 
-/* Checks that there is room for the two fds that a loop watches for itself. */
-static int probe_watches(uv_loop_t *loop) {
+/* Checks that there is room for the two fds that a loop polls for itself. */
+static int probe_epoll_slots(uv_loop_t *loop) {
     uv_file ends[2];
     int result = uv_pipe(ends, 0, 0);
     if (result == 0) {
-        result = reserve_watch(loop, ends[0]);
-        result = result == 0 ? reserve_watch(loop, ends[1]) : result;
+        result = reserve_epoll_slot(loop, ends[0]);
+        result = result == 0 ? reserve_epoll_slot(loop, ends[1]) : result;
         for (int end = 0; end < 2; end++) {
             epoll_ctl(uv_backend_fd(loop), EPOLL_CTL_DEL, ends[end], NULL);
             close(ends[end]);
@@ -39,8 +37,8 @@ static int probe_watches(uv_loop_t *loop) {
     return result;
 }
 #else
-#define reserve_watch(loop, fd) 0
-#define probe_watches(loop) 0
+#define reserve_epoll_slot(loop, fd) 0
+#define probe_epoll_slots(loop) 0
 #endif
 
 /* libuv aborts when it closes fd 0, 1 or 2 as its own. So we hold those of the three that are free
@@ -110,19 +108,21 @@ static int open_loop(uv_loop_t *loop) {
         pthread_once(&once, surround_fork_handler);
         result = uv_loop_init(loop);
     }
-    if (result == 0 && (result = probe_watches(loop)) != 0) {
+    if (result == 0 && (result = probe_epoll_slots(loop)) != 0) {
         uv_loop_close(loop);
     }
     release_stdio(held);
     return result;
 }
 
-wk_status wk__poller_open(wk__poller *poller) {
+wk_status wk__poller_open(wk__poller *poller, const wk__poller_hooks *hooks) {
+    poller->hooks = hooks;
     int result = open_loop(&poller->loop);
     if (result == 0 && (result = uv_async_init(&poller->loop, &poller->async, NULL)) != 0) {
         uv_loop_close(&poller->loop);
     }
     if (result == 0) {
+        poller->loop.data = poller;
         uv_timer_init(&poller->loop, &poller->alarm);
         wk__poller_wait(poller, 0); /* registers the loop's own fds */
     }
@@ -165,98 +165,98 @@ static wk_status check_device(int fd) {
     return result == 0 ? WK_OK : WK_E_PERM;
 }
 
-wk_status wk__poller_borrow(wk_io *io) {
+wk_status wk__poller_borrow(wk__poller *poller, wk__registration *entry) {
+    (void)poller;
     struct stat file;
-    if (fstat(io->fd, &file) != 0) {
-        return wk_status_from_errno(errno);
+    if (fstat(entry->fd, &file) != 0) {
+        return wk__errno_status();
     }
     if (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)) {
         return WK_E_PERM;
     }
-    wk_status status = S_ISCHR(file.st_mode) ? check_device(io->fd) : WK_OK;
+    wk_status status = S_ISCHR(file.st_mode) ? check_device(entry->fd) : WK_OK;
     if (status != WK_OK) {
         return status;
     }
-    io->own_fd = fcntl(io->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    return io->own_fd >= 0 ? WK_OK : wk_status_from_errno(errno);
+    entry->own_fd = fcntl(entry->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return entry->own_fd >= 0 ? WK_OK : wk__errno_status();
 }
 
-void wk__poller_return(wk_io *io) {
-    (void)io; /* the duplicate goes with the source */
+void wk__poller_return(wk__poller *poller, wk__registration *entry) {
+    (void)poller;
+    (void)entry; /* the duplicate goes with the entry */
 }
 
-bool wk__poller_is_open(wk_io *io) {
+bool wk__poller_is_open(wk__poller *poller, wk__registration *entry) {
+    (void)poller;
     struct stat users;
     struct stat ours;
-    return fstat(io->fd, &users) == 0 && fstat(io->own_fd, &ours) == 0 &&
+    return fstat(entry->fd, &users) == 0 && fstat(entry->own_fd, &ours) == 0 &&
            users.st_dev == ours.st_dev && users.st_ino == ours.st_ino;
 }
 
-wk_status wk__poller_add(wk_io *io) {
-    wk__poller *poller = &io->driver->poller;
-    uv_poll_t *handle = wk_alloc(sizeof *handle);
+wk_status wk__poller_add(wk__poller *poller, wk__registration *entry) {
+    uv_poll_t *handle = poller->hooks->allocate(sizeof *handle);
     if (!handle) {
         return WK_E_NO_MEMORY;
     }
-    int result = io->flags & WK_IO_OWNED ? uv_poll_init(&poller->loop, handle, io->own_fd)
-                                         : init_borrowed(&poller->loop, handle, io->own_fd);
+    int result = entry->is_owned ? uv_poll_init(&poller->loop, handle, entry->own_fd)
+                                 : init_borrowed(&poller->loop, handle, entry->own_fd);
     if (result != 0) {
-        wk__delete(handle);
+        poller->hooks->release(handle, sizeof *handle);
         return wk_status_from_errno(-result);
     }
-    handle->data = io;
-    io->registration.handle = handle;
-    poller->observer_count += wk__is_observer(io);
+    handle->data = entry;
+    entry->handle = handle;
+    poller->observer_count += entry->is_observer;
     return WK_OK;
 }
 
-static void on_event(uv_poll_t *handle, int status, int events) {
-    wk_io *io = handle->data;
-    if (status < 0) {
-        /* libuv has stopped the handle. The user's next call on the fd gives the error. */
-        wk__source_record_disarmed(io);
-        return;
-    }
-    wk__source_record(io, (events & UV_READABLE ? WK_READABLE : 0) |
-                              (events & UV_WRITABLE ? WK_WRITABLE : 0));
+static const wk__poller_hooks *hooks_of(const uv_loop_t *loop) {
+    return ((const wk__poller *)loop->data)->hooks;
 }
 
-wk_status wk__poller_arm(wk_io *io, uint32_t directions) {
-    wk__poller *poller = &io->driver->poller;
+static void on_event(uv_poll_t *handle, int status, int events) {
+    uint32_t ready =
+        (events & UV_READABLE ? WK_READABLE : 0) | (events & UV_WRITABLE ? WK_WRITABLE : 0);
+    /* On an error libuv has stopped the handle. The user's next call on the fd returns it. */
+    hooks_of(handle->loop)->record(handle->data, status < 0 ? WK__DISARMED : ready);
+}
+
+wk_status wk__poller_arm(wk__poller *poller, wk__registration *entry, uint32_t directions) {
     int events =
         (directions & WK_READABLE ? UV_READABLE : 0) | (directions & WK_WRITABLE ? UV_WRITABLE : 0);
-    int result = uv_poll_start(io->registration.handle, events, on_event);
-    if (result == 0 && events != 0 && (result = reserve_watch(&poller->loop, io->own_fd)) != 0) {
-        uv_poll_stop(io->registration.handle);
+    int result = uv_poll_start(entry->handle, events, on_event);
+    if (result == 0 && events != 0 &&
+        (result = reserve_epoll_slot(&poller->loop, entry->own_fd)) != 0) {
+        uv_poll_stop(entry->handle);
     }
     poller->has_changes = true;
     return wk_status_from_errno(-result);
 }
 
 static void on_closed(uv_handle_t *handle) {
-    wk_free(handle, sizeof(uv_poll_t));
+    hooks_of(handle->loop)->release(handle, sizeof(uv_poll_t));
 }
 
-static void tell_observers(wk__driver *driver, int fd) {
-    for (wk__link *link = driver->sources.next; link != &driver->sources; link = link->next) {
-        wk_io *io = wk__container_of(link, wk_io, link);
-        if (wk__is_observer(io) && io->fd == fd) {
-            wk__source_record_close(io);
-        }
+static void tell_observer(uv_handle_t *handle, void *removed) {
+    wk__registration *entry =
+        handle->type == UV_POLL && !uv_is_closing(handle) ? handle->data : NULL;
+    if (entry && entry->is_observer && entry->fd == ((const wk__registration *)removed)->fd) {
+        hooks_of(handle->loop)->record(entry, WK__REMOVED);
     }
 }
 
-void wk__poller_remove(wk_io *io) {
-    wk__poller *poller = &io->driver->poller;
-    if (io->registration.handle) {
+void wk__poller_remove(wk__poller *poller, wk__registration *entry) {
+    if (entry->handle) {
         /* This takes the fd out of the kernel's set at once, so it may be closed. */
-        uv_close((uv_handle_t *)io->registration.handle, on_closed);
-        io->registration.handle = NULL;
-        poller->observer_count -= wk__is_observer(io);
+        uv_close((uv_handle_t *)entry->handle, on_closed);
+        entry->handle = NULL;
+        poller->observer_count -= entry->is_observer;
         poller->has_changes = true;
     }
-    if ((io->flags & WK_IO_OWNED) && poller->observer_count > 0) {
-        tell_observers(io->driver, io->fd);
+    if (entry->is_owned && poller->observer_count > 0) {
+        uv_walk(&poller->loop, tell_observer, entry);
     }
 }
 
@@ -283,5 +283,3 @@ void wk__poller_close(wk__poller *poller) {
     uv_run(&poller->loop, UV_RUN_DEFAULT);
     uv_loop_close(&poller->loop);
 }
-
-#endif

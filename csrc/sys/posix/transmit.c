@@ -1,14 +1,17 @@
-/* Keeping SIGPIPE from the host: write() has no MSG_NOSIGNAL, and the signal's disposition is not
- * ours to change. */
-#include "io/sigpipe.h"
+/* What POSIX leaves out about writing, and each system does in its own way. */
+#include "sys/fd.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
-#include <stdbool.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <time.h>
-#include <unistd.h>
 
+#ifdef __linux__
+#include <linux/sockios.h>
+#endif
+
+/* write() has no MSG_NOSIGNAL, and the disposition of SIGPIPE is not ours to change. */
 #ifdef F_SETNOSIGPIPE
 
 /* macOS sends the signal to any thread, so a mask would not help. The flag is put back, because the
@@ -49,3 +52,25 @@ ssize_t wk__write_quietly(int fd, const void *bytes, size_t length) {
 }
 
 #endif
+
+size_t wk__count_unacknowledged(int fd, bool has_shut_down) {
+    int count = INT_MAX;
+#if defined(SIOCOUTQNSD)
+    /* A FIN counts as a byte. The peer delays its acknowledgement, so having sent it is enough. */
+    int unsent = 0;
+    if (ioctl(fd, SIOCOUTQ, &count) == 0 && has_shut_down && count == 1 &&
+        ioctl(fd, SIOCOUTQNSD, &unsent) == 0) {
+        count = unsent;
+    }
+#elif defined(SO_NWRITE)
+    (void)has_shut_down;
+    (void)getsockopt(fd, SOL_SOCKET, SO_NWRITE, &count, &(socklen_t){sizeof count});
+#elif defined(FIONWRITE)
+    (void)has_shut_down;
+    (void)ioctl(fd, FIONWRITE, &count);
+#else
+    (void)fd;
+    (void)has_shut_down;
+#endif
+    return (size_t)count;
+}

@@ -1,9 +1,6 @@
 /* Sleeping on a word, with one condition variable for the process. */
 #include "sys/atomic.h"
 #include "sys/clock.h"
-#include "sys/platform.h"
-
-#if !WK__LINUX && !defined(WK_EXPLORE)
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -15,7 +12,7 @@ static void reset_in_child(void) {
     pthread_cond_init(&changed, NULL);
 }
 
-static void watch_forks(void) {
+static void handle_forks(void) {
     pthread_atfork(NULL, NULL, reset_in_child);
 }
 
@@ -25,7 +22,7 @@ void wk__word_wait(WK__ATOMIC(uint32_t) * word, uint32_t expected, uint64_t time
     clock_gettime(CLOCK_REALTIME, &now);
     struct timespec limit = wk__timespec(wk__nanoseconds(now) + wk__min(timeout, WK_SECOND));
 
-    pthread_once(&once, watch_forks);
+    pthread_once(&once, handle_forks);
     pthread_mutex_lock(&lock);
     if (wk__load(word) == expected) {
         pthread_cond_timedwait(&changed, &lock, &limit);
@@ -35,10 +32,8 @@ void wk__word_wait(WK__ATOMIC(uint32_t) * word, uint32_t expected, uint64_t time
 
 void wk__word_wake(WK__ATOMIC(uint32_t) * word) {
     (void)word;
-    pthread_once(&once, watch_forks);
+    pthread_once(&once, handle_forks);
     pthread_mutex_lock(&lock);
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
 }
-
-#endif

@@ -1,6 +1,5 @@
 #include "explorer.h"
 
-#include "sys/atomic.h"
 #include "base/thread.h"
 #include "quarantine.h"
 #include "system.h"

@@ -1,7 +1,7 @@
 /* The races of tasks, the Core and the driver. */
-#include "sys/atomic.h"
 #include "future/parker.h"
 #include "race.h"
+#include "sys/atomic.h"
 
 /* A future that ends once it is opened. The plainest correct one: register, then check. */
 typedef struct latch {

@@ -1,6 +1,6 @@
 /* The races of channels and the other primitives. */
-#include "sys/atomic.h"
 #include "race.h"
+#include "sys/atomic.h"
 
 static struct world {
     int inside;
