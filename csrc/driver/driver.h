@@ -18,6 +18,7 @@ enum { WK__BACKGROUND_INTERVAL = 32 };
 typedef struct wk__driver {
     wk__scheduler *scheduler;
     uint32_t fork_generation;
+    bool sorts_timers; /* those that are due together fire by deadline */
     WK__ATOMIC(bool) has_changes;
     WK__ATOMIC(bool) is_stopping;      /* timers and sources give WK_E_CLOSED */
     WK__ATOMIC(uint64_t) elapsed;      /* the clock when timers last fired */

@@ -198,7 +198,7 @@ bool wk__timers_fire(wk__driver *driver) {
     if (wk__list_is_empty(&expired)) {
         return false;
     }
-    if (driver->scheduler->is_one_fifo) {
+    if (driver->sorts_timers) {
         wk__wheel_sort(&expired);
     }
     for (wk__link *link; (link = wk__list_pop(&expired));) {

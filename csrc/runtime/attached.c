@@ -49,15 +49,10 @@ static void adopt(wk_local_set *set, wk__scheduler *host) {
         wk__local_set_close(set);
         return;
     }
-    wk__scheduler_collect(scheduler);
-    wk__queue_splice(&host->ready, &scheduler->ready);
-    wk__queue_splice(host->is_one_fifo ? &host->ready : &host->injected, &scheduler->injected);
+    wk__scheduler_adopt(host, scheduler);
 }
 
 void wk__local_sets_adopt(wk_handle *handle) {
-    if (handle->scheduler.is_one_fifo) {
-        wk__scheduler_collect(&handle->scheduler);
-    }
     wk__link unseen;
     wk__list_init(&unseen);
     wk__mutex_lock(&handle->announced_lock);

@@ -103,7 +103,7 @@ void wk__core_enter(wk_handle *handle, wk__scope *outer) {
     scope->core = &handle->scheduler;
     scope->is_interrupted = &handle->core.is_interrupted;
     scope->handle = handle;
-    scope->deferred = handle->scheduler.is_one_fifo ? NULL : &handle->core.deferred;
+    scope->deferred = handle->core.defers_yields ? &handle->core.deferred : NULL;
     handle->core.is_interrupted = false;
     handle->core.busy_from = wk__monotonic();
     wk__local_sets_adopt(handle);

@@ -30,11 +30,18 @@ void wk__core_leave(wk_handle *handle, const wk__scope *outer);
  * root future is woken. */
 void wk__core_turn(wk_handle *handle, uint64_t limit);
 
+/* Its two steps. */
+void wk__core_run_batch(wk_handle *handle);
+void wk__core_poll_or_park(wk_handle *handle, uint64_t limit);
+
 /* A driver poll that never sleeps or skips the sources. If `may_jump`, a jumping clock may move. */
 void wk__core_poll(wk_handle *handle, bool may_jump);
 
-/* The jobs that may run before the next driver poll. */
-size_t wk__core_batch_size(wk_handle *handle);
+/* Fails with WK_E_INVALID for an unknown order. */
+wk_status wk__order_configure(wk_handle *handle, uint32_t order);
+
+/* The jobs that `scheduler` may run before the next driver poll. `handle` may be NULL. */
+size_t wk__order_batch_size(const wk_handle *handle, wk__scheduler *scheduler);
 
 /* The most jobs that run between two calls of the on_busy hook. */
 enum { WK__BUSY_INTERVAL = 8 };

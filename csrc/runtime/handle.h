@@ -17,6 +17,7 @@ typedef enum wk__reservation { WK__UNRESERVED, WK__RESERVED, WK__BORROWED } wk__
 typedef struct wk__core {
     wk__reservation reservation;
     wk__deferred deferred;
+    bool defers_yields;
     bool is_interrupted;
     bool must_stop;     /* the runtime was freed from inside */
     bool host_is_stale; /* driven since the host's last tick, so its timeout may be wrong */
@@ -39,6 +40,7 @@ struct wk_handle {
     WK__ATOMIC(uint32_t) attached_sets; /* that are neither closed nor freed */
     WK__ATOMIC(uint64_t) random_state;
     uint32_t flags;
+    uint32_t order;
     uint32_t event_interval;
     wk_park_hooks park_hooks;
     wk__notify core_is_free;

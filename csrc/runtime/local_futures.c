@@ -1,6 +1,6 @@
 /* A LocalSet as a future: join, run_until and the graceful close. */
 #include "base/alloc.h"
-#include "runtime/handle.h"
+#include "runtime/core.h"
 #include "runtime/local_set.h"
 
 typedef struct set_future {
@@ -9,14 +9,6 @@ typedef struct set_future {
     bool has_cancelled;
 } set_future;
 
-static size_t batch_size(wk_local_set *set) {
-    wk_handle *handle = set->scheduler.host ? wk_local_set_handle(set) : wk_handle_current();
-    if (handle && handle->scheduler.is_one_fifo) {
-        return wk__scheduler_backlog(&set->scheduler);
-    }
-    return handle ? handle->event_interval : WK__EVENT_INTERVAL;
-}
-
 void wk__local_set_tick(wk_local_set *set, wk_context *cx) {
     wk__scheduler *scheduler = &set->scheduler;
     wk__scope *scope = &wk__this_thread.scope;
@@ -24,7 +16,9 @@ void wk__local_set_tick(wk_local_set *set, wk_context *cx) {
     scope->is_polling = true;
     scheduler->is_asleep = false;
     wk_job *job = NULL;
-    for (size_t left = batch_size(set); left > 0 && wk_local_set_check(set) == WK_OK; left--) {
+    const wk_handle *runtime = scheduler->host ? wk_local_set_handle(set) : wk_handle_current();
+    size_t left = wk__order_batch_size(runtime, scheduler);
+    for (; left > 0 && wk_local_set_check(set) == WK_OK; left--) {
         if (!(job = wk__scheduler_next(scheduler))) {
             break;
         }

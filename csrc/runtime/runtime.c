@@ -43,11 +43,10 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     if (status != WK_OK) {
         return status;
     }
-    if (config->order > WK_ORDER_TURN ||
+    if (wk__order_configure(handle, config->order) != WK_OK ||
         (config->flags & ~(uint32_t)(WK_RUNTIME_NO_IO | WK_RUNTIME_NO_TIME))) {
         return WK_E_INVALID;
     }
-    scheduler->is_one_fifo = config->order == WK_ORDER_TURN;
     scheduler->remote_interval =
         (uint32_t)or_default(config->global_queue_interval, WK__GLOBAL_QUEUE_INTERVAL);
     scheduler->until_remote = scheduler->remote_interval;

@@ -63,7 +63,7 @@ static void run_slice(wk_handle *handle, time_slice *slice) {
         return;
     }
     while (wk__scheduler_has_work(&handle->scheduler)) {
-        run_batch(handle, wk__core_batch_size(handle), slice);
+        run_batch(handle, wk__order_batch_size(handle, &handle->scheduler), slice);
         if (slice->is_spent) {
             return;
         }

@@ -1,4 +1,4 @@
-/* One round of the loop: a batch of jobs, and a driver poll that sleeps only if it has to. */
+/* The two steps of a round: a batch of jobs, and a driver poll that sleeps only if it has to. */
 #include "driver/source.h"
 #include "driver/timer.h"
 #include "runtime/core.h"
@@ -138,7 +138,7 @@ static void park(wk_handle *handle, uint64_t limit) {
     core->busy_from = wk__monotonic();
 }
 
-static void poll_driver(wk_handle *handle, uint64_t limit) {
+void wk__core_poll_or_park(wk_handle *handle, uint64_t limit) {
     wk__core *core = &handle->core;
     if (wk__unlikely(wk__driver_is_forked(&handle->driver))) {
         return;
@@ -159,11 +159,6 @@ static void poll_driver(wk_handle *handle, uint64_t limit) {
     }
 }
 
-size_t wk__core_batch_size(wk_handle *handle) {
-    wk__scheduler *scheduler = &handle->scheduler;
-    return scheduler->is_one_fifo ? wk__scheduler_backlog(scheduler) : handle->event_interval;
-}
-
 static size_t run_in_parts(wk_handle *handle, size_t size) {
     for (size_t count = 0;;) {
         size_t part = wk__min(size - count, WK__BUSY_INTERVAL);
@@ -176,23 +171,12 @@ static size_t run_in_parts(wk_handle *handle, size_t size) {
     }
 }
 
-static void run_batch(wk_handle *handle) {
+void wk__core_run_batch(wk_handle *handle) {
     wk__core *core = &handle->core;
-    size_t size = wk__core_batch_size(handle);
+    size_t size = wk__order_batch_size(handle, &handle->scheduler);
     size_t count = handle->park_hooks.on_busy
                        ? run_in_parts(handle, size)
                        : wk__task_run_batch(&handle->scheduler, size, &core->is_interrupted);
     bool is_full = count == size && count > 0;
     core->io_backlog = is_full && core->io_backlog > count ? core->io_backlog - count : 0;
-}
-
-void wk__core_turn(wk_handle *handle, uint64_t limit) {
-    if (handle->scheduler.is_one_fifo) {
-        poll_driver(handle, limit);
-        run_batch(handle);
-    } else {
-        run_batch(handle);
-        poll_driver(handle, limit);
-    }
-    handle->core.is_interrupted = false;
 }

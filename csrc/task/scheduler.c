@@ -60,7 +60,7 @@ bool wk__scheduler_push(wk__scheduler *scheduler, wk_job *job) {
     if (!wk__scheduler_is_open_here(scheduler)) {
         return wk__scheduler_push_remote(scheduler, job, NULL, false);
     }
-    if (scheduler->is_one_fifo) {
+    if (scheduler->has_one_queue) {
         wk__scheduler_collect(scheduler);
     }
     bool must_notify = scheduler->is_asleep && wk__queue_is_empty(&scheduler->ready);
@@ -73,7 +73,7 @@ bool wk__scheduler_push(wk__scheduler *scheduler, wk_job *job) {
 
 void wk__scheduler_take_remote(wk__scheduler *scheduler) {
     wk__mutex_lock(&scheduler->lock);
-    wk__queue_splice(scheduler->is_one_fifo ? &scheduler->ready : &scheduler->injected,
+    wk__queue_splice(scheduler->has_one_queue ? &scheduler->ready : &scheduler->injected,
                      &scheduler->remote);
     wk__list_splice(&scheduler->owned, &scheduler->arrivals);
     wk__stat_add(&scheduler->live_tasks, scheduler->arriving_tasks);
@@ -81,6 +81,15 @@ void wk__scheduler_take_remote(wk__scheduler *scheduler) {
     scheduler->arriving_tasks = 0;
     wk__store(&scheduler->has_remote, false);
     wk__mutex_unlock(&scheduler->lock);
+}
+
+void wk__scheduler_adopt(wk__scheduler *host, wk__scheduler *set) {
+    if (host->has_one_queue) {
+        wk__scheduler_collect(host);
+    }
+    wk__scheduler_collect(set);
+    wk__queue_splice(&host->ready, &set->ready);
+    wk__queue_splice(host->has_one_queue ? &host->ready : &host->injected, &set->injected);
 }
 
 wk_job *wk__scheduler_next_remote_first(wk__scheduler *scheduler) {

@@ -30,9 +30,9 @@ struct wk__scheduler {
     WK__ATOMIC(bool) wants_close; /* by an unjoined failure, or a free that had to wait */
 
     /* The holder's. */
-    bool is_one_fifo; /* turn order: remote work joins the tail of `ready` */
-    bool is_asleep;   /* nobody is running `ready`, so a push must notify */
-    uint32_t running; /* polls of a set's tasks that are in progress */
+    bool has_one_queue; /* remote work joins the tail of `ready`, and `injected` stays empty */
+    bool is_asleep;     /* nobody is running `ready`, so a push must notify */
+    uint32_t running;   /* polls of a set's tasks that are in progress */
     uint32_t remote_interval;
     uint32_t until_remote;
     uint64_t holder_refs; /* may wrap below zero */
@@ -115,7 +115,7 @@ bool wk__scheduler_push(wk__scheduler *scheduler, wk_job *job);
 /* The same where it is no more than a push. Otherwise it does nothing, and gives false. */
 static inline bool wk__scheduler_try_push(wk__scheduler *scheduler, wk_job *job) {
     bool is_plain = wk__scheduler_is_open_here(scheduler) && !scheduler->is_asleep &&
-                    !(scheduler->is_one_fifo && wk__load(&scheduler->has_remote));
+                    !(scheduler->has_one_queue && wk__load(&scheduler->has_remote));
     if (wk__likely(is_plain)) {
         wk__queue_push(&scheduler->ready, job);
     }
@@ -133,6 +133,9 @@ static inline size_t wk__scheduler_backlog(wk__scheduler *scheduler) {
     wk__scheduler_collect(scheduler);
     return wk__queue_length(&scheduler->ready) + wk__queue_length(&scheduler->injected);
 }
+
+/* Moves the queued jobs of `set`, which has the same holder, to the queues of `host`. */
+void wk__scheduler_adopt(wk__scheduler *host, wk__scheduler *set);
 
 wk_job *wk__scheduler_next_remote_first(wk__scheduler *scheduler);
 
