@@ -49,11 +49,9 @@ void wk__parker_park_until(wk_waker waker, uint64_t deadline) {
     uint32_t state = AWAKE;
     if (wk__cas(&self->state, &state, PARKED)) {
         while (wk__load(&self->state) == PARKED) {
-            uint64_t timeout = wk__time_until(deadline, wk__monotonic());
-            if (timeout == 0) {
+            if (!wk__word_wait_until(&self->state, PARKED, deadline)) {
                 break;
             }
-            wk__word_wait(&self->state, PARKED, timeout);
         }
     }
     /* A swap, to see all that was written before a wake that has just joined the first. */

@@ -15,7 +15,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#define DROP_PATIENCE WK_SECOND
+#define LONGEST_DROP WK_SECOND
 
 enum { COMMITTED = 1, CANCELLED = 2, HAS_PIPE = 4, ENDED = 8 };
 
@@ -26,8 +26,7 @@ struct wk__call {
     WK__ATOMIC(uint64_t) running_since; /* WK_FOREVER inside wk__call_wait */
     int interrupt[2];
 
-    wk_blocking_work bounded_work; /* one of these two is set */
-    wk__cancellable_work cancellable_work;
+    wk__work work;
     void *data;
     void (*drop)(void *data);
 
@@ -82,12 +81,8 @@ wk_status wk__call_wait(wk__call *call, struct pollfd *awaited, int milliseconds
 
 static wk_status run_call(void *data, wk_value *out) {
     wk__call *self = data;
-    wk_status status = self->bounded_work ? wk__call_commit(self) : wk__call_check(self);
-    if (status != WK_OK) {
-        return status;
-    }
-    return self->bounded_work ? self->bounded_work(self->data, out)
-                              : self->cancellable_work(self, self->data, out);
+    wk_status status = wk__call_check(self);
+    return status == WK_OK ? self->work(self, self->data, out) : status;
 }
 
 static void end_call(void *data) {
@@ -129,13 +124,11 @@ static void cancel_call(void *state) {
 
 /* The limit counts from the call's start, so many calls on a stalled disk cost it only once. */
 static void wait_for_end(wk__call *self) {
-    uint64_t deadline = wk__min(wk__load(&self->running_since), wk__monotonic()) + DROP_PATIENCE;
+    uint64_t deadline = wk__min(wk__load(&self->running_since), wk__monotonic()) + LONGEST_DROP;
     for (uint32_t state; !((state = wk__load(&self->state)) & ENDED);) {
-        uint64_t patience = wk__time_until(deadline, wk__monotonic());
-        if (patience == 0) {
+        if (!wk__word_wait_until(&self->state, state, deadline)) {
             return;
         }
-        wk__word_wait(&self->state, state, patience);
     }
 }
 
@@ -154,28 +147,20 @@ static void drop_call(void *state) {
     release_call(self);
 }
 
-static wk_future start(wk_handle *handle, wk__call plan) {
+wk_future wk__offload(wk_handle *handle, wk__work work, void *data, void (*drop)(void *data)) {
     static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,   "blocking call",
                                             poll_call,     drop_call, cancel_call};
     wk_status status = wk__default_handle(&handle);
     wk__call *self = status == WK_OK ? wk_alloc(sizeof *self) : NULL;
     if (!self) {
-        plan.drop(plan.data);
+        drop(data);
         return wk_fail(status == WK_OK ? WK_E_NO_MEMORY : status);
     }
-    *self = plan;
-    self->refs = 1;
-    self->generation = wk__fork_generation;
-    self->handle = wk_handle_retain(handle);
+    *self = (wk__call){.refs = 1,
+                       .generation = wk__fork_generation,
+                       .work = work,
+                       .data = data,
+                       .drop = drop,
+                       .handle = wk_handle_retain(handle)};
     return (wk_future){self, &vtable};
-}
-
-wk_future wk__offload(wk_handle *handle, wk_blocking_work work, void *data,
-                      void (*drop)(void *data)) {
-    return start(handle, (wk__call){.bounded_work = work, .data = data, .drop = drop});
-}
-
-wk_future wk__offload_cancellable(wk_handle *handle, wk__cancellable_work work, void *data,
-                                  void (*drop)(void *data)) {
-    return start(handle, (wk__call){.cancellable_work = work, .data = data, .drop = drop});
 }

@@ -12,17 +12,12 @@
 
 #include <wakeful/blocking.h>
 
-/* For work that takes a bounded time. It commits as it starts. `drop` is required. */
-wk_future wk__offload(wk_handle *handle, wk_blocking_work work, void *data,
-                      void (*drop)(void *data));
-
 typedef struct wk__call wk__call;
-typedef wk_status (*wk__cancellable_work)(wk__call *call, void *data, wk_value *out);
+typedef wk_status (*wk__work)(wk__call *call, void *data, wk_value *out);
 
-/* For work that commits by itself, or never if it has no effect. Once it has committed, it may wait
- * without bound only in wk__call_wait. */
-wk_future wk__offload_cancellable(wk_handle *handle, wk__cancellable_work work, void *data,
-                                  void (*drop)(void *data));
+/* The work commits by itself, or never if it has no effect. Once it has committed, it may wait
+ * without bound only in wk__call_wait. `drop` is required. */
+wk_future wk__offload(wk_handle *handle, wk__work work, void *data, void (*drop)(void *data));
 
 /* The rest is for the work, on the pool's thread. Each fails with WK_E_CANCELLED after a cancel or
  * a drop of the future. */

@@ -35,7 +35,7 @@ static void drive(wk_handle *handle, wk__root *root) {
 /* Polls the root future and this thread's sets. True once it has the Core; false once the root has
  * an outcome. */
 static bool wait_for_core(wk_handle *handle, wk__root *root, wk_waker parker) {
-    wk__notify_waiter waiter = {0};
+    wk_waiter waiter = {0};
     bool has_core = false;
     while (!(has_core = wk__core_poll_take(handle, &waiter, parker)) && !is_refused(handle, root) &&
            !wk__root_poll(root, parker)) {

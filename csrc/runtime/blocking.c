@@ -129,14 +129,14 @@ static void run(wk__blocking *pool, job *self) {
 static job *next_job(wk__blocking *pool, worker *self) {
     uint64_t deadline = wk__time_add(wk__monotonic(), pool->keep_alive);
     while (wk__list_is_empty(&pool->queue)) {
-        uint64_t patience = wk__time_until(deadline, wk__monotonic());
-        if (pool->is_closed || patience == 0) {
+        uint64_t timeout = wk__time_until(deadline, wk__monotonic());
+        if (pool->is_closed || timeout == 0) {
             return NULL;
         }
         wk__store(&self->is_called, false);
         wk__list_push(&pool->idle, &self->in_idle);
         wk__mutex_unlock(&pool->lock);
-        wk__word_wait(&self->is_called, false, patience);
+        wk__word_wait(&self->is_called, false, timeout);
         wk__mutex_lock(&pool->lock);
         if (wk__is_linked(&self->in_idle)) {
             wk__list_remove(&self->in_idle);
@@ -289,12 +289,10 @@ bool wk__blocking_wait(wk__blocking *pool, uint64_t limit) {
     uint32_t staying = is_own_thread(pool);
     uint64_t deadline = wk__time_add(wk__monotonic(), limit);
     for (uint32_t threads; (threads = wk__load(&pool->threads)) > staying;) {
-        uint64_t patience = wk__time_until(deadline, wk__monotonic());
-        if (patience == 0) {
+        if (!wk__word_wait_until(&pool->threads, threads, deadline)) {
             /* Threads with no work are on their way out: the limit has cut nothing short. */
             return wk__blocking_jobs(pool) <= staying;
         }
-        wk__word_wait(&pool->threads, threads, patience);
     }
     wk__mutex_lock(&pool->lock);
     bool has_ended = pool->has_ended;

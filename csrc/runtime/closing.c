@@ -16,7 +16,6 @@ enum { FEW_CLOSINGS = 8, MOST_CLOSINGS = 16384 };
 
 void wk__closings_init(wk__closings *closings) {
     closings->due = WK_FOREVER;
-    wk__notify_init(&closings->swept);
     wk__list_init(&closings->list);
     wk__list_init(&closings->connections);
 }

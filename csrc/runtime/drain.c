@@ -10,7 +10,7 @@ typedef struct drain {
     uint64_t given_up;
     uint64_t patience;
     uint64_t deadline;
-    wk__notify_waiter waiter;
+    wk_waiter waiter;
     bool has_begun;
 } drain;
 

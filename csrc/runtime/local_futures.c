@@ -53,11 +53,6 @@ static wk_status begin_poll(wk_local_set *set, const wk_context *cx) {
     return wk_local_set_check(set);
 }
 
-static bool has_tasks(wk_local_set *set) {
-    wk__scheduler_collect(&set->scheduler);
-    return wk__stat_get(&set->scheduler.live_tasks) > 0;
-}
-
 static wk_poll poll_join(void *state, wk_context *cx, wk_value *out) {
     wk_local_set *set = ((set_future *)state)->set;
     wk_status status = begin_poll(set, cx);
@@ -68,7 +63,7 @@ static wk_poll poll_join(void *state, wk_context *cx, wk_value *out) {
     if (status != WK_OK) {
         return wk_poll_fail(out, status);
     }
-    return has_tasks(set) ? WK_PENDING : WK_READY;
+    return wk__scheduler_has_tasks(&set->scheduler) ? WK_PENDING : WK_READY;
 }
 
 static wk_poll poll_run_until(void *state, wk_context *cx, wk_value *out) {
@@ -110,10 +105,10 @@ static wk_poll poll_close(void *state, wk_context *cx, wk_value *out) {
         wk__scheduler_cancel_all(&set->scheduler);
     }
     wk__local_set_tick(set, cx);
-    if (has_tasks(set) && !grace_is_over(self, cx)) {
+    if (wk__scheduler_has_tasks(&set->scheduler) && !grace_is_over(self, cx)) {
         return WK_PENDING;
     }
-    bool is_cut_short = has_tasks(set);
+    bool is_cut_short = wk__scheduler_has_tasks(&set->scheduler);
     wk__local_set_close(set);
     return is_cut_short ? wk_poll_fail(out, WK_E_TIMEOUT) : WK_READY;
 }

@@ -72,11 +72,9 @@ static void count_down(WK__ATOMIC(uint32_t) * count) {
 static bool wait_for_zero(WK__ATOMIC(uint32_t) * count, uint64_t limit) {
     uint64_t deadline = wk__time_add(wk__monotonic(), limit);
     for (uint32_t seen; (seen = wk__load(count)) > 0;) {
-        uint64_t patience = wk__time_until(deadline, wk__monotonic());
-        if (patience == 0) {
+        if (!wk__word_wait_until(count, seen, deadline)) {
             return false;
         }
-        wk__word_wait(count, seen, patience);
     }
     return true;
 }

@@ -55,7 +55,6 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     handle->event_interval = (uint32_t)or_default(config->event_interval, WK__EVENT_INTERVAL);
     handle->random_state = or_default(config->seed, wk__monotonic());
     wk__list_init(&handle->announced);
-    wk__notify_init(&handle->core_is_free);
     wk__closings_init(&handle->closings);
 
     status = wk__sized_read(&handle->park_hooks, sizeof handle->park_hooks, config->park_hooks);
@@ -115,11 +114,6 @@ static void take_core_to_close(wk_handle *handle) {
     }
 }
 
-static bool has_tasks(wk_handle *handle) {
-    wk__scheduler_collect(&handle->scheduler);
-    return wk__stat_get(&handle->scheduler.live_tasks) > 0;
-}
-
 /* The first phase. False if tasks outlast the grace. */
 static bool cancel_and_drive(wk_handle *handle, uint64_t deadline) {
     wk__scheduler *scheduler = &handle->scheduler;
@@ -128,7 +122,8 @@ static bool cancel_and_drive(wk_handle *handle, uint64_t deadline) {
     wk__scheduler_cancel_all(scheduler);
     /* However short the grace, each task gets the poll in which it learns of the cancel. */
     uint64_t least_polls = wk__stat_get(&scheduler->polls) + wk__scheduler_backlog(scheduler);
-    while (has_tasks(handle) && !wk__driver_is_forked(&handle->driver) && !handle->core.must_stop) {
+    while (wk__scheduler_has_tasks(scheduler) && !wk__driver_is_forked(&handle->driver) &&
+           !handle->core.must_stop) {
         uint64_t left = wk__time_until(deadline, wk__monotonic());
         if (left == 0 && wk__stat_get(&scheduler->polls) >= least_polls) {
             break;
@@ -137,7 +132,7 @@ static bool cancel_and_drive(wk_handle *handle, uint64_t deadline) {
         wk__core_turn(handle, left);
     }
     wk__core_leave(handle, &outer);
-    return !has_tasks(handle);
+    return !wk__scheduler_has_tasks(scheduler);
 }
 
 wk_status wk__runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blocking_limit,

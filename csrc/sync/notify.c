@@ -12,10 +12,6 @@ struct wk_notify {
     wk__notify inner;
 };
 
-void wk__notify_init(wk__notify *notify) {
-    *notify = (wk__notify){0};
-}
-
 static void choose_one(wk__section *section, wk__notify *notify) {
     if (notify->waiters) {
         wk__waiters_wake_oldest(section, &notify->waiters, WK__CHOSEN);
@@ -68,11 +64,11 @@ static bool poll_since(wk__notify *notify, wk_waiter *waiter, wk_waker waker,
     return notified;
 }
 
-bool wk__notify_poll(wk__notify *notify, wk__notify_waiter *waiter, wk_waker waker) {
+bool wk__notify_poll(wk__notify *notify, wk_waiter *waiter, wk_waker waker) {
     return poll_since(notify, waiter, waker, NULL);
 }
 
-void wk__notify_leave(wk__notify *notify, wk__notify_waiter *waiter) {
+void wk__notify_leave(wk__notify *notify, wk_waiter *waiter) {
     if (wk__waiter_is_idle(waiter)) {
         return;
     }

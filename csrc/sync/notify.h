@@ -1,4 +1,5 @@
-/* The inside of Notify, to embed in another object. Nothing here allocates. Any thread. */
+/* The inside of Notify, to embed in another object. Zero it to begin. Nothing here allocates.
+ * Any thread. */
 #ifndef WK_SYNC_NOTIFY_H
 #define WK_SYNC_NOTIFY_H
 
@@ -13,19 +14,14 @@ typedef struct wk__notify {
     WK__ATOMIC(uint64_t) epoch; /* counts wk__notify_all; changes under the lock */
 } wk__notify;
 
-/* Zero it to begin. */
-typedef wk_waiter wk__notify_waiter;
-
-void wk__notify_init(wk__notify *notify);
-
 /* Stores one permit if nobody waits. */
 void wk__notify_one(wk__notify *notify);
 void wk__notify_all(wk__notify *notify);
 
 /* True once notified, after which the waiter is idle and can be used again. */
-bool wk__notify_poll(wk__notify *notify, wk__notify_waiter *waiter, wk_waker waker);
+bool wk__notify_poll(wk__notify *notify, wk_waiter *waiter, wk_waker waker);
 
 /* Passes on a wk__notify_one that the waiter was chosen for. Harmless on an idle waiter. */
-void wk__notify_leave(wk__notify *notify, wk__notify_waiter *waiter);
+void wk__notify_leave(wk__notify *notify, wk_waiter *waiter);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef WK_SYS_CLOCK_H
 #define WK_SYS_CLOCK_H
 
+#include "sys/atomic.h"
+
 #include <time.h>
 #include <wakeful/base.h>
 
@@ -33,6 +35,16 @@ static inline uint64_t wk__monotonic(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return wk__nanoseconds(now);
+}
+
+/* wk__word_wait, up to `deadline`. False, with no sleep, if that has passed. */
+static inline bool wk__word_wait_until(WK__ATOMIC(uint32_t) * word, uint32_t expected,
+                                       uint64_t deadline) {
+    uint64_t timeout = wk__time_until(deadline, wk__monotonic());
+    if (timeout > 0) {
+        wk__word_wait(word, expected, timeout);
+    }
+    return timeout > 0;
 }
 
 #endif

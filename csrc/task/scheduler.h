@@ -129,6 +129,11 @@ static inline bool wk__scheduler_has_work(const wk__scheduler *scheduler) {
            wk__load(&scheduler->has_remote);
 }
 
+static inline bool wk__scheduler_has_tasks(wk__scheduler *scheduler) {
+    wk__scheduler_collect(scheduler);
+    return wk__stat_get(&scheduler->live_tasks) > 0;
+}
+
 static inline size_t wk__scheduler_backlog(wk__scheduler *scheduler) {
     wk__scheduler_collect(scheduler);
     return wk__queue_length(&scheduler->ready) + wk__queue_length(&scheduler->injected);

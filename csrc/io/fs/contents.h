@@ -1,4 +1,4 @@
-/* Opening, reading and writing a path, as work of wk__offload_cancellable. Each function commits
+/* Opening, reading and writing a path, as work of wk__offload. Each function commits
  * the call if it has an effect. `flags` and `permissions` are those of open(). */
 #ifndef WK_IO_FS_CONTENTS_H
 #define WK_IO_FS_CONTENTS_H

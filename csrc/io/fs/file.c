@@ -130,7 +130,7 @@ static wk_status start_write(open_file *file, const void *data, size_t length) {
     memcpy(job->bytes, data, length);
     file->job_writes = true;
     wk__refs_retain(&file->refs);
-    file->job = wk__offload_cancellable(file->handle, write_block, job, drop_outgoing);
+    file->job = wk__offload(file->handle, write_block, job, drop_outgoing);
     wk_status status = finish_job_unheeded(file); /* the first poll queues it */
     return status == WK_E_AGAIN ? WK_OK : status;
 }

@@ -36,17 +36,15 @@ struct request {
     size_t size;     /* of this and the two paths, which follow it */
 };
 
-static wk_status run_request(void *data, wk_value *out) {
+static wk_status run_request(wk__call *call, void *data, wk_value *out) {
     request *self = data;
+    self->call = call;
+    if (!self->is_cancellable && wk__call_commit(call) != WK_OK) {
+        return WK_E_CANCELLED;
+    }
     const char *subject = wk__without_key_text(self->path);
     wk_status status = self->perform(self, out);
     return status == WK_OK ? WK_OK : wk__fail_about(out, status, subject);
-}
-
-static wk_status run_cancellable_request(wk__call *call, void *data, wk_value *out) {
-    request *self = data;
-    self->call = call;
-    return run_request(self, out);
 }
 
 static void drop_request(void *data) {
@@ -69,9 +67,7 @@ static wk_future submit(wk_handle *handle, request wanted) {
     char *paths = (char *)(self + 1);
     self->path = memcpy(paths, wanted.path, path_size);
     self->other_path = memcpy(paths + path_size, other_path, other_size);
-    return self->is_cancellable
-               ? wk__offload_cancellable(handle, run_cancellable_request, self, drop_request)
-               : wk__offload(handle, run_request, self, drop_request);
+    return wk__offload(handle, run_request, self, drop_request);
 }
 
 static wk_future submit_cancellable(wk_handle *handle, request wanted) {

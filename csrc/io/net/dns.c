@@ -83,7 +83,7 @@ static wk_status look_up_name(wk__call *call, void *data, wk_value *out) {
     return error ? fail_lookup(self, error, out) : wk_text(name, strlen(name), out);
 }
 
-static wk_future ask(wk_handle *handle, wk__cancellable_work work, const char *host, int family) {
+static wk_future ask(wk_handle *handle, wk__work work, const char *host, int family) {
     if (!host || !*host) {
         return wk_failed(wk_error_new(WK_E_INVALID, "the host name is empty", wk_nil()));
     }
@@ -97,7 +97,7 @@ static wk_future ask(wk_handle *handle, wk__cancellable_work work, const char *h
     }
     self->family = family;
     memcpy(self->host, host, length + 1);
-    return wk__offload_cancellable(handle, work, self, drop_query);
+    return wk__offload(handle, work, self, drop_query);
 }
 
 wk_future wk_dns_resolve(wk_handle *handle, const char *host, uint32_t family) {

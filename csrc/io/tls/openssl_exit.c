@@ -7,7 +7,7 @@
 #include <openssl/ssl.h>
 
 /* A call may be stuck on a certificate's file, or be the one that the exit has interrupted. */
-#define EXIT_PATIENCE (2 * WK_SECOND)
+#define LONGEST_EXIT_WAIT (2 * WK_SECOND)
 
 enum { STOPPED = 1, ONE_CALL = 2 };
 
@@ -23,17 +23,15 @@ static WK__ATOMIC(uint64_t) cleanup_end;
 
 static void await_calls(uint64_t deadline) {
     for (uint32_t seen; (seen = wk__load(&state)) != STOPPED;) {
-        uint64_t patience = wk__time_until(deadline, wk__monotonic());
-        if (patience == 0) {
+        if (!wk__word_wait_until(&state, seen, deadline)) {
             return;
         }
-        wk__word_wait(&state, seen, patience);
     }
 }
 
 /* OPENSSL_cleanup calls this before it frees anything. */
 static void stop_calls(void) {
-    uint64_t deadline = wk__monotonic() + EXIT_PATIENCE;
+    uint64_t deadline = wk__monotonic() + LONGEST_EXIT_WAIT;
     wk__store(&cleanup_end, deadline + CLEANUP_TIME);
     wk__fetch_or(&state, STOPPED);
     await_calls(deadline);
