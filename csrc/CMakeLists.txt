@@ -16,7 +16,7 @@ endif()
 list(REMOVE_ITEM sources ${left_out})
 
 set(libraries PkgConfig::LIBUV Threads::Threads m)
-set(definitions _GNU_SOURCE WK__LINUX=${is_linux})
+set(definitions _GNU_SOURCE WK__LINUX=${is_linux} $<$<CONFIG:Debug>:WK_ASSERTIONS>)
 if(WAKEFUL_WITH_TLS)
   list(APPEND libraries OpenSSL::SSL OpenSSL::Crypto)
   list(APPEND definitions WK_WITH_TLS)

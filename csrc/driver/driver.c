@@ -57,6 +57,7 @@ static bool apply_batch(wk__driver *driver, bool is_last) {
 }
 
 void wk__driver_apply_changes(wk__driver *driver) {
+    wk__assert_holder(driver->scheduler);
     if (wk__unlikely(wk__load(&driver->has_changes))) {
         apply_batch(driver, false);
     }
@@ -115,11 +116,13 @@ static int to_milliseconds(uint64_t timeout) {
 }
 
 void wk__driver_wait(wk__driver *driver, uint64_t timeout) {
+    wk__assert_holder(driver->scheduler);
     driver->is_idle = timeout != 0;
     wk__poller_wait(&driver->poller, to_milliseconds(timeout));
 }
 
 void wk__driver_stop(wk__driver *driver) {
+    wk__assert_holder(driver->scheduler);
     wk__store(&driver->is_stopping, true);
     wk__timers_stop(driver);
     wk__sources_stop(driver);

@@ -63,6 +63,7 @@ static void fail(wk_io *io, wk_status status) {
 
 /* Brings the kernel in line with the wanted directions. */
 static void rearm(wk_io *io) {
+    wk__assert_holder(io->driver->scheduler);
     uint32_t wanted = mask(wk__load(&io->state), WANTED_SHIFT);
     if (wanted == io->armed || !wk__is_linked(&io->link)) {
         return;
@@ -75,6 +76,7 @@ static void rearm(wk_io *io) {
 }
 
 static wk_status start(wk_io *io) {
+    wk__assert_holder(io->driver->scheduler);
     wk__driver *driver = io->driver;
     io->is_started = true;
     if (driver->is_stopping) {
@@ -251,6 +253,7 @@ static uint32_t count_stale(wk_io *io, uint32_t directions, uint32_t stale) {
 
 static bool record(wk__registration *entry, uint32_t events) {
     wk_io *io = wk__container_of(entry, wk_io, registration);
+    wk__assert_holder(io->driver->scheduler);
     if (events & WK__REMOVED) {
         /* One that has not started finds out when it is armed; one that has stopped has failed. */
         if (!wk__is_linked(&io->link) || io->driver->is_stopping) {

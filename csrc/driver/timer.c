@@ -52,6 +52,7 @@ static void fire(wk_timer *timer) {
 }
 
 static void leave_wheel(wk_timer *timer) {
+    wk__assert_holder(timer->driver->scheduler);
     if (wk__is_linked(&timer->entry.link)) {
         wk__wheel_remove(&timer->driver->wheel, &timer->entry);
         wk__stat_sub(&timer->driver->timer_count, 1);
@@ -187,6 +188,7 @@ wk_status wk_timer_poll(wk_timer *timer, wk_waker waker) {
 }
 
 bool wk__timers_fire(wk__driver *driver) {
+    wk__assert_holder(driver->scheduler);
     if (wk__stat_get(&driver->timer_count) == 0) {
         return false;
     }

@@ -13,6 +13,8 @@ bool wk__core_take(wk_handle *handle) {
     if (!wk__swap(&handle->cell, NULL)) {
         return false;
     }
+    wk__assert(wk__stat_get(&handle->scheduler.holder) == WK__NO_THREAD);
+    wk__assert(wk__stat_get(&handle->scheduler.holder) == WK__NO_THREAD);
     wk__scheduler_retain(&handle->scheduler);
     wk__store(&handle->scheduler.holder, thread);
     if (wk__load(&handle->is_embedded)) {
@@ -21,7 +23,7 @@ bool wk__core_take(wk_handle *handle) {
     return true;
 }
 
-bool wk__core_poll_take(wk_handle *handle, wk__notify_waiter *waiter, wk_waker waker) {
+bool wk__core_poll_take(wk_handle *handle, wk_waiter *waiter, wk_waker waker) {
     /* Losing a race is fine: the winner notifies again when it releases. */
     while (!wk__core_take(handle)) {
         if (!wk__notify_poll(&handle->core_is_free, waiter, waker)) {
@@ -79,6 +81,7 @@ static void put_back(wk_handle *handle) {
 }
 
 void wk__core_release(wk_handle *handle) {
+    wk__assert_holder(&handle->scheduler);
     if (handle->core.reservation == WK__BORROWED) {
         if (handle->core.must_stop && !wk__driver_is_forked(&handle->driver)) {
             stop(handle);
@@ -96,6 +99,7 @@ void wk__core_release(wk_handle *handle) {
 }
 
 void wk__core_enter(wk_handle *handle, wk__scope *outer) {
+    wk__assert_holder(&handle->scheduler);
     wk__scope *scope = &wk__this_thread.scope;
     *outer = *scope;
     scope->is_polling = true;

@@ -10,7 +10,7 @@ void wk__core_release(wk_handle *handle);
 
 /* wk__core_take in turn with other waiters. If false, `waker` is woken when that may change, and
  * the waiter has to leave `core_is_free`. */
-bool wk__core_poll_take(wk_handle *handle, wk__notify_waiter *waiter, wk_waker waker);
+bool wk__core_poll_take(wk_handle *handle, wk_waiter *waiter, wk_waker waker);
 
 /* Whether this thread has reserved the Core and is not using it. */
 static inline bool wk__core_is_reserved_here(wk_handle *handle) {

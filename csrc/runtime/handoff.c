@@ -31,7 +31,7 @@ wk_status wk_core_try_reserve(wk_handle *handle) {
 
 typedef struct core_wait {
     wk_handle *handle;
-    wk__notify_waiter waiter;
+    wk_waiter waiter;
 } core_wait;
 
 static wk_poll poll_reserve(void *state, wk_context *cx, wk_value *out) {

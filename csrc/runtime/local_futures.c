@@ -10,6 +10,7 @@ typedef struct set_future {
 } set_future;
 
 void wk__local_set_tick(wk_local_set *set, wk_context *cx) {
+    wk__assert_holder(&set->scheduler);
     wk__scheduler *scheduler = &set->scheduler;
     wk__scope *scope = &wk__this_thread.scope;
     bool was_polling = scope->is_polling;

@@ -39,6 +39,7 @@ static void stop_counting(wk_local_set *set) {
 }
 
 void wk__local_set_close(wk_local_set *set) {
+    wk__assert_holder(&set->scheduler);
     wk__scheduler *scheduler = &set->scheduler;
     if (scheduler->is_closed) {
         return;

@@ -54,6 +54,7 @@ static uint64_t until_next_due(wk_handle *handle) {
 }
 
 uint64_t wk__core_timeout(wk_handle *handle) {
+    wk__assert_holder(&handle->scheduler);
     uint64_t timeout = until_next_due(handle);
     return has_work(handle) || wk__load(&handle->scheduler.wants_close) ? 0 : timeout;
 }

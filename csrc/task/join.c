@@ -59,6 +59,7 @@ void wk__task_drop_result(wk_task *task) {
 }
 
 void wk__task_drop_local_result(wk_task *task) {
+    wk__assert_holder(task->scheduler);
     /* Let go first, under a reference of our own: a destructor may close the set, or detach. */
     wk_task_retain(task);
     if (wk__is_linked(&task->link)) {
@@ -98,7 +99,7 @@ wk_task *wk_join_task(wk_join *join) {
 /* Gives the state. If that is COMPLETE, the wake may never come. */
 static uint64_t await_end(wk_task *task, wk_waker waker) {
     wk_atomic_waker_register(&task->joiner, waker);
-    return wk__fetch_or(&task->state, WK__AWAITED);
+    return wk__task_set(task, WK__AWAIT, WK__AWAITED);
 }
 
 void wk__join_wake_at_end(wk_join *join, wk_waker waker) {
@@ -139,7 +140,7 @@ void wk_join_detach(wk_join *join) {
         wk_atomic_waker_clear(&task->joiner);
     }
     while (!(state & WK__COMPLETE)) {
-        if (wk__cas(&task->state, &state, state - WK__JOINED)) {
+        if (wk__task_cas(task, WK__DETACH, &state, state & ~(uint64_t)WK__JOINED)) {
             return;
         }
     }
@@ -148,7 +149,7 @@ void wk_join_detach(wk_join *join) {
     } else if ((state & WK__OWNED) && wk__scheduler_is_here(task->scheduler)) {
         wk__task_drop_local_result(task);
     } else if (state & WK__OWNED) {
-        wk__fetch_or(&task->state, WK__ACTIVE);
+        wk__task_set(task, WK__RETURN, WK__ACTIVE);
         wk__task_schedule(task);
     }
     wk__task_let_go(task, WK__JOINED);
@@ -164,7 +165,7 @@ static wk_poll poll_join(void *join, wk_context *cx, wk_value *out) {
 
 static void give_up_join(void *join) {
     if (join) {
-        wk__fetch_or(&wk_join_task(join)->state, WK__GIVEN_UP);
+        wk__task_set(wk_join_task(join), WK__AWAIT, WK__GIVEN_UP);
     }
 }
 

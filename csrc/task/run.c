@@ -5,6 +5,7 @@
 
 /* Takes the task out of its scheduler's sight, before a destructor can look. */
 static void retire(wk_task *task) {
+    wk__assert_holder(task->scheduler);
     wk__scheduler *scheduler = task->scheduler;
     if (wk__is_linked(&task->link)) {
         wk__list_remove(&task->link);
@@ -62,7 +63,7 @@ static void publish(wk_task *task, uint64_t active) {
         bool is_quiet = (state & (WK__JOINED | WK__AWAITED)) == WK__JOINED;
         has_more = was_joined && (!is_quiet || task->has_local_result);
         next = with_all_refs(task, state | WK__COMPLETE) - active - (has_more ? 0 : WK__OWNED);
-    } while (!wk__cas(&task->state, &state, next));
+    } while (!wk__task_cas(task, active ? WK__FINISH : WK__KILL, &state, next));
 
     if (!has_more) {
         if (wk__task_is_unused(next)) {
@@ -110,7 +111,7 @@ void wk__task_kill(wk_task *task) {
 }
 
 void wk__task_reject(wk_task *task) {
-    wk__fetch_and(&task->state, ~(uint64_t)WK__ACTIVE);
+    wk__task_clear(task, WK__REJECT, WK__ACTIVE);
     end_unfinished(task);
 }
 
@@ -118,7 +119,7 @@ void wk__task_reject(wk_task *task) {
 static void go_idle(wk_task *task) {
     uint64_t state = wk__load(&task->state);
     while (!(state & WK__WOKEN)) {
-        if (wk__cas(&task->state, &state, state - WK__ACTIVE)) {
+        if (wk__task_cas(task, WK__GO_IDLE, &state, state - WK__ACTIVE)) {
             return;
         }
     }
@@ -127,8 +128,7 @@ static void go_idle(wk_task *task) {
 
 /* Carries out what was asked for since the last poll. True if the task is to be polled now. */
 static WK__NOINLINE bool take_requests(wk_task *task) {
-    uint64_t state =
-        wk__fetch_and(&task->state, ~(uint64_t)(WK__WOKEN | WK__CANCEL | WK__UNSTARTED));
+    uint64_t state = wk__task_clear(task, WK__BEGIN, WK__WOKEN | WK__CANCEL | WK__UNSTARTED);
     if ((state & WK__ABORT) || ((state & WK__CANCEL) && !wk_future_cancel(task->future))) {
         wk_value cancelled = wk_error(WK_E_CANCELLED);
         finish(task, WK_FAILED, &cancelled);
@@ -144,6 +144,7 @@ static WK__NOINLINE bool take_requests(wk_task *task) {
 /* From here down, all is inlined into the loop that runs a batch. That saves its registers once for
  * all tasks; and a Lua yield is a longjmp, after which every return above it is mispredicted. */
 static WK__INLINE void step(wk_task *task, uint64_t state, const wk__scope *scope, bool is_in_set) {
+    wk__assert_holder(task->scheduler);
     if (wk__unlikely(state & (WK__WOKEN | WK__CANCEL | WK__ABORT | WK__UNSTARTED)) &&
         !take_requests(task)) {
         return;

@@ -84,6 +84,7 @@ void wk__scheduler_take_remote(wk__scheduler *scheduler) {
 }
 
 void wk__scheduler_adopt(wk__scheduler *host, wk__scheduler *set) {
+    wk__assert_holder(host);
     if (host->has_one_queue) {
         wk__scheduler_collect(host);
     }
@@ -131,6 +132,7 @@ static void drop_tasks(wk__scheduler *scheduler) {
 }
 
 void wk__scheduler_close(wk__scheduler *scheduler) {
+    wk__assert_holder(scheduler);
     wk__mutex_lock(&scheduler->lock);
     wk__store(&scheduler->is_closed, true);
     wk__mutex_unlock(&scheduler->lock);

@@ -6,6 +6,7 @@
 #ifndef WK_TASK_SCHEDULER_H
 #define WK_TASK_SCHEDULER_H
 
+#include "base/assert.h"
 #include "base/queue.h"
 #include "base/thread.h"
 
@@ -73,6 +74,12 @@ static inline bool wk__scheduler_is_forked(const wk__scheduler *scheduler) {
     return scheduler->fork_generation != wk__fork_generation;
 }
 
+/* This thread has the Core, or owns the set. A child that was forked inside a task is a new thread,
+ * but returns through its parent's frames. Relaxed is enough: only we write our own id there. */
+#define wk__assert_holder(scheduler)                                                               \
+    wk__assert(wk__stat_get(&(scheduler)->holder) == wk__this_thread.id ||                         \
+               wk__scheduler_is_forked(scheduler))
+
 static inline bool wk__scheduler_is_open_here(const wk__scheduler *scheduler) {
     return wk__likely(wk__scheduler_is_here(scheduler) && !scheduler->is_closed);
 }
@@ -104,6 +111,7 @@ bool wk__scheduler_push_remote(wk__scheduler *scheduler, wk_job *job, wk__link *
 void wk__scheduler_take_remote(wk__scheduler *scheduler);
 
 static inline void wk__scheduler_collect(wk__scheduler *scheduler) {
+    wk__assert_holder(scheduler);
     if (wk__unlikely(wk__load(&scheduler->has_remote))) {
         wk__scheduler_take_remote(scheduler);
     }
@@ -146,6 +154,7 @@ wk_job *wk__scheduler_next_remote_first(wk__scheduler *scheduler);
 
 /* The next job to run, or NULL. */
 static inline wk_job *wk__scheduler_next(wk__scheduler *scheduler) {
+    wk__assert_holder(scheduler);
     bool local_first = scheduler->until_remote > 1 && !wk__queue_is_empty(&scheduler->ready);
     if (wk__unlikely(!local_first)) {
         return wk__scheduler_next_remote_first(scheduler);

@@ -11,8 +11,11 @@ WK__NOINLINE void wk__task_free(wk_task *task) {
 }
 
 void wk__task_let_go(wk_task *task, uint64_t flags) {
+    uint64_t state = wk__load(&task->state);
+    wk__assert(wk__transition_allows(flags == WK__ACTIVE ? WK__UNQUEUE : WK__LET_GO, state,
+                                     state - flags));
     /* If we are the last, nobody can change the word, and reading it is enough. */
-    if (wk__task_is_unused(wk__load(&task->state) - flags) ||
+    if (wk__task_is_unused(state - flags) ||
         wk__task_is_unused(wk__fetch_sub(&task->state, flags) - flags)) {
         wk__task_free(task);
     }
@@ -46,7 +49,7 @@ static void wake_with(wk_task *task, uint64_t request) {
             return;
         }
         next = state | request | (state & WK__ACTIVE ? WK__WOKEN : WK__ACTIVE);
-    } while (!wk__cas(&task->state, &state, next));
+    } while (!wk__task_cas(task, WK__WAKE, &state, next));
     if (!(state & WK__ACTIVE)) {
         wk__task_schedule(task);
     }

@@ -34,6 +34,50 @@ enum {
     WK__ONE_REF = 1 << 10
 };
 
+/* A task starts OWNED, with JOINED if it has a join handle, and ACTIVE unless its holder spawned it
+ * idle. After that its flags change only as in the table below, which Debug builds check. */
+typedef enum wk__transition {
+    WK__WAKE,    /* any thread; it sets WOKEN if the task is ACTIVE already */
+    WK__BEGIN,   /* the holder, before a poll, takes the requests */
+    WK__GO_IDLE, /* the holder, after a poll */
+    WK__FINISH,  /* the holder, on the task's turn */
+    WK__KILL,    /* the holder at its close, or the spawner after REJECT */
+    WK__REJECT,  /* the spawner, if the scheduler is closed */
+    WK__AWAIT,   /* the join handle begins to wait, or gives up */
+    WK__DETACH,  /* the join handle, before the end */
+    WK__RETURN,  /* the join handle queues a result that is not Send, for the holder to drop */
+    WK__UNQUEUE, /* whoever has ACTIVE, if the task has ended or its scheduler is closed */
+    WK__LET_GO   /* the holder or the join handle, after the end */
+} wk__transition;
+
+static inline bool wk__transition_allows(wk__transition transition, uint64_t from, uint64_t to) {
+    enum { ACTIVE = WK__ACTIVE, WOKEN = WK__WOKEN, CANCEL = WK__CANCEL, ABORT = WK__ABORT };
+    enum { COMPLETE = WK__COMPLETE, OWNED = WK__OWNED, JOINED = WK__JOINED };
+    enum { AWAITED = WK__AWAITED, UNSTARTED = WK__UNSTARTED, GIVEN_UP = WK__GIVEN_UP };
+    static const struct rule {
+        uint64_t needs, forbids, may_set, may_clear;
+    } table[] = {
+        /* clang-format off */
+        /*               needs           forbids           may set     may clear */
+        [WK__WAKE]    = {0,              COMPLETE,         ACTIVE | WOKEN | CANCEL | ABORT, 0},
+        [WK__BEGIN]   = {ACTIVE | OWNED, COMPLETE,         0,          WOKEN | CANCEL | UNSTARTED},
+        [WK__GO_IDLE] = {ACTIVE | OWNED, COMPLETE | WOKEN, 0,          ACTIVE},
+        [WK__FINISH]  = {ACTIVE | OWNED, COMPLETE,         COMPLETE,   ACTIVE | OWNED},
+        [WK__KILL]    = {OWNED,          COMPLETE,         COMPLETE,   OWNED},
+        [WK__REJECT]  = {OWNED,          COMPLETE,         0,          ACTIVE},
+        [WK__AWAIT]   = {0,              0,                AWAITED | GIVEN_UP, 0},
+        [WK__DETACH]  = {OWNED,          COMPLETE,         0,          JOINED},
+        [WK__RETURN]  = {COMPLETE,       0,                ACTIVE,     0},
+        [WK__UNQUEUE] = {ACTIVE,         0,                0,          ACTIVE},
+        [WK__LET_GO]  = {COMPLETE,       0,                0,          OWNED | JOINED},
+        /* clang-format on */
+    };
+    struct rule rule = table[transition];
+    uint64_t changed = (from ^ to) % WK__ONE_REF;
+    return (from & (rule.needs | rule.forbids)) == rule.needs && !(changed & to & ~rule.may_set) &&
+           !(changed & from & ~rule.may_clear);
+}
+
 struct wk_task {
     wk_job job;
     WK__ATOMIC(uint64_t) state;
@@ -65,6 +109,28 @@ static inline wk_task *wk__task_of(wk__link *link) {
 
 static inline wk_task *wk__task_of_job(wk_job *job) {
     return wk__container_of(job, wk_task, job);
+}
+
+/* wk__cas, wk__fetch_or and wk__fetch_and on the state word, as one of the transitions. */
+
+static WK__INLINE bool wk__task_cas(wk_task *task, wk__transition transition, uint64_t *state,
+                                    uint64_t next) {
+    bool is_done = wk__cas(&task->state, state, next);
+    wk__assert(!is_done || wk__transition_allows(transition, *state, next));
+    return is_done;
+}
+
+static WK__INLINE uint64_t wk__task_set(wk_task *task, wk__transition transition, uint64_t flags) {
+    uint64_t state = wk__fetch_or(&task->state, flags);
+    wk__assert(wk__transition_allows(transition, state, state | flags));
+    return state;
+}
+
+static WK__INLINE uint64_t wk__task_clear(wk_task *task, wk__transition transition,
+                                          uint64_t flags) {
+    uint64_t state = wk__fetch_and(&task->state, ~flags);
+    wk__assert(wk__transition_allows(transition, state, state & ~flags));
+    return state;
 }
 
 static inline bool wk__task_has_failed(const wk_task *task) {
