@@ -48,7 +48,7 @@ THREAD_RULES = {
 OWNED_TYPES = ("wk_future", "wk_value", "wk_factory")
 RELEASES = re.compile(r"_(?:free|release|release_sender|drop|detach)$")
 TAKEN = re.compile(r"\b[Tt]akes? (?:one reference to |the `count` values in )?`\*?(\w+)`")
-GIVEN = re.compile(r"Gives (?:the caller|a new)")
+GIVEN = re.compile(r"Gives (?:the caller|a new)|Returns a new|[Tt]he caller owns")
 LENT = re.compile(r"\b(?:[Bb]orrowed|static|Lends)\b")
 OUTPUTS = ("out", "guard", "receiver")
 
@@ -84,11 +84,11 @@ def argument_rule(function: Function, kind: str, name: str) -> str | None:
         return f"takes `{name}` {markdown(flag[1])}"
     if is_named or kind in OWNED_TYPES:
         return f"takes `{name}`"
-    is_output = name in OUTPUTS or f"Gives the caller `*{name}`" in comment
+    is_output = name in OUTPUTS or re.search(rf"(?:Gives the caller|caller owns) `\*{name}`", comment)
     if kind.endswith("**") or (kind in ("wk_value *", "wk_future *") and is_output):
         return f"{'lends' if 'Lends' in comment else 'gives'} `*{name}`"
     if kind in ("wk_value *", "wk_future *", "wk_join *"):
-        if re.search(rf"Gives the caller [^.]*`{name}`", comment):
+        if re.search(rf"(?:Gives the caller|Returns the \w+ in) [^.]*`{name}`", comment):
             return None
         raise UnsaidError(f"it does not say whether it takes or borrows `{name}`")
     return None

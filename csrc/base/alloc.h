@@ -73,10 +73,10 @@ static WK__INLINE void *wk__alloc_zeroed(size_t bytes) {
 #define wk__new(type) ((type *)wk__alloc_zeroed(sizeof(type)))
 #define wk__delete(object) wk__free(object, sizeof *(object))
 
-/* As realloc: on failure it gives NULL and leaves `memory` as it was. */
+/* As realloc: on failure it returns NULL and leaves `memory` as it was. */
 void *wk__resize(void *memory, size_t old_bytes, size_t new_bytes);
 
-/* Gives the blocks that this thread has cached back to malloc. */
+/* Frees the blocks that this thread has cached. */
 void wk__blocks_flush(void);
 
 #endif

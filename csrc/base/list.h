@@ -43,7 +43,7 @@ static inline void wk__list_remove(wk__link *link) {
     link->next = NULL;
 }
 
-/* Removes and gives the first item, or gives NULL. */
+/* Removes and returns the first item, or returns NULL. */
 static inline wk__link *wk__list_pop(wk__link *head) {
     wk__link *first = head->next;
     if (first == head) {

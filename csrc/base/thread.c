@@ -28,7 +28,7 @@ static void assign_id(wk__thread *thread) {
     wk__list_init(&thread->sets);
 }
 
-/* The child's one thread becomes a stranger to all that the parent's was in the middle of. */
+/* The child's one thread gets a new id, so it holds no Core and owns no set of the parent's. */
 static void on_fork_in_child(void) {
     wk__thread *thread = &wk__this_thread;
     wk__fork_generation++;

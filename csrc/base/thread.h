@@ -30,7 +30,7 @@ typedef struct wk__thread {
     uint64_t next_task_id;
     wk__link sets; /* the open LocalSets that it owns; valid once it has an id */
     void (*on_exit)(struct wk__thread *thread);
-    bool can_cache; /* its exit is watched, and has not come */
+    bool can_cache; /* its exit hook is set, and has not run */
     struct wk__block *blocks[WK__BLOCK_CLASSES];
 } wk__thread;
 

@@ -20,7 +20,7 @@ typedef struct wk__driver {
     uint32_t fork_generation;
     bool sorts_timers; /* those that are due together fire by deadline */
     WK__ATOMIC(bool) has_changes;
-    WK__ATOMIC(bool) is_stopping;      /* timers and sources give WK_E_CLOSED */
+    WK__ATOMIC(bool) is_stopping;      /* timers and sources return WK_E_CLOSED */
     WK__ATOMIC(uint64_t) elapsed;      /* the clock when timers last fired */
     WK__ATOMIC(int64_t) awaited_count; /* foreground sources with a waker stored */
     wk__clock clock;

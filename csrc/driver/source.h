@@ -45,7 +45,7 @@ void wk__source_free(wk_io *io);
 
 /* The rest is for the holder. */
 
-/* Wakes for what was recorded, and gives the number of sources. */
+/* Wakes for what was recorded, and returns the number of sources. */
 size_t wk__sources_dispatch(wk__driver *driver);
 
 void wk__sources_stop(wk__driver *driver);

@@ -16,7 +16,7 @@ typedef struct wk__poll_frame {
 /* Those who yielded and come back after the next driver poll. Zeroed, it is empty. */
 typedef struct wk__deferred {
     wk__queue tasks;
-    bool has_strays; /* one of them may belong in another queue than the Core's */
+    bool has_foreign_tasks; /* one of them may belong in another queue than the Core's */
     wk_waker *wakers;
     size_t count;
     size_t capacity;

@@ -11,13 +11,13 @@ typedef struct wk__root {
     wk_value value;
 } wk__root;
 
-/* Polls with a fresh budget, and drops the future if it ends. Gives `is_done`. */
+/* Polls with a fresh budget, and drops the future if it ends. Returns `is_done`. */
 bool wk__root_poll(wk__root *root, wk_waker waker);
 
 /* Drops the future and makes `status` the outcome. */
 void wk__root_fail(wk__root *root, wk_status status);
 
-/* Gives the outcome as wk_block_on does. */
+/* Returns the outcome as wk_block_on does. */
 wk_status wk__root_finish(wk__root *root, wk_value *out);
 
 #endif

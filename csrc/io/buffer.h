@@ -25,7 +25,7 @@ wk_status wk__buffer_reserve(wk__buffer *buffer, size_t count);
 /* Removes the first `count` bytes, which may be 0, and frees the memory if none are left. */
 void wk__buffer_consume(wk__buffer *buffer, size_t count);
 
-/* Moves up to `capacity` bytes to `into`, and gives their count. */
+/* Moves up to `capacity` bytes to `into`, and returns their count. */
 size_t wk__buffer_take(wk__buffer *buffer, void *into, size_t capacity);
 
 void wk__buffer_clear(wk__buffer *buffer);

@@ -104,7 +104,7 @@ wk_future wk_fd_ready(wk_handle *handle, int32_t fd, uint32_t direction) {
     wk_io *io = NULL;
     wk_status status = wk__default_handle(&handle);
     if (status != WK_OK || (status = wk__io_observe(handle, fd, &io)) != WK_OK) {
-        /* An fd that cannot be watched never waits. */
+        /* An fd that cannot be polled never waits. */
         return status == WK_E_PERM ? wk_ready(wk_nil()) : wk_fail(status);
     }
     awaiting *self = wk_alloc(sizeof *self);

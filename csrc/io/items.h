@@ -1,4 +1,4 @@
-/* Building the lists and maps that I/O futures give, one item at a time.
+/* Building the lists and maps that I/O futures resolve to, one item at a time.
  *
  * The first failure sticks, and later items are dropped, so a builder is checked only at its end.
  * Zero it to begin, and always end it with one of the last three functions. */

@@ -44,7 +44,7 @@ struct wk__resource {
 /* Replaces a NULL handle with the current one, or fails with WK_E_NO_RUNTIME. */
 wk_status wk__default_handle(wk_handle **handle);
 
-/* Gives `status`, and stores an error whose message is "`subject`: " and the status's own. */
+/* Returns `status`, and stores an error whose message is "`subject`: " and the status's own. */
 wk_status wk__fail_about(wk_value *out, wk_status status, const char *subject);
 
 /* Makes a zeroed object of `type` with one reference and no fd. */
@@ -63,7 +63,7 @@ void wk__resource_close(void *object);
 wk_status wk__resource_enter(void *object);
 void wk__resource_leave(void *object);
 
-/* Judges a non-blocking system call that gave `result`. True if it would have blocked or was
+/* Judges a non-blocking system call that returned `result`. True if it would have blocked or was
  * interrupted: ask wk_io_poll again. Otherwise stores its status. */
 bool wk__resource_retry(wk__resource *resource, uint32_t direction, int64_t result,
                         wk_status *status);
@@ -75,8 +75,8 @@ typedef struct wk__operation_type {
     size_t size;             /* of the state, which starts with its wk__operation */
     uint32_t directions;
 
-    /* Gives WK_OK with the result in `out`, WK_E_AGAIN with a wake arranged, or an error. It may
-     * put that error in `out` itself, to give it a message. */
+    /* Returns WK_OK with the result in `out`, WK_E_AGAIN with a wake arranged, or an error. It may
+     * put that error in `out` itself, to add a message. */
     wk_status (*attempt)(void *state, wk_context *cx, wk_value *out);
 
     /* Optional. Releases what the state holds. */
@@ -97,8 +97,8 @@ void wk__operation_drop(void *state);
 #define WK__OPERATION_VTABLE(name)                                                                 \
     { sizeof(wk_future_vtable), WK_SEND, name, wk__operation_poll, wk__operation_drop, NULL }
 
-/* Stores a future of `type` on `resource` in `future`, and gives its zeroed state to fill in. If it
- * gives NULL, the future fails with the reason. */
+/* Stores a future of `type` on `resource` in `future`, and returns its zeroed state to fill in. If
+ * it returns NULL, the future fails with the reason. */
 void *wk__operation_new(const wk__operation_type *type, void *resource, wk_future *future);
 
 #endif

@@ -27,7 +27,8 @@ static inline uint32_t wk__traits_of(const wk_future *children, size_t count) {
     return traits;
 }
 
-/* Drops the children of a combinator that cannot be made, and gives the future to stand for it. */
+/* Drops the children of a combinator that cannot be made, and returns the future to stand for it.
+ */
 static inline wk_future wk__refuse(wk_future *children, size_t count, wk_status status) {
     for (size_t index = 0; children && index < count; index++) {
         wk_future_drop(&children[index]);
@@ -52,7 +53,7 @@ static inline bool wk__is_cancellation(wk_poll outcome, const wk_value *value) {
  * wk_timeout's is first reported where this thread is polling, as that of a task called `name`. */
 void wk__discard_outcome(wk_poll outcome, wk_value *value, const char *name);
 
-/* Gives the value in `slot`, and leaves nil. */
+/* Returns the value in `slot`, and leaves nil. */
 static inline wk_value wk__value_take(wk_value *slot) {
     wk_value value = *slot;
     *slot = (wk_value){0};

@@ -30,25 +30,25 @@ typedef struct wk__member {
     bool is_removed;
 } wk__member;
 
-/* Gives NULL if there is no memory. */
+/* Returns NULL if there is no memory. */
 wk__group *wk__group_new(void);
 
 /* Drops the futures that are left. */
 void wk__group_free(wk__group *group);
 void wk__group_clear(wk__group *group);
 
-/* Takes `future`, and gives the waker, borrowed, whose wake has it polled. Gives an empty waker,
- * and does not take the future, if there is no memory. */
+/* Takes `future`, and returns the waker, borrowed, whose wake has it polled. Returns an empty
+ * waker, and does not take the future, if there is no memory. */
 wk_waker wk__group_add(wk__group *group, wk_future future, uint64_t tag);
 
-/* Polls the members that were woken, oldest wake first, until one ends. Removes that one, and gives
- * its outcome and tag. The group must not be empty. */
+/* Polls the members that were woken, oldest wake first, until one ends. Removes that one, and
+ * returns its outcome and tag. The group must not be empty. */
 wk_poll wk__group_poll(wk__group *group, wk_context *cx, uint64_t *tag, wk_value *out);
 
 /* Cancels the members that have a `cancel`, and removes the others. */
 void wk__group_stop(wk__group *group);
 
-/* Polls until no member is left, and gives true then. Drops every outcome, except that the first
+/* Polls until no member is left, and returns true then. Drops every outcome, except that the first
  * failure which is no cancellation goes to `failure` if that is nil, and later ones are reported.
  */
 bool wk__group_drain(wk__group *group, wk_context *cx, wk_value *failure);

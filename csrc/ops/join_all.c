@@ -8,7 +8,7 @@
 typedef struct gathering {
     wk__group *group; /* a member's tag is its index */
     size_t count;
-    size_t finished; /* the children that have given a result */
+    size_t finished; /* the children that have a result */
     bool is_stopping;
     wk_value failure; /* nil if it stops because something was cancelled */
     wk_value results[];
@@ -24,7 +24,7 @@ static void stop_gathering(void *state) {
     wk__group_stop(self->group);
 }
 
-/* Even a cancelled join gives its list, if every child turns out to have finished. */
+/* Even a cancelled join resolves to its list, if every child turns out to have finished. */
 static wk_poll poll_gathering(void *state, wk_context *cx, wk_value *out) {
     gathering *self = state;
     while (self->failure.kind == WK_NIL && self->group->length > 0) {

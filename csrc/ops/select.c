@@ -65,7 +65,7 @@ static void record(selection *self, size_t index, wk_poll outcome, wk_value valu
     }
 }
 
-/* Stops early at a child that wins the race. Gives true if it passed none that is pending. */
+/* Stops early at a child that wins the race. Returns true if it passed none that is pending. */
 static bool poll_children(selection *self, wk_context *cx) {
     bool all_ended = true;
     for (size_t step = 0; step < self->count; step++) {

@@ -125,7 +125,7 @@ static void run(wk__blocking *pool, job *self) {
     finish(pool, self, status, value);
 }
 
-/* Is called and returns with the lock held. Gives NULL when the thread should end. */
+/* Is called and returns with the lock held. Returns NULL when the thread should end. */
 static job *next_job(wk__blocking *pool, worker *self) {
     uint64_t deadline = wk__time_add(wk__monotonic(), pool->keep_alive);
     while (wk__list_is_empty(&pool->queue)) {
@@ -195,7 +195,7 @@ static wk_status start_thread(wk__blocking *pool) {
     return WK_OK;
 }
 
-/* Gives the word to wake, which can wait until the lock is let go. */
+/* Returns the word to wake, which can wait until the lock is let go. */
 static WK__ATOMIC(uint32_t) * call_idle_worker(wk__blocking *pool) {
     worker *called = wk__container_of(pool->idle.previous, worker, in_idle);
     wk__list_remove(&called->in_idle);
@@ -213,7 +213,7 @@ static wk_status submit(wk__blocking *pool, job *self) {
     } else if (!wk__list_is_empty(&pool->idle)) {
         called = call_idle_worker(pool);
     } else if (threads < pool->max_threads) {
-        /* If the system has no thread to give, the job waits for one of ours. */
+        /* If the system has no thread to spare, the job waits for one of ours. */
         wk_status started = start_thread(pool);
         status = threads > 0 ? WK_OK : started;
     }

@@ -12,11 +12,11 @@ wk_status wk__blocking_new(uint32_t max_threads, uint64_t keep_alive, wk__blocki
 /* Refuses new work, fails the queued jobs and tells the threads to end. Does not wait. */
 void wk__blocking_close(wk__blocking *pool);
 
-/* After the close: waits for the threads to end, and gives false if `limit` passed first. Runs no
+/* After the close: waits for the threads to end, and returns false if `limit` passed first. Runs no
  * waker or destructor. */
 bool wk__blocking_wait(wk__blocking *pool, uint64_t limit);
 
-/* Gives up the handle's reference. Threads that still run have their own. */
+/* Releases the handle's reference. Threads that still run have their own. */
 void wk__blocking_release(wk__blocking *pool);
 
 /* Jobs that are queued or running. A job's waiter is woken before this count falls. */

@@ -1,4 +1,4 @@
-/* Taking the Core, the steps of the loop that its holder runs, and giving it back. */
+/* Taking the Core, the steps of the loop that its holder runs, and putting it back. */
 #ifndef WK_RUNTIME_CORE_H
 #define WK_RUNTIME_CORE_H
 

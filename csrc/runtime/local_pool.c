@@ -286,7 +286,7 @@ static bool takes_tasks(wk_worker *worker) {
     return wk__load(&worker->is_serving) && wk_local_set_check(worker->set) != WK_E_CLOSED;
 }
 
-/* Gives NULL if none serves. */
+/* Returns NULL if none serves. */
 static wk_worker *least_loaded(wk_local_pool *pool) {
     uint32_t threads = pool->config.threads;
     uint32_t first = wk__fetch_add(&pool->turn, 1) % threads;

@@ -80,7 +80,7 @@ wk_status wk_runtime_new(const wk_runtime_config *config, wk_runtime **out) {
     if (status != WK_OK) {
         return status;
     }
-    wk__thread_id(); /* forks are watched from the first thread's registration */
+    wk__thread_id(); /* forks are counted from the first thread's registration */
     wk_runtime *runtime = wk__new(wk_runtime);
     if (!runtime) {
         return WK_E_NO_MEMORY;
@@ -94,7 +94,7 @@ wk_status wk_runtime_new(const wk_runtime_config *config, wk_runtime **out) {
     return WK_OK;
 }
 
-/* Sends every block_on home. */
+/* Makes every block_on return. */
 static void begin_closing(wk_handle *handle) {
     wk__store(&handle->is_closing, true);
     wake_root(handle);

@@ -61,10 +61,10 @@ uint64_t wk__core_timeout(wk_handle *handle) {
 
 static void requeue_yielded(wk_handle *handle) {
     wk__deferred *deferred = &handle->core.deferred;
-    if (wk__likely(!deferred->has_strays && !handle->scheduler.is_closed)) {
+    if (wk__likely(!deferred->has_foreign_tasks && !handle->scheduler.is_closed)) {
         wk__queue_splice(&handle->scheduler.ready, &deferred->tasks);
     }
-    deferred->has_strays = false;
+    deferred->has_foreign_tasks = false;
     for (wk_job *job; (job = wk__queue_pop(&deferred->tasks));) {
         wk__task_schedule(wk__task_of_job(job));
     }

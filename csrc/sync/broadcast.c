@@ -42,7 +42,7 @@ static void entry_release(entry *self) {
     }
 }
 
-/* Gives a clone of the value in exchange for a reference to the entry. */
+/* Returns a clone of the value in exchange for a reference to the entry. */
 static wk_status entry_unwrap(entry *self, wk_value *out) {
     wk_status status = wk_value_clone(&self->value, out);
     entry_release(self);
@@ -254,7 +254,7 @@ static wk_status advance(wk_subscriber *subscriber, entry **found) {
     return WK_OK;
 }
 
-/* With no waiter it gives WK_E_AGAIN in place of waiting. */
+/* With no waiter it returns WK_E_AGAIN in place of waiting. */
 static wk_status receive(wk_subscriber *subscriber, wk_waiter *waiter, wk_waker waker,
                          wk_value *out) {
     wk_broadcast *source = subscriber->source;

@@ -319,7 +319,7 @@ static WK__INLINE bool park(wk_channel *channel, wk__permits *permits, wk_waiter
     return waits;
 }
 
-/* Every form of sending and receiving. With no waiter it gives WK_E_AGAIN in place of waiting.
+/* Every form of sending and receiving. With no waiter it returns WK_E_AGAIN in place of waiting.
  * Inlined, so that each caller keeps only the branches of its own role. */
 static WK__INLINE wk_status transfer(wk_channel *channel, uint32_t role, wk_waiter *waiter,
                                      const wk_waker *waker, wk_value *value) {

@@ -72,7 +72,7 @@ static wk_status take_locked(wk__section *section, wk_semaphore *semaphore, wk_w
     return wk__permits_take(section, &semaphore->permits, waiter, count) ? WK_OK : WK_E_AGAIN;
 }
 
-/* With no waiter it gives WK_E_AGAIN in place of waiting. */
+/* With no waiter it returns WK_E_AGAIN in place of waiting. */
 static wk_status take(wk_semaphore *semaphore, wk_waiter *waiter, wk_waker waker, uint64_t count) {
     if (!semaphore || count > WK_MAX_PERMITS) {
         return semaphore ? WK_E_LIMIT : WK_E_INVALID;
@@ -113,7 +113,7 @@ void wk_semaphore_leave(wk_semaphore *semaphore, wk_waiter *waiter) {
     wk__section_end(&section);
 }
 
-/* Adds nothing, and gives false, if more than `most` would then be available. */
+/* Adds nothing, and returns false, if more than `most` would then be available. */
 static bool give(wk_semaphore *semaphore, uint64_t count, uint64_t most) {
     wk__section section;
     wk__section_begin(&section, &semaphore->lock);

@@ -94,7 +94,7 @@ static inline wk_waker wk__waker_take(wk_waker *slot) {
 }
 
 /* Has the waiter wait in `queue`, keeping its place if it has one. `role` is not 0. Takes `waker`,
- * and gives the one that it replaces. */
+ * and returns the one that it replaces. */
 static WK__INLINE wk_waker wk__waiter_enlist(wk_waiter **queue, wk_waiter *waiter, wk_waker waker,
                                              uint32_t role) {
     wk_waker replaced = waiter->waker;
@@ -107,7 +107,7 @@ static WK__INLINE wk_waker wk__waiter_enlist(wk_waiter **queue, wk_waiter *waite
     return replaced;
 }
 
-/* The same with a borrowed waker. Gives false if the lock had to be let go to clone it: check the
+/* The same with a borrowed waker. Returns false if the lock had to be let go to clone it: check the
  * condition and repeat. The section must not have woken anyone. */
 static WK__INLINE bool wk__waiter_park(wk__section *section, wk_waiter **queue, wk_waiter *waiter,
                                        wk_waker waker, uint32_t role) {
@@ -209,7 +209,7 @@ static inline wk_status wk__account(wk_context *cx, wk_status status, const char
     return status;
 }
 
-/* Ends a future's poll with what a `poll` function gave. */
+/* Ends a future's poll with what a `poll` function returned. */
 static inline wk_poll wk__poll_with(wk_status status, wk_value *out) {
     if (status == WK_OK) {
         return WK_READY;

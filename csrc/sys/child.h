@@ -19,8 +19,8 @@ typedef struct wk__child {
 wk_status wk__child_start(const wk_command *command, const int pipes[WK__STDIO_COUNT],
                           const char **environment, wk__child *child);
 
-/* Stores what wk_process_wait gives. Returns WK_E_AGAIN while the child runs, and WK_E_CHILD if the
- * host has reaped it and the system has forgotten how it ended. */
+/* Stores what wk_process_wait resolves to. Returns WK_E_AGAIN while the child runs, and WK_E_CHILD
+ * if the host has reaped it and the system has forgotten how it ended. */
 wk_status wk__child_reap(wk__child child, int *outcome);
 
 /* Does not reap it. */

@@ -96,7 +96,7 @@ wk_task *wk_join_task(wk_join *join) {
     return (wk_task *)join;
 }
 
-/* Gives the state. If that is COMPLETE, the wake may never come. */
+/* Returns the state. If that is COMPLETE, the wake may never come. */
 static uint64_t await_end(wk_task *task, wk_waker waker) {
     wk_atomic_waker_register(&task->joiner, waker);
     return wk__task_set(task, WK__AWAIT, WK__AWAITED);

@@ -115,7 +115,7 @@ void wk__task_reject(wk_task *task) {
     end_unfinished(task);
 }
 
-/* Gives up ACTIVE, unless a wake came during the poll. */
+/* Clears ACTIVE, unless a wake came during the poll. */
 static void go_idle(wk_task *task) {
     uint64_t state = wk__load(&task->state);
     while (!(state & WK__WOKEN)) {
@@ -173,7 +173,7 @@ static WK__INLINE void step(wk_task *task, uint64_t state, const wk__scope *scop
     }
     wk__queue_push(&deferred->tasks, &task->job);
     if (is_in_set && wk__unlikely(wk__load(&task->scheduler->host) != scope->core)) {
-        deferred->has_strays = true;
+        deferred->has_foreign_tasks = true;
     }
 }
 
@@ -207,7 +207,8 @@ static WK__INLINE void run_in_set(wk_task *task, uint64_t state) {
     }
 }
 
-/* A completed task is queued if it was killed there, or if its result has been sent home. */
+/* A completed task is queued if it was killed there, or if its result has come back to be dropped.
+ */
 static WK__COLD void run_completed(wk_task *task, uint64_t state) {
     if (state & WK__OWNED) {
         wk__task_drop_local_result(task);

@@ -55,12 +55,12 @@ struct wk__scheduler {
     /* Under the lock. */
     wk__mutex lock;
     wk__queue remote;
-    wk__link arrivals; /* tasks spawned from afar, on their way to `owned` */
+    wk__link arrivals; /* tasks spawned from another thread, on their way to `owned` */
     uint64_t arriving_tasks;
     uint64_t remote_schedules;
 };
 
-/* Gives the caller one reference, but only a closed scheduler is ever destroyed. Fails if
+/* The caller owns one reference, but only a closed scheduler is ever destroyed. Fails if
  * `unjoined` or `hooks` is malformed. */
 wk_status wk__scheduler_init(wk__scheduler *scheduler, const wk__scheduler_ops *ops,
                              uint32_t unjoined, const wk_task_hooks *hooks);
@@ -102,8 +102,8 @@ static inline void wk__scheduler_release(wk__scheduler *scheduler) {
     }
 }
 
-/* Queues `job` from afar, and notifies. With `arrival`, the job is a new task and that is its link.
- * False if the scheduler is closed or forked. */
+/* Queues `job` from another thread, and notifies. With `arrival`, the job is a new task and that is
+ * its link. False if the scheduler is closed or forked. */
 bool wk__scheduler_push_remote(wk__scheduler *scheduler, wk_job *job, wk__link *arrival,
                                bool is_counted);
 
@@ -120,7 +120,7 @@ static inline void wk__scheduler_collect(wk__scheduler *scheduler) {
 /* Any thread. False if the scheduler is closed. */
 bool wk__scheduler_push(wk__scheduler *scheduler, wk_job *job);
 
-/* The same where it is no more than a push. Otherwise it does nothing, and gives false. */
+/* The same where it is no more than a push. Otherwise it does nothing, and returns false. */
 static inline bool wk__scheduler_try_push(wk__scheduler *scheduler, wk_job *job) {
     bool is_plain = wk__scheduler_is_open_here(scheduler) && !scheduler->is_asleep &&
                     !(scheduler->has_one_queue && wk__load(&scheduler->has_remote));

@@ -100,7 +100,8 @@ wk_status wk__task_spawn(wk__scheduler *scheduler, wk_future future,
         return wk__task_refuse(status, future, join);
     }
 
-    /* From afar even an idle task travels as a job, for that is how it reaches the owned list. */
+    /* From another thread even an idle task travels as a job, for that is how it reaches the owned
+     * list. */
     bool is_here = wk__scheduler_is_here(scheduler);
     bool is_idle = (options->flags & WK_SPAWN_IDLE) != 0;
     task->scheduler = scheduler;

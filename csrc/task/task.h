@@ -29,7 +29,7 @@ enum {
     WK__OWNED = 1 << 5,     /* it is in one of its scheduler's lists */
     WK__JOINED = 1 << 6,    /* its join handle exists */
     WK__AWAITED = 1 << 7,   /* that handle has registered `joiner` */
-    WK__UNSTARTED = 1 << 8, /* spawned idle from afar: its first turn is no poll, unless WOKEN */
+    WK__UNSTARTED = 1 << 8, /* spawned idle remotely: its first turn is no poll, unless WOKEN */
     WK__GIVEN_UP = 1 << 9,  /* its wk_join_future is cancelled, and waits no longer */
     WK__ONE_REF = 1 << 10
 };
@@ -143,7 +143,7 @@ extern const wk_waker_vtable wk__task_waker_vtable;
 wk_status wk__task_spawn(wk__scheduler *scheduler, wk_future future,
                          const wk_spawn_options *options, wk_join **join);
 
-/* Ends a spawn that was refused: drops the future and gives `status`. */
+/* Ends a spawn that was refused: drops the future and returns `status`. */
 wk_status wk__task_refuse(wk_status status, wk_future future, wk_join **join);
 
 /* Hands an ACTIVE task to the right queue. Any thread. */
@@ -152,7 +152,7 @@ void wk__task_schedule(wk_task *task);
 /* The `run` of every task's job. */
 void wk__task_run(wk_job *job, wk_status status);
 
-/* The holder runs up to `most` of its jobs, and gives their number. */
+/* The holder runs up to `most` of its jobs, and returns their number. */
 size_t wk__task_run_batch(wk__scheduler *scheduler, size_t most, const bool *is_interrupted);
 
 /* The holder drops a task's future, as its scheduler closes. */

@@ -51,7 +51,7 @@ uint64_t wk__wheel_next(const wk__wheel *wheel);
 /* Moves each entry whose deadline is at most `now` to the tail of `expired`. */
 void wk__wheel_advance(wk__wheel *wheel, uint64_t now, wk__link *expired);
 
-/* Removes and gives any entry, or gives NULL. */
+/* Removes and returns any entry, or returns NULL. */
 wk__wheel_entry *wk__wheel_pop(wk__wheel *wheel);
 
 /* Orders a list of entries by deadline, and keeps the order of equal ones. */

@@ -209,10 +209,10 @@ WK_API uint32_t wk_version(void);
 /* A short static name, such as "ECONNREFUSED" or "ENOTSEND". Any thread. */
 WK_API const char *wk_status_name(wk_status status);
 
-/* A static sentence that gives the cause and, where there is one, the way out. Any thread. */
+/* A static sentence that names the cause and, where there is one, the way out. Any thread. */
 WK_API const char *wk_status_message(wk_status status);
 
-/* Converts from and to this platform's errno. A status with no errno gives 0. Any thread. */
+/* Converts from and to this platform's errno. A status with no errno becomes 0. Any thread. */
 WK_API wk_status wk_status_from_errno(int32_t number);
 WK_API int32_t wk_status_to_errno(wk_status status);
 
@@ -228,12 +228,12 @@ typedef struct wk_allocator {
  * Wakeful. */
 WK_API wk_status wk_set_allocator(const wk_allocator *allocator);
 
-/* Gives the caller memory for a future's state: small blocks are recycled per thread, which is
- * cheaper than malloc, except under AddressSanitizer or valgrind. wk_alloc gives NULL if there is
- * none. Any thread. */
+/* The caller owns the result, memory for a future's state: small blocks are recycled per thread,
+ * which is cheaper than malloc, except under AddressSanitizer or valgrind. wk_alloc returns NULL if
+ * there is none. Any thread. */
 WK_API void *wk_alloc(size_t bytes);
 
-/* Takes `memory`, with the `bytes` that wk_alloc was given. Any thread. */
+/* Takes `memory`, with the `bytes` that were passed to wk_alloc. Any thread. */
 WK_API void wk_free(void *memory, size_t bytes);
 
 WK_END_DECLS

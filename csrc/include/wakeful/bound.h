@@ -35,8 +35,8 @@ WK_API void wk_bound_release(wk_bound *bound);
  * WK_E_THREAD_ENDED once it is gone. */
 WK_API wk_status wk_bound_get(wk_bound *bound, void **object);
 
-/* Takes `factory`, queues it at once as a task of the set, and gives a Send future of its outcome.
- * `make` gets the object. The future is tied to the task as wk_join_owned is. */
+/* Takes `factory`, queues it at once as a task of the set, and returns a Send future of its
+ * outcome. `make` gets the object. The future is tied to the task as wk_join_owned is. */
 WK_API wk_future wk_bound_call(wk_bound *bound, wk_factory factory);
 
 /* Borrowed from the handle. The mutex is for users to agree on: nothing here locks it. */

@@ -26,7 +26,7 @@ WK_API void wk_broadcast_close(wk_broadcast *broadcast);
 WK_API wk_status wk_broadcast_send(wk_broadcast *broadcast, wk_value *value);
 
 /* The subscriber sees what is sent from now on. If it falls more than the capacity behind, one
- * receive fails with WK_E_LAGGED, and the next gives the oldest value that is left. */
+ * receive fails with WK_E_LAGGED, and the next resolves to the oldest value that is left. */
 WK_API wk_status wk_broadcast_subscribe(wk_broadcast *broadcast, wk_subscriber **out);
 
 /* Holds one value. Takes `initial`. */
@@ -38,16 +38,16 @@ WK_API void wk_watch_close(wk_watch *watch);
 /* Takes `value` on success. */
 WK_API wk_status wk_watch_set(wk_watch *watch, wk_value *value);
 
-/* Gives a clone of the value, also after a close. */
+/* Stores a clone of the value, also after a close. */
 WK_API wk_status wk_watch_get(wk_watch *watch, wk_value *out);
 
-/* The subscriber's first receive gives the current value. Each later one waits for a change and
- * gives the latest. */
+/* The subscriber's first receive resolves to the current value. Each later one waits for a change
+ * and resolves to the latest. */
 WK_API wk_status wk_watch_subscribe(wk_watch *watch, wk_subscriber **out);
 
 WK_API void wk_subscriber_free(wk_subscriber *subscriber);
 
-/* Gives the next value. The future may outlive the subscriber. */
+/* Resolves to the next value. The future may outlive the subscriber. */
 WK_API wk_future wk_subscriber_recv(wk_subscriber *subscriber);
 
 /* Fails with WK_E_EMPTY where the future would wait. */

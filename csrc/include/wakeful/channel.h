@@ -1,7 +1,8 @@
 /* Channels: queues of values with any number of senders and receivers. See waiter.h for the rules.
  *
  * Each value goes to one receiver. A cancelled receive loses no value, and a cancelled send sends
- * none. A closed channel refuses values with WK_E_CLOSED, and gives those that it holds first. */
+ * none. A closed channel refuses values with WK_E_CLOSED, and delivers those that it holds first.
+ */
 #ifndef WAKEFUL_CHANNEL_H
 #define WAKEFUL_CHANNEL_H
 
@@ -37,7 +38,7 @@ WK_API size_t wk_channel_capacity(const wk_channel *channel);
 WK_API bool wk_channel_is_closed(wk_channel *channel);
 WK_API bool wk_channel_is_local(const wk_channel *channel);
 
-/* Borrows `value`, and gives WK_OK with what is to take its place in `out`, which arrives nil. */
+/* Borrows `value`, and returns WK_OK with what is to take its place in `out`, which arrives nil. */
 typedef wk_status (*wk_channel_convert)(void *data, const wk_value *value, wk_value *out);
 
 /* Makes a local channel one that any thread may use. Its values and waiters keep their places.
@@ -47,17 +48,17 @@ typedef wk_status (*wk_channel_convert)(void *data, const wk_value *value, wk_va
 WK_API wk_status wk_channel_share(wk_channel *channel, wk_channel_convert convert, void *data);
 
 /* For a binding's garbage collector: lends `visit` each value in the channel, oldest first, until
- * it gives something other than 0, and gives that. It runs under the channel's lock: it may only
- * read. It sees nothing of another thread's local channel. */
+ * it returns something other than 0, and returns that. It runs under the channel's lock: it may
+ * only read. It sees nothing of another thread's local channel. */
 WK_API int32_t wk_channel_visit(wk_channel *channel,
                                 int32_t (*visit)(void *data, const wk_value *value), void *data);
 
-/* Takes `value`, and gives nil once it is in the channel. A value that is refused or cancelled is
- * dropped: the other forms leave it with you. All fail with WK_E_NOT_SEND for a value that is not
- * Send, unless the channel is local. */
+/* Takes `value`, and resolves to nil once it is in the channel. A value that is refused or
+ * cancelled is dropped: the other forms leave it with you. All fail with WK_E_NOT_SEND for a value
+ * that is not Send, unless the channel is local. */
 WK_API wk_future wk_channel_send(wk_channel *channel, wk_value value);
 
-/* Gives the oldest value. */
+/* Resolves to the oldest value. */
 WK_API wk_future wk_channel_recv(wk_channel *channel);
 
 /* Fail with WK_E_FULL and WK_E_EMPTY where the futures would wait. A send takes `value` on

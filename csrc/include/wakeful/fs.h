@@ -1,12 +1,12 @@
 /* Files and directories, on the blocking pool.
  *
  * Each future here is Send and copies its paths. An error's message names the path. Paths and names
- * are given as bytes, since they need not be UTF-8. Any thread.
+ * come back as bytes, since they need not be UTF-8. Any thread.
  *
  * A call has no effect after it has failed with WK_E_CANCELLED. One that has begun to change
- * something runs to its end, and a cancelled future gives its outcome. Dropping that future blocks
- * until then, unless the call has been running for over a second. A wait for a FIFO or a terminal
- * ends at the cancel or the drop. */
+ * something runs to its end, and a cancelled future resolves to its outcome. Dropping that future
+ * blocks until then, unless the call has been running for over a second. A wait for a FIFO or a
+ * terminal ends at the cancel or the drop. */
 #ifndef WAKEFUL_FS_H
 #define WAKEFUL_FS_H
 
@@ -26,32 +26,33 @@ enum {
     WK_FILE_UPDATE = 4
 };
 
-/* Gives a stream that starts at `offset`: see wk_stream_take. */
+/* Resolves to a stream that starts at `offset`: see wk_stream_take. */
 WK_API wk_future wk_fs_open(wk_handle *handle, const char *path, uint32_t how, uint32_t permissions,
                             uint64_t offset);
 
 enum { WK_SEEK_START, WK_SEEK_CURRENT, WK_SEEK_END };
 
 /* After the reads and writes before it, moves an open file's position to `offset` bytes from
- * `origin`, and gives it as an integer. Any other stream fails with WK_E_SPIPE. */
+ * `origin`, and resolves to it as an integer. Any other stream fails with WK_E_SPIPE. */
 WK_API wk_future wk_stream_seek(wk_stream *stream, uint32_t origin, int64_t offset);
 
-/* Gives the file's bytes. Fails with WK_E_LIMIT if there are more than `limit`. */
+/* Resolves to the file's bytes. Fails with WK_E_LIMIT if there are more than `limit`. */
 WK_API wk_future wk_fs_read(wk_handle *handle, const char *path, size_t limit);
 
-/* Writes `data`, which is text or bytes and is taken, and gives nil. */
+/* Writes `data`, which is text or bytes and is taken, and resolves to nil. */
 WK_API wk_future wk_fs_write(wk_handle *handle, const char *path, wk_value data, uint32_t how,
                              uint32_t permissions);
 
-/* Gives a map: "type" ("file", "directory", "link", "socket", "fifo" or "device"); the integers
- * "size", "permissions", "uid", "gid", "links" and "inode"; and "modified", "accessed" and
+/* Resolves to a map: "type" ("file", "directory", "link", "socket", "fifo" or "device"); the
+ * integers "size", "permissions", "uid", "gid", "links" and "inode"; and "modified", "accessed" and
  * "changed", in seconds since 1970. Without `follow`, it describes a symbolic link itself. */
 WK_API wk_future wk_fs_stat(wk_handle *handle, const char *path, bool follow);
 
-/* Gives a list of the names in a directory, in byte order, without "." and "..". */
+/* Resolves to a list of the names in a directory, in byte order, without "." and "..". */
 WK_API wk_future wk_fs_list(wk_handle *handle, const char *path);
 
-/* These give nil. With `parents`, missing parents are made too, and the directory may exist. */
+/* These resolve to nil. With `parents`, missing parents are made too, and the directory may exist.
+ */
 WK_API wk_future wk_fs_make_directory(wk_handle *handle, const char *path, uint32_t permissions,
                                       bool parents);
 
@@ -63,8 +64,8 @@ WK_API wk_future wk_fs_rename(wk_handle *handle, const char *from, const char *t
 WK_API wk_future wk_fs_symlink(wk_handle *handle, const char *target, const char *path);
 WK_API wk_future wk_fs_set_permissions(wk_handle *handle, const char *path, uint32_t permissions);
 
-/* These give a path: a link's target; the absolute path, with no link in it; and that of a new
- * private directory, which is `prefix` and six random characters. */
+/* These resolve to a path: a link's target; the absolute path, with no link in it; and that of a
+ * new private directory, which is `prefix` and six random characters. */
 WK_API wk_future wk_fs_read_link(wk_handle *handle, const char *path);
 WK_API wk_future wk_fs_real_path(wk_handle *handle, const char *path);
 WK_API wk_future wk_fs_make_temporary_directory(wk_handle *handle, const char *prefix);

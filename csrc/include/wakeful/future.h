@@ -1,7 +1,7 @@
 /* Futures: state plus a vtable, which does nothing until it is polled.
  *
  * A future has one owner, who polls it until it ends and drops it exactly once, never inside its
- * own poll. Dropping it before its end cancels it. A function that makes a future always gives
+ * own poll. Dropping it before its end cancels it. A function that makes a future always returns
  * one: if its arguments are wrong or memory is short, the future fails when it is polled.
  *
  * A future that is Send may move between threads, and any other stays on the one that made it.
@@ -25,7 +25,7 @@ enum {
 /* Ready operations that one poll of a task may complete before it has to yield. */
 #define WK_COOP_BUDGET 128
 
-/* What a poll is given. It is valid only during that poll. */
+/* What a poll is passed. It is valid only during that poll. */
 typedef struct wk_context {
     wk_waker waker;         /* borrowed: clone it to keep it */
     uint32_t budget;        /* ready operations left */
@@ -80,14 +80,14 @@ WK_API wk_future wk_ready(wk_value result);
 WK_API wk_future wk_failed(wk_value error);
 WK_API wk_future wk_fail(wk_status status);
 
-/* Stores wk_error(status) in `out` and gives WK_FAILED: `return wk_poll_fail(out, status);` */
+/* Stores wk_error(status) in `out` and returns WK_FAILED: `return wk_poll_fail(out, status);` */
 WK_API wk_poll wk_poll_fail(wk_value *out, wk_status status);
 
-/* Has the caller polled again once the other ready work and the driver have had their turn. Gives
+/* Has the caller polled again once the other ready work and the driver have had their turn. Returns
  * WK_PENDING: `return wk_yield(cx);` */
 WK_API wk_poll wk_yield(wk_context *cx);
 
-/* A future that yields once and gives nil. */
+/* A future that yields once and resolves to nil. */
 WK_API wk_future wk_yield_now(void);
 
 /* A leaf future calls wk_coop_proceed before it does any work, and returns WK_PENDING if that is
@@ -96,8 +96,8 @@ WK_API bool wk_coop_proceed(wk_context *cx);
 WK_API void wk_coop_spend(wk_context *cx);
 
 /* Polls `future` on this thread, parking between polls, and drives no runtime. Takes the future.
- * Gives WK_OK with the result in `out`, or the error's status with the error in `out`. `out` may be
- * NULL. Any thread; fails with WK_E_NESTED inside a task or another block_on. */
+ * Returns WK_OK with the result in `out`, or the error's status with the error in `out`. `out` may
+ * be NULL. Any thread; fails with WK_E_NESTED inside a task or another block_on. */
 WK_API wk_status wk_block_on(wk_future future, wk_value *out);
 
 /* True inside a task, a tick or a block_on, where a blocking wait is refused. */

@@ -21,8 +21,8 @@ WK_API wk_status wk_interval_new(wk_handle *handle, uint64_t start, uint64_t per
                                  uint32_t missed, wk_interval **out);
 WK_API void wk_interval_free(wk_interval *interval);
 
-/* Gives the time at which the next tick was due, as an integer. Send, and may outlive the interval.
- * Cancelling it loses no tick. One wait at a time. */
+/* Resolves to the time at which the next tick was due, as an integer. Send, and may outlive the
+ * interval. Cancelling it loses no tick. One wait at a time. */
 WK_API wk_future wk_interval_tick(wk_interval *interval);
 
 /* The same inside a poll of your own: WK_OK with the time in `due`, which may be NULL; WK_E_AGAIN

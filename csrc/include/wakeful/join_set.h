@@ -29,14 +29,15 @@ WK_API wk_status wk_join_set_spawn_local(wk_join_set *set, wk_future future);
 /* Tasks whose outcome has not been taken. */
 WK_API size_t wk_join_set_length(const wk_join_set *set);
 
-/* Gives the outcome of the next task to end, and stores its wk_task_id in `id` unless that is NULL.
- * With no task left, fails with WK_E_EMPTY and stores 0. Cancelling the wait loses nothing. */
+/* Resolves to the outcome of the next task to end, and stores its wk_task_id in `id` unless that is
+ * NULL. With no task left, fails with WK_E_EMPTY and stores 0. Cancelling the wait loses nothing.
+ */
 WK_API wk_poll wk_join_set_poll(wk_join_set *set, wk_context *cx, uint64_t *id, wk_value *out);
 
 /* The same as a future, which is Send. `id` must last until it ends. */
 WK_API wk_future wk_join_set_next(wk_join_set *set, uint64_t *id);
 
-/* Cancels every task, and waits for all to end. Gives nil, or the first failure that is not
+/* Cancels every task, and waits for all to end. Resolves to nil, or the first failure that is not
  * WK_E_CANCELLED. Send. */
 WK_API wk_future wk_join_set_shutdown(wk_join_set *set);
 

@@ -3,7 +3,8 @@
  * Either attach the set to a runtime, which then drives it, or have any executor poll one of its
  * futures. A set is counted: the owner frees it, and references may outlive that and go anywhere.
  * Functions run on the owner thread unless they say otherwise, and elsewhere fail with
- * WK_E_WRONG_THREAD. If that thread ends, it drops the tasks and the set gives WK_E_THREAD_ENDED.
+ * WK_E_WRONG_THREAD. If that thread ends, it drops the tasks and the set fails with
+ * WK_E_THREAD_ENDED.
  */
 #ifndef WAKEFUL_LOCAL_H
 #define WAKEFUL_LOCAL_H
@@ -55,7 +56,7 @@ WK_API wk_status wk_spawn_local(wk_future future, wk_join **join);
 /* The innermost set that this thread has entered or is polling, borrowed; or NULL. Any thread. */
 WK_API wk_local_set *wk_local_set_current(void);
 
-/* Makes `set` current and gives the one before, borrowed. Give that to wk_local_set_leave, in
+/* Makes `set` current and returns the one before, borrowed. Pass that to wk_local_set_leave, in
  * reverse order, and keep `set` alive until then. */
 WK_API wk_local_set *wk_local_set_enter(wk_local_set *set);
 WK_API void wk_local_set_leave(wk_local_set *previous);
@@ -63,15 +64,15 @@ WK_API void wk_local_set_leave(wk_local_set *previous);
 /* The futures below drive the set and are not Send. Poll one of them at a time, and not from a task
  * of the same set (WK_E_NESTED). */
 
-/* Gives nil once no task is left. */
+/* Resolves to nil once no task is left. */
 WK_API wk_future wk_local_set_join(wk_local_set *set);
 
-/* Takes `future`, polls it first with the set entered, and gives its outcome. Tasks stay. */
+/* Takes `future`, polls it first with the set entered, and resolves to its outcome. Tasks stay. */
 WK_API wk_future wk_local_set_run_until(wk_local_set *set, wk_future future);
 
 /* Cancels every task and drives them until all have ended or `grace` ends; then drops what is left
- * and closes the set. Takes `grace`, typically a wk_sleep; an empty future means no limit. Gives
- * nil, or fails with WK_E_TIMEOUT if tasks were cut short. Free the set afterwards. */
+ * and closes the set. Takes `grace`, typically a wk_sleep; an empty future means no limit. Resolves
+ * to nil, or fails with WK_E_TIMEOUT if tasks were cut short. Free the set afterwards. */
 WK_API wk_future wk_local_set_close(wk_local_set *set, wk_future grace);
 
 WK_END_DECLS

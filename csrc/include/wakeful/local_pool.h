@@ -25,7 +25,7 @@ typedef struct wk_local_pool_config {
     void *data;
 
     /* On each worker. on_start runs with the worker's handle and set entered. What it stores in
-     * `object` is given to the worker's factories, and to on_stop after its tasks have ended. A
+     * `object` is passed to the worker's factories, and to on_stop after its tasks have ended. A
      * failure of on_start fails wk_local_pool_new, and gets no on_stop. */
     wk_status (*on_start)(void *data, uint32_t index, void **object);
     void (*on_stop)(void *data, uint32_t index, void *object);
@@ -40,10 +40,10 @@ typedef struct wk_local_pool_config {
 WK_API wk_status wk_local_pool_new(const wk_local_pool_config *config, wk_local_pool **out);
 
 /* Refuses new tasks, has each worker cancel its own and drive them for up to `grace`, and waits up
- * to `limit` for the threads to end. Gives WK_E_TIMEOUT if some have not, and may then be repeated.
- * Also fails, once, if a worker's closed streams did not deliver all: see wk_runtime_shutdown.
- * On one of its own workers it does not wait, and gives WK_E_NESTED. A runtime without its time
- * driver gives no grace. */
+ * to `limit` for the threads to end. Returns WK_E_TIMEOUT if some have not, and may then be
+ * repeated. Also fails, once, if a worker's closed streams did not deliver all: see
+ * wk_runtime_shutdown. On one of its own workers it does not wait, and returns WK_E_NESTED. A
+ * runtime without its time driver allows no grace. */
 WK_API wk_status wk_local_pool_shutdown(wk_local_pool *pool, uint64_t grace, uint64_t limit);
 
 /* Tells the workers to end with no grace, unless shutdown came first. Does not wait. */
@@ -51,7 +51,7 @@ WK_API void wk_local_pool_free(wk_local_pool *pool);
 
 WK_API uint32_t wk_local_pool_threads(const wk_local_pool *pool);
 
-/* Live tasks that wk_spawn_pinned gave to the worker; 0 if there is no such worker. */
+/* Live tasks that wk_spawn_pinned sent to the worker; 0 if there is no such worker. */
 WK_API uint64_t wk_local_pool_load(wk_local_pool *pool, uint32_t index);
 
 /* Takes `factory` and queues it as a task of the least loaded worker. `join` is as in wk_spawn.
@@ -62,9 +62,9 @@ WK_API wk_status wk_spawn_pinned(wk_local_pool *pool, wk_factory factory, wk_joi
 WK_API wk_status wk_spawn_pinned_on(wk_local_pool *pool, uint32_t index, wk_factory factory,
                                     wk_join **join);
 
-/* Inside `run`, once: has the pool send tasks to `set`, and `object` to their factories. Gives a
- * Send future that ends at shutdown, with the grace in nanoseconds as an integer (INT64_MAX at the
- * most). Drop it before `run` returns. */
+/* Inside `run`, once: has the pool send tasks to `set`, and `object` to their factories. Returns a
+ * Send future that ends at shutdown, with the grace in nanoseconds as an integer (INT64_MAX at
+ * the most). Drop it before `run` returns. */
 WK_API wk_future wk_worker_serve(wk_worker *worker, wk_local_set *set, void *object);
 
 WK_END_DECLS

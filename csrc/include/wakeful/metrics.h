@@ -7,7 +7,7 @@
 WK_BEGIN_DECLS
 
 /* Totals since the start, then levels as of now. An attached set counts its own tasks, and the
- * runtime counts the polls that its queue gives them. */
+ * runtime counts the polls that they get from its queue. */
 typedef struct wk_metrics {
     uint32_t size;
     uint64_t spawned_tasks;
@@ -38,7 +38,7 @@ WK_API wk_status wk_handle_visit_tasks(wk_handle *handle, wk_task_visitor visit,
 /* Visits the set's live tasks, oldest first. Owner thread. */
 WK_API wk_status wk_local_set_visit_tasks(wk_local_set *set, wk_task_visitor visit, void *data);
 
-/* Gives what wk_handle_visit_tasks sees as text: a line for each task, with its id, name, site and
+/* Stores what wk_handle_visit_tasks sees as text: a line for each task, with its id, name, site and
  * wait. Any thread, on the same terms. */
 WK_API wk_status wk_handle_dump(wk_handle *handle, wk_value *out);
 

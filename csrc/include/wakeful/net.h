@@ -34,15 +34,15 @@ typedef struct wk_socket_options {
     const char *local_host;  /* the numeric address that wk_tcp_connect connects from */
 } wk_socket_options;
 
-/* Gives a list of the numeric addresses of `host`, as text, best first. Looks a name up on the
- * blocking pool, and fails with WK_E_DNS if it has no address of that WK_FAMILY_. */
+/* Resolves to a list of the numeric addresses of `host`, as text, best first. Looks a name up on
+ * the blocking pool, and fails with WK_E_DNS if it has no address of that WK_FAMILY_. */
 WK_API wk_future wk_dns_resolve(wk_handle *handle, const char *host, uint32_t family);
 
-/* Gives the name of a numeric address, as text. */
+/* Resolves to the name of a numeric address, as text. */
 WK_API wk_future wk_dns_reverse(wk_handle *handle, const char *address);
 
-/* Give a stream: see wk_stream_take. `host` is a name or a numeric address. Each address of a name
- * is tried in turn, and the error is that of the last. `options` may be NULL. */
+/* Resolve to a stream: see wk_stream_take. `host` is a name or a numeric address. Each address of a
+ * name is tried in turn, and the error is that of the last. `options` may be NULL. */
 WK_API wk_future wk_tcp_connect(wk_handle *handle, const char *host, uint16_t port,
                                 const wk_socket_options *options);
 WK_API wk_future wk_unix_connect(wk_handle *handle, const char *path);
@@ -66,8 +66,8 @@ WK_API wk_status wk_tcp_listen(wk_handle *handle, const char *host, uint16_t por
 WK_API wk_status wk_unix_listen(wk_handle *handle, const char *path,
                                 const wk_socket_options *options, wk_listener **out);
 
-/* Gives the next connection's stream: see wk_stream_take. Dropping it loses no connection. While
- * the process is out of fds it tries again, at growing intervals of up to a second. */
+/* Resolves to the next connection's stream: see wk_stream_take. Dropping it loses no connection.
+ * While the process is out of fds it tries again, at growing intervals of up to a second. */
 WK_API wk_future wk_listener_accept(wk_listener *listener);
 
 /* The same, but once its pauses add up to `patience` it fails with the shortage, such as

@@ -18,8 +18,8 @@ WK_API void wk_notify_one(wk_notify *notify);
 /* Ends every wait that has begun, and no later one. */
 WK_API void wk_notify_all(wk_notify *notify);
 
-/* Gives nil once notified. For wk_notify_all the wait begins at this call, so make the future,
- * check your condition and then await it. It joins the queue when it is first polled. */
+/* Resolves to nil once notified. For wk_notify_all the wait begins at this call, so make the
+ * future, check your condition and then await it. It joins the queue when it is first polled. */
 WK_API wk_future wk_notify_wait(wk_notify *notify);
 
 WK_API wk_status wk_notify_poll(wk_notify *notify, wk_waiter *waiter, wk_context *cx);

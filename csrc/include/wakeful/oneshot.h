@@ -15,7 +15,7 @@ typedef struct wk_oneshot wk_oneshot;
 WK_API wk_status wk_oneshot_new(wk_oneshot **sender, wk_future *receiver);
 WK_API void wk_oneshot_free(wk_oneshot *sender);
 
-/* Have the receiver give `value`, or fail with `error`. Take it only on success. Fail with
+/* Have the receiver resolve to `value`, or fail with `error`. Take it only on success. Fail with
  * WK_E_CLOSED if the receiver was dropped or something was sent already, and with WK_E_NOT_SEND. */
 WK_API wk_status wk_oneshot_send(wk_oneshot *sender, wk_value *value);
 WK_API wk_status wk_oneshot_fail(wk_oneshot *sender, wk_value *error);

@@ -48,14 +48,15 @@ typedef struct wk_command {
 /* Starts the child. Its streams are inherited by default. */
 WK_API wk_status wk_process_spawn(wk_handle *handle, const wk_command *command, wk_process **out);
 
-/* Gives the caller our end of the pipe to the child's fd 0, 1 or 2, once; otherwise NULL. */
+/* Returns our end of the pipe to the child's fd 0, 1 or 2, once, which the caller owns; otherwise
+ * NULL. */
 WK_API wk_stream *wk_process_take_stream(wk_process *process, int32_t fd);
 
 WK_API int32_t wk_process_id(const wk_process *process);
 
-/* Gives the exit code, or minus the number of the signal that ended the child. Dropping the future
- * leaves the child running. If the host reaped it, or ignores SIGCHLD, only Linux from 6.15 still
- * knows how it ended: elsewhere this fails with WK_E_CHILD. */
+/* Resolves to the exit code, or minus the number of the signal that ended the child. Dropping the
+ * future leaves the child running. If the host reaped it, or ignores SIGCHLD, only Linux from 6.15
+ * still knows how it ended: elsewhere this fails with WK_E_CHILD. */
 WK_API wk_future wk_process_wait(wk_process *process);
 
 /* Sends a signal. Does nothing once the child has been reaped, since its id may be another's. */
@@ -63,11 +64,11 @@ WK_API wk_status wk_process_kill(wk_process *process, int32_t number);
 
 WK_API void wk_process_release(wk_process *process);
 
-/* Copies the command, starts it, feeds it `input` and gathers its output. Gives a list: what
- * wk_process_wait gives, then the bytes of standard output and of standard error, each nil if it is
- * no pipe. Takes `input`: text, bytes or nil. By default both outputs are pipes, and standard input
- * is `input` or else empty. A cancel or a failure kills the child and waits for its end; a drop
- * kills it too. A cancel that comes after the command has finished is too late, and changes
+/* Copies the command, starts it, feeds it `input` and gathers its output. Resolves to a list: what
+ * wk_process_wait resolves to, then the bytes of standard output and of standard error, each nil if
+ * it is no pipe. Takes `input`: text, bytes or nil. By default both outputs are pipes, and standard
+ * input is `input` or else empty. A cancel or a failure kills the child and waits for its end; a
+ * drop kills it too. A cancel that comes after the command has finished is too late, and changes
  * nothing. If only the exit code is lost, it fails with WK_E_CHILD, and the error's cause is the
  * list, with nil for the code. */
 WK_API wk_future wk_process_run(wk_handle *handle, const wk_command *command, wk_value input);

@@ -30,21 +30,21 @@ enum {
     WK_IO_BACKGROUND = 2
 };
 
-/* Watches `fd`, and takes `fd` with WK_IO_OWNED. `ready` names the directions that count as ready
+/* Registers `fd`, and takes `fd` with WK_IO_OWNED. `ready` names the directions that count as ready
  * until they are cleared. Fails with WK_E_PERM for a regular file, WK_E_EXIST for an fd that is
- * watched already, and WK_E_NOSPC at the system's limit on watches; for an owned fd, such a
- * failure may come from wk_io_poll instead. */
+ * registered already, and WK_E_NOSPC at the system's limit on epoll entries; for an owned fd, such
+ * a failure may come from wk_io_poll instead. */
 WK_API wk_status wk_io_new(wk_handle *handle, int32_t fd, uint32_t flags, uint32_t ready,
                            wk_io **out);
 
-/* Stops watching, without a wake. An owned fd is closed at once, unless another thread has the
+/* Unregisters the fd, without a wake. An owned fd is closed at once, unless another thread has the
  * Core: then at its next driver poll. */
 WK_API void wk_io_free(wk_io *io);
 
 WK_API int32_t wk_io_fd(const wk_io *io);
 
-/* For one direction: gives WK_OK if it is ready, WK_E_AGAIN with a clone of `waker` stored if not,
- * and WK_E_CLOSED after shutdown. It ignores the coop budget. */
+/* For one direction: returns WK_OK if it is ready, WK_E_AGAIN with a clone of `waker` stored if
+ * not, and WK_E_CLOSED after shutdown. It ignores the coop budget. */
 WK_API wk_status wk_io_poll(wk_io *io, uint32_t direction, wk_waker waker);
 
 /* Marks the directions as not ready. */

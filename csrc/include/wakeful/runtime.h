@@ -4,9 +4,9 @@
  * wk_runtime_tick, and tasks, timers and sockets advance only then. The runtime has one owner, who
  * frees it. Its handle is counted, works on any thread and may outlive it.
  *
- * Wherever a function takes a handle, NULL means wk_handle_current(), and gives WK_E_NO_RUNTIME if
- * there is none. In a forked child, a runtime of the parent refuses work with WK_E_FORKED.
- * Functions run on any thread unless they say otherwise. */
+ * Wherever a function takes a handle, NULL means wk_handle_current(), and it fails with
+ * WK_E_NO_RUNTIME if there is none. In a forked child, a runtime of the parent refuses work with
+ * WK_E_FORKED. Functions run on any thread unless they say otherwise. */
 #ifndef WAKEFUL_RUNTIME_H
 #define WAKEFUL_RUNTIME_H
 
@@ -76,7 +76,7 @@ typedef struct wk_runtime_config {
 /* Builds a runtime and starts no thread. `config` may be NULL. Any thread. */
 WK_API wk_status wk_runtime_new(const wk_runtime_config *config, wk_runtime **out);
 
-/* Drives the runtime until `future` ends. Takes the future, which need not be Send, and gives its
+/* Drives the runtime until `future` ends. Takes the future, which need not be Send, and returns its
  * outcome as wk_block_on does. While another thread holds the Core, polls the future and this
  * thread's attached sets, and takes the Core once it is free. Any thread; fails with WK_E_NESTED
  * inside a task or another block_on, and with WK_E_CLOSED once shutdown begins. */
@@ -84,11 +84,11 @@ WK_API wk_status wk_runtime_block_on(wk_runtime *runtime, wk_future future, wk_v
 
 /* Ends the other threads' block_on calls, cancels every task and drives them for up to `grace` of
  * real time, so that their cleanup can wait. Then drops what is left, stops the driver, and waits
- * up to `blocking_limit` for blocking work. Gives WK_E_TIMEOUT if either limit cut something short.
- * A task that is spawned during the grace counts as cleanup, and is not cancelled. Streams that
- * have been closed get the rest of both limits to deliver what was written, and a file's failure is
- * given as wk_handle_drain gives it. Any thread; fails with WK_E_NESTED, and does nothing, inside a
- * task or a block_on. */
+ * up to `blocking_limit` for blocking work. Returns WK_E_TIMEOUT if either limit cut something
+ * short. A task that is spawned during the grace counts as cleanup, and is not cancelled. Streams
+ * that have been closed get the rest of both limits to deliver what was written, and a file's
+ * failure is reported as wk_handle_drain reports it. Any thread; fails with WK_E_NESTED, and does
+ * nothing, inside a task or a block_on. */
 WK_API wk_status wk_runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blocking_limit);
 
 /* Drops all tasks with no grace and no wait for blocking work or closed streams, unless shutdown
@@ -104,7 +104,7 @@ WK_API void wk_handle_release(wk_handle *handle);
 /* The handle that this thread last entered or is driving, borrowed; or NULL. */
 WK_API wk_handle *wk_handle_current(void);
 
-/* Makes `handle` current on this thread and gives the one before, borrowed. Give that to
+/* Makes `handle` current on this thread and returns the one before, borrowed. Pass that to
  * wk_handle_leave, in reverse order, and keep `handle` alive until then. */
 WK_API wk_handle *wk_handle_enter(wk_handle *handle);
 WK_API void wk_handle_leave(wk_handle *previous);
@@ -127,17 +127,17 @@ WK_API void wk_handle_interrupt(wk_handle *handle);
 #define WK_DRAIN_PATIENCE (5 * WK_SECOND)
 #define WK_DRAIN_LIMIT (30 * WK_SECOND)
 
-/* Gives nil once the streams that were closed before this call have delivered what was written to
- * them. Await it before the program ends, unless wk_runtime_shutdown comes first. It does not wait
- * for a reader that is an open stream of this runtime.
+/* Resolves to nil once the streams that were closed before this call have delivered what was
+ * written to them. Await it before the program ends, unless wk_runtime_shutdown comes first. It
+ * does not wait for a reader that is an open stream of this runtime.
  *
  * Fails with WK_E_TIMEOUT after `limit`, or once each stream that is left has delivered nothing for
  * `patience`; both are real time. Later drains do not wait for those streams. Also fails with the
- * error of a file's last write or close, if no other call has given it. Send. */
+ * error of a file's last write or close, if no other call has reported it. Send. */
 WK_API wk_future wk_handle_drain(wk_handle *handle, uint64_t patience, uint64_t limit);
 
 /* The same, for where nothing can be awaited: blocks this thread, even inside a task, and runs no
- * task. Gives the caller `*error` on failure, and else nil. */
+ * task. The caller owns `*error` on failure, and else it is nil. */
 WK_API wk_status wk_handle_drain_blocking(wk_handle *handle, uint64_t patience, uint64_t limit,
                                           wk_value *error);
 

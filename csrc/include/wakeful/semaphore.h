@@ -1,7 +1,7 @@
 /* Semaphores and mutexes that may be held across waits. See waiter.h for the rules.
  *
- * The futures give a guard: a Send value that returns the permits, or unlocks, when it is dropped.
- * So a result that is thrown away leaves nothing held. */
+ * The futures resolve to a guard: a Send value that returns the permits, or unlocks, when it is
+ * dropped. So a result that is thrown away leaves nothing held. */
 #ifndef WAKEFUL_SEMAPHORE_H
 #define WAKEFUL_SEMAPHORE_H
 
@@ -28,7 +28,7 @@ WK_API bool wk_semaphore_is_closed(wk_semaphore *semaphore);
 /* Permits that are neither held nor set aside for a waiter. */
 WK_API uint64_t wk_semaphore_available(wk_semaphore *semaphore);
 
-/* Gives a guard of `count` permits. A large request holds up the smaller ones behind it. */
+/* Resolves to a guard of `count` permits. A large request holds up the smaller ones behind it. */
 WK_API wk_future wk_semaphore_acquire(wk_semaphore *semaphore, uint64_t count);
 
 /* Take permits with no guard. The try form fails with WK_E_BUSY where the future would wait. */
@@ -45,7 +45,7 @@ WK_API wk_status wk_mutex_new(wk_mutex **out);
 WK_API wk_mutex *wk_mutex_retain(wk_mutex *mutex);
 WK_API void wk_mutex_release(wk_mutex *mutex);
 
-/* Gives the guard. */
+/* Resolves to the guard. */
 WK_API wk_future wk_mutex_lock(wk_mutex *mutex);
 
 /* Fails with WK_E_BUSY where the future would wait. */

@@ -30,12 +30,12 @@ WK_API wk_status wk_signal_watch(wk_handle *handle, int32_t number, uint32_t fla
 
 /* For reaching a thread that is too busy to poll: `notice` runs inside the signal handler, on any
  * thread, for each delivery that the watch sees, so it must be async-signal-safe. A WK_SIGNAL_ONCE
- * watch sees the next delivery too while it gives true. It is not running after the watch's last
+ * watch sees the next delivery too while it returns true. It is not running after the watch's last
  * release. Call this at most once. */
 WK_API void wk_signal_on_delivery(wk_signal *watch, bool (*notice)(void *data), void *data);
 
-/* Gives the signal's number once it has come since the last such future ended. Send. It holds a
- * reference to the watch, and dropping it loses no delivery. */
+/* Resolves to the signal's number once it has come since the last such future ended. Send. It holds
+ * a reference to the watch, and dropping it loses no delivery. */
 WK_API wk_future wk_signal_next(wk_signal *watch);
 
 /* Stops watching: waiting and later futures fail with WK_E_CLOSED. Release it still. */
@@ -45,7 +45,7 @@ WK_API void wk_signal_close(wk_signal *watch);
 WK_API void wk_signal_release(wk_signal *watch);
 
 /* Convert between this platform's numbers and names such as "SIGTERM", in which "SIG" may be left
- * out. They give 0 and NULL for what they do not know. A name is static. */
+ * out. They return 0 and NULL for what they do not know. A name is static. */
 WK_API int32_t wk_signal_number(const char *name);
 WK_API const char *wk_signal_name(int32_t number);
 

@@ -52,7 +52,7 @@ static inline void wk_steps_cancel(wk_steps *steps) {
     }
 }
 
-/* Gives you the result of the latest wait. */
+/* The result of the latest wait, which you then own. */
 static inline wk_value wk_steps_take(wk_steps *steps) {
     wk_value result = steps->result;
     steps->result = wk_nil();
@@ -92,7 +92,7 @@ static inline bool wk_steps_resume_(wk_steps *steps, wk_context *cx) {
     switch (wk_steps_->line) {                                                                     \
     default:
 
-/* Reaching it gives nil. */
+/* Reaching it resolves to nil. */
 #define WK_STEPS_END()                                                                             \
     }                                                                                              \
     WK_RETURN(wk_nil())
@@ -126,7 +126,7 @@ static inline bool wk_steps_resume_(wk_steps *steps, wk_context *cx) {
 #define WK_RETURN(value) return (*wk_out_ = (value), WK_READY)
 #define WK_THROW(error) return (*wk_out_ = (error), WK_FAILED)
 
-/* Fails this future unless a call gives WK_OK. */
+/* Fails this future unless a call returns WK_OK. */
 #define WK_CHECK(call)                                                                             \
     do {                                                                                           \
         wk_status wk_status_ = (call);                                                             \

@@ -2,7 +2,7 @@
  *
  * A stream is counted, and each of its futures holds a reference. Any number of tasks may use it:
  * reads take turns in the order of their first poll, and so do writes, so no two interleave. A read
- * that is dropped or fails loses no byte. Once a connection has failed, reads give the bytes that
+ * that is dropped or fails loses no byte. Once a connection has failed, reads return the bytes that
  * arrived and then that failure, never an end. No write raises SIGPIPE. Every function here runs on
  * any thread, and every future is Send. */
 #ifndef WAKEFUL_STREAM_H
@@ -24,8 +24,8 @@ WK_API wk_status wk_stream_from_fd(wk_handle *handle, int32_t fd, wk_stream **ou
  * to open standard input (0), output (1) and error (2). It may be a terminal or a regular file. */
 WK_API wk_status wk_stream_share_fd(wk_handle *handle, int32_t fd, wk_stream **out);
 
-/* Gives the caller the stream in `value`, a future's result, and leaves nil; or gives NULL if it is
- * none. */
+/* Returns the stream in `value`, a future's result, which the caller owns, and leaves nil; or NULL
+ * if it is none. */
 WK_API wk_stream *wk_stream_take(wk_value *value);
 
 /* The last release closes the stream. */
@@ -40,7 +40,7 @@ WK_API void wk_stream_release(wk_stream *stream);
  * waiting and nothing left to deliver, is reset. */
 WK_API void wk_stream_close(wk_stream *stream);
 
-/* The same, and gives the failure of a file's close, which may be the first news of a lost write.
+/* The same, and returns the failure of a file's close, which may be the first news of a lost write.
  * One that comes later, because a write is still running, goes to wk_handle_drain. */
 WK_API wk_status wk_stream_close_checked(wk_stream *stream);
 
@@ -49,12 +49,12 @@ WK_API int32_t wk_stream_fd(wk_stream *stream);
 
 WK_API void wk_stream_set_limit(wk_stream *stream, size_t limit);
 
-/* Waits for data, puts up to `capacity` bytes in `buffer` and gives their count: 0 at the end of
- * the stream. `buffer` must last until the poll that ends the future: only that one writes. */
+/* Waits for data, puts up to `capacity` bytes in `buffer` and resolves to their count: 0 at the end
+ * of the stream. `buffer` must last until the poll that ends the future: only that one writes. */
 WK_API wk_future wk_stream_read(wk_stream *stream, void *buffer, size_t capacity);
 
-/* Buffered reads give bytes, as Lua's io.read does. If the stream ends first they give what is
- * left, or nil if nothing is. One that would give more than the limit fails with WK_E_LIMIT. */
+/* Buffered reads return bytes, as Lua's io.read does. If the stream ends first they return what is
+ * left, or nil if nothing is. One that would return more than the limit fails with WK_E_LIMIT. */
 
 /* `count` bytes. With a count of 0, waits to see whether the stream has ended. */
 WK_API wk_future wk_stream_read_exact(wk_stream *stream, size_t count);
@@ -80,12 +80,13 @@ enum {
 };
 
 /* Several buffered reads as one, which consumes nothing until it has them all. Copies `formats`.
- * Gives a list of their bytes, which ends early with a nil if the stream has ended or a numeral is
- * malformed. The limit applies to their sum. */
+ * Resolves to a list of their bytes, which ends early with a nil if the stream has ended or a
+ * numeral is malformed. The limit applies to their sum. */
 WK_API wk_future wk_stream_read_formats(wk_stream *stream, const int64_t *formats, size_t count);
 
-/* Gives nil once the system has accepted all of `data`, so a slow peer slows the writer. `data`
- * must last until the future's last poll. If it is dropped early, a first part may have gone.
+/* Resolves to nil once the system has accepted all of `data`, so a slow peer slows the writer.
+ * `data` must last until the future's last poll. If it is dropped early, a first part may have
+ * gone.
  *
  * A file's write has a `cancel` slot. It then fails with WK_E_CANCELLED if it has not begun, and
  * else runs to its end. */
@@ -94,16 +95,16 @@ WK_API wk_future wk_stream_write(wk_stream *stream, const void *data, size_t len
 /* The same for text or bytes in a value. Takes `data`. */
 WK_API wk_future wk_stream_write_value(wk_stream *stream, wk_value data);
 
-/* After the writes before it, tells the peer that no more will come, and gives nil. A connection
- * can still be read; any other stream is closed. If only a part of some write has gone, it closes
- * a TCP or TLS connection instead, and fails with WK_E_CONNABORTED. */
+/* After the writes before it, tells the peer that no more will come, and resolves to nil. A
+ * connection can still be read; any other stream is closed. If only a part of some write has gone,
+ * it closes a TCP or TLS connection instead, and fails with WK_E_CONNABORTED. */
 WK_API wk_future wk_stream_shutdown(wk_stream *stream);
 
 /* For a hand-written future that has a direction of the stream to itself, and which nobody closes
- * under it: these take no turn, lock or memory, and a close does not wake them. Each gives WK_OK,
+ * under it: these take no turn, lock or memory, and a close does not wake them. Each returns WK_OK,
  * an error, or WK_E_AGAIN with the wake arranged, and honours the coop budget.
  *
- * A read gives a `count` of 0 at the end of the stream. A write may accept only a part, and a file
+ * A read stores a `count` of 0 at the end of the stream. A write may accept only a part, and a file
  * or TLS stream holds on to what it accepted until the next write or flush. */
 WK_API wk_status wk_stream_poll_read(wk_stream *stream, wk_context *cx, void *buffer,
                                      size_t capacity, size_t *count);
@@ -111,9 +112,9 @@ WK_API wk_status wk_stream_poll_write(wk_stream *stream, wk_context *cx, const v
                                       size_t length, size_t *count);
 WK_API wk_status wk_stream_poll_flush(wk_stream *stream, wk_context *cx);
 
-/* Gives nil once `fd`, which stays the caller's, is WK_READABLE or WK_WRITABLE. Any number of these
- * may wait on one fd, and fail with WK_E_BADF if it is closed meanwhile: at once if the runtime
- * owns it, and otherwise within a second of real time. A regular file is always ready. */
+/* Resolves to nil once `fd`, which stays the caller's, is WK_READABLE or WK_WRITABLE. Any number of
+ * these may wait on one fd, and fail with WK_E_BADF if it is closed meanwhile: at once if the
+ * runtime owns it, and otherwise within a second of real time. A regular file is always ready. */
 WK_API wk_future wk_fd_ready(wk_handle *handle, int32_t fd, uint32_t direction);
 
 WK_END_DECLS

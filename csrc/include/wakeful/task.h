@@ -1,6 +1,6 @@
 /* Tasks: futures that a runtime or a LocalSet polls. Start them with wk_spawn or wk_spawn_local.
  *
- * A task lives until it ends, whoever refers to it. Its join handle has one owner and gives the
+ * A task lives until it ends, whoever refers to it. Its join handle has one owner and takes the
  * result. Any number of task references can cancel or observe it. Everything here runs on any
  * thread, also after the runtime is gone. */
 #ifndef WAKEFUL_TASK_H
@@ -40,7 +40,7 @@ typedef struct wk_spawn_options {
 /* What becomes of a failure that nobody joins. WK_E_CANCELLED is no failure. */
 enum {
     WK_UNJOINED_REPORT,  /* call on_failure */
-    WK_UNJOINED_SHUTDOWN /* also close the set, or have block_on and tick give WK_E_CLOSED */
+    WK_UNJOINED_SHUTDOWN /* also close the set, or have block_on and tick return WK_E_CLOSED */
 };
 
 /* All optional. The task and the error are borrowed. `data` must last while tasks run, and while
@@ -55,8 +55,8 @@ typedef struct wk_task_hooks {
     void (*on_failure)(void *data, wk_task *task, const wk_value *error);
 } wk_task_hooks;
 
-/* Polls for the result, which is given once. A task that was dropped unfinished fails with
- * WK_E_CANCELLED. A result that is not Send is given only on its set's thread (elsewhere:
+/* Polls for the result, which is returned once. A task that was dropped unfinished fails with
+ * WK_E_CANCELLED. A result that is not Send is returned only on its set's thread (elsewhere:
  * WK_E_NOT_SEND), and only until that set is closed (then: WK_E_CLOSED). Borrows `join`. One thread
  * at a time. */
 WK_API wk_poll wk_join_poll(wk_join *join, wk_context *cx, wk_value *out);
@@ -64,13 +64,13 @@ WK_API wk_poll wk_join_poll(wk_join *join, wk_context *cx, wk_value *out);
 /* Frees the handle. The task runs on; a failure that was not taken is reported. */
 WK_API void wk_join_detach(wk_join *join);
 
-/* Take `join` and give the task's result. Send. Dropping wk_join_future detaches the task, and so
- * does a cancel, unless the result is there to give. wk_join_owned ties the task to the future: a
- * cancel is passed on, and a drop aborts it. */
+/* Take `join` and resolve to the task's result. Send. Dropping wk_join_future detaches the task,
+ * and so does a cancel, unless the result is there to take. wk_join_owned ties the task to the
+ * future: a cancel is passed on, and a drop aborts it. */
 WK_API wk_future wk_join_future(wk_join *join);
 WK_API wk_future wk_join_owned(wk_join *join);
 
-/* Borrows `join` and gives its task, borrowed from it. */
+/* Borrows `join` and returns its task, borrowed from it. */
 WK_API wk_task *wk_join_task(wk_join *join);
 
 /* The task that this thread is polling, borrowed; or NULL. */
@@ -89,7 +89,7 @@ WK_API bool wk_task_is_done(const wk_task *task);
 /* Never 0, and never reused in the process. */
 WK_API uint64_t wk_task_id(const wk_task *task);
 
-/* What the spawn options gave, borrowed from the task; or NULL. */
+/* What the spawn options named, borrowed from the task; or NULL. */
 WK_API const char *wk_task_name(const wk_task *task);
 WK_API const char *wk_task_site(const wk_task *task);
 

@@ -16,7 +16,7 @@ WK_API uint64_t wk_now(wk_handle *handle);
 /* wk_now plus `delay`, or WK_FOREVER if that does not fit. */
 WK_API uint64_t wk_deadline(wk_handle *handle, uint64_t delay);
 
-/* Converts seconds, rounding up. Negative gives 0 and too large gives WK_FOREVER. Fails with
+/* Converts seconds, rounding up. Negative becomes 0 and too large becomes WK_FOREVER. Fails with
  * WK_E_INVALID for NaN. */
 WK_API wk_status wk_duration_from_seconds(double seconds, uint64_t *out);
 
@@ -26,8 +26,8 @@ WK_API wk_status wk_clock_set_mode(wk_handle *handle, uint32_t mode);
 /* Moves a paused or jumping clock forward. Fails with WK_E_INVALID on a real one. */
 WK_API wk_status wk_clock_advance(wk_handle *handle, uint64_t duration);
 
-/* Futures that give nil when their time has come. Send. The delay counts from this call. They fail
- * with WK_E_CLOSED if the runtime shuts down first. */
+/* Futures that resolve to nil when their time has come. Send. The delay counts from this call. They
+ * fail with WK_E_CLOSED if the runtime shuts down first. */
 WK_API wk_future wk_sleep(wk_handle *handle, uint64_t delay);
 WK_API wk_future wk_sleep_until(wk_handle *handle, uint64_t deadline);
 
@@ -42,8 +42,8 @@ WK_API void wk_timer_free(wk_timer *timer);
 WK_API void wk_timer_reset(wk_timer *timer, uint64_t deadline);
 WK_API uint64_t wk_timer_deadline(const wk_timer *timer);
 
-/* Gives WK_OK once the deadline has passed, WK_E_AGAIN with a clone of `waker` stored before that,
- * and WK_E_CLOSED after shutdown. It ignores the coop budget. One thread at a time. */
+/* Returns WK_OK once the deadline has passed, WK_E_AGAIN with a clone of `waker` stored before
+ * that, and WK_E_CLOSED after shutdown. It ignores the coop budget. One thread at a time. */
 WK_API wk_status wk_timer_poll(wk_timer *timer, wk_waker waker);
 
 /* Queues `job`, which must last until it has run or is yours again, at `deadline`. In turn order,

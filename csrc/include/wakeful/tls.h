@@ -18,7 +18,7 @@ enum {
     WK_TLS_SERVER = 1,
     /* A client accepts any certificate for any name, so anyone in between can read and forge. */
     WK_TLS_NO_VERIFY = 2,
-    /* A connection that ends without TLS's own farewell counts as ended, not as cut short. Safe
+    /* A connection that ends without TLS's close_notify counts as ended, not as cut short. Safe
      * only where the protocol marks the ends of its messages itself. */
     WK_TLS_ALLOW_TRUNCATION = 4
 };
@@ -48,22 +48,22 @@ typedef struct wk_tls_config {
 
 WK_API bool wk_tls_is_supported(void);
 
-/* Reads the files, and blocks meanwhile. `config` may be NULL. Gives the caller `*error` on
+/* Reads the files, and blocks meanwhile. `config` may be NULL. The caller owns `*error` on
  * failure, which says what was wrong, unless `error` is NULL too. */
 WK_API wk_status wk_tls_context_new(const wk_tls_config *config, wk_tls_context **out,
                                     wk_value *error);
 WK_API void wk_tls_context_release(wk_tls_context *context);
 
-/* Secures a TCP or Unix connection in place, after the reads and writes before it, and gives nil.
- * Bytes that were read ahead count as part of the handshake. A client names the `host` that the
- * certificate must be valid for, a name or a numeric address; a server passes NULL. If the
+/* Secures a TCP or Unix connection in place, after the reads and writes before it, and resolves to
+ * nil. Bytes that were read ahead count as part of the handshake. A client names the `host` that
+ * the certificate must be valid for, a name or a numeric address; a server passes NULL. If the
  * handshake fails, or is dropped halfway, the stream is closed. Send.
  *
  * Afterwards wk_stream_shutdown and a close tell the peer that the data is complete, and a read
  * fails with WK_E_TLS if the connection ends without the peer having said so. */
 WK_API wk_future wk_tls_handshake(wk_stream *stream, wk_tls_context *context, const char *host);
 
-/* Gives a map with "version" and "cipher", and with "protocol" (ALPN), "server_name" (SNI) and
+/* Stores a map with "version" and "cipher", and with "protocol" (ALPN), "server_name" (SNI) and
  * "peer" (the subject of its certificate) where there is one; or nil for a stream without TLS. */
 WK_API wk_status wk_tls_info(wk_stream *stream, wk_value *out);
 

@@ -17,14 +17,14 @@ WK_API wk_status wk_udp_bind(wk_handle *handle, const char *host, uint16_t port,
  * numeric address or "localhost"; any other name fails with WK_E_DNS. */
 WK_API wk_status wk_udp_connect(wk_udp *socket, const char *host, uint16_t port);
 
-/* Sends one datagram and gives nil. A NULL `host` means the connected peer. `data` must last until
- * the future's last poll. */
+/* Sends one datagram and resolves to nil. A NULL `host` means the connected peer. `data` must last
+ * until the future's last poll. */
 WK_API wk_future wk_udp_send(wk_udp *socket, const void *data, size_t length, const char *host,
                              uint16_t port);
 
-/* Puts the next datagram in `buffer` and gives its length. What does not fit is discarded: 65,536
- * bytes hold any. `sender` may be NULL. Only the poll that ends the future writes to either, and
- * they must last until then. */
+/* Puts the next datagram in `buffer` and resolves to its length. What does not fit is discarded:
+ * 65,536 bytes hold any. `sender` may be NULL. Only the poll that ends the future writes to either,
+ * and they must last until then. */
 WK_API wk_future wk_udp_recv(wk_udp *socket, void *buffer, size_t capacity, wk_address *sender);
 
 WK_API wk_status wk_udp_address(wk_udp *socket, wk_address *out);

@@ -1,4 +1,4 @@
-/* Values: what futures give, channels carry and languages exchange.
+/* Values: what futures resolve to, channels carry and languages exchange.
  *
  * A value has one owner, who passes it on or drops it. Read its fields directly, and make it with
  * the functions here. What it points to never changes, so a clone shares it. A zeroed value is nil.
@@ -86,11 +86,11 @@ WK_API wk_status wk_map(wk_value *items, size_t count, wk_value *out);
 WK_API wk_value wk_error(wk_status status);
 
 /* An error with a copy of `message`, which may be NULL. Takes `cause`: nil, or what was raised in
- * the language of origin. Short of memory, or past WK_MAX_DEPTH, it gives wk_error(status). */
+ * the language of origin. Short of memory, or past WK_MAX_DEPTH, it returns wk_error(status). */
 WK_API wk_value wk_error_new(wk_status status, const char *message, wk_value cause);
 
 /* The parts of an error, borrowed from it. Any other value counts as WK_E_FAILED with itself as
- * the cause. An error with no cause gives a nil one. */
+ * the cause. An error with no cause has a nil one. */
 WK_API wk_status wk_error_status(const wk_value *error);
 WK_API const char *wk_error_message(const wk_value *error);
 WK_API const wk_value *wk_error_cause(const wk_value *error);
@@ -101,7 +101,8 @@ WK_API bool wk_value_is_send(const wk_value *value);
 /* Constant time. Fails with WK_E_UNSUPPORTED for a host object whose type lacks `retain`. */
 WK_API wk_status wk_value_clone(const wk_value *value, wk_value *out);
 
-/* Gives the caller the object in `value` and leaves nil, or gives NULL if it is not of `type`. */
+/* Returns the object in `value`, which the caller owns, and leaves nil; or NULL if it is not of
+ * `type`. */
 WK_API void *wk_value_take_host(wk_value *value, const wk_host_type *type);
 
 /* Releases what the value holds and leaves nil. */

@@ -6,10 +6,10 @@
  * A wait comes in up to three forms:
  * - a future, which keeps the primitive alive and is Send;
  * - a `try` function, which never waits and never overtakes a waiter;
- * - a `poll` function, for use inside a poll of your own, which allocates nothing. It gives WK_OK,
- *   an error, or WK_E_AGAIN once a wake is arranged, and keeps to the coop budget.
+ * - a `poll` function, for use inside a poll of your own, which allocates nothing. It returns
+ * WK_OK, an error, or WK_E_AGAIN once a wake is arranged, and keeps to the coop budget.
  *
- * A function that is given a value by pointer takes it, and leaves nil, only if it succeeds. */
+ * A function that is passed a value by pointer takes it, and leaves nil, only if it succeeds. */
 #ifndef WAKEFUL_WAITER_H
 #define WAKEFUL_WAITER_H
 

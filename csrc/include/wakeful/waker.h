@@ -22,7 +22,7 @@ typedef struct wk_waker_vtable {
     void (*drop)(void *data);
 } wk_waker_vtable;
 
-/* Gives a new waker for the same task. */
+/* Returns a new waker for the same task. */
 WK_API wk_waker wk_waker_clone(wk_waker waker);
 
 /* Leaves the waker alive: drop it when you are done. */

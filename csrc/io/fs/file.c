@@ -7,7 +7,8 @@
  * - A read's job belongs to the stream, not to the read that started it, so a read that is dropped
  *   loses nothing: the next one collects the block.
  * - The fd's position is ahead of the user's by the block's and the stream's unread bytes. In a
- *   file that is open both ways, every operation has both directions, and a write gives those back.
+ *   file that is open both ways, every operation has both directions, and a write seeks back over
+ * those.
  * - A job has a reference, so the fd stays open for it if the stream is closed meanwhile. If it
  *   writes, the file becomes a closing, which the end of the program waits for. */
 #include "io/fs/file.h"
@@ -109,7 +110,7 @@ static wk_status finish_job(open_file *file, wk_context *cx) {
     return as_final(status);
 }
 
-static wk_status finish_job_unheeded(open_file *file) {
+static wk_status finish_job_without_waker(open_file *file) {
     wk_context nobody = wk_context_new((wk_waker){0});
     return finish_job(file, &nobody);
 }
@@ -131,7 +132,7 @@ static wk_status start_write(open_file *file, const void *data, size_t length) {
     file->job_writes = true;
     wk__refs_retain(&file->refs);
     file->job = wk__offload(file->handle, write_block, job, drop_outgoing);
-    wk_status status = finish_job_unheeded(file); /* the first poll queues it */
+    wk_status status = finish_job_without_waker(file); /* the first poll queues it */
     return status == WK_E_AGAIN ? WK_OK : status;
 }
 
@@ -205,9 +206,9 @@ static void stop_file_write(wk_stream *stream, bool is_dropped) {
     }
 }
 
-/* Closes the fd, unless a job still has it: then WK_E_AGAIN. Gives a last write's failure too. */
+/* Closes the fd, unless a job still has it: then WK_E_AGAIN. Returns a last write's failure too. */
 static wk_status finish_file(open_file *file) {
-    wk_status status = finish_job_unheeded(file);
+    wk_status status = finish_job_without_waker(file);
     if (status == WK_E_AGAIN || wk__load(&file->writers) > 0) {
         return WK_E_AGAIN;
     }

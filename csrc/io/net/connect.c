@@ -16,7 +16,7 @@ typedef struct connecting {
     wk__endpoint local;  /* of length 0 to let the system choose */
     wk__endpoint remote; /* the one being tried; of length 0 between tries */
     wk_future lookup;    /* until it has ended */
-    wk_value addresses;  /* what it gave */
+    wk_value addresses;  /* its result */
     size_t tried;
     uint16_t port;
     wk_stream *stream; /* while the kernel is connecting it */
@@ -24,7 +24,7 @@ typedef struct connecting {
     char subject[300]; /* of an error's message */
 } connecting;
 
-/* Gives WK_E_AGAIN, and no stream, for a Unix socket whose listener's queue is full. */
+/* Returns WK_E_AGAIN, and no stream, for a Unix socket whose listener's queue is full. */
 static wk_status begin_try(connecting *self) {
     int fd;
     wk_status status =

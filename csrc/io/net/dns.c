@@ -36,7 +36,7 @@ static wk_status fail_lookup(const query *self, int error, wk_value *out) {
     return WK_E_DNS;
 }
 
-/* A hosts file that lists an address twice gives it twice. */
+/* A hosts file that lists an address twice makes it appear twice. */
 static bool came_before(const struct addrinfo *first, const struct addrinfo *entry) {
     for (; first != entry; first = first->ai_next) {
         if (first->ai_addrlen == entry->ai_addrlen &&

@@ -57,7 +57,7 @@ static bool set_options(int fd, int family, int type, const wk_socket_options *o
            set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, (options->flags & WK_SOCKET_IPV6_ONLY) != 0);
 }
 
-static wk_status give_up(int *fd) {
+static wk_status fail_and_close(int *fd) {
     wk_status status = wk__errno_status();
     close(*fd);
     *fd = -1;
@@ -69,7 +69,7 @@ wk_status wk__socket_open(int family, int type, const wk_socket_options *options
     if (*fd < 0) {
         return wk__errno_status();
     }
-    return set_options(*fd, family, type, options) ? WK_OK : give_up(fd);
+    return set_options(*fd, family, type, options) ? WK_OK : fail_and_close(fd);
 }
 
 wk_status wk__socket_bind(const wk__endpoint *endpoint, int type, const wk_socket_options *options,
@@ -80,9 +80,9 @@ wk_status wk__socket_bind(const wk__endpoint *endpoint, int type, const wk_socke
     }
     /* Lets a server restart while its old connections linger. On UDP it would share the port. */
     if (type == SOCK_STREAM && !set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1)) {
-        return give_up(fd);
+        return fail_and_close(fd);
     }
-    return bind(*fd, &endpoint->as.any, endpoint->length) == 0 ? WK_OK : give_up(fd);
+    return bind(*fd, &endpoint->as.any, endpoint->length) == 0 ? WK_OK : fail_and_close(fd);
 }
 
 static wk_status bind_one(const char *host, uint16_t port, int type,

@@ -1,7 +1,7 @@
 /* A child's handle: a resource whose fd is readable once the child has ended.
  *
  * A process id stays the child's until the child is reaped. So reaping and killing both happen
- * under `lock`, and a signal never reaches a stranger. */
+ * under `lock`, and a signal never reaches another process. */
 #include "io/process/process.h"
 
 #include "base/sized.h"
@@ -23,7 +23,7 @@ struct wk_process {
 
     wk__mutex lock;
     wk_status ending; /* WK_E_AGAIN while it is not reaped */
-    int outcome;      /* as wk_process_wait gives it */
+    int outcome;      /* as wk_process_wait reports it */
 };
 
 /* In a forked copy of the host, the child is the parent's. */

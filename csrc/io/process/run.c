@@ -22,7 +22,7 @@ typedef struct running {
     int pipe_fds[WK__STDIO_COUNT];    /* open while their futures last */
     wk_future ending;
     wk_value results[WK__STDIO_COUNT]; /* how it ended, its output and its errors */
-    wk_value failure;                  /* what to give once the child has ended, or nil */
+    wk_value failure;                  /* what to fail with once the child has ended, or nil */
 } running;
 
 /* The system does not say whether it was the program or the directory that it could not use. */

@@ -1,8 +1,8 @@
 /* The transport of an fd that others use too, such as standard output.
  *
  * It stays blocking: O_NONBLOCK would reach the host's printf and the parent's shell. So a socket
- * is told not to wait in each call, and a pipe or terminal is opened anew for writing, which gives
- * a mode of our own. Where that cannot be done, the kernel is asked just before each call, and a
+ * is told not to wait in each call, and a pipe or terminal is opened anew for writing, which gets
+ * us a mode of our own. Where that cannot be done, the kernel is asked just before each call, and a
  * write is no longer than a ready fd is sure to take. */
 #include "io/stream/transport.h"
 #include "sys/fd.h"

@@ -267,7 +267,7 @@ static const wk__operation_type write_type = {
     WK__OPERATION_VTABLE("write"), sizeof(writing), WK_WRITABLE, attempt_write, drop_write,
 };
 
-/* A write that has given bytes to the pool cannot end before the pool has let go of them. */
+/* A write that has passed bytes to the pool cannot end before the pool has let go of them. */
 static wk_poll poll_pool_write(void *state, wk_context *cx, wk_value *out) {
     const writing *self = state;
     if (self->is_cancelled && self->parts == 0) {
@@ -280,7 +280,7 @@ static void cancel_pool_write(void *state) {
     ((writing *)state)->is_cancelled = true;
 }
 
-/* A write that waits and has given a part still has its turn, so the job is its own. */
+/* A write that waits and has passed on a part still has its turn, so the job is its own. */
 static void drop_pool_write(void *state) {
     const writing *self = state;
     wk_stream *stream = self->operation.resource;

@@ -10,7 +10,7 @@
 
 #include <wakeful/stream.h>
 
-/* Each call gives WK_OK, an error, or WK_E_AGAIN with a wake arranged. A read and a write may run
+/* Each call returns WK_OK, an error, or WK_E_AGAIN with a wake arranged. A read and a write may run
  * at the same time on two threads. Lengths are never 0. */
 typedef struct wk__transport {
     wk_status (*read)(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
@@ -24,7 +24,7 @@ typedef struct wk__transport {
     /* Optional. Ends the writing half, after a flush. Without it, the stream is closed. */
     wk_status (*shutdown)(wk_stream *stream, wk_context *cx);
 
-    /* Optional. Gives the message of the failure that gave `status`, or NULL. */
+    /* Optional. Returns the message of the failure behind `status`, or NULL. */
     const char *(*explain)(wk_stream *stream, wk_status status);
 
     /* Optional. Releases `layer`, and an fd that the resource's `io` does not own. */
@@ -37,7 +37,7 @@ typedef struct wk__transport {
     bool (*shows_cut)(wk_stream *stream);
 
     /* For a stream that `uses_pool`. Cancels the job of the last `write`, whose outcome the next
-     * call gives; or drops it. */
+     * call returns; or drops it. */
     void (*stop_write)(wk_stream *stream, bool is_dropped);
 } wk__transport;
 
@@ -47,7 +47,7 @@ struct wk_stream {
     void *layer; /* the state of a file or TLS transport */
     wk__buffer input;
     WK__ATOMIC(size_t) limit;
-    WK__ATOMIC(wk_status) failure;       /* of the connection; reads give it in place of the end */
+    WK__ATOMIC(wk_status) failure; /* of the connection; reads return it in place of the end */
     WK__ATOMIC(wk_status) close_outcome; /* positive while a caller checks the close */
     WK__ATOMIC(bool) is_sending;         /* a write is in its system call */
     WK__ATOMIC(bool) is_lent;            /* the user knows the fd, and may have duplicated it */
@@ -88,7 +88,7 @@ wk_status wk__stream_open(wk_handle *handle, const wk__transport *transport, int
 /* A value that takes the stream. */
 wk_value wk__stream_value(wk_stream *stream);
 
-/* Gives `status`, and puts its error in `out` if the transport can say more about it. */
+/* Returns `status`, and puts its error in `out` if the transport can say more about it. */
 wk_status wk__stream_explain(wk_stream *stream, wk_status status, wk_value *out);
 
 /* For a transport's `close`. Passes the failure to whoever checks the close, or else to the next
@@ -98,7 +98,7 @@ void wk__stream_close_failed(wk_stream *stream, wk_status status);
 /* Adds what the transport has to `input`. A `count` of 0 is the end of the stream. */
 wk_status wk__stream_read_ahead(wk_stream *stream, wk_context *cx, size_t *count);
 
-/* Gives WK_E_LIMIT, and puts its error in `out`. */
+/* Returns WK_E_LIMIT, and puts its error in `out`. */
 wk_status wk__stream_refuse(size_t limit, wk_value *out);
 
 #endif

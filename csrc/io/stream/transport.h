@@ -1,7 +1,7 @@
 /* Reading and writing an fd once it is ready.
  *
  * The kernel reports the failure of a connection once, to whichever call comes first, and later
- * reads find a plain end. So the stream keeps the failure, and gives it in place of that end. */
+ * reads find a plain end. So the stream keeps the failure, and returns it in place of that end. */
 #ifndef WK_IO_STREAM_TRANSPORT_H
 #define WK_IO_STREAM_TRANSPORT_H
 
@@ -16,7 +16,8 @@ typedef ssize_t (*wk__system_call)(int fd, void *bytes, size_t length);
 /* Keeps the failure in errno, if it is the end of the connection. */
 void wk__transport_note_failure(wk_stream *stream);
 
-/* What a read gives that has found the end: WK_OK, the kept failure, or WK_E_AGAIN with a yield. */
+/* What a read returns that has found the end: WK_OK, the kept failure, or WK_E_AGAIN with a yield.
+ */
 wk_status wk__transport_judge_end(wk_stream *stream, wk_context *cx);
 
 /* One write, with no look at readiness. One thread at a time. */

@@ -91,7 +91,7 @@ static const char *name_file(const char *path, const char *placeholder) {
     return wk__may_be_key_text(path) ? placeholder : path;
 }
 
-/* These give NULL, or what failed. */
+/* These return NULL, or what failed. */
 
 static const char *load_identity(SSL_CTX *settings, const wk_tls_identity *identity) {
     const char *key_file = identity->key_file ? identity->key_file : identity->certificate_file;

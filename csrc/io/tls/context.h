@@ -13,7 +13,7 @@ struct wk_tls_context {
     wk__refs refs;
     uint32_t flags;
     unsigned protocols_length;
-    unsigned char protocols[WK__TLS_PROTOCOLS_SIZE]; /* each after a byte that gives its length */
+    unsigned char protocols[WK__TLS_PROTOCOLS_SIZE]; /* each after a byte that holds its length */
     size_t count;
     SSL_CTX *identities[]; /* one even for a client that has no certificate */
 };

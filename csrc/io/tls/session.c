@@ -75,8 +75,8 @@ static void record_failure(tls_session *session, const char *reason) {
     }
 }
 
-/* Unlocks, and judges what the call gave. WK_E_EMPTY: OpenSSL needs more from the peer. WK_E_EOF:
- * the peer has said that its data is complete. */
+/* Unlocks, and judges what the call returned. WK_E_EMPTY: OpenSSL needs more from the peer.
+ * WK_E_EOF: the peer has said that its data is complete. */
 static wk_status end_call(tls_session *session, int result) {
     int error = session->failure[0] ? SSL_ERROR_SSL : SSL_get_error(session->ssl, result);
     wk_status status = WK_E_TLS;
@@ -93,7 +93,7 @@ static wk_status end_call(tls_session *session, int result) {
     return status;
 }
 
-/* Gives WK_E_TLS, and records `reason` unless the session has failed already. */
+/* Returns WK_E_TLS, and records `reason` unless the session has failed already. */
 static wk_status fail(tls_session *session, const char *reason) {
     wk__mutex_lock(&session->lock);
     record_failure(session, reason);
@@ -237,7 +237,7 @@ static wk_status shut_down_tls(wk_stream *stream, wk_context *cx) {
 }
 
 static const char *explain_tls(wk_stream *stream, wk_status status) {
-    /* WK_E_TLS is given only once `failure` is set, and that never changes again. */
+    /* WK_E_TLS is returned only once `failure` is set, and that never changes again. */
     return status == WK_E_TLS ? ((tls_session *)stream->layer)->failure : NULL;
 }
 

@@ -136,7 +136,7 @@ bool wk__child_clone(const wk_command *command, const int pipes[WK__STDIO_COUNT]
 typedef struct pidfd_facts {
     uint64_t mask;
     uint32_t others[13];
-    int32_t report; /* as waitpid gives it */
+    int32_t report; /* as waitpid returns it */
 } pidfd_facts;
 
 #define GET_FACTS _IOWR(0xFF, 11, pidfd_facts)

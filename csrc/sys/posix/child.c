@@ -21,7 +21,7 @@ void wk__child_default_signals(sigset_t *signals) {
     sigaddset(signals, SIGCHLD);
 }
 
-/* These three give an errno. */
+/* These three return an errno. */
 
 static int redirect(posix_spawn_file_actions_t *actions, int fd, uint32_t where, int pipe_end) {
     switch (where) {

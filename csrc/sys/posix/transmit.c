@@ -42,7 +42,7 @@ ssize_t wk__write_quietly(int fd, const void *bytes, size_t length) {
 
     ssize_t result = write(fd, bytes, length);
     int error = errno;
-    /* A reader that leaves halfway through gives a short count, and the signal all the same. */
+    /* A reader that leaves halfway through causes a short count, and the signal all the same. */
     if (result < (ssize_t)length && !was_pending) {
         sigtimedwait(&sigpipe, NULL, &(struct timespec){0});
     }

@@ -8,11 +8,11 @@
 
 static atomic_long live;
 static atomic_long total;
-static atomic_long doomed = LONG_MAX; /* the value of `total` at which an allocation fails */
+static atomic_long failing_at = LONG_MAX; /* the value of `total` at which an allocation fails */
 
 static void *allocate(size_t bytes) {
     long number = atomic_fetch_add_explicit(&total, 1, memory_order_relaxed);
-    if (number == atomic_load_explicit(&doomed, memory_order_relaxed)) {
+    if (number == atomic_load_explicit(&failing_at, memory_order_relaxed)) {
         return NULL;
     }
     atomic_fetch_add_explicit(&live, 1, memory_order_relaxed);
@@ -38,13 +38,13 @@ long total_allocations(void) {
 }
 
 void fail_allocation_after(long spared) {
-    doomed = total + spared;
+    failing_at = total + spared;
 }
 
 void fail_no_allocation(void) {
-    doomed = LONG_MAX;
+    failing_at = LONG_MAX;
 }
 
 bool allocation_failed(void) {
-    return total > doomed;
+    return total > failing_at;
 }
