@@ -1,4 +1,4 @@
-/* The functions of a oneshot's receiver, for a vtable that returns it another name in dumps. */
+/* The functions of a oneshot's receiver, for a vtable that has another name in dumps. */
 #ifndef WK_SYNC_ONESHOT_H
 #define WK_SYNC_ONESHOT_H
 

@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "quarantine.h"
+#include "sys/atomic.h"
 #include "system.h"
 
 #include <ucontext.h>

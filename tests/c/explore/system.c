@@ -1,8 +1,8 @@
 #include "system.h"
 
-#include "base/atomic.h"
 #include "driver/driver.h"
 #include "explorer.h"
+#include "sys/atomic.h"
 
 #include <poll.h>
 #include <pthread.h>

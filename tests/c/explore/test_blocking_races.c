@@ -1,7 +1,7 @@
 /* The races of the blocking pool, and of the calls that files and DNS make on it. */
-#include "base/atomic.h"
 #include "io/offload.h"
 #include "scenario.h"
+#include "sys/atomic.h"
 
 #include <poll.h>
 
@@ -147,9 +147,14 @@ static bool start_call(wk_future *call) {
     return false;
 }
 
+static wk_status commit_and_work(wk__call *call, void *data, wk_value *out) {
+    wk_status status = wk__call_commit(call);
+    return status == WK_OK ? work(data, out) : status;
+}
+
 static void cancelling_a_call_against_its_commit(void) {
     begin();
-    wk_future call = wk__offload(world.handle, work, NULL, drop_data);
+    wk_future call = wk__offload(world.handle, commit_and_work, NULL, drop_data);
     wk_status status = WK_OK;
     if (start_call(&call)) {
         expect(wk_future_cancel(call));
@@ -161,7 +166,7 @@ static void cancelling_a_call_against_its_commit(void) {
 
 static void dropping_a_call_against_its_commit(void) {
     begin();
-    wk_future call = wk__offload(world.handle, work, NULL, drop_data);
+    wk_future call = wk__offload(world.handle, commit_and_work, NULL, drop_data);
     start_call(&call);
     wk_future_drop(&call);
     int effects = world.effects;
@@ -177,7 +182,7 @@ static wk_status wait_for_cancel(wk__call *call, void *data, wk_value *out) {
 
 static void cancelling_a_call_against_its_wait(void) {
     begin();
-    wk_future call = wk__offload_cancellable(world.handle, wait_for_cancel, NULL, drop_data);
+    wk_future call = wk__offload(world.handle, wait_for_cancel, NULL, drop_data);
     expect(start_call(&call) && wk_future_cancel(call));
     expect(wk_block_on(call, NULL) == WK_E_CANCELLED);
     end(1);
