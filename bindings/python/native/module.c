@@ -1,41 +1,24 @@
 /* The module wakeful._native. */
-#include "support.h"
+#include "cpython/compat.h"
 
-/* Each part adds its types and functions to the module. They run in this order. `forwarding` stays
- * last: it cannot run twice, and a failed import may be tried again. */
-#define WKPY_PARTS(PART)                                                                           \
-    PART(gil)                                                                                      \
-    PART(errors)                                                                                   \
-    PART(asyncio)                                                                                  \
-    PART(loop)                                                                                     \
-    PART(handle)                                                                                   \
-    PART(future)                                                                                   \
-    PART(task)                                                                                     \
-    PART(coroutine)                                                                                \
-    PART(wait)                                                                                     \
-    PART(timeout)                                                                                  \
-    PART(functions)                                                                                \
-    PART(value)                                                                                    \
-    PART(awaitable)                                                                                \
-    PART(guest)                                                                                    \
-    PART(capsule)                                                                                  \
-    PART(channel)                                                                                  \
-    PART(call)                                                                                     \
-    PART(local)                                                                                    \
-    PART(pool)                                                                                     \
-    PART(runtime)                                                                                  \
-    PART(readers)                                                                                  \
-    PART(stream)                                                                                   \
-    PART(tls)                                                                                      \
-    PART(forwarding)                                                                               \
-    /* end of the parts */
+/* Each part makes its types and functions. They run in this order. `forwarding` stays last: it
+ * cannot run twice, and a failed import may be tried again. */
+/* clang-format off */
+#define WKPY_PARTS(X)                                                                              \
+    X(gil) X(asyncio) X(task_records)                                                              \
+    X(errors) X(loop) X(handle) X(future) X(task) X(resumer) X(coroutine) X(timeout)               \
+    X(wait) X(functions) X(value) X(awaitable) X(guest) X(capsule)                                 \
+    X(channel) X(call) X(local) X(pool) X(runtime)                                                 \
+    X(readers) X(stream) X(tls)                                                                    \
+    X(forwarding)
+/* clang-format on */
 
-#define WKPY_DECLARE_PART(name) int wkpy_init_##name(PyObject *module);
+#define WKPY_DECLARE_PART(name) int wkpy_init_##name(void);
 WKPY_PARTS(WKPY_DECLARE_PART)
 
 static const char module_name[] = "wakeful._native";
 
-static int check_host(void) {
+static int check_library(void) {
     uint32_t version = wk_version();
     if (version >> 16 != WK_VERSION_MAJOR || version < WK_VERSION) {
         PyErr_Format(PyExc_ImportError,
@@ -43,22 +26,11 @@ static int check_host(void) {
                      WK_VERSION_MAJOR, WK_VERSION_MINOR, version >> 16, version >> 8 & 0xff);
         return -1;
     }
-#ifdef Py_GIL_DISABLED
-    /* CPython turns the GIL on while it loads this module, unless it was told not to. */
-    int has_gil = wkpy_truth(wkpy_call("sys", "_is_gil_enabled", "()"));
-    if (has_gil == 0) {
-        PyErr_SetString(PyExc_ImportError,
-                        "wakeful needs the GIL; remove PYTHON_GIL=0 or -X gil=0");
-    }
-    if (has_gil <= 0) {
-        return -1;
-    }
-#endif
     return 0;
 }
 
-/* The parts keep objects in globals, so only one interpreter in the life of the process can have
- * them. Its dict has an entry under the module's name: None, and once it is complete the module. */
+/* Only one interpreter in the life of the process can have the state. Its dict has an entry under
+ * the module's name: None, and once it is complete the module. */
 static PyObject *claim_interpreter(void) {
     static bool is_claimed;
     PyInterpreterState *interpreter = PyInterpreterState_Get();
@@ -82,24 +54,50 @@ static PyObject *claim_interpreter(void) {
     return dict;
 }
 
+static PyObject *register_callbacks(PyObject *Py_UNUSED(module), PyObject *callbacks) {
+#define STORE(name)                                                                                \
+    value = PyMapping_GetItemString(callbacks, #name);                                             \
+    if (value == NULL) {                                                                           \
+        return NULL;                                                                               \
+    }                                                                                              \
+    Py_SETREF(wkpy->package.name, value);
+    PyObject *value;
+    WKPY_CALLBACKS(STORE)
+    Py_RETURN_NONE;
+}
+
+static int start_state(PyObject *module) {
+    static PyMethodDef functions[] = {
+        {"register", register_callbacks, METH_O,
+         "register(callbacks, /)\n--\n\nTakes the package's functions, by their names."},
+        {0},
+    };
+    wkpy = PyModule_GetState(module);
+    wkpy->module = Py_NewRef(module);
+#define INTERN(name) wkpy->names.name = PyUnicode_InternFromString(#name);
+#define SET_NONE(name) wkpy->package.name = Py_NewRef(Py_None);
+    WKPY_NAMES(INTERN)
+    WKPY_CALLBACKS(SET_NONE)
+    wkpy->keywords.context = Py_BuildValue("(N)", PyUnicode_InternFromString("context"));
+    wkpy->keywords.message = Py_BuildValue("(N)", PyUnicode_InternFromString("msg"));
+    wkpy->keywords.loop = Py_BuildValue("(N)", PyUnicode_InternFromString("loop"));
+    return PyErr_Occurred() ? -1 : PyModule_AddFunctions(module, functions);
+}
+
 /* With multi-phase initialization CPython calls this for every import, in the interpreter that
  * imports. A single-phase module it would copy into other interpreters without asking. */
 static int fill_module(PyObject *module) {
-#define LIST_PART(name) wkpy_init_##name,
-    static int (*const parts[])(PyObject *) = {WKPY_PARTS(LIST_PART)};
-
     PyObject *dict = claim_interpreter();
-    if (dict == NULL || check_host() < 0) {
+    if (dict == NULL || check_library() < 0) {
         return -1;
     }
     PyObject *first = PyDict_GetItemString(dict, module_name);
     if (first != Py_None) { /* it was taken out of sys.modules, and is imported again */
         return PyDict_Merge(PyModule_GetDict(module), PyModule_GetDict(first), false);
     }
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
-        if (parts[i](module) < 0) {
-            return -1;
-        }
+#define OR_FAILS(name) || wkpy_init_##name() < 0
+    if (start_state(module) < 0 WKPY_PARTS(OR_FAILS)) {
+        return -1;
     }
     return PyDict_SetItemString(dict, module_name, module);
 }
@@ -110,6 +108,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         PyModuleDef_HEAD_INIT,
         .m_name = module_name,
         .m_doc = "The parts of wakeful that are written in C.",
+        .m_size = sizeof(wkpy_state),
         .m_slots = slots,
     };
     return PyModuleDef_Init(&definition);

@@ -1,4 +1,19 @@
-#include "support.h"
+#include "cache.h"
+#include "state.h"
+
+wkpy_state *wkpy;
+_Thread_local wkpy_cache *wkpy_thread_cache;
+
+void wkpy_cache_clear(wkpy_cache *cache) {
+    Py_CLEAR(cache->context);
+    PyMem_Free(cache->read_buffer);
+    cache->read_buffer = NULL;
+    for (size_t list = 0; list < WKPY_FREE_LISTS; list++) {
+        while (cache->counts[list] > 0) {
+            PyObject_GC_Del(cache->objects[list][--cache->counts[list]]);
+        }
+    }
+}
 
 PyObject *wkpy_import(const char *module, const char *name) {
     PyObject *imported = PyImport_ImportModule(module);
@@ -10,15 +25,26 @@ PyObject *wkpy_import(const char *module, const char *name) {
     return attribute;
 }
 
-PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *home,
-                                const char *base) {
-    PyObject *parent = wkpy_import(home, base);
-    PyTypeObject *type = parent ? (PyTypeObject *)PyType_FromSpecWithBases(spec, parent) : NULL;
-    Py_XDECREF(parent);
-    if (type != NULL && PyModule_AddType(module, type) < 0) {
-        Py_CLEAR(type);
+static bool has_slot(const PyType_Slot *slots, int id) {
+    while (slots->slot != 0 && slots->slot != id) {
+        slots++;
     }
-    return type;
+    return slots->slot == id;
+}
+
+PyTypeObject *wkpy_new_type(const char *name, size_t size, unsigned flags, PyType_Slot *slots,
+                            PyObject *base) {
+    flags |= has_slot(slots, Py_tp_traverse) ? Py_TPFLAGS_HAVE_GC : 0;
+    flags |= base != NULL || has_slot(slots, Py_tp_new) ? 0 : Py_TPFLAGS_DISALLOW_INSTANTIATION;
+    /* CPython refuses an immutable class with a mutable base. */
+    bool is_immutable = !base || PyType_HasFeature((PyTypeObject *)base, Py_TPFLAGS_IMMUTABLETYPE);
+    flags |= Py_TPFLAGS_DEFAULT | (is_immutable ? Py_TPFLAGS_IMMUTABLETYPE : 0);
+    PyType_Spec spec = {.name = name, .basicsize = (int)size, .flags = flags, .slots = slots};
+    return (PyTypeObject *)PyType_FromModuleAndSpec(wkpy->module, &spec, base);
+}
+
+int wkpy_export(PyTypeObject *type) {
+    return type == NULL ? -1 : PyModule_AddType(wkpy->module, type);
 }
 
 static int index_of(const wkpy_signature *signature, PyObject *keyword) {

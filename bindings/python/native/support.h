@@ -1,9 +1,7 @@
 /* What all parts of the extension share.
  *
- * The extension needs the GIL and keeps its state in globals, so it loads in the main interpreter
- * only, and not again after Py_Finalize. Every `wkpy_` function wants the GIL unless it says
- * otherwise, and fails as CPython's do: with NULL or -1, and an exception set. The runtime polls
- * futures and runs jobs with the GIL held. */
+ * Every `wkpy_` function wants the GIL unless it says otherwise, and fails as CPython's do: with
+ * NULL or -1, and an exception set. The runtime polls futures and runs jobs with the GIL held. */
 #ifndef WKPY_SUPPORT_H
 #define WKPY_SUPPORT_H
 
@@ -19,12 +17,12 @@
 /* Casts a function of any calling convention for a PyMethodDef. */
 #define WKPY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
-/* The first field of a static type, in a form that can be followed by a comma. */
-#define WKPY_TYPE_HEAD                                                                             \
-    { PyObject_HEAD_INIT(NULL) 0 }
-
 /* `from module import name`. */
 PyObject *wkpy_import(const char *module, const char *name);
+
+static inline bool wkpy_load(PyObject **out, const char *module, const char *name) {
+    return (*out = wkpy_import(module, name)) != NULL;
+}
 
 /* Calls a function that is too rarely needed to keep. `format` is Py_BuildValue's, for a tuple. */
 PyObject *wkpy_call(const char *module, const char *function, const char *format, ...);
@@ -42,9 +40,24 @@ static inline int wkpy_truth(PyObject *result) {
     return truth;
 }
 
-/* Adds a subclass of <home>.<base> to the module, and gives it. */
-PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *home,
-                                const char *base);
+static inline PyObject *wkpy_none_unless_failed(int status) {
+    return status < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+/* A heap type. With a traverse slot it takes part in collection. `base` may be NULL, and
+ * Python code can then make an instance only if there is a tp_new slot. */
+PyTypeObject *wkpy_new_type(const char *name, size_t size, unsigned flags, PyType_Slot *slots,
+                            PyObject *base);
+
+/* Makes `type` an attribute of the module, or passes a NULL on as -1. */
+int wkpy_export(PyTypeObject *type);
+
+/* Ends the tp_dealloc of an instance of such a type. */
+static inline void wkpy_free(void *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    type->tp_free(object);
+    Py_DECREF(type);
+}
 
 /* The parameters of a METH_FASTCALL | METH_KEYWORDS function. */
 typedef struct wkpy_signature {

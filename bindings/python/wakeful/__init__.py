@@ -1,6 +1,6 @@
 """An asyncio event loop on a single-threaded runtime that C and Lua tasks share."""
 
-from wakeful import _exit
+from wakeful import _callbacks, _exit
 from wakeful._inspect import Metrics
 from wakeful._local import Local
 from wakeful._local_set import LocalSet, spawn_local
@@ -53,4 +53,5 @@ __all__ = [
     "yield_now",
 ]
 
+_callbacks.register()
 _exit.install()

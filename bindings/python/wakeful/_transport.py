@@ -146,6 +146,7 @@ class SocketTransport(_native.Stream):
             tls._incoming.write,
             tls._outgoing,
             tls._outgoing.read,
+            16 * 1024,
         )
         self._tls_transport = tls._app_transport
         vars(self._tls_transport).update(

@@ -1,5 +1,5 @@
 #include "coroutine.h"
-#include "free_list.h"
+#include "cache.h"
 
 PyObject *wkpy_coroutine_return(PyObject *value, PyObject *args) {
     /* Filled in here: calling the class would cost as much as the rest of an await. */
@@ -79,8 +79,6 @@ typedef struct ready {
     bool must_yield;
 } ready;
 
-static wkpy_pool pool;
-
 static PySendResult ready_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObject **out) {
     ready *self = (ready *)object;
     if (self->result == NULL) {
@@ -107,6 +105,7 @@ static PyObject *ready_next(PyObject *self) {
 }
 
 static int ready_traverse(ready *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->result);
     return 0;
 }
@@ -118,30 +117,28 @@ static int ready_clear(ready *self) {
 
 static inline void destroy(void *self) {
     ready_clear(self);
-    wkpy_pool_give(&pool, self);
+    wkpy_recycle(WKPY_READIES, self);
 }
 
 static void ready_dealloc(ready *self) {
     PyObject_GC_UnTrack(self);
-    wkpy_pool_destroy(&pool, self, destroy);
+    wkpy_destroy(self, destroy);
 }
 
-static PyTypeObject ready_type = {
-    .ob_base = WKPY_TYPE_HEAD,
-    .tp_name = "wakeful._native.Ready",
-    .tp_basicsize = sizeof(ready),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_as_async = &(PyAsyncMethods){.am_await = PyObject_SelfIter, .am_send = ready_send},
-    .tp_iter = PyObject_SelfIter,
-    .tp_iternext = ready_next,
-    .tp_methods = wkpy_coroutine_methods,
-    .tp_traverse = (traverseproc)ready_traverse,
-    .tp_clear = (inquiry)ready_clear,
-    .tp_dealloc = (destructor)ready_dealloc,
+static PyType_Slot ready_slots[] = {
+    {Py_am_await, PyObject_SelfIter},
+    {Py_am_send, ready_send},
+    {Py_tp_iter, PyObject_SelfIter},
+    {Py_tp_iternext, ready_next},
+    {Py_tp_methods, wkpy_coroutine_methods},
+    {Py_tp_traverse, ready_traverse},
+    {Py_tp_clear, ready_clear},
+    {Py_tp_dealloc, ready_dealloc},
+    {0},
 };
 
 static PyObject *new_ready(PyObject *result, bool must_yield, int (*action)(PyObject *)) {
-    ready *self = result == NULL ? NULL : wkpy_pool_take(&pool, &ready_type);
+    ready *self = result == NULL ? NULL : wkpy_reuse(WKPY_READIES, wkpy->types.ready);
     if (self == NULL) {
         Py_XDECREF(result);
         return NULL;
@@ -167,6 +164,7 @@ PyObject *wkpy_when_awaited(int (*action)(PyObject *object), PyObject *object) {
     return new_ready(Py_NewRef(object), false, action);
 }
 
-int wkpy_init_coroutine(PyObject *Py_UNUSED(module)) {
-    return PyType_Ready(&ready_type);
+int wkpy_init_coroutine(void) {
+    wkpy->types.ready = wkpy_new_type("wakeful._native.Ready", sizeof(ready), 0, ready_slots, NULL);
+    return wkpy->types.ready != NULL ? 0 : -1;
 }

@@ -1,16 +1,11 @@
 #include "errors.h"
 
-#include "asyncio.h"
 #include "cpython/gil.h"
 
 #include <stdatomic.h>
 
-PyObject *wkpy_cancelled_error;
-PyObject *wkpy_closed_error;
-PyObject *wkpy_wrong_thread_error;
-PyObject *(*wkpy_foreign_exception)(const wk_value *cause);
-
-/* Set if a reference could not be counted at exit. From then on, none may be given up. */
+/* Set if a reference could not be counted at exit. From then on, none may be given up. Per
+ * process, as it is read without an interpreter. */
 static atomic_bool counts_are_short;
 
 static void retain_object(void *object) {
@@ -42,11 +37,11 @@ const wk_host_type wkpy_object_type = {
 static PyObject *class_of(wk_status status) {
     switch (status) {
     case WK_E_CANCELLED:
-        return wkpy_cancelled_error;
+        return wkpy->errors.cancelled;
     case WK_E_TIMEOUT:
         return PyExc_TimeoutError;
     case WK_E_CLOSED:
-        return wkpy_closed_error;
+        return wkpy->errors.closed;
     case WK_E_NO_MEMORY:
         return PyExc_MemoryError;
     case WK_E_INVALID:
@@ -57,7 +52,7 @@ static PyObject *class_of(wk_status status) {
     case WK_E_NOT_SEND:
     case WK_E_WRONG_THREAD:
     case WK_E_THREAD_ENDED:
-        return wkpy_wrong_thread_error;
+        return wkpy->errors.wrong_thread;
     case WK_E_EOF:
         return PyExc_EOFError;
     case WK_E_DNS:
@@ -96,7 +91,7 @@ PyObject *wkpy_exception_from_error(const wk_value *error) {
         cause = wk_error_cause(cause);
     }
     if (cause->kind == WK_HOST && cause->as.host.type != &wkpy_object_type) {
-        PyObject *exception = wkpy_foreign_exception(cause);
+        PyObject *exception = wkpy->foreign_exception(cause);
         if (exception != NULL || PyErr_Occurred()) {
             return exception;
         }
@@ -117,7 +112,7 @@ PyObject *wkpy_raise_error(wk_value *error) {
 }
 
 static wk_status status_of(PyObject *exception) {
-    if (PyErr_GivenExceptionMatches(exception, wkpy_cancelled_error)) {
+    if (PyErr_GivenExceptionMatches(exception, wkpy->errors.cancelled)) {
         return WK_E_CANCELLED;
     }
     if (PyErr_GivenExceptionMatches(exception, PyExc_OSError)) {
@@ -166,8 +161,9 @@ static void report_failure(void *Py_UNUSED(data), wk_task *task, const wk_value 
         return;
     }
     PyObject *raised = PyErr_GetRaisedException();
-    if (wkpy_discard(wkpy_call("wakeful._awaitables", "report_failure", "(Ny)",
-                               wkpy_exception_from_error(error), wk_task_name(task))) < 0) {
+    if (wkpy_discard(PyObject_CallFunction(wkpy->package.report_failure, "(Ny)",
+                                           wkpy_exception_from_error(error), wk_task_name(task))) <
+        0) {
         PyErr_WriteUnraisable(NULL);
     }
     PyErr_SetRaisedException(raised);
@@ -181,19 +177,15 @@ bool wkpy_is_fatal(PyObject *exception) {
            PyErr_GivenExceptionMatches(exception, PyExc_SystemExit);
 }
 
-int wkpy_init_errors(PyObject *module) {
-    wkpy_cancelled_error = wkpy_import("asyncio", "CancelledError");
-    if (wkpy_cancelled_error == NULL) {
-        return -1;
-    }
-    wkpy_closed_error = PyErr_NewExceptionWithDoc(
+int wkpy_init_errors(void) {
+    wkpy->errors.closed = PyErr_NewExceptionWithDoc(
         "wakeful.ClosedError", "Something was used after it was closed, or closed while in use.",
         PyExc_RuntimeError, NULL);
-    if (PyModule_AddObjectRef(module, "ClosedError", wkpy_closed_error) < 0) {
+    if (PyModule_AddObjectRef(wkpy->module, "ClosedError", wkpy->errors.closed) < 0) {
         return -1;
     }
-    wkpy_wrong_thread_error = PyErr_NewExceptionWithDoc(
+    wkpy->errors.wrong_thread = PyErr_NewExceptionWithDoc(
         "wakeful.WrongThreadError", "Something that is bound to a thread was used on another.",
         PyExc_RuntimeError, NULL);
-    return PyModule_AddObjectRef(module, "WrongThreadError", wkpy_wrong_thread_error);
+    return PyModule_AddObjectRef(wkpy->module, "WrongThreadError", wkpy->errors.wrong_thread);
 }

@@ -8,10 +8,6 @@
  * and release take the GIL if they have to. */
 extern const wk_host_type wkpy_object_type;
 
-extern PyObject *wkpy_closed_error;       /* wakeful.ClosedError, a RuntimeError */
-extern PyObject *wkpy_cancelled_error;    /* asyncio.CancelledError */
-extern PyObject *wkpy_wrong_thread_error; /* wakeful.WrongThreadError, a RuntimeError */
-
 /* Raises the exception that fits `status`, and gives NULL. */
 PyObject *wkpy_raise_status(wk_status status);
 
@@ -21,10 +17,6 @@ PyObject *wkpy_raise_error(wk_value *error);
 
 /* The exception that wkpy_raise_error would raise. Borrows `error`. */
 PyObject *wkpy_exception_from_error(const wk_value *error);
-
-/* Gives the exception that another language's host object stands for; or NULL, maybe with no
- * exception set. */
-extern PyObject *(*wkpy_foreign_exception)(const wk_value *cause);
 
 /* Takes `exception`. CancelledError is WK_E_CANCELLED, TimeoutError is WK_E_TIMEOUT, an OSError has
  * its errno's status, and the rest is WK_E_FAILED. The message is "Type: text". */

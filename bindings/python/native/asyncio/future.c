@@ -20,7 +20,7 @@ int wkpy_rare_set(wkpy_future *future, size_t which, PyObject *value) {
 
 int wkpy_future_setup(PyObject *self, PyObject *loop) {
     wkpy_future *future = wkpy_future_state(self);
-    loop = loop == NULL || loop == Py_None ? PyObject_CallNoArgs(wkpy_asyncio.get_event_loop)
+    loop = loop == NULL || loop == Py_None ? PyObject_CallNoArgs(wkpy->asyncio.get_event_loop)
                                            : Py_NewRef(loop);
     if (loop == NULL) {
         return -1;
@@ -35,9 +35,9 @@ int wkpy_future_setup(PyObject *self, PyObject *loop) {
     future->is_native = wkpy_is_loop(loop);
     int is_debug = future->is_native
                        ? ((wkpy_loop *)loop)->debug
-                       : wkpy_truth(PyObject_CallMethodNoArgs(loop, wkpy_names.get_debug));
+                       : wkpy_truth(PyObject_CallMethodNoArgs(loop, wkpy->names.get_debug));
     if (is_debug > 0 && !Py_IsFinalizing()) {
-        PyObject *stack = PyObject_CallNoArgs(wkpy_asyncio.extract_stack);
+        PyObject *stack = PyObject_CallNoArgs(wkpy->asyncio.extract_stack);
         return stack == NULL ? -1 : wkpy_rare_set(future, WKPY_SOURCE_TRACEBACK, stack);
     }
     return is_debug < 0 ? -1 : 0;
@@ -52,7 +52,7 @@ int wkpy_future_check_setup(PyObject *self) {
 }
 
 PyObject *wkpy_future_new(wkpy_loop *loop) {
-    PyObject *self = PyType_GenericAlloc(wkpy_future_type, 0);
+    PyObject *self = PyType_GenericAlloc(wkpy->types.future, 0);
     if (self != NULL && wkpy_future_setup(self, (PyObject *)loop) < 0) {
         Py_CLEAR(self);
     }
@@ -61,7 +61,7 @@ PyObject *wkpy_future_new(wkpy_loop *loop) {
 
 int wkpy_future_check_pending(PyObject *self) {
     if (wkpy_future_state(self)->phase != WKPY_PENDING) {
-        PyErr_SetString(wkpy_asyncio.invalid_state_error, "invalid state");
+        PyErr_SetString(wkpy->errors.invalid_state, "invalid state");
         return -1;
     }
     return wkpy_future_check_setup(self);
@@ -76,10 +76,10 @@ int wkpy_future_set_result(PyObject *self, PyObject *result) {
  * Pythons refuse it and newer ones wrap it, so a future of asyncio's own gets to decide. */
 static PyObject *replace_stop_iteration(PyObject *loop, PyObject *exception) {
     PyObject *stock =
-        PyObject_Vectorcall(wkpy_asyncio.future_class, &loop, 0, wkpy_asyncio.loop_keyword);
+        PyObject_Vectorcall(wkpy->asyncio.future_class, &loop, 0, wkpy->keywords.loop);
     PyObject *replacement = NULL;
     if (stock != NULL &&
-        wkpy_discard(PyObject_CallMethodOneArg(stock, wkpy_names.set_exception, exception)) == 0) {
+        wkpy_discard(PyObject_CallMethodOneArg(stock, wkpy->names.set_exception, exception)) == 0) {
         replacement = PyObject_CallMethod(stock, "exception", NULL);
     }
     Py_XDECREF(stock);
@@ -133,15 +133,15 @@ PyObject *wkpy_future_cancelled_error(PyObject *self) {
         return error;
     }
     PyObject *message = wkpy_rare(future, WKPY_CANCEL_MESSAGE);
-    return message == NULL ? PyObject_CallNoArgs(wkpy_cancelled_error)
-                           : PyObject_CallFunction(wkpy_cancelled_error, "(O)", message);
+    return message == NULL ? PyObject_CallNoArgs(wkpy->errors.cancelled)
+                           : PyObject_CallFunction(wkpy->errors.cancelled, "(O)", message);
 }
 
 /* Fails unless the future has returned or raised, and notes that its outcome was seen. */
 static int retrieve(PyObject *self, const char *if_pending) {
     wkpy_future *future = wkpy_future_state(self);
     if (future->phase == WKPY_PENDING) {
-        PyErr_SetString(wkpy_asyncio.invalid_state_error, if_pending);
+        PyErr_SetString(wkpy->errors.invalid_state, if_pending);
         return -1;
     }
     if (future->phase == WKPY_CANCELLED) {
@@ -184,7 +184,7 @@ int wkpy_future_done(PyObject *future) {
     if (wkpy_is_exact_future(future)) {
         return wkpy_future_state(future)->phase != WKPY_PENDING;
     }
-    return wkpy_truth(PyObject_CallMethodNoArgs(future, wkpy_names.done));
+    return wkpy_truth(PyObject_CallMethodNoArgs(future, wkpy->names.done));
 }
 
 int wkpy_future_resolve(PyObject *future, PyObject *result) {
@@ -192,26 +192,26 @@ int wkpy_future_resolve(PyObject *future, PyObject *result) {
     if (is_done != 0) {
         return is_done < 0 ? -1 : 0;
     }
-    if (Py_IS_TYPE(future, wkpy_future_type)) {
+    if (Py_IS_TYPE(future, wkpy->types.future)) {
         return wkpy_future_set_result(future, result);
     }
-    return wkpy_discard(PyObject_CallMethodOneArg(future, wkpy_names.set_result, result));
+    return wkpy_discard(PyObject_CallMethodOneArg(future, wkpy->names.set_result, result));
 }
 
 PyObject *wkpy_future_result(PyObject *future) {
     return wkpy_is_exact_future(future) ? wkpy_future_get_result(future)
-                                        : PyObject_CallMethodNoArgs(future, wkpy_names.result);
+                                        : PyObject_CallMethodNoArgs(future, wkpy->names.result);
 }
 
 int wkpy_future_cancel_with(PyObject *future, PyObject *message) {
-    if (Py_IS_TYPE(future, wkpy_future_type)) {
+    if (Py_IS_TYPE(future, wkpy->types.future)) {
         return wkpy_future_set_cancelled(future, message);
     }
     PyObject *args[] = {future, message != NULL ? message : Py_None};
     Py_INCREF(args[0]);
     Py_INCREF(args[1]);
-    int is_cancelled = wkpy_truth(
-        PyObject_VectorcallMethod(wkpy_names.cancel, args, 1, wkpy_asyncio.message_keyword));
+    int is_cancelled =
+        wkpy_truth(PyObject_VectorcallMethod(wkpy->names.cancel, args, 1, wkpy->keywords.message));
     Py_DECREF(args[1]);
     Py_DECREF(args[0]);
     return is_cancelled;
@@ -226,8 +226,8 @@ static const char waker_capsule[] = "wakeful.waker";
 int wkpy_foreign_call_soon(PyObject *loop, PyObject *callback, PyObject *argument,
                            PyObject *context) {
     PyObject *args[] = {loop, callback, argument != NULL ? argument : context, context};
-    return wkpy_discard(PyObject_VectorcallMethod(wkpy_names.call_soon, args, argument ? 3 : 2,
-                                                  wkpy_asyncio.context_keyword));
+    return wkpy_discard(PyObject_VectorcallMethod(wkpy->names.call_soon, args, argument ? 3 : 2,
+                                                  wkpy->keywords.context));
 }
 
 static int queue_entry(PyObject *self, PyObject *callback, PyObject *context) {
@@ -246,7 +246,7 @@ static int queue_entry(PyObject *self, PyObject *callback, PyObject *context) {
     if (context == NULL) {
         return wkpy_task_wake(callback);
     }
-    if (Py_IS_TYPE(callback, &wkpy_resumer_type) && wkpy_resumer_wake(callback)) {
+    if (Py_IS_TYPE(callback, wkpy->types.resumer) && wkpy_resumer_wake(callback)) {
         return 0;
     }
     return wkpy_discard(wkpy_call_soon(loop, callback, &self, 1, context));
@@ -404,7 +404,7 @@ int wkpy_future_add_waker(PyObject *future, wk_waker waker) {
         PyObject *callback = PyCFunction_New(&wake, capsule);
         if (callback != NULL) {
             status = wkpy_discard(
-                PyObject_CallMethodOneArg(future, wkpy_names.add_done_callback, callback));
+                PyObject_CallMethodOneArg(future, wkpy->names.add_done_callback, callback));
             Py_DECREF(callback);
         }
     }

@@ -5,7 +5,6 @@
 #ifndef WKPY_FUTURE_STATE_H
 #define WKPY_FUTURE_STATE_H
 
-#include "asyncio.h"
 #include "future.h"
 
 typedef enum { WKPY_PENDING, WKPY_CANCELLED, WKPY_RETURNED, WKPY_RAISED } wkpy_phase;
@@ -38,21 +37,16 @@ typedef struct wkpy_future {
 
     /* Of a task, and here since they fill the word. */
     bool is_resumable;
-    bool is_parked : 1;     /* it has yielded wkpy_pending */
+    bool is_parked : 1;     /* it has yielded wkpy->pending */
     bool notes_cancels : 1; /* see wkpy_note_cancels */
     bool must_cancel;
     bool logs_if_pending;
 } wkpy_future;
 
-extern PyTypeObject *wkpy_future_type;
-extern PyTypeObject *wkpy_task_type;
-extern Py_ssize_t wkpy_future_offset;
-extern Py_ssize_t wkpy_task_offset;
-
 static inline wkpy_future *wkpy_future_state(PyObject *future) {
     bool is_task =
-        !Py_IS_TYPE(future, wkpy_future_type) && PyObject_TypeCheck(future, wkpy_task_type);
-    return (wkpy_future *)((char *)future + (is_task ? wkpy_task_offset : wkpy_future_offset));
+        !Py_IS_TYPE(future, wkpy->types.future) && PyObject_TypeCheck(future, wkpy->types.task);
+    return (wkpy_future *)((char *)future + (is_task ? wkpy->task_offset : wkpy->future_offset));
 }
 
 /* Borrowed. */
@@ -74,7 +68,7 @@ int wkpy_rare_set(wkpy_future *future, size_t which, PyObject *value);
 
 /* False for subclasses, which may override anything. */
 static inline bool wkpy_is_exact_future(PyObject *object) {
-    return Py_IS_TYPE(object, wkpy_future_type) || Py_IS_TYPE(object, wkpy_task_type);
+    return Py_IS_TYPE(object, wkpy->types.future) || Py_IS_TYPE(object, wkpy->types.task);
 }
 
 /* `loop` may be NULL or None for asyncio.get_event_loop(). */
@@ -124,11 +118,6 @@ int wkpy_check_not_deleted(PyObject *value);
 PyObject *wkpy_get_object(PyObject *self, void *offset);
 PyObject *wkpy_get_flag(PyObject *self, void *offset);
 int wkpy_set_flag(PyObject *self, PyObject *value, void *offset);
-
-/* Makes the class, with `size` bytes of state after those of asyncio's class `base`, and stores
- * where they start in `offset`. */
-PyTypeObject *wkpy_future_add_type(PyObject *module, const char *name, const char *base,
-                                   PyType_Slot *slots, size_t size, Py_ssize_t *offset);
 
 /* Tells the exception handler, from a finalizer. Takes `message`. `exception` may be NULL. */
 void wkpy_future_log(PyObject *self, const char *key, PyObject *message, PyObject *exception);

@@ -1,15 +1,7 @@
 /* The class Future. Task has the same methods and properties, and adds its own. */
 #include "coroutine.h"
 #include "cpython/context.h"
-#include "free_list.h"
 #include "task_state.h"
-
-Py_ssize_t wkpy_future_offset;
-PyTypeObject *wkpy_future_type;
-
-static PyObject *none_unless_failed(int status) {
-    return status < 0 ? NULL : Py_NewRef(Py_None);
-}
 
 static PyObject *or_none(PyObject *object) {
     return Py_NewRef(object != NULL ? object : Py_None);
@@ -25,7 +17,7 @@ static PyObject *future_exception(PyObject *self, PyObject *Py_UNUSED(unused)) {
 
 /* Passes `status` on. `asyncio.Future.cancel(task)` and the like end a task between its steps. */
 static int after_ending(PyObject *self, int status) {
-    if (!Py_IS_TYPE(self, wkpy_future_type) && PyObject_TypeCheck(self, wkpy_task_type) &&
+    if (!Py_IS_TYPE(self, wkpy->types.future) && PyObject_TypeCheck(self, wkpy->types.task) &&
         wkpy_future_state(self)->phase != WKPY_PENDING) {
         wkpy_task_retire(self);
     }
@@ -33,11 +25,11 @@ static int after_ending(PyObject *self, int status) {
 }
 
 static PyObject *future_set_result(PyObject *self, PyObject *result) {
-    return none_unless_failed(after_ending(self, wkpy_future_set_result(self, result)));
+    return wkpy_none_unless_failed(after_ending(self, wkpy_future_set_result(self, result)));
 }
 
 static PyObject *future_set_exception(PyObject *self, PyObject *exception) {
-    return none_unless_failed(after_ending(self, wkpy_future_set_exception(self, exception)));
+    return wkpy_none_unless_failed(after_ending(self, wkpy_future_set_exception(self, exception)));
 }
 
 static PyObject *future_add_done_callback(PyObject *self, PyObject *const *args, Py_ssize_t count,
@@ -51,7 +43,7 @@ static PyObject *future_add_done_callback(PyObject *self, PyObject *const *args,
         given[1] == NULL || given[1] == Py_None ? PyContext_CopyCurrent() : Py_NewRef(given[1]);
     int status = context == NULL ? -1 : wkpy_future_add_callback(self, given[0], context);
     Py_XDECREF(context);
-    return none_unless_failed(status);
+    return wkpy_none_unless_failed(status);
 }
 
 static PyObject *future_remove_done_callback(PyObject *self, PyObject *callback) {
@@ -222,8 +214,6 @@ typedef struct iterator {
     PyObject *future; /* NULL after the end */
 } iterator;
 
-static wkpy_pool pool;
-
 static PySendResult iterator_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObject **out) {
     iterator *self = (iterator *)object;
     if (self->future == NULL) {
@@ -253,6 +243,7 @@ static PyObject *iterator_next(PyObject *self) {
 }
 
 static int iterator_traverse(iterator *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->future);
     return 0;
 }
@@ -265,26 +256,20 @@ static int iterator_clear(iterator *self) {
 static void iterator_dealloc(iterator *self) {
     PyObject_GC_UnTrack(self);
     iterator_clear(self);
-    wkpy_pool_give(&pool, self);
+    wkpy_recycle(WKPY_ITERATORS, self);
 }
 
-static PyTypeObject iterator_type = {
-    .ob_base = WKPY_TYPE_HEAD,
-    .tp_name = "wakeful._native.FutureIter",
-    .tp_basicsize = sizeof(iterator),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_as_async = &(PyAsyncMethods){.am_send = iterator_send},
-    .tp_iter = PyObject_SelfIter,
-    .tp_iternext = iterator_next,
-    .tp_methods = wkpy_coroutine_methods,
-    .tp_traverse = (traverseproc)iterator_traverse,
-    .tp_clear = (inquiry)iterator_clear,
-    .tp_dealloc = (destructor)iterator_dealloc,
+static PyType_Slot iterator_slots[] = {
+    {Py_am_send, iterator_send},         {Py_tp_iter, PyObject_SelfIter},
+    {Py_tp_iternext, iterator_next},     {Py_tp_methods, wkpy_coroutine_methods},
+    {Py_tp_traverse, iterator_traverse}, {Py_tp_clear, iterator_clear},
+    {Py_tp_dealloc, iterator_dealloc},   {0},
 };
 
 PyObject *wkpy_future_await(PyObject *future) {
-    iterator *self =
-        wkpy_future_check_setup(future) < 0 ? NULL : wkpy_pool_take(&pool, &iterator_type);
+    iterator *self = wkpy_future_check_setup(future) < 0
+                         ? NULL
+                         : wkpy_reuse(WKPY_ITERATORS, wkpy->types.future_iterator);
     if (self != NULL) {
         self->future = Py_NewRef(future);
         PyObject_GC_Track(self);
@@ -303,7 +288,7 @@ static int future_init(PyObject *self, PyObject *args, PyObject *keywords) {
 
 static PyObject *future_repr(PyObject *self) {
     return wkpy_future_check_setup(self) < 0 ? NULL
-                                             : PyObject_CallOneArg(wkpy_asyncio.future_repr, self);
+                                             : PyObject_CallOneArg(wkpy->asyncio.future_repr, self);
 }
 
 void wkpy_future_log(PyObject *self, const char *key, PyObject *message, PyObject *exception) {
@@ -378,11 +363,11 @@ void wkpy_future_free(PyObject *self, PyTypeObject *base) {
 }
 
 static int future_traverse(PyObject *self, visitproc visit, void *arg) {
-    return wkpy_future_traverse(self, wkpy_future_type->tp_base, visit, arg);
+    return wkpy_future_traverse(self, wkpy->types.future->tp_base, visit, arg);
 }
 
 static int future_clear(PyObject *self) {
-    return wkpy_future_clear(self, wkpy_future_type->tp_base);
+    return wkpy_future_clear(self, wkpy->types.future->tp_base);
 }
 
 static void future_dealloc(PyObject *self) {
@@ -391,29 +376,11 @@ static void future_dealloc(PyObject *self) {
     }
     PyObject_GC_UnTrack(self);
     Py_TRASHCAN_BEGIN(self, future_dealloc);
-    wkpy_future_free(self, wkpy_future_type->tp_base);
+    wkpy_future_free(self, wkpy->types.future->tp_base);
     Py_TRASHCAN_END;
 }
 
-PyTypeObject *wkpy_future_add_type(PyObject *module, const char *name, const char *base,
-                                   PyType_Slot *slots, size_t size, Py_ssize_t *offset) {
-    PyObject *parent = wkpy_import("_asyncio", base);
-    if (parent == NULL) {
-        return NULL;
-    }
-    *offset = ((PyTypeObject *)parent)->tp_basicsize;
-    Py_DECREF(parent);
-    PyType_Spec spec = {
-        .name = name,
-        .basicsize = (int)(*offset + size),
-        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC |
-                 Py_TPFLAGS_IMMUTABLETYPE,
-        .slots = slots,
-    };
-    return wkpy_add_subclass(module, &spec, "_asyncio", base);
-}
-
-int wkpy_init_future(PyObject *module) {
+int wkpy_init_future(void) {
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Future(*, loop=None)\n--\n\nAn asyncio.Future that wakes tasks directly."},
         {Py_tp_init, future_init},
@@ -428,7 +395,13 @@ int wkpy_init_future(PyObject *module) {
         {Py_tp_dealloc, future_dealloc},
         {0},
     };
-    wkpy_future_type = wkpy_future_add_type(module, "wakeful.Future", "Future", slots,
-                                            sizeof(wkpy_future), &wkpy_future_offset);
-    return wkpy_future_type == NULL ? -1 : PyType_Ready(&iterator_type);
+    wkpy->future_offset = ((PyTypeObject *)wkpy->asyncio.future_class)->tp_basicsize;
+    wkpy->types.future = wkpy_new_type("wakeful.Future", wkpy->future_offset + sizeof(wkpy_future),
+                                       Py_TPFLAGS_BASETYPE, slots, wkpy->asyncio.future_class);
+    if (wkpy_export(wkpy->types.future) < 0) {
+        return -1;
+    }
+    wkpy->types.future_iterator =
+        wkpy_new_type("wakeful._native.FutureIter", sizeof(iterator), 0, iterator_slots, NULL);
+    return wkpy->types.future_iterator != NULL ? 0 : -1;
 }

@@ -2,31 +2,13 @@
  * Python code can write those slots, so their contents are checked before each use. */
 #include "handle.h"
 
-#include "asyncio.h"
+#include "cpython/asyncio.h"
 #include "cpython/context.h"
-#include "free_list.h"
-
-/* asyncio.Handle: a class's slots are sorted by name. wkpy_init_handle checks each offset. */
-typedef struct handle_slots {
-    PyObject_HEAD
-    PyObject *args;
-    PyObject *callback;
-    PyObject *cancelled;
-    PyObject *context;
-    PyObject *loop;
-    PyObject *repr;
-    PyObject *source_traceback;
-#if !WKPY_SINCE(12)
-    PyObject *weak_references;
-#endif
-} handle_slots;
 
 enum { FEW = 2 };
 
 typedef struct handle {
-    handle_slots base;
-    PyObject *scheduled; /* this and `when` are asyncio.TimerHandle's slots */
-    PyObject *when;
+    wkpy_handle_slots base;
     PyObject *few_args[FEW]; /* in place of `args` while that is NULL, which saves a tuple */
     wk_job job;
     wkpy_link link; /* linked while the runtime has the job, and a reference */
@@ -37,25 +19,20 @@ typedef struct handle {
 #endif
 } handle;
 
-static PyTypeObject *handle_type;
-static PyTypeObject *timer_handle_type;
-static PyTypeObject *threadsafe_type; /* before 3.14, the same as handle_type */
-static wkpy_pool pool;                /* for all types, which have one layout */
-
 static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callback,
                           PyObject *context) {
-    handle *self = wkpy_pool_take(&pool, type);
+    handle *self = wkpy_reuse(WKPY_HANDLES, type);
     if (self == NULL) {
         return NULL;
     }
-    memset(&self->base.args, 0, sizeof *self - offsetof(handle_slots, args));
+    memset(&self->base.args, 0, sizeof *self - offsetof(wkpy_handle_slots, args));
     self->base.callback = Py_NewRef(callback);
     self->base.cancelled = Py_NewRef(Py_False);
     self->base.loop = Py_NewRef(loop);
     self->base.repr = Py_NewRef(Py_None);
     if (wkpy_context_capture(&self->base.context, context) == 0) {
         self->base.source_traceback =
-            loop->debug ? PyObject_CallNoArgs(wkpy_asyncio.extract_stack) : Py_NewRef(Py_None);
+            loop->debug ? PyObject_CallNoArgs(wkpy->asyncio.extract_stack) : Py_NewRef(Py_None);
     }
     PyObject_GC_Track(self);
     if (self->base.source_traceback == NULL) {
@@ -145,7 +122,7 @@ static int call_in_context(handle *self) {
     PyObject *context = Py_XNewRef(wkpy_context_fill(&self->base.context));
     int status = -1;
     if (context != NULL && !PyContext_CheckExact(context)) {
-        status = wkpy_discard(wkpy_call("wakeful._loop", "run_in_context", "(O)", self));
+        status = wkpy_discard(PyObject_CallOneArg(wkpy->package.run_in_context, (PyObject *)self));
     } else if (context != NULL && PyContext_Enter(context) == 0) {
         status = wkpy_discard(call(self));
         status |= PyContext_Exit(context);
@@ -162,7 +139,7 @@ static int call_in_context(handle *self) {
  */
 
 static void begin_callback(handle *self) {
-    if (Py_IS_TYPE(self, threadsafe_type)) {
+    if (Py_IS_TYPE(self, wkpy->types.threadsafe_handle)) {
         self->runner = PyThread_get_thread_ident();
     }
 }
@@ -232,7 +209,8 @@ void wkpy_handle_run(PyObject *object) {
     wkpy_loop *loop = (wkpy_loop *)Py_NewRef(self->base.loop);
     begin_callback(self);
     uint64_t begin = wkpy_callback_begin(loop, object);
-    if (wkpy_vacate_task_slot(loop) < 0 || call_in_context(self) < 0) {
+    if (wkpy_vacate_task_slot((PyObject *)loop, &loop->has_task_slot) < 0 ||
+        call_in_context(self) < 0) {
         wkpy_loop_report(loop, NULL, "handle", object);
     }
     end_callback(self);
@@ -247,31 +225,12 @@ static void run_job(wk_job *job, wk_status status) {
     if (self->timer != NULL) {
         wk_unschedule(self->timer);
         self->timer = NULL;
-        Py_XSETREF(self->scheduled, Py_NewRef(Py_False));
+        Py_XSETREF(self->base.scheduled, Py_NewRef(Py_False));
     }
     if (status == WK_OK) {
         wkpy_handle_run((PyObject *)self);
     }
     Py_DECREF(self);
-}
-
-static void run_untracked_job(wk_job *job, wk_status status) {
-    PyObject_GC_Track(wkpy_container_of(job, handle, job));
-    run_job(job, status);
-}
-
-/* If only the loop holds its newest handle, the collector sees that as part of the loop until it
- * runs. Another thread may queue thousands before the loop gets the GIL, and each collection of
- * young objects would go through them. */
-static void untrack_newest(wkpy_loop *loop) {
-    if (loop->handles.previous == &loop->handles) {
-        return;
-    }
-    handle *newest = wkpy_container_of(loop->handles.previous, handle, link);
-    if (Py_REFCNT(newest) == 1 && newest->job.run == run_job && newest->timer == NULL) {
-        PyObject_GC_UnTrack(newest);
-        newest->job.run = run_untracked_job;
-    }
 }
 
 /* The job cannot run before this: that takes the GIL, which we have held since it was queued. */
@@ -297,23 +256,23 @@ static inline PyObject *call_soon(PyTypeObject *type, wkpy_loop *loop, PyObject 
 
 PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
                          Py_ssize_t count, PyObject *context) {
-    return call_soon(handle_type, loop, callback, args, count, context);
+    return call_soon(wkpy->types.handle, loop, callback, args, count, context);
 }
 
 PyObject *wkpy_call_soon_threadsafe(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
                                     Py_ssize_t count, PyObject *context) {
-    untrack_newest(loop);
-    return call_soon(threadsafe_type, loop, callback, args, count, context);
+    return call_soon(wkpy->types.threadsafe_handle, loop, callback, args, count, context);
 }
 
 PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObject *callback,
                        PyObject *const *args, Py_ssize_t count, PyObject *context) {
-    handle *self = with_args(new_handle(timer_handle_type, loop, callback, context), args, count);
+    handle *self =
+        with_args(new_handle(wkpy->types.timer_handle, loop, callback, context), args, count);
     if (self == NULL) {
         return NULL;
     }
-    self->when = Py_NewRef(when);
-    self->scheduled = Py_NewRef(Py_True);
+    self->base.when = Py_NewRef(when);
+    self->base.scheduled = Py_NewRef(Py_True);
     self->job.run = run_job;
     return finish_queueing(loop, self,
                            loop->runtime
@@ -322,7 +281,7 @@ PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObj
 }
 
 PyObject *wkpy_handle_new(wkpy_loop *loop, PyObject *callback, PyObject *args, PyObject *context) {
-    return (PyObject *)with_args(new_handle(handle_type, loop, callback, context),
+    return (PyObject *)with_args(new_handle(wkpy->types.handle, loop, callback, context),
                                  PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args));
 }
 
@@ -339,7 +298,7 @@ int wkpy_handle_cancel(PyObject *object) {
             wkpy_link_remove(&self->link);
             Py_DECREF(self); /* the caller has another reference */
         }
-        Py_XSETREF(self->scheduled, Py_NewRef(Py_False));
+        Py_XSETREF(self->base.scheduled, Py_NewRef(Py_False));
     }
     PyObject *loop = self->base.loop;
     if (loop != NULL && wkpy_is_loop(loop) && ((wkpy_loop *)loop)->debug) {
@@ -368,22 +327,17 @@ static int handle_traverse(handle *self, visitproc visit, void *arg) {
     Py_VISIT(self->base.context);
     Py_VISIT(self->base.loop);
     Py_VISIT(self->base.source_traceback);
-    Py_VISIT(self->when);
+    Py_VISIT(self->base.when);
     Py_VISIT(self->few_args[0]);
     Py_VISIT(self->few_args[1]);
     return 0;
 }
 
 int wkpy_handles_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
-    int status = 0;
-    for (wkpy_link *link = loop->handles.next; status == 0 && link != &loop->handles;
-         link = link->next) {
-        handle *self = wkpy_container_of(link, handle, link);
-        /* A weak reference may have given an untracked handle another owner since. */
-        bool is_part_of_loop = self->job.run == run_untracked_job && Py_REFCNT(self) == 1;
-        status = is_part_of_loop ? handle_traverse(self, visit, arg) : visit((PyObject *)self, arg);
+    for (wkpy_link *link = loop->handles.next; link != &loop->handles; link = link->next) {
+        Py_VISIT(wkpy_container_of(link, handle, link));
     }
-    return status;
+    return 0;
 }
 
 static int handle_clear(handle *self) {
@@ -394,55 +348,25 @@ static int handle_clear(handle *self) {
     Py_CLEAR(self->base.loop);
     Py_CLEAR(self->base.repr);
     Py_CLEAR(self->base.source_traceback);
-    Py_CLEAR(self->scheduled);
-    Py_CLEAR(self->when);
+    Py_CLEAR(self->base.scheduled);
+    Py_CLEAR(self->base.when);
     release_few_args(self->few_args);
     return 0;
 }
 
 static inline void destroy(void *self) {
-    PyTypeObject *type = Py_TYPE(self);
     PyObject_ClearWeakRefs((PyObject *)self);
     handle_clear(self);
     free_lock(self);
-    wkpy_pool_give(&pool, self);
-    Py_DECREF(type);
+    wkpy_recycle(WKPY_HANDLES, self);
 }
 
 static void handle_dealloc(handle *self) {
     PyObject_GC_UnTrack(self);
-    wkpy_pool_destroy(&pool, self, destroy);
+    wkpy_destroy(self, destroy);
 }
 
-static int check_slots(PyTypeObject *base) {
-    static const struct {
-        const char *name;
-        Py_ssize_t offset;
-    } expected[] = {
-        {"_args", offsetof(handle_slots, args)},
-        {"_callback", offsetof(handle_slots, callback)},
-        {"_cancelled", offsetof(handle_slots, cancelled)},
-        {"_context", offsetof(handle_slots, context)},
-        {"_loop", offsetof(handle_slots, loop)},
-        {"_repr", offsetof(handle_slots, repr)},
-        {"_source_traceback", offsetof(handle_slots, source_traceback)},
-        {"_scheduled", offsetof(handle, scheduled)},
-        {"_when", offsetof(handle, when)},
-    };
-    bool is_known = base->tp_basicsize == offsetof(handle, few_args);
-    for (size_t i = 0; is_known && i < sizeof expected / sizeof *expected; i++) {
-        PyObject *slot = PyObject_GetAttrString((PyObject *)base, expected[i].name);
-        is_known = slot != NULL && Py_IS_TYPE(slot, &PyMemberDescr_Type) &&
-                   ((PyMemberDescrObject *)slot)->d_member->offset == expected[i].offset;
-        Py_XDECREF(slot);
-    }
-    if (!is_known) {
-        PyErr_SetString(PyExc_ImportError, "wakeful does not know this Python's asyncio.Handle");
-    }
-    return is_known ? 0 : -1;
-}
-
-int wkpy_init_handle(PyObject *module) {
+int wkpy_init_handle(void) {
     static PyMethodDef methods[] = {
         {"cancel", handle_cancel, METH_NOARGS,
          "cancel($self, /)\n--\n\nKeep the callback from running, unless it has run."},
@@ -463,23 +387,20 @@ int wkpy_init_handle(PyObject *module) {
         {Py_tp_dealloc, handle_dealloc},
         {0},
     };
-    PyType_Spec spec = {
-        .name = "wakeful._native.Handle",
-        .basicsize = sizeof(handle),
-        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION,
-        .slots = slots,
-    };
-    handle_type = wkpy_add_subclass(module, &spec, "asyncio.events", "Handle");
-    spec.name = "wakeful._native.TimerHandle";
-    timer_handle_type =
-        handle_type ? wkpy_add_subclass(module, &spec, "asyncio.events", "TimerHandle") : NULL;
-    if (timer_handle_type == NULL || check_slots(timer_handle_type->tp_base) < 0) {
-        return -1;
+    const char *names[] = {"wakeful._native.Handle", "wakeful._native.TimerHandle",
+                           "wakeful._native._ThreadSafeHandle"};
+    PyObject *bases[] = {wkpy->asyncio.handle_class, wkpy->asyncio.timer_handle_class,
+                         wkpy->asyncio.threadsafe_handle_class};
+    PyTypeObject *types[3] = {NULL};
+    for (size_t i = 0; i < 3 && bases[i] != NULL; i++) {
+        types[i] = wkpy_new_type(names[i], sizeof(handle), Py_TPFLAGS_DISALLOW_INSTANTIATION, slots,
+                                 bases[i]);
+        if (wkpy_export(types[i]) < 0) {
+            return -1;
+        }
     }
-    /* Its base has one more slot, `_lock`, which lies where `scheduled` does and stays empty. */
-    spec.name = "wakeful._native._ThreadSafeHandle";
-    threadsafe_type = WKPY_SINCE(14)
-                          ? wkpy_add_subclass(module, &spec, "asyncio.events", "_ThreadSafeHandle")
-                          : handle_type;
-    return threadsafe_type == NULL ? -1 : 0;
+    wkpy->types.handle = types[0];
+    wkpy->types.timer_handle = types[1];
+    wkpy->types.threadsafe_handle = types[2] != NULL ? types[2] : types[0];
+    return 0;
 }

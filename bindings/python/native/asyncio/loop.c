@@ -1,7 +1,6 @@
 /* LoopBase: the life of the runtime, running it, and what becomes of a callback's exception. */
 #include "loop.h"
 
-#include "asyncio.h"
 #include "handle.h"
 #include "loop_calls.h"
 #include "task.h"
@@ -53,7 +52,7 @@ static void run_bytecode(void *data) {
         return;
     }
     loop->bytecode_time = now;
-    if (wkpy_discard(PyObject_CallMethodNoArgs((PyObject *)loop, wkpy_names._checkpoint)) < 0) {
+    if (wkpy_discard(PyObject_CallMethodNoArgs((PyObject *)loop, wkpy->names._checkpoint)) < 0) {
         wkpy_loop_interrupt(loop);
     }
 }
@@ -62,7 +61,7 @@ static void run_bytecode(void *data) {
  * waiting thread asks for the GIL after 5 ms without a release, and only then is sure to get it. */
 static void offer_gil(void *Py_UNUSED(data)) {
     enum { INTERVAL_MILLISECONDS = 20 };
-    static uint64_t last_offer;
+    static _Thread_local uint64_t last_offer;
     if (coarse_milliseconds() - last_offer >= INTERVAL_MILLISECONDS) {
         PyEval_RestoreThread(PyEval_SaveThread());
         last_offer = coarse_milliseconds();
@@ -78,7 +77,7 @@ const wk_park_hooks wkpy_park_hooks = {
 
 PyObject *wkpy_running_loop(void) {
     wkpy_loop *loop = wkpy_current_task_loop();
-    return loop != NULL ? Py_NewRef(loop) : PyObject_CallNoArgs(wkpy_asyncio.get_running_loop);
+    return loop != NULL ? Py_NewRef(loop) : PyObject_CallNoArgs(wkpy->asyncio.get_running_loop);
 }
 
 int wkpy_loop_check_open(wkpy_loop *loop) {
@@ -176,7 +175,9 @@ static PyObject *loop_drive(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
         return NULL;
     }
     loop->is_driven = true;
+    wkpy_thread_cache = &loop->cache;
     wk_status status = wk_runtime_block_on(loop->runtime, (wk_future){loop, &until_stopped}, NULL);
+    wkpy_thread_cache = NULL;
     loop->is_driven = false;
     wk_waker_drop(loop->root);
     loop->root = (wk_waker){0};
@@ -227,11 +228,13 @@ static PyObject *loop_open_runtime(wkpy_loop *loop, PyObject *clock) {
     Py_RETURN_NONE;
 }
 
-static void free_runtime(wkpy_loop *loop) {
+/* Marks the loop as closed. The caller owns the result, which may be NULL. */
+static wk_runtime *take_runtime(wkpy_loop *loop) {
     wk_runtime *runtime = loop->runtime;
     loop->runtime = NULL;
     loop->closed = true;
-    wk_runtime_free(runtime);
+    wkpy_cache_clear(&loop->cache);
+    return runtime;
 }
 
 PyObject *wkpy_close_runtime(wk_runtime *runtime) {
@@ -254,10 +257,7 @@ static PyObject *loop_close_runtime(wkpy_loop *loop, PyObject *Py_UNUSED(unused)
         PyErr_SetString(PyExc_RuntimeError, "Cannot close a running event loop");
         return NULL;
     }
-    wk_runtime *runtime = loop->runtime;
-    loop->runtime = NULL;
-    loop->closed = true;
-    return wkpy_close_runtime(runtime);
+    return wkpy_close_runtime(take_runtime(loop));
 }
 
 static PyObject *loop_get_debug(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
@@ -292,7 +292,7 @@ static int set_thread_id(wkpy_loop *loop, PyObject *value, void *Py_UNUSED(closu
         return -1;
     }
     loop->thread = thread;
-    return thread == 0 ? wkpy_vacate_task_slot(loop) : 0;
+    return thread == 0 ? wkpy_vacate_task_slot((PyObject *)loop, &loop->has_task_slot) : 0;
 }
 
 static PyObject *loop_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
@@ -308,6 +308,7 @@ static PyObject *loop_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
 }
 
 static int loop_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(loop));
     Py_VISIT(loop->task_factory);
     Py_VISIT(loop->fatal);
     if (loop->handles.next == NULL) {
@@ -318,7 +319,7 @@ static int loop_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
 }
 
 static int loop_clear(wkpy_loop *loop) {
-    free_runtime(loop);
+    wk_runtime_free(take_runtime(loop));
     Py_CLEAR(loop->task_factory);
     Py_CLEAR(loop->fatal);
     return 0;
@@ -328,7 +329,7 @@ static void loop_dealloc(wkpy_loop *loop) {
     PyObject_GC_UnTrack(loop);
     loop_clear(loop);
     wk_handle_release(loop->handle);
-    Py_TYPE(loop)->tp_free(loop);
+    wkpy_free(loop);
 }
 
 #define WITH_KEYWORDS (METH_FASTCALL | METH_KEYWORDS)
@@ -381,21 +382,20 @@ static PyGetSetDef properties[] = {
     {0},
 };
 
-PyTypeObject wkpy_loop_type = {
-    .ob_base = WKPY_TYPE_HEAD,
-    .tp_name = "wakeful._native.LoopBase",
-    .tp_doc = "The native half of wakeful.Loop.",
-    .tp_basicsize = sizeof(wkpy_loop),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
-    .tp_new = loop_new,
-    .tp_traverse = (traverseproc)loop_traverse,
-    .tp_clear = (inquiry)loop_clear,
-    .tp_dealloc = (destructor)loop_dealloc,
-    .tp_methods = methods,
-    .tp_members = members,
-    .tp_getset = properties,
+static PyType_Slot loop_slots[] = {
+    {Py_tp_doc, "The native half of wakeful.Loop."},
+    {Py_tp_new, loop_new},
+    {Py_tp_traverse, loop_traverse},
+    {Py_tp_clear, loop_clear},
+    {Py_tp_dealloc, loop_dealloc},
+    {Py_tp_methods, methods},
+    {Py_tp_members, members},
+    {Py_tp_getset, properties},
+    {0},
 };
 
-int wkpy_init_loop(PyObject *module) {
-    return PyModule_AddType(module, &wkpy_loop_type);
+int wkpy_init_loop(void) {
+    wkpy->types.loop = wkpy_new_type("wakeful._native.LoopBase", sizeof(wkpy_loop),
+                                     Py_TPFLAGS_BASETYPE, loop_slots, NULL);
+    return wkpy_export(wkpy->types.loop);
 }

@@ -6,6 +6,8 @@
 #ifndef WKPY_LOOP_H
 #define WKPY_LOOP_H
 
+#include "cache.h"
+#include "cpython/tasks.h"
 #include "errors.h"
 
 typedef struct wkpy_link {
@@ -30,14 +32,12 @@ typedef struct wkpy_loop {
     uint64_t bytecode_time; /* when the busy loop last made sure to run some, in milliseconds */
     wkpy_link handles;
     wkpy_link tasks;
+    wkpy_cache cache;
 } wkpy_loop;
 
-/* wakeful._native.LoopBase. A loop is made in Python: wakeful.Loop(clock=WK_CLOCK_...). */
-extern PyTypeObject wkpy_loop_type;
-
 static inline bool wkpy_is_loop(PyObject *object) {
-    return Py_TYPE(object)->tp_base == &wkpy_loop_type ||
-           PyObject_TypeCheck(object, &wkpy_loop_type);
+    return Py_TYPE(object)->tp_base == wkpy->types.loop ||
+           PyObject_TypeCheck(object, wkpy->types.loop);
 }
 
 /* asyncio.get_running_loop(), which may be any kind of loop. A new reference. */

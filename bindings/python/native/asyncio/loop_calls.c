@@ -1,6 +1,5 @@
 #include "loop_calls.h"
 
-#include "asyncio.h"
 #include "future.h"
 #include "handle.h"
 #include "task_state.h"
@@ -39,7 +38,7 @@ static inline int parse_call(wkpy_loop *loop, const wkpy_signature *signature,
     PyObject *const *first = args;
     bool has_only_context =
         keywords != NULL && PyTuple_GET_SIZE(keywords) == 1 &&
-        PyTuple_GET_ITEM(keywords, 0) == PyTuple_GET_ITEM(wkpy_asyncio.context_keyword, 0);
+        PyTuple_GET_ITEM(keywords, 0) == PyTuple_GET_ITEM(wkpy->keywords.context, 0);
     if (count >= fixed && (keywords == NULL || has_only_context)) {
         named[fixed] = has_only_context ? args[count] : NULL;
     } else {
@@ -66,7 +65,7 @@ PyObject *wkpy_loop_call_soon(wkpy_loop *loop, PyObject *const *args, Py_ssize_t
     }
     /* A future of another kind is waking one of our tasks, which takes this place in the queue
      * itself. Futures ignore the handle. */
-    if (Py_IS_TYPE(parsed.callback, &wkpy_resumer_type) && wkpy_resumer_wake(parsed.callback)) {
+    if (Py_IS_TYPE(parsed.callback, wkpy->types.resumer) && wkpy_resumer_wake(parsed.callback)) {
         Py_RETURN_NONE;
     }
     return wkpy_call_soon(loop, parsed.callback, parsed.args, parsed.count, parsed.context);
@@ -158,16 +157,15 @@ PyObject *wkpy_loop_create_future(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) 
     if (task == NULL) {
         return NULL;
     }
-    bool is_stock = Py_IS_TYPE(task, wkpy_task_type->tp_base);
+    bool is_stock = Py_IS_TYPE(task, wkpy->types.task->tp_base);
     Py_DECREF(task);
-    return is_stock
-               ? PyObject_Vectorcall(wkpy_asyncio.future_class, &self, 0, wkpy_asyncio.loop_keyword)
-               : wkpy_future_new(loop);
+    return is_stock ? PyObject_Vectorcall(wkpy->asyncio.future_class, &self, 0, wkpy->keywords.loop)
+                    : wkpy_future_new(loop);
 }
 
 /* A native task that starts eagerly does all that this factory asks for. */
 static bool has_eager_factory(wkpy_loop *loop) {
-    return loop->task_factory != NULL && loop->task_factory == wkpy_asyncio.eager_task_factory;
+    return loop->task_factory != NULL && loop->task_factory == wkpy->asyncio.eager_task_factory;
 }
 
 static bool has_task_factory(wkpy_loop *loop) {

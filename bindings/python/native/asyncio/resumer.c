@@ -8,7 +8,7 @@ typedef struct resumer {
 } resumer;
 
 PyObject *wkpy_resumer_new(PyObject *task) {
-    resumer *self = PyObject_GC_New(resumer, &wkpy_resumer_type);
+    resumer *self = PyObject_GC_New(resumer, wkpy->types.resumer);
     if (self != NULL) {
         self->task = Py_NewRef(task);
         self->is_used = false;
@@ -30,7 +30,7 @@ static PyObject *resumer_call(resumer *self, PyObject *Py_UNUSED(args),
                               PyObject *Py_UNUSED(keywords)) {
     wkpy_future *future = wkpy_future_state(self->task);
     if (self->is_used || future->phase != WKPY_PENDING || future->loop == NULL) {
-        return PyErr_Format(wkpy_asyncio.invalid_state_error, "%R was resumed twice", self->task);
+        return PyErr_Format(wkpy->errors.invalid_state, "%R was resumed twice", self->task);
     }
     self->is_used = true;
     int status =
@@ -43,6 +43,7 @@ static PyObject *resumer_repr(PyObject *Py_UNUSED(self)) {
 }
 
 static int resumer_traverse(resumer *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->task);
     return 0;
 }
@@ -50,18 +51,19 @@ static int resumer_traverse(resumer *self, visitproc visit, void *arg) {
 static void resumer_dealloc(resumer *self) {
     PyObject_GC_UnTrack(self);
     Py_DECREF(self->task);
-    PyObject_GC_Del(self);
+    wkpy_free(self);
 }
 
-PyTypeObject wkpy_resumer_type = {
-    .ob_base = WKPY_TYPE_HEAD,
-    .tp_name = "wakeful._native.Resumer",
-    .tp_basicsize = sizeof(resumer),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_call = (ternaryfunc)resumer_call,
-    .tp_repr = resumer_repr,
-    .tp_members =
-        (PyMemberDef[]){{"__self__", T_OBJECT, offsetof(resumer, task), READONLY, NULL}, {0}},
-    .tp_traverse = (traverseproc)resumer_traverse,
-    .tp_dealloc = (destructor)resumer_dealloc,
+static PyMemberDef members[] = {{"__self__", T_OBJECT, offsetof(resumer, task), READONLY, NULL},
+                                {0}};
+
+static PyType_Slot resumer_slots[] = {
+    {Py_tp_call, resumer_call},         {Py_tp_repr, resumer_repr},       {Py_tp_members, members},
+    {Py_tp_traverse, resumer_traverse}, {Py_tp_dealloc, resumer_dealloc}, {0},
 };
+
+int wkpy_init_resumer(void) {
+    wkpy->types.resumer =
+        wkpy_new_type("wakeful._native.Resumer", sizeof(resumer), 0, resumer_slots, NULL);
+    return wkpy->types.resumer != NULL ? 0 : -1;
+}

@@ -1,9 +1,6 @@
 /* Stepping and cancelling a task. The order of events is that of asyncio's Task. */
-#include "cancellation.h"
 #include "cpython/context.h"
 #include "task_state.h"
-
-PyObject *wkpy_pending;
 
 /* The step that a thread is in. Eager starts nest, so each step saves the one before.
  *
@@ -80,7 +77,8 @@ void wkpy_task_retire(PyObject *self) {
 /* A task of asyncio's own that starts eagerly inside one of ours runs in another context. */
 static step *current_step(void) {
     step *current = &innermost;
-    return current->task && current->thread->context == wkpy_task_state(current->task)->context
+    return current->task &&
+                   wkpy_context_of(current->thread) == wkpy_task_state(current->task)->context
                ? current
                : NULL;
 }
@@ -136,8 +134,9 @@ int wkpy_task_cancel(PyObject *self, PyObject *message) {
             return is_passed_on;
         }
     }
-    if (task->future.notes_cancels && wkpy_discard(wkpy_cancellation_call(
-                                          "note_request", self, message ? message : Py_None)) < 0) {
+    if (task->future.notes_cancels &&
+        wkpy_discard(PyObject_CallFunction(wkpy->package.note_request, "OO", self,
+                                           message ? message : Py_None)) < 0) {
         return -1;
     }
     task->future.must_cancel = true;
@@ -158,24 +157,24 @@ static int refuse_yield(PyObject *self, const char *format, PyObject *first, PyO
 
 static PyObject *loop_of(PyObject *future) {
     PyObject *get_loop;
-    if (PyObject_GetOptionalAttr(future, wkpy_names.get_loop, &get_loop) < 0) {
+    if (PyObject_GetOptionalAttr(future, wkpy->names.get_loop, &get_loop) < 0) {
         return NULL;
     }
     PyObject *loop =
-        get_loop ? PyObject_CallNoArgs(get_loop) : PyObject_GetAttr(future, wkpy_names._loop);
+        get_loop ? PyObject_CallNoArgs(get_loop) : PyObject_GetAttr(future, wkpy->names._loop);
     Py_XDECREF(get_loop);
     return loop;
 }
 
 static int subscribe_by_methods(PyObject *self, PyObject *future) {
-    if (PyObject_SetAttr(future, wkpy_names._asyncio_future_blocking, Py_False) < 0) {
+    if (PyObject_SetAttr(future, wkpy->names._asyncio_future_blocking, Py_False) < 0) {
         return -1;
     }
     PyObject *args[] = {future, wkpy_resumer_new(self), wkpy_task_state(self)->context};
     int status = args[1] == NULL
                      ? -1
-                     : wkpy_discard(PyObject_VectorcallMethod(wkpy_names.add_done_callback, args, 2,
-                                                              wkpy_asyncio.context_keyword));
+                     : wkpy_discard(PyObject_VectorcallMethod(wkpy->names.add_done_callback, args,
+                                                              2, wkpy->keywords.context));
     Py_XDECREF(args[1]);
     return status;
 }
@@ -216,7 +215,7 @@ static Py_NO_INLINE int await_future(PyObject *self, PyObject *future, PyObject 
 
 static Py_NO_INLINE int await_other(PyObject *self, PyObject *yielded) {
     PyObject *flag;
-    if (PyObject_GetOptionalAttr(yielded, wkpy_names._asyncio_future_blocking, &flag) < 0) {
+    if (PyObject_GetOptionalAttr(yielded, wkpy->names._asyncio_future_blocking, &flag) < 0) {
         return -1;
     }
     if (flag == NULL || flag == Py_None) {
@@ -245,7 +244,7 @@ static inline int suspend(PyObject *self, PyObject *yielded, wk_context *cx, boo
         wk_yield(cx);
         return 0;
     }
-    if (yielded == wkpy_pending) {
+    if (yielded == wkpy->pending) {
         task->future.is_resumable = true;
         task->future.is_parked = true;
         /* A coroutine that was begun in another task has stored that one's waker, so it polls
@@ -275,7 +274,7 @@ static Py_NO_INLINE int end_with_exception(PyObject *self) {
     if (PyErr_GivenExceptionMatches(exception, PyExc_StopIteration)) {
         PyObject *result = ((PyStopIterationObject *)exception)->value;
         status = end_with_result(self, result != NULL ? result : Py_None);
-    } else if (PyErr_GivenExceptionMatches(exception, wkpy_cancelled_error)) {
+    } else if (PyErr_GivenExceptionMatches(exception, wkpy->errors.cancelled)) {
         Py_XDECREF(wkpy_rare_take(&wkpy_task_state(self)->future, WKPY_CANCEL_MESSAGE));
         status = wkpy_future_finish(self, WKPY_CANCELLED, exception);
     } else {
@@ -304,7 +303,7 @@ static Py_NO_INLINE PyObject *take_exception(PyObject *self) {
     }
     if (task->future.must_cancel) {
         task->future.must_cancel = false;
-        if (exception == NULL || !PyErr_GivenExceptionMatches(exception, wkpy_cancelled_error)) {
+        if (exception == NULL || !PyErr_GivenExceptionMatches(exception, wkpy->errors.cancelled)) {
             PyObject *error = wkpy_future_cancelled_error(self);
             Py_XSETREF(exception, error != NULL ? error : PyErr_GetRaisedException());
         }
@@ -346,11 +345,11 @@ static inline Py_ALWAYS_INLINE int advance(PyObject *self, wk_context *cx) {
     if (exception == NULL) {
         result = PyIter_Send(coroutine, Py_None, &value);
     } else {
-        value = PyObject_CallMethodOneArg(coroutine, wkpy_names.throw, exception);
+        value = PyObject_CallMethodOneArg(coroutine, wkpy->names.throw, exception);
         result = value != NULL ? PYGEN_NEXT : PYGEN_ERROR;
     }
     bool has_lent_waker = current->has_lent_waker;
-    if (has_lent_waker && cx != NULL && value == wkpy_pending) {
+    if (has_lent_waker && cx != NULL && value == wkpy->pending) {
         hand_back(cx, &current->cx);
     }
     *current = outer;
@@ -386,7 +385,7 @@ static inline Py_ALWAYS_INLINE int advance_in_context(PyObject *self, wk_context
 static inline int leave(PyObject *self, int status) {
     wkpy_future *future = &wkpy_task_state(self)->future;
     PyObject *raised = status < 0 ? PyErr_GetRaisedException() : NULL;
-    status |= future->is_native ? wkpy_leave_native_task((wkpy_loop *)future->loop, self)
+    status |= future->is_native ? wkpy_leave_native_task(future->loop, self)
                                 : wkpy_leave_task(future->loop, self);
     if (raised != NULL) {
         PyErr_SetRaisedException(raised);
@@ -405,7 +404,7 @@ static wk_poll poll_task(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) 
     if (task->future.is_resumable && task->future.phase == WKPY_PENDING) {
         wkpy_loop *loop = (wkpy_loop *)task->future.loop;
         uint64_t begin = wkpy_callback_begin(loop, self);
-        if (wkpy_enter_native_task(loop, self) < 0 ||
+        if (wkpy_enter_native_task((PyObject *)loop, self, &loop->has_task_slot) < 0 ||
             leave(self, advance_in_context(self, cx)) < 0) {
             wkpy_loop_report(loop, "Exception in a step of a task", "task", self);
         }
@@ -444,7 +443,8 @@ PyObject *wkpy_task_of(wk_future future) {
 
 int wkpy_tasks_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
     for (wkpy_link *link = loop->tasks.next; link != &loop->tasks; link = link->next) {
-        Py_VISIT((PyObject *)((char *)wkpy_container_of(link, wkpy_task, link) - wkpy_task_offset));
+        Py_VISIT(
+            (PyObject *)((char *)wkpy_container_of(link, wkpy_task, link) - wkpy->task_offset));
     }
     return 0;
 }

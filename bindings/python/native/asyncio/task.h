@@ -18,10 +18,6 @@ PyObject *wkpy_current_task(void);
 /* The context of that task's poll, which has its waker and its budget; or NULL. */
 wk_context *wkpy_current_context(void);
 
-/* What an awaitable yields to that task once it has stored the context's waker. A wake resumes the
- * coroutine with None, and a cancel throws CancelledError into it. */
-extern PyObject *wkpy_pending;
-
 /* Tells that task that the wait which is about to yield may finish its work when it is cancelled.
  */
 void wkpy_note_cancels(void);

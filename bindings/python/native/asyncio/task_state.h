@@ -22,7 +22,7 @@ typedef struct wkpy_task {
 } wkpy_task;
 
 static inline wkpy_task *wkpy_task_state(PyObject *task) {
-    return (wkpy_task *)((char *)task + wkpy_task_offset);
+    return (wkpy_task *)((char *)task + wkpy->task_offset);
 }
 
 /* Makes a native task, whatever the loop's factory. `name` and `context` may be NULL or None. */
@@ -46,7 +46,6 @@ int wkpy_task_cancel(PyObject *self, PyObject *message);
 
 /* A resumer is the callback through which a future of another kind, or a foreign loop, continues a
  * task. It works once. Its `__self__` is the task, as libraries expect of such a callback. */
-extern PyTypeObject wkpy_resumer_type;
 PyObject *wkpy_resumer_new(PyObject *task);
 
 /* Queues the step in place of a call, and gives true, if the task is the runtime's. */

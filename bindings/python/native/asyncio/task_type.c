@@ -1,21 +1,16 @@
 /* The class Task: making a task, its methods, and freeing it. */
 #include "cpython/context.h"
-#include "cpython/forward.h"
 #include "task_state.h"
-
-PyTypeObject *wkpy_task_type;
-Py_ssize_t wkpy_task_offset;
 
 static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject *name,
                    PyObject *context) {
-    static uint32_t last_number;
     wkpy_task *task = wkpy_task_state(self);
     if (wkpy_future_setup(self, loop) < 0) {
         return -1;
     }
     int is_coroutine = PyCoro_CheckExact(coroutine)
                            ? 1
-                           : wkpy_truth(PyObject_CallOneArg(wkpy_asyncio.iscoroutine, coroutine));
+                           : wkpy_truth(PyObject_CallOneArg(wkpy->asyncio.iscoroutine, coroutine));
     if (is_coroutine == 0) {
         PyErr_Format(PyExc_TypeError, "a coroutine was expected, got %R", coroutine);
     }
@@ -28,7 +23,7 @@ static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject
         return -1;
     }
     if (name == NULL || name == Py_None) {
-        task->number = ++last_number;
+        task->number = ++wkpy->last_task_number;
     } else if ((name = PyObject_Str(name)) == NULL ||
                wkpy_rare_set(&task->future, WKPY_NAME, name) < 0) {
         return -1;
@@ -68,7 +63,7 @@ static int set_up(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject 
 
 PyObject *wkpy_task_new(wkpy_loop *loop, PyObject *coroutine, PyObject *name, PyObject *context,
                         bool is_eager) {
-    PyObject *self = PyType_GenericAlloc(wkpy_task_type, 0);
+    PyObject *self = PyType_GenericAlloc(wkpy->types.task, 0);
     if (self && set_up(self, (PyObject *)loop, coroutine, name, context, is_eager) < 0) {
         Py_CLEAR(self);
     }
@@ -76,7 +71,7 @@ PyObject *wkpy_task_new(wkpy_loop *loop, PyObject *coroutine, PyObject *name, Py
 }
 
 PyObject *wkpy_task_start_eagerly(wkpy_loop *loop, PyObject *coroutine, PyObject *context) {
-    PyObject *self = PyType_GenericAlloc(wkpy_task_type, 0);
+    PyObject *self = PyType_GenericAlloc(wkpy->types.task, 0);
     if (self == NULL) {
         return NULL;
     }
@@ -202,7 +197,7 @@ static int task_init(PyObject *self, PyObject *args, PyObject *keywords) {
 
 static PyObject *task_repr(PyObject *self) {
     return wkpy_future_check_setup(self) < 0 ? NULL
-                                             : PyObject_CallOneArg(wkpy_asyncio.task_repr, self);
+                                             : PyObject_CallOneArg(wkpy->asyncio.task_repr, self);
 }
 
 static bool is_lost(wkpy_task *task) {
@@ -225,7 +220,7 @@ static int task_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(task->coroutine);
     Py_VISIT(task->context);
     Py_VISIT(task->waiter);
-    return wkpy_future_traverse(self, wkpy_task_type->tp_base, visit, arg);
+    return wkpy_future_traverse(self, wkpy->types.task->tp_base, visit, arg);
 }
 
 static void clear_state(wkpy_task *task) {
@@ -238,7 +233,7 @@ static void clear_state(wkpy_task *task) {
 
 static int task_clear(PyObject *self) {
     clear_state(wkpy_task_state(self));
-    return wkpy_future_clear(self, wkpy_task_type->tp_base);
+    return wkpy_future_clear(self, wkpy->types.task->tp_base);
 }
 
 static void task_dealloc(PyObject *self) {
@@ -250,7 +245,7 @@ static void task_dealloc(PyObject *self) {
     PyObject_GC_UnTrack(self);
     Py_TRASHCAN_BEGIN(self, task_dealloc);
     clear_state(task);
-    wkpy_future_free(self, wkpy_task_type->tp_base);
+    wkpy_future_free(self, wkpy->types.task->tp_base);
     Py_TRASHCAN_END;
 }
 
@@ -280,7 +275,7 @@ static int add_methods_of_future(PyTypeObject *type) {
     return 0;
 }
 
-int wkpy_init_task(PyObject *module) {
+int wkpy_init_task(void) {
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Task(coro, *, loop=None, name=None, context=None, eager_start=False)\n--\n\n"
                     "An asyncio.Task that is a task of the Wakeful runtime."},
@@ -296,16 +291,11 @@ int wkpy_init_task(PyObject *module) {
         {Py_tp_dealloc, task_dealloc},
         {0},
     };
-    wkpy_pending = PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type);
-    wkpy_task_type = wkpy_pending ? wkpy_future_add_type(module, "wakeful.Task", "Task", slots,
-                                                         sizeof(wkpy_task), &wkpy_task_offset)
-                                  : NULL;
-    if (wkpy_task_type == NULL || PyType_Ready(&wkpy_resumer_type) < 0) {
+    if ((wkpy->pending = PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type)) == NULL) {
         return -1;
     }
-    return add_methods_of_future(wkpy_task_type);
-}
-
-int wkpy_init_forwarding(PyObject *Py_UNUSED(module)) {
-    return wkpy_forward(wkpy_future_type, wkpy_task_type);
+    wkpy->task_offset = ((PyTypeObject *)wkpy->asyncio.task_class)->tp_basicsize;
+    wkpy->types.task = wkpy_new_type("wakeful.Task", wkpy->task_offset + sizeof(wkpy_task),
+                                     Py_TPFLAGS_BASETYPE, slots, wkpy->asyncio.task_class);
+    return wkpy_export(wkpy->types.task) < 0 ? -1 : add_methods_of_future(wkpy->types.task);
 }

@@ -1,6 +1,5 @@
 /* wakeful.timeout: asyncio.timeout with no Python code on the way in or out. */
 #include "coroutine.h"
-#include "free_list.h"
 #include "loop_calls.h"
 #include "task_state.h"
 
@@ -25,8 +24,6 @@ typedef struct alarm {
     timeout *owner;  /* borrowed; NULL once that has let go */
     PyObject *task;  /* a task that its loop does not keep alive, or NULL */
 } alarm_job;
-
-static wkpy_pool pool;
 
 static void free_alarm(alarm_job *alarm) {
     PyObject *task = alarm->task;
@@ -90,7 +87,7 @@ static int arm(timeout *self) {
         wkpy_raise_status(status);
         return -1;
     }
-    alarm->task = Py_IS_TYPE(self->task, wkpy_task_type) ? NULL : Py_NewRef(self->task);
+    alarm->task = Py_IS_TYPE(self->task, wkpy->types.task) ? NULL : Py_NewRef(self->task);
     self->alarm = alarm;
     return 0;
 }
@@ -105,7 +102,7 @@ static long call_for_count(PyObject *task, PyObject *method) {
 static int enter(PyObject *object) {
     timeout *self = (timeout *)object;
     PyObject *task = Py_XNewRef(wkpy_current_task());
-    if (task == NULL && (task = PyObject_CallNoArgs(wkpy_asyncio.current_task)) == NULL) {
+    if (task == NULL && (task = PyObject_CallNoArgs(wkpy->asyncio.current_task)) == NULL) {
         return -1;
     }
     if (self->state != CREATED || task == Py_None) {
@@ -117,9 +114,9 @@ static int enter(PyObject *object) {
     }
     self->state = ACTIVE;
     self->task = task;
-    self->cancel_requests = Py_IS_TYPE(task, wkpy_task_type)
+    self->cancel_requests = Py_IS_TYPE(task, wkpy->types.task)
                                 ? (long)wkpy_task_state(task)->cancel_requests
-                                : call_for_count(task, wkpy_names.cancelling);
+                                : call_for_count(task, wkpy->names.cancelling);
     return self->cancel_requests < 0 && PyErr_Occurred() ? -1 : arm(self);
 }
 
@@ -144,10 +141,10 @@ static PyObject *timeout_exit(timeout *self, PyObject *const *args, Py_ssize_t c
     int status = 0;
     if (has_expired) {
         /* With more requests than on entry, someone else has cancelled the task too. */
-        long left = call_for_count(task, wkpy_names.uncancel);
+        long left = call_for_count(task, wkpy->names.uncancel);
         status = PyErr_Occurred() ? -1 : 0;
         if (status == 0 && left <= self->cancel_requests) {
-            status = wkpy_discard(wkpy_call("wakeful._run", "blame_timeout", "(O)", args[1]));
+            status = wkpy_discard(PyObject_CallOneArg(wkpy->package.blame_timeout, args[1]));
         }
     }
     Py_DECREF(task);
@@ -200,6 +197,7 @@ static PyObject *timeout_repr(timeout *self) {
 }
 
 static int timeout_traverse(timeout *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->loop);
     Py_VISIT(self->task);
     return 0;
@@ -215,7 +213,7 @@ static void timeout_dealloc(timeout *self) {
     PyObject_GC_UnTrack(self);
     timeout_clear(self);
     Py_DECREF(self->loop);
-    wkpy_pool_give(&pool, self);
+    wkpy_recycle(WKPY_TIMEOUTS, self);
 }
 
 static PyMethodDef methods[] = {
@@ -230,21 +228,18 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-static PyTypeObject timeout_type = {
-    .ob_base = WKPY_TYPE_HEAD,
-    .tp_name = "wakeful.Timeout",
-    .tp_doc = "The context manager that wakeful.timeout returns.",
-    .tp_basicsize = sizeof(timeout),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_repr = (reprfunc)timeout_repr,
-    .tp_methods = methods,
-    .tp_traverse = (traverseproc)timeout_traverse,
-    .tp_clear = (inquiry)timeout_clear,
-    .tp_dealloc = (destructor)timeout_dealloc,
+static PyType_Slot timeout_slots[] = {
+    {Py_tp_doc, "The context manager that wakeful.timeout returns."},
+    {Py_tp_repr, timeout_repr},
+    {Py_tp_methods, methods},
+    {Py_tp_traverse, timeout_traverse},
+    {Py_tp_clear, timeout_clear},
+    {Py_tp_dealloc, timeout_dealloc},
+    {0},
 };
 
 static PyObject *new_timeout(wkpy_loop *loop, double delay) {
-    timeout *self = wkpy_pool_take(&pool, &timeout_type);
+    timeout *self = wkpy_reuse(WKPY_TIMEOUTS, wkpy->types.timeout);
     if (self != NULL) {
         self->loop = (wkpy_loop *)Py_NewRef(loop);
         self->when = wkpy_seconds(wk_now(loop->handle)) + delay;
@@ -275,15 +270,16 @@ static PyObject *timeout_after(PyObject *Py_UNUSED(module), PyObject *const *arg
     return result;
 }
 
-int wkpy_init_timeout(PyObject *module) {
+int wkpy_init_timeout(void) {
     static PyMethodDef functions[] = {
         {"timeout", WKPY_METHOD(timeout_after), METH_FASTCALL | METH_KEYWORDS,
          "timeout($module, /, delay)\n--\n\n"
          "Cancel the block after `delay` seconds and raise TimeoutError, as asyncio.timeout does."},
         {0},
     };
-    if (PyModule_AddType(module, &timeout_type) < 0) {
+    wkpy->types.timeout = wkpy_new_type("wakeful.Timeout", sizeof(timeout), 0, timeout_slots, NULL);
+    if (wkpy_export(wkpy->types.timeout) < 0) {
         return -1;
     }
-    return PyModule_AddFunctions(module, functions);
+    return PyModule_AddFunctions(wkpy->module, functions);
 }

@@ -4,8 +4,6 @@
  * calls only note what is wanted. `advance` carries it out on the loop's thread: at once if that is
  * the caller's, and otherwise as a callback, which is the bridge object itself. */
 #include "awaitable.h"
-#include "asyncio/asyncio.h"
-#include "asyncio/cancellation.h"
 #include "asyncio/future.h"
 #include "asyncio/task.h"
 #include "cpython/gil.h"
@@ -30,11 +28,7 @@ typedef struct bridge {
 } bridge;
 
 static PyObject *start_task(PyObject *loop, PyObject *awaitable, PyObject *context) {
-    static PyObject *start;
-    if (start == NULL && (start = wkpy_import("wakeful._awaitables", "start_task")) == NULL) {
-        return NULL;
-    }
-    return PyObject_CallFunctionObjArgs(start, loop, awaitable, context, NULL);
+    return PyObject_CallFunctionObjArgs(wkpy->package.start_task, loop, awaitable, context, NULL);
 }
 
 /* A coroutine that is never run would warn that it was never awaited. */
@@ -60,7 +54,7 @@ static int carry_out(bridge *self) {
         /* Any other awaitable may stand for work that is under way. */
         if (self->wants_cancel && PyCoro_CheckExact(awaitable)) {
             discard(awaitable);
-            PyErr_SetNone(wkpy_cancelled_error);
+            PyErr_SetNone(wkpy->errors.cancelled);
         } else {
             self->task = start_task(self->loop, awaitable, self->context);
         }
@@ -77,7 +71,7 @@ static int carry_out(bridge *self) {
     }
     if (self->task != NULL && self->wants_cancel && !self->has_cancelled) {
         self->has_cancelled = true;
-        return wkpy_discard(wkpy_cancellation_call("cancel_after_result", self->task, NULL));
+        return wkpy_discard(PyObject_CallOneArg(wkpy->package.cancel_after_result, self->task));
     }
     return 0;
 }
@@ -95,7 +89,7 @@ static PyObject *advance(PyObject *self, PyObject *Py_UNUSED(args), PyObject *Py
 }
 
 static void request_advance(bridge *self) {
-    PyObject *running = PyObject_CallNoArgs(wkpy_asyncio.peek_running_loop);
+    PyObject *running = PyObject_CallNoArgs(wkpy->asyncio.peek_running_loop);
     PyObject *result = running == NULL ? NULL
                        : running == self->loop
                            ? advance((PyObject *)self, NULL, NULL)
@@ -183,15 +177,13 @@ static void bridge_dealloc(PyObject *object) {
     Py_XDECREF(self->failure);
     Py_XDECREF(self->runtime);
     Py_XDECREF(self->loop);
-    PyObject_Free(self);
+    wkpy_free(self);
 }
 
-static PyTypeObject bridge_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Bridge",
-    .tp_basicsize = sizeof(bridge),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_dealloc = bridge_dealloc,
-    .tp_call = advance,
+static PyType_Slot bridge_slots[] = {
+    {Py_tp_dealloc, bridge_dealloc},
+    {Py_tp_call, advance},
+    {0},
 };
 
 static const wk_future_vtable bridge_vtable = {
@@ -206,7 +198,7 @@ static const wk_future_vtable bridge_vtable = {
 /* Give either `awaitable` and `context`, or `task`. */
 static wk_future bridge_new(PyObject *awaitable, PyObject *context, PyObject *task,
                             uint32_t conversion) {
-    bridge *self = (bridge *)PyType_GenericAlloc(&bridge_type, 0);
+    bridge *self = (bridge *)PyType_GenericAlloc(wkpy->types.bridge, 0);
     if (self == NULL) {
         return wk_failed(wkpy_take_error());
     }
@@ -243,7 +235,7 @@ static PyObject *start_now(PyObject *loop, PyObject *awaitable, PyObject *contex
     }
     PyObject *coroutine = PyCoro_CheckExact(awaitable)
                               ? Py_NewRef(awaitable)
-                              : wkpy_call("wakeful._run", "as_coroutine", "(O)", awaitable);
+                              : PyObject_CallOneArg(wkpy->package.as_coroutine, awaitable);
     PyObject *task =
         coroutine ? wkpy_task_start_eagerly((wkpy_loop *)loop, coroutine, context) : NULL;
     Py_XDECREF(coroutine);
@@ -270,6 +262,8 @@ int wkpy_bridge_start(PyObject *awaitable, PyObject *context, uint32_t conversio
     return done;
 }
 
-int wkpy_init_awaitable(PyObject *Py_UNUSED(module)) {
-    return PyType_Ready(&bridge_type);
+int wkpy_init_awaitable(void) {
+    wkpy->types.bridge =
+        wkpy_new_type("wakeful._native.Bridge", sizeof(bridge), 0, bridge_slots, NULL);
+    return wkpy->types.bridge != NULL ? 0 : -1;
 }

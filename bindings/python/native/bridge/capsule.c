@@ -3,8 +3,6 @@
 #include "guest.h"
 #include "value.h"
 
-wk_python_api wkpy_api;
-
 static wk_handle *running_handle(void) {
     wk_handle *handle;
     PyObject *runtime = wkpy_running_runtime(&handle);
@@ -66,10 +64,8 @@ static int make_send(wk_future *future) {
         {sizeof(wk_future_vtable), WK_SEND, NULL, homed_poll, homed_drop, NULL},
         {sizeof(wk_future_vtable), WK_SEND, NULL, homed_poll, homed_drop, homed_cancel},
     };
-    PyObject *open = wkpy_import("wakeful._local_set", "open_local_set");
-    PyObject *local_set = open ? PyObject_CallNoArgs(open) : NULL;
-    Py_XDECREF(open);
-    wk_local_set *set = local_set ? wkpy_api.local_set(local_set) : NULL;
+    PyObject *local_set = PyObject_CallNoArgs(wkpy->package.open_local_set);
+    wk_local_set *set = local_set ? wkpy->api.local_set(local_set) : NULL;
     homed *self = set ? wk_alloc(sizeof *self) : NULL;
     wk_future *moved = self ? wk_alloc(sizeof *moved) : NULL;
     if (moved == NULL) {
@@ -136,9 +132,9 @@ static PyObject *awaitable(wk_future future) {
     return awaitable_with(future, NULL, NULL);
 }
 
-int wkpy_init_capsule(PyObject *module) {
-    wkpy_api = (wk_python_api){
-        .size = sizeof wkpy_api,
+int wkpy_init_capsule(void) {
+    wkpy->api = (wk_python_api){
+        .size = sizeof wkpy->api,
         .running_handle = running_handle,
         .awaitable = awaitable,
         .awaitable_with = awaitable_with,
@@ -152,8 +148,8 @@ int wkpy_init_capsule(PyObject *module) {
         .raise_error = raise_error,
         .register_host_type = wkpy_register_host_type,
     };
-    PyObject *capsule = PyCapsule_New(&wkpy_api, WK_PYTHON_CAPSULE, NULL);
-    int result = PyModule_AddObjectRef(module, "_C_API", capsule);
+    PyObject *capsule = PyCapsule_New(&wkpy->api, WK_PYTHON_CAPSULE, NULL);
+    int result = PyModule_AddObjectRef(wkpy->module, "_C_API", capsule);
     Py_XDECREF(capsule);
     return result;
 }

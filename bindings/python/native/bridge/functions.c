@@ -1,5 +1,4 @@
 /* wakeful.spawn, sleep and yield_now. */
-#include "asyncio/asyncio.h"
 #include "asyncio/coroutine.h"
 #include "asyncio/task.h"
 #include "wait.h"
@@ -15,7 +14,7 @@ static PyObject *spawn(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ss
     if (loop != NULL && PyCoro_CheckExact(given[0])) {
         return wkpy_create_task(loop, given[0], given[1], NULL);
     }
-    return wkpy_call("wakeful._run", "spawn_anywhere", "(OO)", given[0], given[1]);
+    return PyObject_CallFunction(wkpy->package.spawn_anywhere, "(OO)", given[0], given[1]);
 }
 
 static PyObject *yield_now(PyObject *Py_UNUSED(module), PyObject *const *Py_UNUSED(args),
@@ -41,7 +40,7 @@ static int runs_on_foreign_loop(void) {
     if (wkpy_current_task() != NULL) {
         return 0;
     }
-    PyObject *loop = PyObject_CallNoArgs(wkpy_asyncio.peek_running_loop);
+    PyObject *loop = PyObject_CallNoArgs(wkpy->asyncio.peek_running_loop);
     int is_foreign = loop == NULL ? -1 : loop != Py_None && !wkpy_is_loop(loop);
     Py_XDECREF(loop);
     return is_foreign;
@@ -72,7 +71,7 @@ static PyObject *sleep_for(PyObject *Py_UNUSED(module), PyObject *const *args, P
     return wait;
 }
 
-int wkpy_init_functions(PyObject *module) {
+int wkpy_init_functions(void) {
     static PyMethodDef functions[] = {
         {"spawn", WKPY_METHOD(spawn), METH_FASTCALL | METH_KEYWORDS,
          "spawn($module, /, awaitable, name=None)\n--\n\n"
@@ -84,5 +83,5 @@ int wkpy_init_functions(PyObject *module) {
          "yield_now($module, /)\n--\n\nLet everything else that is ready run for one turn."},
         {0},
     };
-    return PyModule_AddFunctions(module, functions);
+    return PyModule_AddFunctions(wkpy->module, functions);
 }

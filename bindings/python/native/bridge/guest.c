@@ -21,14 +21,12 @@ static void lease_dealloc(PyObject *self) {
     owner->lease = NULL;
     (void)wk_spawn(owner->handle, wk_ready(wk_nil()), NULL);
     Py_DECREF(owner);
-    PyObject_Free(self);
+    wkpy_free(self);
 }
 
-static PyTypeObject lease_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Lease",
-    .tp_basicsize = sizeof(lease),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_dealloc = lease_dealloc,
+static PyType_Slot lease_slots[] = {
+    {Py_tp_dealloc, lease_dealloc},
+    {0},
 };
 
 static PyObject *guest_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
@@ -59,7 +57,7 @@ static PyObject *guest_close(PyObject *self, PyObject *Py_UNUSED(ignored)) {
 static void guest_dealloc(PyObject *self) {
     wk_runtime_free(((guest *)self)->runtime);
     wk_handle_release(((guest *)self)->handle);
-    Py_TYPE(self)->tp_free(self);
+    wkpy_free(self);
 }
 
 static PyObject *guest_fileno(PyObject *object, PyObject *Py_UNUSED(ignored)) {
@@ -92,20 +90,18 @@ static PyMethodDef guest_methods[] = {
     {0},
 };
 
-static PyTypeObject guest_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Guest",
-    .tp_basicsize = sizeof(guest),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = guest_new,
-    .tp_dealloc = guest_dealloc,
-    .tp_methods = guest_methods,
+static PyType_Slot guest_slots[] = {
+    {Py_tp_new, guest_new},
+    {Py_tp_dealloc, guest_dealloc},
+    {Py_tp_methods, guest_methods},
+    {0},
 };
 
 static PyObject *lease_of(guest *owner) {
     if (owner->lease != NULL) {
         return Py_NewRef(owner->lease);
     }
-    lease *made = PyObject_New(lease, &lease_type);
+    lease *made = PyObject_New(lease, wkpy->types.lease);
     if (made != NULL) {
         made->owner = (guest *)Py_NewRef(owner);
     }
@@ -113,11 +109,7 @@ static PyObject *lease_of(guest *owner) {
 }
 
 static PyObject *guest_runtime(PyObject *loop, wk_handle **handle) {
-    static PyObject *guest_of;
-    if (guest_of == NULL && (guest_of = wkpy_import("wakeful._guest", "guest_of")) == NULL) {
-        return NULL;
-    }
-    guest *found = (guest *)PyObject_CallOneArg(guest_of, loop);
+    guest *found = (guest *)PyObject_CallOneArg(wkpy->package.guest_of, loop);
     if (found == NULL) {
         return NULL;
     }
@@ -141,6 +133,10 @@ PyObject *wkpy_running_runtime(wk_handle **handle) {
     return held;
 }
 
-int wkpy_init_guest(PyObject *module) {
-    return PyType_Ready(&lease_type) < 0 ? -1 : PyModule_AddType(module, &guest_type);
+int wkpy_init_guest(void) {
+    wkpy->types.lease = wkpy_new_type("wakeful._native.Lease", sizeof(lease), 0, lease_slots, NULL);
+    return wkpy->types.lease == NULL
+               ? -1
+               : wkpy_export(
+                     wkpy_new_type("wakeful._native.Guest", sizeof(guest), 0, guest_slots, NULL));
 }

@@ -14,8 +14,6 @@ typedef struct opaque {
     wk_value value;
 } opaque;
 
-static PyObject *converters; /* the address of a host type -> its function pointer, as bytes */
-
 static PyObject *opaque_drop(PyObject *self, PyObject *Py_UNUSED(ignored)) {
     wk_value value = ((opaque *)self)->value;
     ((opaque *)self)->value = wk_nil();
@@ -25,7 +23,7 @@ static PyObject *opaque_drop(PyObject *self, PyObject *Py_UNUSED(ignored)) {
 
 static void opaque_dealloc(PyObject *self) {
     wk_value_drop(&((opaque *)self)->value);
-    PyObject_Free(self);
+    wkpy_free(self);
 }
 
 static const char *host_name(const wk_value *value) {
@@ -43,19 +41,17 @@ static PyMethodDef opaque_methods[] = {
     {0},
 };
 
-static PyTypeObject opaque_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Opaque",
-    .tp_doc = "An object of another language, which Python can hold and pass on.",
-    .tp_basicsize = sizeof(opaque),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_dealloc = opaque_dealloc,
-    .tp_repr = opaque_repr,
-    .tp_methods = opaque_methods,
+static PyType_Slot opaque_slots[] = {
+    {Py_tp_doc, "An object of another language, which Python can hold and pass on."},
+    {Py_tp_dealloc, opaque_dealloc},
+    {Py_tp_repr, opaque_repr},
+    {Py_tp_methods, opaque_methods},
+    {0},
 };
 
 /* Takes `value`. */
 static PyObject *opaque_new(wk_value value) {
-    opaque *self = PyObject_New(opaque, &opaque_type);
+    opaque *self = PyObject_New(opaque, wkpy->types.opaque);
     if (self == NULL) {
         wk_value_drop(&value);
         return NULL;
@@ -209,9 +205,9 @@ static int copy_object(PyObject *object, bool is_shared, int depth, PyObject **m
         return (is_shared ? copy_shared : copy_items)(object, depth, memo, out);
     } else if (PyFloat_Check(object)) {
         *out = wk_float(PyFloat_AS_DOUBLE(object));
-    } else if (Py_IS_TYPE(object, &opaque_type)) {
+    } else if (Py_IS_TYPE(object, wkpy->types.opaque)) {
         return clone_host(&((opaque *)object)->value, out);
-    } else if ((channel = wkpy_api.channel(object)) != NULL) {
+    } else if ((channel = wkpy->api.channel(object)) != NULL) {
         *out = wk_channel_to_value(channel);
     } else {
         *out = wkpy_wrap(object);
@@ -232,7 +228,7 @@ int wkpy_to_value(PyObject *object, uint32_t conversion, wk_value *out) {
 
 int wkpy_register_host_type(const wk_host_type *type, PyObject *(*convert)(const wk_value *value)) {
     PyObject *bytes = PyBytes_FromStringAndSize((const char *)&convert, sizeof convert);
-    int result = remember(&converters, type, bytes);
+    int result = remember(&wkpy->converters, type, bytes);
     Py_XDECREF(bytes);
     return result;
 }
@@ -242,7 +238,7 @@ static PyObject *build_host(const wk_value *value, wk_value *owned) {
     if (value->as.host.type == &wkpy_object_type) {
         return Py_NewRef(value->as.host.object);
     }
-    PyObject *registered = recall(converters, value->as.host.type);
+    PyObject *registered = recall(wkpy->converters, value->as.host.type);
     if (registered != NULL) {
         PyObject *(*convert)(const wk_value *);
         memcpy((void *)&convert, PyBytes_AS_STRING(registered), sizeof convert);
@@ -257,7 +253,7 @@ static PyObject *build_host(const wk_value *value, wk_value *owned) {
                             host_name(value));
     }
     if (wk_channel_from_value(value) != NULL) {
-        return wkpy_api.from_channel(wk_channel_from_value(value));
+        return wkpy->api.from_channel(wk_channel_from_value(value));
     }
     wk_value held = *value;
     if (owned != NULL) {
@@ -362,14 +358,17 @@ wk_value wkpy_take_error(void) {
 }
 
 static PyObject *registered_exception(const wk_value *cause) {
-    PyObject *object = recall(converters, cause->as.host.type) ? build_host(cause, NULL) : NULL;
+    PyObject *object =
+        recall(wkpy->converters, cause->as.host.type) ? build_host(cause, NULL) : NULL;
     if (object != NULL && !PyExceptionInstance_Check(object)) {
         Py_CLEAR(object);
     }
     return object;
 }
 
-int wkpy_init_value(PyObject *module) {
-    wkpy_foreign_exception = registered_exception;
-    return PyModule_AddType(module, &opaque_type);
+int wkpy_init_value(void) {
+    wkpy->foreign_exception = registered_exception;
+    wkpy->types.opaque =
+        wkpy_new_type("wakeful._native.Opaque", sizeof(opaque), 0, opaque_slots, NULL);
+    return wkpy_export(wkpy->types.opaque);
 }

@@ -4,8 +4,6 @@
 
 #include "wait.h"
 
-#include <wakeful/python.h>
-
 static inline wk_value wkpy_wrap(PyObject *object) {
     return wk_host(&wkpy_object_type, Py_NewRef(object));
 }
@@ -22,8 +20,5 @@ PyObject *wkpy_ready_value(wkpy_wait *wait, wk_value *result);
 
 /* Takes the raised exception. */
 wk_value wkpy_take_error(void);
-
-/* The table of that header. threads/ fills in its own entries, and bridge/ calls them there. */
-extern wk_python_api wkpy_api;
 
 #endif

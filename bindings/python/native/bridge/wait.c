@@ -1,8 +1,5 @@
 #include "wait.h"
-#include "asyncio/asyncio.h"
-#include "asyncio/cancellation.h"
 #include "asyncio/coroutine.h"
-#include "asyncio/free_list.h"
 #include "asyncio/future.h"
 #include "asyncio/task.h"
 #include "guest.h"
@@ -14,8 +11,6 @@ typedef struct wkpy_relay {
     PyObject *cell;
     wk_join *daemon;
 } wkpy_relay;
-
-static wkpy_pool pool;
 
 static wk_poll poll_relay(void *cell, wk_context *Py_UNUSED(cx), wk_value *Py_UNUSED(out)) {
     PyObject *signal = PyCell_Get(cell);
@@ -70,10 +65,10 @@ static int start_relay(wkpy_wait *self) {
 static PyObject *new_signal(wkpy_relay *relay, bool notes_cancels) {
     PyObject *loop = wkpy_running_loop();
     PyObject *signal = loop == NULL    ? NULL
-                       : notes_cancels ? wkpy_cancellation_call("Signal", loop, NULL)
-                                       : PyObject_CallMethodNoArgs(loop, wkpy_names.create_future);
+                       : notes_cancels ? PyObject_CallOneArg(wkpy->package.Signal, loop)
+                                       : PyObject_CallMethodNoArgs(loop, wkpy->names.create_future);
     Py_XDECREF(loop);
-    if (signal && (PyObject_SetAttr(signal, wkpy_names._asyncio_future_blocking, Py_True) < 0 ||
+    if (signal && (PyObject_SetAttr(signal, wkpy->names._asyncio_future_blocking, Py_True) < 0 ||
                    PyCell_Set(relay->cell, signal) < 0)) {
         Py_CLEAR(signal);
     }
@@ -111,9 +106,10 @@ static inline int wait_clear(wkpy_wait *self) {
  * returns 0 if the future's own outcome comes first. */
 static Py_NO_INLINE int settle_thrown(wkpy_wait *self, wk_poll poll, const wk_value *value) {
     bool has_finished = poll == WK_READY || wk_error_status(value) != WK_E_CANCELLED;
-    bool is_cancellation = PyErr_GivenExceptionMatches(self->thrown, wkpy_cancelled_error);
-    if (is_cancellation && wkpy_discard(wkpy_cancellation_call(
-                               "end_wait", self->thrown, has_finished ? Py_True : Py_False)) < 0) {
+    bool is_cancellation = PyErr_GivenExceptionMatches(self->thrown, wkpy->errors.cancelled);
+    if (is_cancellation &&
+        wkpy_discard(PyObject_CallFunction(wkpy->package.end_wait, "OO", self->thrown,
+                                           has_finished ? Py_True : Py_False)) < 0) {
         return -1;
     }
     if (has_finished && (is_cancellation || poll == WK_FAILED)) {
@@ -175,9 +171,13 @@ static wk_poll poll_through_relay(wkpy_wait *self, wk_value *value) {
     return poll;
 }
 
+static bool may_owe_cancellation(void) {
+    return PyDict_CheckExact(wkpy->package.debts) && PyDict_GET_SIZE(wkpy->package.debts) > 0;
+}
+
 /* Stops the wait, before it begins, if its task owes a cancellation. */
 static Py_NO_INLINE int collect_cancellation(wkpy_wait *self) {
-    PyObject *owed = wkpy_cancellation_call("collect", NULL, NULL);
+    PyObject *owed = PyObject_CallNoArgs(wkpy->package.collect);
     if (owed == NULL || owed == Py_None) {
         return wkpy_discard(owed);
     }
@@ -198,11 +198,11 @@ static PyObject *suspend(wkpy_wait *self, bool is_in_native_task) {
     if (may_finish_when_cancelled) {
         wkpy_note_cancels();
     }
-    return Py_NewRef(wkpy_pending);
+    return Py_NewRef(wkpy->pending);
 }
 
 static PySendResult poll_once(wkpy_wait *self, PyObject **out) {
-    if (!self->has_started && self->thrown == NULL && wkpy_may_owe_cancellation() &&
+    if (!self->has_started && self->thrown == NULL && may_owe_cancellation() &&
         collect_cancellation(self) < 0) {
         return PYGEN_ERROR;
     }
@@ -293,6 +293,7 @@ static PyObject *get_name(wkpy_wait *self, void *Py_UNUSED(closure)) {
 }
 
 static int wait_traverse(wkpy_wait *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->owner);
     Py_VISIT(self->argument);
     Py_VISIT(self->thrown);
@@ -319,9 +320,9 @@ static inline void destroy(wkpy_wait *self) {
     PyObject_GC_UnTrack(self);
     wait_clear(self);
     if (PyObject_GC_IsFinalized((PyObject *)self)) {
-        PyObject_GC_Del(self);
+        wkpy_free(self);
     } else {
-        wkpy_pool_give(&pool, self);
+        wkpy_recycle(WKPY_WAITS, self);
     }
 }
 
@@ -351,25 +352,23 @@ static PyGetSetDef properties[] = {
     {0},
 };
 
-static PyTypeObject wait_type = {
-    .ob_base = WKPY_TYPE_HEAD,
-    .tp_name = "wakeful._native.Wait",
-    .tp_basicsize = sizeof(wkpy_wait),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_as_async = &(PyAsyncMethods){.am_await = wait_await, .am_send = wait_send},
-    .tp_iter = PyObject_SelfIter,
-    .tp_iternext = wait_next,
-    .tp_methods = methods,
-    .tp_getset = properties,
-    .tp_finalize = wait_finalize,
-    .tp_traverse = (traverseproc)wait_traverse,
-    .tp_clear = (inquiry)wait_clear,
-    .tp_dealloc = (destructor)wait_dealloc,
+static PyType_Slot wait_slots[] = {
+    {Py_am_await, wait_await},
+    {Py_am_send, wait_send},
+    {Py_tp_iter, PyObject_SelfIter},
+    {Py_tp_iternext, wait_next},
+    {Py_tp_methods, methods},
+    {Py_tp_getset, properties},
+    {Py_tp_finalize, wait_finalize},
+    {Py_tp_traverse, wait_traverse},
+    {Py_tp_clear, wait_clear},
+    {Py_tp_dealloc, wait_dealloc},
+    {0},
 };
 
 PyObject *wkpy_wait_new(const wkpy_wait_kind *kind, wk_future future, PyObject *owner,
                         PyObject *argument) {
-    wkpy_wait *self = wkpy_pool_take(&pool, &wait_type);
+    wkpy_wait *self = wkpy_reuse(WKPY_WAITS, wkpy->types.wait);
     if (self == NULL) {
         PyErr_Clear();
         wk_future_drop(&future);
@@ -386,13 +385,15 @@ PyObject *wkpy_wait_new(const wkpy_wait_kind *kind, wk_future future, PyObject *
 
 void wkpy_wait_cancel_early(PyObject *awaitable) {
     wkpy_wait *self = (wkpy_wait *)awaitable;
-    if (Py_IS_TYPE(awaitable, &wait_type) && !self->has_started) {
+    if (Py_IS_TYPE(awaitable, wkpy->types.wait) && !self->has_started) {
         self->is_polling = true;
         wk_future_cancel(self->future);
         self->is_polling = false;
     }
 }
 
-int wkpy_init_wait(PyObject *Py_UNUSED(module)) {
-    return PyType_Ready(&wait_type);
+int wkpy_init_wait(void) {
+    wkpy->types.wait =
+        wkpy_new_type("wakeful._native.Wait", sizeof(wkpy_wait), 0, wait_slots, NULL);
+    return wkpy->types.wait != NULL ? 0 : -1;
 }

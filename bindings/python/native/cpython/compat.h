@@ -2,7 +2,15 @@
 #ifndef WKPY_COMPAT_H
 #define WKPY_COMPAT_H
 
-#include "support.h"
+#include "state.h"
+
+/* Ends a check of something private: fails with ImportError unless it `is_known`. */
+static inline int wkpy_expect(bool is_known, const char *what) {
+    if (!is_known) {
+        PyErr_Format(PyExc_ImportError, "wakeful does not know this Python's %s", what);
+    }
+    return is_known ? 0 : -1;
+}
 
 #if !WKPY_SINCE(12)
 static inline PyObject *PyErr_GetRaisedException(void) {
@@ -29,20 +37,10 @@ static inline void PyErr_SetRaisedException(PyObject *exception) {
 }
 #endif
 
-/* From 3.12, deleting a state that PyGILState_Ensure made also drops the calling thread's current
- * one, unless the state knows that it is no longer bound. */
-static inline void wkpy_unbind_thread_state(PyThreadState *state) {
-#if WKPY_SINCE(12)
-    state->_status.bound_gilstate = 0;
-#else
-    (void)state;
-#endif
-}
-
+/* The names that these had before they became public. */
 #if !WKPY_SINCE(13)
 #define Py_IsFinalizing _Py_IsFinalizing
 #define PyObject_GetOptionalAttr _PyObject_LookupAttr
-#define PyThreadState_GetUnchecked _PyThreadState_UncheckedGet
 #endif
 
 #endif

@@ -5,12 +5,16 @@
 #ifndef WKPY_CONTEXT_H
 #define WKPY_CONTEXT_H
 
+#include "cache.h"
 #include "compat.h"
-
-extern PyObject *wkpy_spare_context; /* empty and unshared, or NULL */
 
 static inline bool wkpy_context_is_empty(PyObject *context) {
     return context == NULL || PyContext_Type.tp_as_mapping->mp_length(context) == 0;
+}
+
+/* The thread's current context itself, borrowed; or NULL. The public API can only copy it. */
+static inline PyObject *wkpy_context_of(PyThreadState *thread) {
+    return thread->context;
 }
 
 /* Sets a new owner's slot from `given`, or from the current context if that is NULL or None. */
@@ -19,7 +23,7 @@ static inline int wkpy_context_capture(PyObject **slot, PyObject *given) {
         *slot = Py_NewRef(given);
         return 0;
     }
-    if (wkpy_context_is_empty(PyThreadState_Get()->context)) {
+    if (wkpy_context_is_empty(wkpy_context_of(PyThreadState_Get()))) {
         return 0;
     }
     *slot = PyContext_CopyCurrent();
@@ -28,10 +32,12 @@ static inline int wkpy_context_capture(PyObject **slot, PyObject *given) {
 
 /* Gives the context in the slot, borrowed, after putting one there if need be. */
 static inline PyObject *wkpy_context_fill(PyObject **slot) {
-    if (*slot == NULL) {
-        PyObject *context = wkpy_spare_context;
-        wkpy_spare_context = NULL;
-        context = context != NULL ? context : PyContext_New();
+    wkpy_cache *cache = wkpy_thread_cache;
+    if (*slot == NULL && cache != NULL && cache->context != NULL) {
+        *slot = cache->context;
+        cache->context = NULL;
+    } else if (*slot == NULL) {
+        PyObject *context = PyContext_New();
         Py_XSETREF(*slot, context);
     }
     return *slot;
@@ -41,9 +47,9 @@ static inline PyObject *wkpy_context_fill(PyObject **slot) {
 static inline void wkpy_context_trim(PyObject **slot) {
     PyObject *context = *slot;
     if (context != NULL && Py_REFCNT(context) == 1 && PyContext_CheckExact(context) &&
-        wkpy_context_is_empty(context)) {
+        wkpy_context_is_empty(context) && wkpy_thread_cache != NULL) {
         *slot = NULL;
-        Py_XSETREF(wkpy_spare_context, context);
+        Py_XSETREF(wkpy_thread_cache->context, context);
     }
 }
 

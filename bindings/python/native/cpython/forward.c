@@ -1,5 +1,5 @@
 /* Makes what is taken from asyncio's classes, as in `asyncio.Task.cancel(task)`, act on a native
- * future or task.
+ * future or task. Without this such a call would be silently lost.
  *
  * asyncio's own functions read the base struct, which a native object leaves empty. So each
  * descriptor of those classes gets a function in front that forwards a native object, and passes
@@ -8,19 +8,19 @@
  *
  * Nothing here refers to an interpreter unless the object is native. On 3.11 every interpreter of
  * the process shares these descriptors. */
-#include "forward.h"
+#include "compat.h"
 
 /* A descriptor of Task accepts only tasks, but one of Future also accepts a task, and then treats
  * it as a plain future. */
 enum { FUTURE, TASK, CLASS_COUNT };
 
+/* The tables in this file are per process, as the descriptors that point into them are. */
 static PyTypeObject *stock_classes[CLASS_COUNT];
-static PyTypeObject *native_classes[CLASS_COUNT];
 
 static inline bool is_native(PyObject *self) {
     return !Py_IS_TYPE(self, stock_classes[FUTURE]) && !Py_IS_TYPE(self, stock_classes[TASK]) &&
-           (PyObject_TypeCheck(self, native_classes[TASK]) ||
-            PyObject_TypeCheck(self, native_classes[FUTURE]));
+           (PyObject_TypeCheck(self, wkpy->types.task) ||
+            PyObject_TypeCheck(self, wkpy->types.future));
 }
 
 /* Methods. A C method is not told which descriptor it was called through, so each needs a function
@@ -145,7 +145,7 @@ static inline PyTypeObject *class_for(PyObject *self, size_t which) {
     if (!is_native(self)) {
         return stock_classes[which];
     }
-    return which == TASK ? native_classes[TASK] : native_classes[FUTURE];
+    return which == TASK ? wkpy->types.task : wkpy->types.future;
 }
 
 #define DEFINE_SLOTS(name, which)                                                                  \
@@ -209,10 +209,9 @@ static int forward_class(PyTypeObject *native_class, size_t which) {
     return 0;
 }
 
-int wkpy_forward(PyTypeObject *future_class, PyTypeObject *task_class) {
-    native_classes[FUTURE] = future_class;
-    native_classes[TASK] = task_class;
-    stock_classes[FUTURE] = future_class->tp_base;
-    stock_classes[TASK] = task_class->tp_base;
-    return forward_class(future_class, FUTURE) < 0 ? -1 : forward_class(task_class, TASK);
+int wkpy_init_forwarding(void) {
+    stock_classes[FUTURE] = wkpy->types.future->tp_base;
+    stock_classes[TASK] = wkpy->types.task->tp_base;
+    return forward_class(wkpy->types.future, FUTURE) < 0 ? -1
+                                                         : forward_class(wkpy->types.task, TASK);
 }

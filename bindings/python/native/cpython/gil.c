@@ -3,10 +3,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* Per process, as threads ask these before they have an interpreter. */
 static atomic_bool gate_is_shut;
 static atomic_int threads_inside;
-
 static pthread_key_t exit_key;
+
 static _Thread_local PyThreadState *kept_state;
 static _Thread_local bool is_inside;
 
@@ -53,7 +54,10 @@ static void free_thread_state(void *state) {
     } else {
         /* The C library has already emptied the key under which CPython keeps the state, so the
          * thread has been given a second one. */
-        wkpy_unbind_thread_state(state);
+#if WKPY_SINCE(12)
+        /* Private: without this, deleting the first state would also drop the second. */
+        ((PyThreadState *)state)->_status.bound_gilstate = 0;
+#endif
         PyThreadState_Clear(state);
         PyThreadState_Delete(state);
     }
@@ -70,17 +74,28 @@ static PyObject *shut_gate(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(igno
     return PyBool_FromLong(atomic_load(&threads_inside) <= 0);
 }
 
-int wkpy_init_gil(PyObject *module) {
+int wkpy_init_gil(void) {
     static PyMethodDef functions[] = {
         {"shut_gate", shut_gate, METH_NOARGS,
          "shut_gate()\n--\n\n"
          "Keeps foreign threads out of Python from now on. True if none is still inside."},
         {0},
     };
+#ifdef Py_GIL_DISABLED
+    /* CPython turns the GIL on while it loads this module, unless it was told not to. */
+    int has_gil = wkpy_truth(wkpy_call("sys", "_is_gil_enabled", "()"));
+    if (has_gil == 0) {
+        PyErr_SetString(PyExc_ImportError,
+                        "wakeful needs the GIL; remove PYTHON_GIL=0 or -X gil=0");
+    }
+    if (has_gil <= 0) {
+        return -1;
+    }
+#endif
     if (pthread_atfork(NULL, NULL, forget_threads) != 0 ||
         pthread_key_create(&exit_key, free_thread_state) != 0) {
         PyErr_NoMemory();
         return -1;
     }
-    return PyModule_AddFunctions(module, functions);
+    return PyModule_AddFunctions(wkpy->module, functions);
 }

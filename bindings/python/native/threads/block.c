@@ -3,7 +3,6 @@
  * Unlike wk_block_on, this polls with the GIL held, and sleeps on a Python lock: a wait on that
  * ends when a signal arrives, so that Ctrl-C works. */
 #include "block.h"
-#include "asyncio/asyncio.h"
 
 #include <stdatomic.h>
 
@@ -66,9 +65,9 @@ int wkpy_check_may_block(const wkpy_wait_kind *kind, PyObject *timeout, uint64_t
     if (timeout != Py_None && wkpy_duration(timeout, limit) < 0) {
         return -1;
     }
-    PyObject *loop = PyObject_CallNoArgs(wkpy_asyncio.peek_running_loop);
+    PyObject *loop = PyObject_CallNoArgs(wkpy->asyncio.peek_running_loop);
     if (loop != NULL && (loop != Py_None || wk_is_polling())) {
-        PyErr_Format(wkpy_wrong_thread_error,
+        PyErr_Format(wkpy->errors.wrong_thread,
                      "%s_blocking() would stop the loop that this thread runs; use `await %s()`",
                      kind->name, kind->name);
         Py_CLEAR(loop);

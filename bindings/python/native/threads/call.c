@@ -72,7 +72,7 @@ PyObject *wkpy_call_failed(wkpy_wait *Py_UNUSED(wait), wk_value *error) {
         return wkpy_raise_error(error);
     }
     wk_value_drop(error);
-    return PyErr_Format(wkpy_closed_error,
+    return PyErr_Format(wkpy->errors.closed,
                         "the call was cancelled where it ran, as when its LocalSet, pool or loop "
                         "is closed");
 }
@@ -229,7 +229,7 @@ static PyObject *spawn_blocking(PyObject *Py_UNUSED(module), PyObject *args, PyO
     return wait;
 }
 
-int wkpy_init_call(PyObject *module) {
+int wkpy_init_call(void) {
     static PyMethodDef functions[] = {
         {"spawn_blocking", WKPY_METHOD(spawn_blocking), METH_VARARGS | METH_KEYWORDS,
          "spawn_blocking(function, /, *args, **kwargs)\n--\n\n"
@@ -238,5 +238,5 @@ int wkpy_init_call(PyObject *module) {
          "has begun runs on, and its outcome is discarded."},
         {0},
     };
-    return PyModule_AddFunctions(module, functions);
+    return PyModule_AddFunctions(wkpy->module, functions);
 }

@@ -12,9 +12,6 @@ typedef struct channel {
     PyObject *weak_references;
 } channel;
 
-static PyTypeObject channel_type;
-static PyObject *closed_error;
-
 static wk_channel *inner(PyObject *self) {
     return ((channel *)self)->inner;
 }
@@ -36,11 +33,11 @@ static PyObject *channel_wrap(wk_channel *shared) {
         return PyErr_Format(PyExc_TypeError, "a channel that is bound to its thread cannot be used "
                                              "from Python; make it with wakeful.Channel");
     }
-    return channel_adopt(&channel_type, wk_channel_retain(shared), true);
+    return channel_adopt(wkpy->types.channel, wk_channel_retain(shared), true);
 }
 
 static wk_channel *channel_share(PyObject *object) {
-    if (!Py_IS_TYPE(object, &channel_type)) {
+    if (!Py_IS_TYPE(object, wkpy->types.channel)) {
         return NULL;
     }
     ((channel *)object)->is_shared = true;
@@ -84,6 +81,7 @@ static bool is_sole_user(PyObject *self) {
 }
 
 static int channel_traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
     traversal walk = {visit, arg};
     return is_sole_user(self) ? wk_channel_visit(inner(self), visit_value, &walk) : 0;
 }
@@ -101,13 +99,14 @@ static void channel_dealloc(PyObject *self) {
     Py_TRASHCAN_BEGIN(self, channel_dealloc);
     PyObject_ClearWeakRefs(self);
     wk_channel_release(inner(self));
-    Py_TYPE(self)->tp_free(self);
+    wkpy_free(self);
     Py_TRASHCAN_END;
 }
 
 static PyObject *raise_status(wk_status status) {
-    return status == WK_E_CLOSED ? PyErr_Format(closed_error, "the channel is closed")
-                                 : wkpy_raise_status(status);
+    return status == WK_E_CLOSED
+               ? PyErr_Format(wkpy->errors.channel_closed, "the channel is closed")
+               : wkpy_raise_status(status);
 }
 
 static PyObject *operation_failed(wkpy_wait *Py_UNUSED(wait), wk_value *error) {
@@ -252,41 +251,46 @@ static PyMethodDef channel_methods[] = {
     {0},
 };
 
+static PyMemberDef channel_members[] = {
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(channel, weak_references), READONLY, NULL},
+    {0},
+};
+
 static PyGetSetDef channel_properties[] = {
     {"closed", channel_closed, NULL, "Whether `close` has been called.", NULL},
     {"capacity", channel_capacity, NULL, "The most items that it holds, or None.", NULL},
     {0},
 };
 
-static PyTypeObject channel_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful.Channel",
-    .tp_doc = "Channel(capacity)\n--\n\n"
-              "A queue between tasks, threads, loops and languages.\n\n"
-              "It holds up to `capacity` items, or any number for None. Each item goes to one\n"
-              "receiver. `async for` receives until the channel is closed and empty.",
-    .tp_basicsize = sizeof(channel),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_weaklistoffset = offsetof(channel, weak_references),
-    .tp_new = channel_new,
-    .tp_dealloc = channel_dealloc,
-    .tp_traverse = channel_traverse,
-    .tp_clear = channel_clear,
-    .tp_repr = channel_repr,
-    .tp_methods = channel_methods,
-    .tp_getset = channel_properties,
-    .tp_as_async = &(PyAsyncMethods){.am_aiter = PyObject_SelfIter, .am_anext = channel_next},
-    .tp_as_number = &(PyNumberMethods){.nb_bool = channel_bool},
-    .tp_as_sequence = &(PySequenceMethods){.sq_length = channel_length},
+static PyType_Slot channel_slots[] = {
+    {Py_tp_doc, "Channel(capacity)\n--\n\n"
+                "A queue between tasks, threads, loops and languages.\n\n"
+                "It holds up to `capacity` items, or any number for None. Each item goes to one\n"
+                "receiver. `async for` receives until the channel is closed and empty."},
+    {Py_tp_members, channel_members},
+    {Py_tp_new, channel_new},
+    {Py_tp_dealloc, channel_dealloc},
+    {Py_tp_traverse, channel_traverse},
+    {Py_tp_clear, channel_clear},
+    {Py_tp_repr, channel_repr},
+    {Py_tp_methods, channel_methods},
+    {Py_tp_getset, channel_properties},
+    {Py_am_aiter, PyObject_SelfIter},
+    {Py_am_anext, channel_next},
+    {Py_nb_bool, channel_bool},
+    {Py_sq_length, channel_length},
+    {0},
 };
 
-int wkpy_init_channel(PyObject *module) {
-    wkpy_api.channel = channel_share;
-    wkpy_api.from_channel = channel_wrap;
-    closed_error = PyErr_NewExceptionWithDoc(
+int wkpy_init_channel(void) {
+    wkpy->api.channel = channel_share;
+    wkpy->api.from_channel = channel_wrap;
+    wkpy->errors.channel_closed = PyErr_NewExceptionWithDoc(
         "wakeful.ChannelClosed", "A send on a closed channel, or a receive once it is also empty.",
-        wkpy_closed_error, NULL);
-    if (PyModule_AddObjectRef(module, "ChannelClosed", closed_error) < 0) {
+        wkpy->errors.closed, NULL);
+    if (PyModule_AddObjectRef(wkpy->module, "ChannelClosed", wkpy->errors.channel_closed) < 0) {
         return -1;
     }
-    return PyModule_AddType(module, &channel_type);
+    wkpy->types.channel = wkpy_new_type("wakeful.Channel", sizeof(channel), 0, channel_slots, NULL);
+    return wkpy_export(wkpy->types.channel);
 }

@@ -3,7 +3,6 @@
  * A Python task of a set is an ordinary task of its loop. The set holds a future that follows it,
  * and so cancels it and waits for it as it does for a task of C or Lua. */
 #include "local.h"
-#include "asyncio/asyncio.h"
 #include "asyncio/future.h"
 #include "block.h"
 #include "bridge/awaitable.h"
@@ -25,14 +24,12 @@ typedef struct local {
     wk_bound *inner;
 } local;
 
-static PyTypeObject local_set_type;
-
 static PyObject *raise_status(const char *subject, wk_status status) {
     switch (status) {
     case WK_E_CLOSED:
-        return PyErr_Format(wkpy_closed_error, "the LocalSet is closed");
+        return PyErr_Format(wkpy->errors.closed, "the LocalSet is closed");
     case WK_E_WRONG_THREAD:
-        return PyErr_Format(wkpy_wrong_thread_error, "this %s", subject);
+        return PyErr_Format(wkpy->errors.wrong_thread, "this %s", subject);
     default:
         return wkpy_raise_status(status);
     }
@@ -47,7 +44,7 @@ static PyObject *set_result(wk_status status) {
 
 wk_local_set *wkpy_local_set(PyObject *object) {
     local_set *self = (local_set *)object;
-    if (!PyObject_TypeCheck(object, &local_set_type)) {
+    if (!PyObject_TypeCheck(object, wkpy->types.local_set)) {
         PyErr_Format(PyExc_TypeError, "expected a wakeful.LocalSet, not %s",
                      Py_TYPE(object)->tp_name);
     } else if (self->inner == NULL) {
@@ -207,6 +204,7 @@ static PyObject *set_free(PyObject *self, PyObject *Py_UNUSED(ignored)) {
 }
 
 static int set_traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
     Py_VISIT(((local_set *)self)->runtime);
     return 0;
 }
@@ -215,7 +213,7 @@ static void set_dealloc(PyObject *self) {
     PyObject_GC_UnTrack(self);
     set_clear(self);
     wk_local_set_release(((local_set *)self)->inner);
-    Py_TYPE(self)->tp_free(self);
+    wkpy_free(self);
 }
 
 static PyMethodDef set_methods[] = {
@@ -232,15 +230,9 @@ static PyMethodDef set_methods[] = {
     {0},
 };
 
-static PyTypeObject local_set_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.LocalSetBase",
-    .tp_basicsize = sizeof(local_set),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
-    .tp_new = PyType_GenericNew,
-    .tp_dealloc = set_dealloc,
-    .tp_traverse = set_traverse,
-    .tp_clear = set_clear,
-    .tp_methods = set_methods,
+static PyType_Slot local_set_slots[] = {
+    {Py_tp_new, PyType_GenericNew}, {Py_tp_dealloc, set_dealloc}, {Py_tp_traverse, set_traverse},
+    {Py_tp_clear, set_clear},       {Py_tp_methods, set_methods}, {0},
 };
 
 /* What is bound is a slot: a Python object that holds the user's, and has a `release` method. */
@@ -281,7 +273,7 @@ static PyObject *local_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUS
 
 static void local_dealloc(PyObject *self) {
     wk_bound_release(((local *)self)->inner);
-    Py_TYPE(self)->tp_free(self);
+    wkpy_free(self);
 }
 
 static PyObject *local_slot(PyObject *self, PyObject *Py_UNUSED(ignored)) {
@@ -343,7 +335,7 @@ static PyObject *local_call_blocking(PyObject *self, PyObject *args) {
         return NULL;
     }
     if (is_at_home(self)) {
-        return PyErr_Format(wkpy_wrong_thread_error,
+        return PyErr_Format(wkpy->errors.wrong_thread,
                             "Local.call_blocking() on the object's own thread would wait for "
                             "itself; use get()");
     }
@@ -377,17 +369,19 @@ static PyMethodDef local_methods[] = {
     {0},
 };
 
-static PyTypeObject local_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.LocalBase",
-    .tp_basicsize = sizeof(local),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-    .tp_new = local_new,
-    .tp_dealloc = local_dealloc,
-    .tp_methods = local_methods,
+static PyType_Slot local_slots[] = {
+    {Py_tp_new, local_new},
+    {Py_tp_dealloc, local_dealloc},
+    {Py_tp_methods, local_methods},
+    {0},
 };
 
-int wkpy_init_local(PyObject *module) {
-    wkpy_api.local_set = wkpy_local_set;
-    return PyModule_AddType(module, &local_set_type) < 0 ? -1
-                                                         : PyModule_AddType(module, &local_type);
+int wkpy_init_local(void) {
+    wkpy->api.local_set = wkpy_local_set;
+    wkpy->types.local_set = wkpy_new_type("wakeful._native.LocalSetBase", sizeof(local_set),
+                                          Py_TPFLAGS_BASETYPE, local_set_slots, NULL);
+    return wkpy_export(wkpy->types.local_set) < 0
+               ? -1
+               : wkpy_export(wkpy_new_type("wakeful._native.LocalBase", sizeof(local),
+                                           Py_TPFLAGS_BASETYPE, local_slots, NULL));
 }

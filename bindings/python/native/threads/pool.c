@@ -39,11 +39,9 @@ static PyMethodDef worker_methods[] = {
     {0},
 };
 
-static PyTypeObject worker_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Worker",
-    .tp_basicsize = sizeof(worker),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_methods = worker_methods,
+static PyType_Slot worker_slots[] = {
+    {Py_tp_methods, worker_methods},
+    {0},
 };
 
 /* `function` is borrowed from the pool's maker, who waits until this worker serves or returns. */
@@ -53,7 +51,7 @@ static wk_status run_worker(void *function, uint32_t Py_UNUSED(index), wk_worker
         return WK_E_CLOSED;
     }
     Py_INCREF(function);
-    worker *self = PyObject_New(worker, &worker_type);
+    worker *self = PyObject_New(worker, wkpy->types.worker);
     PyObject *result = NULL;
     if (self != NULL) {
         self->inner = given;
@@ -97,7 +95,7 @@ static wk_local_pool *inner(PyObject *self) {
 
 static void pool_dealloc(PyObject *self) {
     wk_local_pool_free(inner(self));
-    Py_TYPE(self)->tp_free(self);
+    wkpy_free(self);
 }
 
 static PyObject *pool_spawn(PyObject *self, PyObject *args) {
@@ -117,7 +115,7 @@ static PyObject *pool_spawn(PyObject *self, PyObject *args) {
         return wkpy_wait_new(&pinned, wkpy_withdrawable(wkpy_join_future(join), call), NULL, NULL);
     }
     Py_DECREF(call);
-    return status == WK_E_CLOSED ? PyErr_Format(wkpy_closed_error, "the LocalPool is closed")
+    return status == WK_E_CLOSED ? PyErr_Format(wkpy->errors.closed, "the LocalPool is closed")
                                  : wkpy_raise_status(status);
 }
 
@@ -147,21 +145,22 @@ static PyMethodDef pool_methods[] = {
     {0},
 };
 
-static PyTypeObject pool_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Pool",
-    .tp_doc = "Pool(threads, function, /)\n--\n\n"
-              "Threads, one a processor for 0, that each run `function(worker)`.",
-    .tp_basicsize = sizeof(pool),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = pool_new,
-    .tp_dealloc = pool_dealloc,
-    .tp_methods = pool_methods,
-    .tp_as_sequence = &(PySequenceMethods){.sq_length = pool_length},
+static PyType_Slot pool_slots[] = {
+    {Py_tp_doc, "Pool(threads, function, /)\n--\n\n"
+                "Threads, one a processor for 0, that each run `function(worker)`."},
+    {Py_tp_new, pool_new},
+    {Py_tp_dealloc, pool_dealloc},
+    {Py_tp_methods, pool_methods},
+    {Py_sq_length, pool_length},
+    {0},
 };
 
-int wkpy_init_pool(PyObject *module) {
-    if (PyModule_AddType(module, &worker_type) < 0 || PyModule_AddType(module, &pool_type) < 0) {
+int wkpy_init_pool(void) {
+    wkpy->types.worker =
+        wkpy_new_type("wakeful._native.Worker", sizeof(worker), 0, worker_slots, NULL);
+    if (wkpy_export(wkpy->types.worker) < 0 ||
+        wkpy_export(wkpy_new_type("wakeful._native.Pool", sizeof(pool), 0, pool_slots, NULL)) < 0) {
         return -1;
     }
-    return PyModule_AddIntConstant(module, "MAX_WORKERS", WK_MAX_WORKERS);
+    return PyModule_AddIntConstant(wkpy->module, "MAX_WORKERS", WK_MAX_WORKERS);
 }

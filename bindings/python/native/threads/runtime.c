@@ -11,7 +11,7 @@ static int open_loop(PyObject *object, void *out) {
         return 0;
     }
     if (((wkpy_loop *)object)->runtime == NULL) {
-        PyErr_SetString(wkpy_closed_error, "the Runtime is closed");
+        PyErr_SetString(wkpy->errors.closed, "the Runtime is closed");
         return 0;
     }
     *(wkpy_loop **)out = (wkpy_loop *)object;
@@ -92,7 +92,9 @@ static PyObject *tick(PyObject *Py_UNUSED(module), PyObject *args) {
     wk_tick_report report = {.size = sizeof report};
     PyObject *last = Py_NewRef(Py_None);
     loop->last_work = &last;
+    wkpy_thread_cache = &loop->cache;
     wk_status status = wk_runtime_tick(loop->runtime, budget, &report);
+    wkpy_thread_cache = NULL;
     loop->last_work = NULL;
     if (wkpy_loop_raise_fatal(loop) < 0 || status != WK_OK) {
         Py_DECREF(last);
@@ -194,7 +196,7 @@ static PyObject *list_tasks(PyObject *Py_UNUSED(module), PyObject *object) {
     return list;
 }
 
-int wkpy_init_runtime(PyObject *module) {
+int wkpy_init_runtime(void) {
     static PyMethodDef functions[] = {
         {"reserve_core", reserve_core, METH_VARARGS,
          "reserve_core(loop, until, /)\n--\n\n"
@@ -216,10 +218,10 @@ int wkpy_init_runtime(PyObject *module) {
          "For each live task: the Python task or None, its name, site, wait and readiness."},
         {0},
     };
-    if (PyModule_AddIntConstant(module, "CLOCK_REAL", WK_CLOCK_REAL) < 0 ||
-        PyModule_AddIntConstant(module, "CLOCK_PAUSED", WK_CLOCK_PAUSED) < 0 ||
-        PyModule_AddIntConstant(module, "CLOCK_JUMPING", WK_CLOCK_JUMPING) < 0) {
+    if (PyModule_AddIntConstant(wkpy->module, "CLOCK_REAL", WK_CLOCK_REAL) < 0 ||
+        PyModule_AddIntConstant(wkpy->module, "CLOCK_PAUSED", WK_CLOCK_PAUSED) < 0 ||
+        PyModule_AddIntConstant(wkpy->module, "CLOCK_JUMPING", WK_CLOCK_JUMPING) < 0) {
         return -1;
     }
-    return PyModule_AddFunctions(module, functions);
+    return PyModule_AddFunctions(wkpy->module, functions);
 }

@@ -44,8 +44,7 @@ static wk_status arm(watch *self, int side, wk_waker waker) {
     return status == WK_E_AGAIN ? WK_OK : status;
 }
 
-static wk_poll run_ready_sides(void *state, wk_context *cx, wk_value *out) {
-    (void)out;
+static wk_poll run_ready_sides(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
     watch *self = state;
     /* Inside the reader, what a signal's handler raises would pass for a callback's failure. */
     wkpy_loop *loop = self->loop;
@@ -278,13 +277,13 @@ static int watches_clear(watches *table) {
     return 0;
 }
 
-static PyObject *watches_close(watches *table, PyObject *unused) {
-    (void)unused;
+static PyObject *watches_close(watches *table, PyObject *Py_UNUSED(unused)) {
     watches_clear(table);
     Py_RETURN_NONE;
 }
 
 static int watches_traverse(watches *table, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(table));
     Py_VISIT(table->loop);
     for (int fd = 0; fd < table->capacity; fd++) {
         watch *self = table->by_fd[fd];
@@ -297,10 +296,9 @@ static int watches_traverse(watches *table, visitproc visit, void *arg) {
     return 0;
 }
 
-static PyObject *watches_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-    (void)keywords;
+static PyObject *watches_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *loop;
-    if (!PyArg_ParseTuple(args, "O!:Watches", &wkpy_loop_type, &loop)) {
+    if (!PyArg_ParseTuple(args, "O!:Watches", wkpy->types.loop, &loop)) {
         return NULL;
     }
     watches *table = (watches *)type->tp_alloc(type, 0);
@@ -314,7 +312,7 @@ static void watches_dealloc(watches *table) {
     PyObject_GC_UnTrack(table);
     watches_clear(table);
     PyMem_Free(table->by_fd);
-    Py_TYPE(table)->tp_free(table);
+    wkpy_free(table);
 }
 
 static PyMethodDef watches_methods[] = {
@@ -329,18 +327,17 @@ static PyMethodDef watches_methods[] = {
     {0},
 };
 
-static PyTypeObject watches_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.Watches",
-    .tp_doc = "Watches(loop, /)\n--\n\nThe readers and writers of a loop.",
-    .tp_basicsize = sizeof(watches),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_BASETYPE,
-    .tp_new = watches_new,
-    .tp_dealloc = (destructor)watches_dealloc,
-    .tp_traverse = (traverseproc)watches_traverse,
-    .tp_clear = (inquiry)watches_clear,
-    .tp_methods = watches_methods,
+static PyType_Slot watches_slots[] = {
+    {Py_tp_doc, "Watches(loop, /)\n--\n\nThe readers and writers of a loop."},
+    {Py_tp_new, watches_new},
+    {Py_tp_dealloc, watches_dealloc},
+    {Py_tp_traverse, watches_traverse},
+    {Py_tp_clear, watches_clear},
+    {Py_tp_methods, watches_methods},
+    {0},
 };
 
-int wkpy_init_readers(PyObject *module) {
-    return PyModule_AddType(module, &watches_type);
+int wkpy_init_readers(void) {
+    return wkpy_export(wkpy_new_type("wakeful._native.Watches", sizeof(watches),
+                                     Py_TPFLAGS_BASETYPE, watches_slots, NULL));
 }

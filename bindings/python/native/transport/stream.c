@@ -6,20 +6,21 @@
  * - A write tries the socket at once, unless earlier bytes are still in the outbox.
  * - The loop has a writer for the fd while the outbox is not empty. */
 #include "stream.h"
+#include "cpython/asyncio.h"
 #include "outbox.h"
 
 #include <sys/socket.h>
 
-enum { BASE_SLOTS = 5, READ_SIZE = 256 * 1024 };
+enum { READ_SIZE = 256 * 1024 };
 
 typedef struct stream {
     PyObject_HEAD
-    PyObject *base_slots[BASE_SLOTS]; /* those of asyncio's _FlowControlMixin and its bases */
-    PyObject *fileno;                 /* the socket's method */
-    const int *fd;                    /* where that method finds its answer, or NULL */
-    PyObject *extra;                  /* a dict */
-    PyObject *receiver;               /* the protocol, or what reads for it */
-    PyObject *refusal;                /* if set, why writing is an error now */
+    PyObject *base_slots[WKPY_TRANSPORT_SLOTS];
+    PyObject *fileno;   /* the socket's method */
+    const int *fd;      /* where that method finds its answer, or NULL */
+    PyObject *extra;    /* a dict */
+    PyObject *receiver; /* the protocol, or what reads for it */
+    PyObject *refusal;  /* if set, why writing is an error now */
     wkpy_outbox outbox;
     char buffered; /* the receiver is a BufferedProtocol */
     char closing;
@@ -55,10 +56,6 @@ static int call(stream *self, PyObject *name) {
 
 static int fail(stream *self, const char *message) {
     return wkpy_io_fail((PyObject *)self, message);
-}
-
-static PyObject *none_unless_failed(int result) {
-    return result < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 static Py_NO_INLINE int call_fileno(stream *self) {
@@ -120,7 +117,7 @@ static int received_no_data(stream *self, Py_ssize_t count) {
     if (count == NOTHING) {
         return 0;
     }
-    return count == 0 ? call(self, wkpy_names._eof_arrived) : fail(self, read_failed);
+    return count == 0 ? call(self, wkpy->names._eof_arrived) : fail(self, read_failed);
 }
 
 /* Calls the method with `argument`, which it takes and which may be NULL after a failure. */
@@ -136,22 +133,26 @@ static PyObject *call_receiver(stream *self, PyObject *name, PyObject *argument)
 }
 
 static int read_bytes(stream *self) {
-    /* Shared by all loops: the GIL is held from the read until the copy. */
-    static char buffer[READ_SIZE];
+    char small[4096]; /* if no loop is running, or memory is short */
+    wkpy_cache *cache = wkpy_thread_cache;
+    if (cache != NULL && cache->read_buffer == NULL) {
+        cache->read_buffer = PyMem_Malloc(READ_SIZE);
+    }
+    char *buffer = cache != NULL && cache->read_buffer != NULL ? cache->read_buffer : small;
     __builtin_prefetch(self->receiver); /* it arrives while the kernel works */
-    Py_ssize_t count = receive(self, buffer, sizeof buffer);
+    Py_ssize_t count = receive(self, buffer, buffer == small ? sizeof small : READ_SIZE);
     if (count <= 0) {
         return received_no_data(self, count);
     }
     PyObject *data = PyBytes_FromStringAndSize(buffer, count);
-    if (wkpy_discard(call_receiver(self, wkpy_names.data_received, data)) < 0) {
+    if (wkpy_discard(call_receiver(self, wkpy->names.data_received, data)) < 0) {
         return fail(self, "Fatal error: protocol.data_received() call failed.");
     }
     return 0;
 }
 
 static int borrow_buffer(stream *self, Py_buffer *view) {
-    PyObject *buffer = call_receiver(self, wkpy_names.get_buffer, PyLong_FromLong(-1));
+    PyObject *buffer = call_receiver(self, wkpy->names.get_buffer, PyLong_FromLong(-1));
     if (buffer == NULL) {
         return -1;
     }
@@ -176,15 +177,14 @@ static int read_into_buffer(stream *self) {
         return received_no_data(self, count);
     }
     PyObject *size = PyLong_FromSsize_t(count);
-    if (wkpy_discard(call_receiver(self, wkpy_names.buffer_updated, size)) < 0) {
+    if (wkpy_discard(call_receiver(self, wkpy->names.buffer_updated, size)) < 0) {
         return fail(self, "Fatal error: protocol.buffer_updated() call failed.");
     }
     return 0;
 }
 
-static PyObject *stream_read_ready(stream *self, PyObject *unused) {
-    (void)unused;
-    return none_unless_failed(self->buffered ? read_into_buffer(self) : read_bytes(self));
+static PyObject *stream_read_ready(stream *self, PyObject *Py_UNUSED(unused)) {
+    return wkpy_none_unless_failed(self->buffered ? read_into_buffer(self) : read_bytes(self));
 }
 
 /* Writing */
@@ -207,7 +207,7 @@ static int begin_write(stream *self, const char *method, bool is_empty) {
     if (is_empty) {
         return 0;
     }
-    return self->lost ? call(self, wkpy_names._write_after_loss) : 1;
+    return self->lost ? call(self, wkpy->names._write_after_loss) : 1;
 }
 
 static int write_data(stream *self, PyObject *source, const char *data, Py_ssize_t size) {
@@ -218,7 +218,7 @@ static int write_data(stream *self, PyObject *source, const char *data, Py_ssize
     if (self->outbox.size > 0) {
         return wkpy_outbox_add(&self->outbox, source, data, size) < 0
                    ? -1
-                   : call(self, wkpy_names._maybe_pause_protocol);
+                   : call(self, wkpy->names._maybe_pause_protocol);
     }
     int fd = current_fd(self);
     Py_ssize_t sent = fd < 0 ? -1 : wkpy_send(fd, data, size);
@@ -228,7 +228,7 @@ static int write_data(stream *self, PyObject *source, const char *data, Py_ssize
     if (sent < 0 || wkpy_outbox_add(&self->outbox, source, data + sent, size - sent) < 0) {
         return fail(self, write_failed);
     }
-    return call(self, wkpy_names._start_writing);
+    return call(self, wkpy->names._start_writing);
 }
 
 static PyObject *stream_write(stream *self, PyObject *const *args, Py_ssize_t count,
@@ -239,7 +239,7 @@ static PyObject *stream_write(stream *self, PyObject *const *args, Py_ssize_t co
         return NULL;
     }
     if (PyBytes_CheckExact(data)) {
-        return none_unless_failed(
+        return wkpy_none_unless_failed(
             write_data(self, data, PyBytes_AS_STRING(data), PyBytes_GET_SIZE(data)));
     }
     Py_buffer view;
@@ -248,7 +248,7 @@ static PyObject *stream_write(stream *self, PyObject *const *args, Py_ssize_t co
     }
     int result = write_data(self, data, view.buf, view.len);
     PyBuffer_Release(&view);
-    return none_unless_failed(result);
+    return wkpy_none_unless_failed(result);
 }
 
 static int write_views(stream *self, PyObject *items, const Py_buffer *views) {
@@ -266,12 +266,12 @@ static int write_views(stream *self, PyObject *items, const Py_buffer *views) {
         }
     }
     if (was_waiting) {
-        return call(self, wkpy_names._maybe_pause_protocol);
+        return call(self, wkpy->names._maybe_pause_protocol);
     }
     if (send_outbox(self) < 0) {
         return -1;
     }
-    return self->outbox.size > 0 ? call(self, wkpy_names._start_writing) : 0;
+    return self->outbox.size > 0 ? call(self, wkpy->names._start_writing) : 0;
 }
 
 /* Every item is checked before any is accepted, so a bad one leaves nothing half written. */
@@ -302,29 +302,25 @@ static PyObject *stream_writelines(stream *self, PyObject *const *args, Py_ssize
     }
     PyMem_Free(views);
     Py_DECREF(items);
-    return none_unless_failed(result);
+    return wkpy_none_unless_failed(result);
 }
 
-static PyObject *stream_send_waiting(stream *self, PyObject *unused) {
-    (void)unused;
-    return none_unless_failed(send_outbox(self));
+static PyObject *stream_send_waiting(stream *self, PyObject *Py_UNUSED(unused)) {
+    return wkpy_none_unless_failed(send_outbox(self));
 }
 
-static PyObject *stream_drop_outbox(stream *self, PyObject *unused) {
-    (void)unused;
+static PyObject *stream_drop_outbox(stream *self, PyObject *Py_UNUSED(unused)) {
     wkpy_outbox_clear(&self->outbox);
     Py_RETURN_NONE;
 }
 
-static PyObject *stream_get_write_buffer_size(stream *self, PyObject *unused) {
-    (void)unused;
+static PyObject *stream_get_write_buffer_size(stream *self, PyObject *Py_UNUSED(unused)) {
     return PyLong_FromSsize_t(self->outbox.size);
 }
 
 /* The object */
 
-static PyObject *stream_is_closing(stream *self, PyObject *unused) {
-    (void)unused;
+static PyObject *stream_is_closing(stream *self, PyObject *Py_UNUSED(unused)) {
     return PyBool_FromLong(self->closing);
 }
 
@@ -339,8 +335,7 @@ static PyObject *stream_get_extra_info(stream *self, PyObject *const *args, Py_s
     return value == NULL && PyErr_Occurred() ? NULL : Py_NewRef(value ? value : arguments[1]);
 }
 
-static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-    (void)keywords;
+static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     if (PyTuple_GET_SIZE(args) < 2) {
         PyErr_SetString(PyExc_TypeError, "a transport needs a loop and a socket");
         return NULL;
@@ -359,7 +354,7 @@ static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *keywor
 }
 
 static int stream_traverse(stream *self, visitproc visit, void *arg) {
-    for (int i = 0; i < BASE_SLOTS; i++) {
+    for (int i = 0; i < WKPY_TRANSPORT_SLOTS; i++) {
         Py_VISIT(self->base_slots[i]);
     }
     Py_VISIT(Py_TYPE(self));
@@ -372,7 +367,7 @@ static int stream_traverse(stream *self, visitproc visit, void *arg) {
 
 /* The other references break their own cycles, so the methods can count on them. */
 static int stream_clear(stream *self) {
-    for (int i = 0; i < BASE_SLOTS; i++) {
+    for (int i = 0; i < WKPY_TRANSPORT_SLOTS; i++) {
         Py_CLEAR(self->base_slots[i]);
     }
     Py_CLEAR(self->receiver);
@@ -381,14 +376,12 @@ static int stream_clear(stream *self) {
 }
 
 static void stream_dealloc(stream *self) {
-    PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     stream_clear(self);
     wkpy_outbox_clear(&self->outbox);
     Py_XDECREF(self->extra);
     Py_XDECREF(self->fileno);
-    type->tp_free(self);
-    Py_DECREF(type);
+    wkpy_free(self);
 }
 
 static PyMethodDef stream_methods[] = {
@@ -418,12 +411,7 @@ static PyMemberDef stream_members[] = {
     {0},
 };
 
-static PyObject *make_type(PyTypeObject *base) {
-    if (!PyType_Check(base) || base->tp_basicsize > (Py_ssize_t)offsetof(stream, fileno) ||
-        base->tp_dictoffset != 0 || base->tp_weaklistoffset != 0) {
-        PyErr_SetString(PyExc_ImportError, "wakeful does not know this Python's transport classes");
-        return NULL;
-    }
+int wkpy_init_stream(void) {
     PyType_Slot slots[] = {
         {Py_tp_doc, "The data path of a socket's transport."},
         {Py_tp_new, stream_new},
@@ -434,21 +422,6 @@ static PyObject *make_type(PyTypeObject *base) {
         {Py_tp_members, stream_members},
         {0},
     };
-    PyType_Spec spec = {
-        .name = "wakeful._native.Stream",
-        .basicsize = sizeof(stream),
-        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_BASETYPE,
-        .slots = slots,
-    };
-    return PyType_FromSpecWithBases(&spec, (PyObject *)base);
-}
-
-int wkpy_init_stream(PyObject *module) {
-    socket_type = (PyTypeObject *)wkpy_import("_socket", "socket");
-    PyObject *base = socket_type ? wkpy_import("asyncio.transports", "_FlowControlMixin") : NULL;
-    PyObject *type = base == NULL ? NULL : make_type((PyTypeObject *)base);
-    int result = PyModule_AddObjectRef(module, "Stream", type);
-    Py_XDECREF(type);
-    Py_XDECREF(base);
-    return result;
+    return wkpy_export(wkpy_new_type("wakeful._native.Stream", sizeof(stream), Py_TPFLAGS_BASETYPE,
+                                     slots, wkpy->asyncio.transport_class));
 }

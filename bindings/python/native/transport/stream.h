@@ -2,7 +2,7 @@
 #ifndef WKPY_STREAM_H
 #define WKPY_STREAM_H
 
-#include "asyncio/asyncio.h"
+#include "asyncio/loop.h"
 
 /* Hands the raised exception to `owner._fatal_error(exception, message)`, and clears it. A
  * KeyboardInterrupt or SystemExit stays raised, and gives -1. */

@@ -5,8 +5,6 @@
  * case to it. It calls Python's ssl module, whose OpenSSL may be another copy than ours. */
 #include "stream.h"
 
-enum { RECORD_SIZE = 16 * 1024 }; /* the most plain text in one TLS record */
-
 enum {
     PROTOCOL,
     WRAPPED,       /* the protocol's state between handshake and shutdown */
@@ -18,6 +16,7 @@ enum {
     FEED,          /* its write */
     OUTGOING,      /* the BIO to the socket */
     TAKE_OUTGOING, /* its read */
+    RECORD_SIZE,   /* the most plain text in one TLS record */
     PARTS
 };
 
@@ -28,8 +27,6 @@ typedef struct tls_path {
 
 static const char tls_failed[] = "Fatal error on SSL protocol";
 
-static PyObject *record_size;
-
 /* These give 1, 0 or -1. */
 
 static int is_true(PyObject *object, PyObject *name) {
@@ -38,7 +35,7 @@ static int is_true(PyObject *object, PyObject *name) {
 
 static int is_obstructed(tls_path *self, PyObject *first_flag, PyObject *second_flag) {
     PyObject *protocol = self->parts[PROTOCOL];
-    PyObject *state = PyObject_GetAttr(protocol, wkpy_names._state);
+    PyObject *state = PyObject_GetAttr(protocol, wkpy->names._state);
     if (state == NULL) {
         return -1;
     }
@@ -75,7 +72,7 @@ static PyObject *finish(tls_path *self, int result) {
 static int decrypt(tls_path *self, PyObject *records) {
     int more = 1;
     while (more > 0) {
-        PyObject *record = PyObject_CallOneArg(self->parts[DECRYPT], record_size);
+        PyObject *record = PyObject_CallOneArg(self->parts[DECRYPT], self->parts[RECORD_SIZE]);
         if (record == NULL) {
             if (!PyErr_ExceptionMatches(self->parts[AGAIN])) {
                 return -1;
@@ -90,7 +87,7 @@ static int decrypt(tls_path *self, PyObject *records) {
         }
         more = more < 0 || PyList_Append(records, record) < 0
                    ? -1
-                   : is_true(self->parts[INCOMING], wkpy_names.pending);
+                   : is_true(self->parts[INCOMING], wkpy->names.pending);
         Py_DECREF(record);
     }
     return more;
@@ -109,7 +106,7 @@ static int deliver(tls_path *self) {
     if (ended >= 0 && PyList_GET_SIZE(records) > 0) {
         PyObject *data =
             PyList_GET_SIZE(records) == 1 ? Py_NewRef(PyList_GET_ITEM(records, 0)) : join(records);
-        if (pass_on(self, wkpy_names._app_protocol, wkpy_names.data_received, data) < 0) {
+        if (pass_on(self, wkpy->names._app_protocol, wkpy->names.data_received, data) < 0) {
             ended = -1;
         }
     }
@@ -120,7 +117,7 @@ static int deliver(tls_path *self) {
     }
     /* What was read may have asked for an answer, or have let a blocked write go on. */
     int unsent = PyObject_IsTrue(self->parts[BACKLOG]);
-    unsent = unsent != 0 ? unsent : is_true(self->parts[OUTGOING], wkpy_names.pending);
+    unsent = unsent != 0 ? unsent : is_true(self->parts[OUTGOING], wkpy->names.pending);
     return unsent > 0 ? tell_protocol(self, "_do_write") : unsent;
 }
 
@@ -129,7 +126,7 @@ static PyObject *tls_data_received(tls_path *self, PyObject *data) {
         return NULL;
     }
     int obstructed =
-        is_obstructed(self, wkpy_names._app_reading_paused, wkpy_names._app_protocol_is_buffer);
+        is_obstructed(self, wkpy->names._app_reading_paused, wkpy->names._app_protocol_is_buffer);
     if (obstructed > 0) {
         return PyObject_CallMethod(self->parts[PROTOCOL], "buffer_updated", "i", 0);
     }
@@ -156,7 +153,7 @@ static Py_ssize_t write_plain_text(tls_path *self, PyObject *data) {
     }
     Py_ssize_t written = PyLong_AsSsize_t(count);
     Py_DECREF(count);
-    if (written < 0 || pass_on(self, wkpy_names._transport, wkpy_names.write,
+    if (written < 0 || pass_on(self, wkpy->names._transport, wkpy->names.write,
                                PyObject_CallNoArgs(self->parts[TAKE_OUTGOING])) < 0) {
         return -1;
     }
@@ -171,7 +168,7 @@ static PyObject *write_bytes(tls_path *self, PyObject *data) {
     Py_ssize_t written = 0;
     if (PyBytes_GET_SIZE(data) > 0) {
         int obstructed =
-            is_obstructed(self, wkpy_names._ssl_writing_paused, wkpy_names._app_writing_paused);
+            is_obstructed(self, wkpy->names._ssl_writing_paused, wkpy->names._app_writing_paused);
         obstructed = obstructed != 0 ? obstructed : PyObject_IsTrue(self->parts[BACKLOG]);
         if (obstructed <= 0) {
             written = obstructed < 0 ? -1 : write_plain_text(self, data);
@@ -205,8 +202,7 @@ static PyObject *tls_writelines(tls_path *self, PyObject *const *args, Py_ssize_
     return write_bytes(self, join(items));
 }
 
-static PyObject *tls_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-    (void)keywords;
+static PyObject *tls_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     if (PyTuple_GET_SIZE(args) != PARTS) {
         return PyErr_Format(PyExc_TypeError, "TlsPath() takes %d arguments", PARTS);
     }
@@ -219,6 +215,7 @@ static PyObject *tls_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 
 /* Like a tuple it never changes, so it needs no tp_clear. */
 static int tls_traverse(tls_path *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
     for (int i = 0; i < PARTS; i++) {
         Py_VISIT(self->parts[i]);
     }
@@ -230,7 +227,7 @@ static void tls_dealloc(tls_path *self) {
     for (int i = 0; i < PARTS; i++) {
         Py_DECREF(self->parts[i]);
     }
-    Py_TYPE(self)->tp_free(self);
+    wkpy_free(self);
 }
 
 static PyMethodDef tls_methods[] = {
@@ -243,18 +240,16 @@ static PyMethodDef tls_methods[] = {
     {0},
 };
 
-static PyTypeObject tls_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful._native.TlsPath",
-    .tp_doc = "The data path of a TLS connection.",
-    .tp_basicsize = sizeof(tls_path),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_new = tls_new,
-    .tp_dealloc = (destructor)tls_dealloc,
-    .tp_traverse = (traverseproc)tls_traverse,
-    .tp_methods = tls_methods,
+static PyType_Slot tls_slots[] = {
+    {Py_tp_doc, "The data path of a TLS connection."},
+    {Py_tp_new, tls_new},
+    {Py_tp_dealloc, tls_dealloc},
+    {Py_tp_traverse, tls_traverse},
+    {Py_tp_methods, tls_methods},
+    {0},
 };
 
-int wkpy_init_tls(PyObject *module) {
-    record_size = PyLong_FromLong(RECORD_SIZE);
-    return record_size == NULL ? -1 : PyModule_AddType(module, &tls_type);
+int wkpy_init_tls(void) {
+    return wkpy_export(
+        wkpy_new_type("wakeful._native.TlsPath", sizeof(tls_path), 0, tls_slots, NULL));
 }

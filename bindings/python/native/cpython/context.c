@@ -1,3 +1,0 @@
-#include "context.h"
-
-PyObject *wkpy_spare_context;

@@ -1,0 +1,88 @@
+/* The module's state: every Python object that the extension keeps for itself.
+ *
+ * It is filled at import and then only read, except for the fields that say otherwise. */
+#ifndef WKPY_STATE_H
+#define WKPY_STATE_H
+
+#include "support.h"
+
+#include <wakeful/python.h>
+
+/* clang-format off */
+#define WKPY_NAMES(X)                                                                              \
+    X(_app_protocol) X(_app_protocol_is_buffer) X(_app_reading_paused) X(_app_writing_paused)      \
+    X(_asyncio_future_blocking) X(_checkpoint) X(_eof_arrived) X(_loop) X(_maybe_pause_protocol)   \
+    X(_ssl_writing_paused) X(_start_writing) X(_state) X(_transport) X(_write_after_loss)          \
+    X(add_done_callback) X(buffer_updated) X(call_soon) X(cancel) X(cancelling) X(create_future)   \
+    X(data_received) X(done) X(get_buffer) X(get_debug) X(get_loop) X(pending) X(result)           \
+    X(set_exception) X(set_result) X(throw) X(uncancel) X(write)
+
+/* The package's functions for the rare paths. `debts` is the dict of wakeful._cancellation. */
+#define WKPY_CALLBACKS(X)                                                                          \
+    X(Signal) X(as_coroutine) X(blame_timeout) X(cancel_after_result) X(collect) X(debts)          \
+    X(end_wait) X(guest_of) X(note_request) X(open_local_set) X(report_failure)                    \
+    X(run_in_context) X(spawn_anywhere) X(start_task)
+/* clang-format on */
+
+#define WKPY_FIELD(name) PyObject *name;
+
+typedef struct wkpy_state {
+    PyObject *module;
+    struct {
+        WKPY_NAMES(WKPY_FIELD)
+    } names; /* interned strings */
+    struct {
+        WKPY_CALLBACKS(WKPY_FIELD)
+    } package; /* None until the package calls `register` */
+    struct {
+        PyObject *context, *message, *loop;
+    } keywords; /* tuples of one name, for vectorcalls */
+    struct {
+        PyTypeObject *loop, *handle, *timer_handle, *threadsafe_handle, *future, *future_iterator;
+        PyTypeObject *task, *resumer, *ready, *timeout, *wait, *opaque, *bridge, *lease;
+        PyTypeObject *channel, *local_set, *worker;
+    } types;
+    struct {
+        PyObject *cancelled, *invalid_state;              /* asyncio's */
+        PyObject *closed, *channel_closed, *wrong_thread; /* ours */
+    } errors;
+
+    /* What cpython/asyncio.c takes from asyncio. */
+    struct {
+        PyObject *future_class, *task_class, *handle_class, *timer_handle_class, *transport_class;
+        PyObject *threadsafe_handle_class; /* NULL before 3.14 */
+        PyObject *eager_task_factory;      /* NULL before 3.12 */
+        PyObject *current_task, *extract_stack, *get_event_loop, *get_running_loop, *iscoroutine;
+        PyObject *peek_running_loop;       /* returns None where get_running_loop raises */
+        PyObject *future_repr, *task_repr; /* needed at exit, when nothing can be imported */
+    } asyncio;
+
+    /* Only for cpython/tasks.c. */
+    struct {
+        PyObject *enter, *leave, *add, *discard, *swap, *add_awaited_by, *discard_awaited_by;
+        PyObject *references, *current;
+    } tasks;
+
+    Py_ssize_t future_offset, task_offset; /* see asyncio/future_state.h */
+    uint32_t last_task_number;             /* changes with each unnamed task */
+
+    /* What an awaitable yields to a native task once it has stored the context's waker. A wake
+     * resumes the coroutine with None, and a cancel throws CancelledError into it. */
+    PyObject *pending;
+
+    PyObject *converters; /* a host type's address -> its function, as bytes; grows at any time */
+
+    /* The table of <wakeful/python.h>. bridge/ calls the entries of threads/ through it. */
+    wk_python_api api;
+
+    /* The exception that another language's host object stands for; or NULL, maybe with none set.
+     */
+    PyObject *(*foreign_exception)(const wk_value *cause);
+} wkpy_state;
+
+/* One pointer for the process, since the table's functions, the runtime's callbacks and asyncio's
+ * forwarded methods are told no module. So one interpreter has the extension, and the state is
+ * never freed. */
+extern wkpy_state *wkpy;
+
+#endif

@@ -1,0 +1,24 @@
+"""Hands the extension the Python code that it calls on its rare paths."""
+
+from wakeful import _awaitables, _cancellation, _guest, _local_set, _loop, _native, _run
+
+
+def register() -> None:
+    _native.register(
+        {
+            "report_failure": _awaitables.report_failure,
+            "start_task": _awaitables.start_task,
+            "Signal": _cancellation.Signal,
+            "cancel_after_result": _cancellation.cancel_after_result,
+            "collect": _cancellation.collect,
+            "debts": _cancellation.debts,
+            "end_wait": _cancellation.end_wait,
+            "note_request": _cancellation.note_request,
+            "guest_of": _guest.guest_of,
+            "open_local_set": _local_set.open_local_set,
+            "run_in_context": _loop.run_in_context,
+            "as_coroutine": _run.as_coroutine,
+            "blame_timeout": _run.blame_timeout,
+            "spawn_anywhere": _run.spawn_anywhere,
+        }
+    )
