@@ -8,17 +8,13 @@
 
 typedef struct channel_object {
     wk_channel *channel;
-    struct channel_wait *borrower;
     bool is_shared;
     bool is_being_shared;
 } channel_object;
 
-/* A wait may outlast its object, and so needs a reference to the channel. Counting those is atomic
- * and dear, so one wait at a time borrows the object's, for as long as the object keeps it. */
 typedef struct channel_wait {
     wk_waiter waiter;
-    wk_channel *channel;
-    channel_object *lender; /* NULL if the reference is its own */
+    wk_channel *channel; /* retained, since lua_close finalizes the object first */
     wk_value value;
 } channel_wait;
 
@@ -30,15 +26,6 @@ static channel_object *check_channel(lua_State *L) {
         wkl_raise_status(L, WK_E_CLOSED);
     }
     return self;
-}
-
-/* Comes before the object lets go of its channel. */
-static void end_loan(channel_object *self) {
-    if (self->borrower != NULL) {
-        wk_channel_retain(self->channel);
-        self->borrower->lender = NULL;
-        self->borrower = NULL;
-    }
 }
 
 static wk_poll settle(wk_status status, wk_value *out) {
@@ -84,11 +71,7 @@ static wk_poll poll_recv(void *data, wk_context *cx, wk_value *out) {
 static void drop_wait(void *data) {
     channel_wait *wait = data;
     wk_channel_leave(wait->channel, &wait->waiter);
-    if (wait->lender != NULL) {
-        wait->lender->borrower = NULL;
-    } else {
-        wk_channel_release(wait->channel);
-    }
+    wk_channel_release(wait->channel);
     if (wait->value.kind > WK_FLOAT) {
         wk_value_drop(&wait->value);
     }
@@ -156,18 +139,12 @@ static int finish_recv(lua_State *L, wk_status status, wk_value *result) {
 }
 
 /* Readies the task's scratch space for a wait on the channel. */
-static channel_wait *new_wait(wkl_task *task, channel_object *self) {
+static channel_wait *new_wait(wkl_task *task, const channel_object *self) {
     channel_wait *wait = (channel_wait *)task->scratch.bytes;
     /* Field by field, since gcc clears the whole with a slow string instruction. */
     wait->waiter = (wk_waiter){0};
     wait->value = (wk_value){0};
-    wait->channel = self->channel;
-    wait->lender = self->borrower == NULL ? self : NULL;
-    if (wait->lender != NULL) {
-        self->borrower = wait;
-    } else {
-        wk_channel_retain(self->channel);
-    }
+    wait->channel = wk_channel_retain(self->channel);
     return wait;
 }
 
@@ -178,7 +155,7 @@ bool wkl_waits_on_shared_channel(const wkl_task *task) {
 }
 
 static int send_value(lua_State *L) {
-    channel_object *self = check_channel(L);
+    const channel_object *self = check_channel(L);
     wkl_task *task = wkl_waiting_task(L);
     wk_value value = check_message(task->state, L, self);
     if (wkl_may_skip_wait(task) && wk_channel_try_send(self->channel, &value) == WK_OK) {
@@ -191,7 +168,7 @@ static int send_value(lua_State *L) {
 }
 
 static int recv_value(lua_State *L) {
-    channel_object *self = check_channel(L);
+    const channel_object *self = check_channel(L);
     wkl_task *task = wkl_waiting_task(L);
     return wkl_wait_for(L, task, (wk_future){new_wait(task, self), &recv_vtable}, finish_recv,
                         WKL_WAIT_BARE);
@@ -239,9 +216,7 @@ static int equals(lua_State *L) {
 }
 
 static void release(void *object) {
-    channel_object *self = object;
-    end_loan(self);
-    wk_channel_release(self->channel);
+    wk_channel_release(((channel_object *)object)->channel);
 }
 
 static const wkl_function methods[] = {{"send", send_value, true},

@@ -126,7 +126,6 @@ WKL_CONTINUATION(continue_after_cleanup, after_cleanup)
 
 static int after_function(lua_State *L, int status, int context) {
     wkl_task *task = own_task(L);
-    wkl_unwatch_calls(task, L);
     luaL_checkstack(L, 2, NULL);
     lua_pushboolean(L, status == LUA_OK || status == LUA_YIELD);
     lua_replace(L, 1);
@@ -143,7 +142,6 @@ static int after_function(lua_State *L, int status, int context) {
 WKL_CONTINUATION(continue_after_function, after_function)
 
 static int task_body(lua_State *L) {
-    wkl_watch_calls(L);
     int status = lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, continue_after_function);
     return after_function(L, status, 0);
 }

@@ -1,14 +1,10 @@
-/* Spawning a task, and giving it a coroutine when it first runs.
- *
- * Making and collecting a coroutine costs more than all the rest of a short task, so one is used
- * again where no script can tell: only a C function can hand a script its coroutine, so that is
- * after a task which called none. */
+/* Spawning a task, and giving it a coroutine when it first runs. */
 #include "module.h"
 #include "task.h"
 
 #include <string.h>
 
-enum { LABEL_SIZE = 2 * LUA_IDSIZE + 16, MOST_WATCHED_CALLS = 4 };
+enum { LABEL_SIZE = 2 * LUA_IDSIZE + 16 };
 
 static char *append(char *end, const char *text) {
     size_t length = strnlen(text, LUA_IDSIZE);
@@ -154,11 +150,7 @@ void wkl_forget_start_values(wkl_task *task) {
 
 bool wkl_launch(wkl_task *task) {
     wkl_state *state = task->state;
-    if (state->spare != NULL && task->arguments <= LUA_MINSTACK / 2) {
-        task->coroutine = state->spare;
-        task->coroutine_anchor = state->spare_anchor;
-        state->spare = NULL;
-    } else if (wkl_protected(state->helper, make_coroutine, task, 0, 0) != LUA_OK) {
+    if (wkl_protected(state->helper, make_coroutine, task, 0, 0) != LUA_OK) {
         lua_pop(state->helper, 1);
         return false;
     }
@@ -172,37 +164,4 @@ bool wkl_launch(wkl_task *task) {
     push_start_values(task);
     wkl_forget_start_values(task);
     return true;
-}
-
-/* The hook costs more than it saves on a task that makes many calls, so it soon gives up. */
-static void watch_call(lua_State *L, lua_Debug *event) {
-    wkl_task *task = wkl_state_of(L)->running;
-    lua_getinfo(L, "f", event);
-    if (lua_iscfunction(L, -1) || ++task->watched_calls > MOST_WATCHED_CALLS) {
-        lua_sethook(L, NULL, 0, 0);
-    }
-    lua_pop(L, 1);
-}
-
-void wkl_watch_calls(lua_State *L) {
-    if (lua_gethook(L) == NULL) {
-        lua_sethook(L, watch_call, LUA_MASKCALL, 0);
-    }
-}
-
-void wkl_unwatch_calls(wkl_task *task, lua_State *L) {
-    task->is_coroutine_unseen = lua_gethook(L) == watch_call;
-    if (task->is_coroutine_unseen) {
-        lua_sethook(L, NULL, 0, 0);
-    }
-}
-
-void wkl_keep_spare(wkl_task *task) {
-    wkl_state *state = task->state;
-    if (task->is_coroutine_unseen && task->object->outcome == WKL_RETURNED &&
-        state->spare == NULL) {
-        state->spare = task->coroutine;
-        state->spare_anchor = task->coroutine_anchor;
-        task->coroutine_anchor = 0;
-    }
 }

@@ -45,8 +45,6 @@ typedef struct wkl_state {
     lua_State *resumed; /* the coroutine that the binding itself is resuming from a wait */
     int nesting;        /* of wk.coroutine's resumes */
     uint64_t last_block_id;
-    lua_State *spare; /* a coroutine for the next task */
-    wkl_anchor spare_anchor;
 
     wkl_task *preempted; /* while there is one, no other task may run */
     wkl_link held;       /* the tasks that were woken meanwhile */

@@ -112,7 +112,6 @@ static WKL_COLD step give_up(wkl_task *task) {
 /* The coroutine cannot go on, and has not run the task's cleanup. */
 static WKL_COLD step rescue(wkl_task *task) {
     wkl_wait_clear(task);
-    task->is_coroutine_unseen = false;
     bool is_rescued =
         task->rescues++ < MOST_RESCUES && wkl_state_call(task->state, replace_coroutine, task);
     return is_rescued ? STEP_AGAIN : give_up(task);
@@ -212,7 +211,6 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     }
     if (next == STEP_ENDED) {
         wkl_state *state = task->state;
-        wkl_keep_spare(task);
         retire(state, task);
         if (wkl_anchors_are_sparse(&state->anchors)) {
             wkl_state_call(state, wkl_anchors_trim, &state->anchors);

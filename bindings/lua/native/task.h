@@ -133,8 +133,6 @@ struct wkl_task {
     wkl_anchor coroutine_anchor;
     wkl_anchor rethrown;                      /* the failure whose error was last raised again */
     wkl_anchor start_values[WKL_START_SLOTS]; /* the function and its arguments, or their table */
-    uint8_t watched_calls;
-    bool is_coroutine_unseen;
     uint8_t rescues;
     bool is_main;    /* wk.run takes its outcome */
     bool is_awaited; /* counted in the state's `awaited` */
@@ -172,13 +170,6 @@ void wkl_pack(lua_State *L, int count);
 /* Gives the task a coroutine that is ready for its first resume. False if memory is short. */
 bool wkl_launch(wkl_task *task);
 void wkl_forget_start_values(wkl_task *task);
-
-/* Surround the task's function, and find out whether its coroutine can serve another task. */
-void wkl_watch_calls(lua_State *L);
-void wkl_unwatch_calls(wkl_task *task, lua_State *L);
-
-/* If so, takes it from the task, which has ended. */
-void wkl_keep_spare(wkl_task *task);
 
 /* task.c */
 
