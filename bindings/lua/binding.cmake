@@ -39,7 +39,7 @@ endfunction()
 # the target `lua`, and leaves it to you to link that: a module must not.
 function(wakeful_add_lua_binding name lua)
   set(root ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
-  file(GLOB c_sources CONFIGURE_DEPENDS ${root}/native/*.c ${root}/native/io/*.c)
+  file(GLOB_RECURSE c_sources CONFIGURE_DEPENDS ${root}/native/*.c)
   file(GLOB lua_sources CONFIGURE_DEPENDS ${root}/wakeful/*.lua)
   set(embedded ${CMAKE_CURRENT_BINARY_DIR}/${name}_sources.c)
   add_custom_command(OUTPUT ${embedded} DEPENDS ${lua_sources} ${root}/embed.cmake

@@ -35,7 +35,8 @@ if(version STREQUAL 5.4)
            COMMAND ${CMAKE_C_COMPILER} -fsyntax-only -Werror=implicit-function-declaration
                    "-I$<JOIN:$<TARGET_PROPERTY:${lua},INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
                    -include ${CMAKE_CURRENT_SOURCE_DIR}/host/lua_5_4_5.h
-                   ${PROJECT_SOURCE_DIR}/bindings/lua/native/compat.c)
+                   -I${PROJECT_SOURCE_DIR}/bindings/lua/native
+                   ${PROJECT_SOURCE_DIR}/bindings/lua/native/base/compat.c)
   set_tests_properties(lua_5_4_5_compiles PROPERTIES LABELS lua TIMEOUT 180)
 endif()
 

@@ -1,5 +1,10 @@
 /* Opening the module. */
-#include "module.h"
+#include "api/close.h"
+#include "api/functions.h"
+#include "io/functions.h"
+#include "io/stream.h"
+#include "task/failure.h"
+#include "task/outcome.h"
 
 #include <string.h>
 
@@ -14,51 +19,70 @@ static const wk_lua_api api = {.size = sizeof api,
                                .to_object = wk_lua_to_object,
                                .local_set = wk_lua_local_set};
 
-void wkl_load(lua_State *L, const char *name) {
-    const wkl_source *source = wkl_sources;
-    while (source->name != NULL && strcmp(source->name, name) != 0) {
-        source++;
+/* From embed.cmake: the name and then the text of each file in wakeful/, and NULL. */
+extern const char *const wkl_sources[];
+
+/* Pushes the compiled chunk of wakeful/<name>.lua. */
+static void load(lua_State *L, const char *name) {
+    const char *const *source = wkl_sources;
+    while (source[0] != NULL && strcmp(source[0], name) != 0) {
+        source += 2;
     }
-    if (source->name == NULL) {
+    if (source[0] == NULL) {
         luaL_error(L, "wakeful was built without %s.lua", name);
+        return;
     }
-    const char *chunk_name = lua_pushfstring(L, "=wakeful/%s", name);
-    if (luaL_loadbuffer(L, (const char *)source->text, source->length, chunk_name) != LUA_OK) {
+    const char *chunk_name = lua_pushfstring(L, WKL_OWN_SOURCE "%s", name);
+    if (luaL_loadbuffer(L, source[1], strlen(source[1]), chunk_name) != LUA_OK) {
         lua_error(L);
     }
     lua_remove(L, -2);
 }
 
+static int finalize(lua_State *L) {
+    void **sentinel = lua_touserdata(L, 1);
+    if (*sentinel != NULL) {
+        wkl_state_close(*sentinel);
+    }
+    return 0;
+}
+
+static const wkl_upcalls upcalls = {.finalize = finalize,
+                                    .on_stall = wkl_note_stall,
+                                    .continue_relay = wkl_continue_relay,
+                                    .failure_to_value = wkl_failure_to_value,
+                                    .channel_class = &wkl_channel_class};
+
 static void add_functions(lua_State *L, const wkl_function *const *parts) {
     for (; *parts != NULL; parts++) {
-        wkl_set_functions_named(L, "wakeful.", *parts);
+        wkl_set_functions(L, "wakeful.", *parts);
     }
 }
 
 static void push_native_module(lua_State *L) {
     static const wkl_function *const parts[] = {
-        wkl_run_functions,  wkl_task_functions,   wkl_time_functions,    wkl_channel_functions,
-        wkl_sync_functions, wkl_report_functions, wkl_inspect_functions, NULL};
+        wkl_run_functions,  wkl_task_functions,  wkl_time_functions,    wkl_channel_functions,
+        wkl_sync_functions, wkl_error_functions, wkl_inspect_functions, NULL};
     lua_newtable(L);
     add_functions(L, parts);
-    lua_newtable(L);
-    wkl_set_functions_named(L, "wakeful.clock.", wkl_clock_functions);
-    lua_setfield(L, -2, "clock");
+    wkl_add_module(L, "clock", "wakeful.clock.", wkl_clock_functions);
     lua_pushfstring(L, "%d.%d.%d", WK_VERSION_MAJOR, WK_VERSION_MINOR, WK_VERSION_PATCH);
     lua_setfield(L, -2, "version");
 }
 
 static void set_methods_of(lua_State *L, const char *name, const wkl_class *type) {
-    wkl_push_metatable(L, type);
-    lua_getfield(L, -1, "__index");
-    lua_setfield(L, -3, name);
-    lua_pop(L, 1);
+    wkl_push_methods(L, type);
+    lua_setfield(L, -2, name);
 }
 
 static void push_primitives(lua_State *L) {
-    static const wkl_function *const parts[] = {
-        wkl_task_primitives, wkl_block_primitives,     wkl_error_primitives, wkl_report_primitives,
-        wkl_sync_primitives, wkl_coroutine_primitives, wkl_wait_primitives,  NULL};
+    static const wkl_function *const parts[] = {wkl_task_primitives,
+                                                wkl_block_primitives,
+                                                wkl_error_primitives,
+                                                wkl_sync_primitives,
+                                                wkl_coroutine_primitives,
+                                                wkl_wait_primitives,
+                                                NULL};
     lua_newtable(L);
     add_functions(L, parts);
     set_methods_of(L, "semaphore_methods", &wkl_semaphore_class);
@@ -79,7 +103,7 @@ static void add_lua_side(wkl_state *state, lua_State *L) {
                    {"run_deferred", WKL_KEPT_RUN_DEFERRED}};
     push_primitives(L);
     for (size_t index = 0; index < sizeof sources / sizeof *sources; index++) {
-        wkl_load(L, sources[index]);
+        load(L, sources[index]);
         lua_pushvalue(L, -3);
         lua_pushvalue(L, -3);
         lua_call(L, 2, 0);
@@ -89,6 +113,19 @@ static void add_lua_side(wkl_state *state, lua_State *L) {
         wkl_keep(state, L, exports[index].which);
     }
     lua_pop(L, 1);
+}
+
+static void open_io(lua_State *L) {
+    wkl_open_streams(L);
+    wkl_open_net(L);
+    wkl_open_fs(L);
+    wkl_open_process(L);
+    wkl_open_tls(L);
+    load(L, "io");
+    lua_pushvalue(L, -2);
+    wkl_push_methods(L, &wkl_stream_class);
+    wkl_push_methods(L, &wkl_udp_class);
+    lua_call(L, 3, 0);
 }
 
 static void publish(lua_State *L) {
@@ -116,15 +153,18 @@ static int open_module(lua_State *L) {
     if (!lua_isnil(L, -1)) {
         return 0;
     }
-    wkl_state *state = request->state = wkl_state_open(L, config);
+    wkl_state *state = request->state = wkl_state_open(L, config, &upcalls);
     wkl_anchors_open(&state->anchors, L);
-    wkl_open_waits(state, L);
-    wkl_open_errors(state, L);
+#if !WKL_HAS_CONTINUATIONS
+    load(L, "settle");
+    wkl_open_settle(L);
+#endif
+    wkl_open_failures(state, L);
     wkl_open_reports(state, L);
     push_native_module(L);
     add_lua_side(state, L);
     if (!(config->flags & WK_LUA_NO_IO)) {
-        wkl_open_io(L);
+        open_io(L);
     }
     if (config->flags & WK_LUA_INSTALL) {
         lua_getfield(L, -1, "install");
@@ -140,7 +180,10 @@ static bool is_library_compatible(void) {
 
 /* Pushes the module, or the error that kept it from opening. */
 static int open_protected(lua_State *L, opening *request) {
-    int status = wkl_protected_early(L, open_module, request);
+    int status = wkl_open_compat(L);
+    if (status == LUA_OK) {
+        status = wkl_protected(L, open_module, request, 0, 0);
+    }
     if (status == LUA_OK) {
         lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key);
     } else if (request->state != NULL) {

@@ -1,9 +1,9 @@
--- LuaJIT only: the Lua side of bare waits, which native/wait.c describes.
+-- LuaJIT only: the Lua side of bare waits, which native/task/wait.c describes.
 local wk, native = ...
-if not native.get_pass then
+local pass, go_on = native.get_pass(), native.wait
+if not pass then
   return
 end
-local pass, go_on = native.get_pass(), native.wait
 local yield, recv = native.yield, native.channel_methods.recv
 
 function wk.yield()

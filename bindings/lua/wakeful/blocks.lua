@@ -1,5 +1,5 @@
--- Timeouts, scopes, shields and cleanup. native/block.c keeps the blocks; this side makes the
--- protected calls, which C cannot do on every Lua if they are to wait.
+-- Timeouts, scopes, shields and cleanup. native/task/block.c keeps the blocks; this side makes
+-- the protected calls, which C cannot do on every Lua if they are to wait.
 --
 -- An outcome is `true, results...` or `false, failure`, where a failure carries its traceback.
 local wk, native = ...
@@ -18,8 +18,8 @@ local function shield(fn, ...)
   return leave(id, protect(fn, note_error, ...))
 end
 
----Runs a block's cleanup, and gives the block's outcome after that. The first real error wins, and
----later ones are reported.
+---Runs a block's cleanup, and returns the block's outcome after that. The first real error wins,
+---and later ones are reported.
 ---@param id integer
 ---@param ok boolean
 ---@return boolean ok, any ...

@@ -9,7 +9,7 @@ local YIELDED_OUT = "a coroutine cannot yield out of wakeful.timeout, wakeful.sc
   .. "wakeful.shield, which would then cancel its caller; yield after the block, or use a channel"
 
 ---@param id integer? the caller's innermost block
----@param ... any what the resume gave
+---@param ... any what the resume returned
 ---@return boolean ok, any ...
 local function check_blocks(id, ...)
   if innermost() ~= id then

@@ -1,5 +1,6 @@
 /* wk.fs. */
-#include "wrappers.h"
+#include "io/functions.h"
+#include "io/stream.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,15 +27,6 @@ static uint32_t check_mode(lua_State *L, int index) {
     bool is_plain = strlen(rest) <= 2 && strspn(rest, "+b") == strlen(rest);
     uint32_t how = wkl_choose(L, "the mode", is_plain ? letter : mode, modes);
     return strchr(rest, '+') ? how | WK_FILE_UPDATE : how;
-}
-
-int wkl_seek(lua_State *L) {
-    static const char *const origins[] = {
-        [WK_SEEK_START] = "set", [WK_SEEK_CURRENT] = "cur", [WK_SEEK_END] = "end", NULL};
-    wk_stream *stream = wkl_check_stream(L, 1);
-    uint32_t origin = wkl_choose(L, "the origin", wkl_optional_text(L, 2, "cur"), origins);
-    int64_t offset = lua_isnoneornil(L, 3) ? 0 : wkl_check_integer(L, 3, INT64_MIN, INT64_MAX);
-    return wkl_await(L, wk_stream_seek(stream, origin, offset), wkl_finish_value);
 }
 
 static int fs_open(lua_State *L) {
@@ -166,5 +158,5 @@ void wkl_open_fs(lua_State *L) {
         {"tmpdir", fs_tmpdir, true},
         {0},
     };
-    wkl_add_module(L, "fs", functions);
+    wkl_add_module(L, "fs", "", functions);
 }

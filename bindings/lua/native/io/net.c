@@ -1,5 +1,6 @@
 /* wk.tcp, wk.unix, wk.udp and wk.dns. */
-#include "wrappers.h"
+#include "io/functions.h"
+#include "io/stream.h"
 
 #include <string.h>
 
@@ -28,10 +29,6 @@ static wk_socket_options check_socket_options(lua_State *L, int index, const cha
 
 static const wkl_class listener_class;
 
-static wk_listener *check_listener(lua_State *L) {
-    return wkl_alive(L, *(wk_listener **)wkl_check(L, 1, &listener_class));
-}
-
 static int listener_accept(lua_State *L);
 
 /* Forgotten objects may hold the fds, and a program that only waits would never collect them. */
@@ -46,12 +43,15 @@ static int finish_accept(lua_State *L, wk_status status, wk_value *result) {
 
 static int listener_accept(lua_State *L) {
     const uint64_t patience = WK_SECOND / 2;
-    return wkl_await(L, wk_listener_accept_or_give_up(check_listener(L), patience), finish_accept);
+    return wkl_await(
+        L, wk_listener_accept_or_give_up(wkl_check_resource(L, 1, &listener_class), patience),
+        finish_accept);
 }
 
 static int listener_address(lua_State *L) {
     wk_address address;
-    return wkl_return_address(L, wk_listener_address(check_listener(L), &address), &address);
+    return wkl_return_address(
+        L, wk_listener_address(wkl_check_resource(L, 1, &listener_class), &address), &address);
 }
 
 static int listener_close(lua_State *L) {
@@ -77,21 +77,17 @@ static const wkl_class listener_class = {
     .release = release_listener,
 };
 
-static wk_udp *check_udp(lua_State *L) {
-    return wkl_alive(L, *(wk_udp **)wkl_check(L, 1, &wkl_udp_class));
-}
-
 static int udp_connect(lua_State *L) {
-    wk_udp *socket = check_udp(L);
+    wk_udp *socket = wkl_check_resource(L, 1, &wkl_udp_class);
     const char *host = wkl_check_text(L, 2);
     return wkl_return_status(L, wk_udp_connect(socket, host, check_port(L, 3)));
 }
 
 static int udp_send(lua_State *L) {
-    wk_udp *socket = check_udp(L);
+    wk_udp *socket = wkl_check_resource(L, 1, &wkl_udp_class);
     size_t length = 0;
     const char *data = wkl_check_bytes(L, 2, &length);
-    const char *host = lua_isnoneornil(L, 3) ? NULL : wkl_check_text(L, 3);
+    const char *host = wkl_optional_text(L, 3, NULL);
     uint16_t port = host ? check_port(L, 4) : 0;
     return wkl_await(L, wk_udp_send(socket, data, length, host, port), wkl_finish_true);
 }
@@ -106,7 +102,7 @@ static int finish_receive(lua_State *L, wk_status status, wk_value *result) {
 }
 
 static int udp_recv(lua_State *L) {
-    wk_udp *socket = check_udp(L);
+    wk_udp *socket = wkl_check_resource(L, 1, &wkl_udp_class);
     char *buffer = wkl_read_buffer(L);
     wk_address *sender = lua_newuserdata(L, sizeof *sender);
     return wkl_await(L, wk_udp_recv(socket, buffer, WKL_READ_BUFFER_SIZE, sender), finish_receive);
@@ -114,7 +110,8 @@ static int udp_recv(lua_State *L) {
 
 static int udp_address(lua_State *L) {
     wk_address address;
-    return wkl_return_address(L, wk_udp_address(check_udp(L), &address), &address);
+    return wkl_return_address(L, wk_udp_address(wkl_check_resource(L, 1, &wkl_udp_class), &address),
+                              &address);
 }
 
 static int udp_close(lua_State *L) {
@@ -229,8 +226,8 @@ void wkl_open_net(lua_State *L) {
         {"reverse", dns_reverse, true},
         {0},
     };
-    wkl_add_module(L, "tcp", tcp);
-    wkl_add_module(L, "unix", unix_domain);
-    wkl_add_module(L, "udp", udp);
-    wkl_add_module(L, "dns", dns);
+    wkl_add_module(L, "tcp", "", tcp);
+    wkl_add_module(L, "unix", "", unix_domain);
+    wkl_add_module(L, "udp", "", udp);
+    wkl_add_module(L, "dns", "", dns);
 }

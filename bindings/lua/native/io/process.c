@@ -1,5 +1,6 @@
 /* wk.process and wk.signal. */
-#include "wrappers.h"
+#include "io/functions.h"
+#include "io/stream.h"
 
 #include <signal.h>
 #include <string.h>
@@ -114,10 +115,6 @@ static int process_run(lua_State *L) {
 
 static const wkl_class process_class;
 
-static wk_process *check_process(lua_State *L) {
-    return wkl_alive(L, *(wk_process **)wkl_check(L, 1, &process_class));
-}
-
 static int finish_wait(lua_State *L, wk_status status, wk_value *result) {
     if (status != WK_OK) {
         return wkl_fail(L, result);
@@ -127,18 +124,18 @@ static int finish_wait(lua_State *L, wk_status status, wk_value *result) {
 }
 
 static int process_wait(lua_State *L) {
-    return wkl_await(L, wk_process_wait(check_process(L)), finish_wait);
+    return wkl_await(L, wk_process_wait(wkl_check_resource(L, 1, &process_class)), finish_wait);
 }
 
 static int process_kill(lua_State *L) {
-    wk_process *process = check_process(L);
+    wk_process *process = wkl_check_resource(L, 1, &process_class);
     int32_t number = lua_isnoneornil(L, 2) ? SIGTERM : check_signal(L, 2);
     return wkl_return_status(L, wk_process_kill(process, number));
 }
 
 /* Kills the child, and has it reaped although nobody may wait for it. */
 static int process_discard(lua_State *L) {
-    wk_process *process = check_process(L);
+    wk_process *process = wkl_check_resource(L, 1, &process_class);
     wk_handle *handle = wkl_handle(L);
     wk_spawn_options options = {.size = sizeof options, .flags = WK_SPAWN_DAEMON};
     wk_process_kill(process, SIGKILL);
@@ -165,7 +162,7 @@ static const wkl_class process_class = {
     .release = release_process,
 };
 
-/* Gives a table of the handle, the id and the pipes, which wakeful/io.lua gives its methods. */
+/* Returns a table of the handle, the id and the pipes, to which wakeful/io.lua adds methods. */
 static int process_spawn(lua_State *L) {
     wk_command command = check_command(L, COMMAND_OPTIONS);
     command.stdio[0] = option_stdio(L, 0);
@@ -197,7 +194,7 @@ static int process_spawn(lua_State *L) {
 static const wkl_class watch_class;
 
 static int watch_wait(lua_State *L) {
-    wk_signal *watch = wkl_alive(L, *(wk_signal **)wkl_check(L, 1, &watch_class));
+    wk_signal *watch = wkl_check_resource(L, 1, &watch_class);
     return wkl_await(L, wk_signal_next(watch), wkl_finish_value);
 }
 
@@ -270,6 +267,6 @@ void wkl_open_process(lua_State *L) {
         {"name", signal_name, false},
         {0},
     };
-    wkl_add_module(L, "process", processes);
-    wkl_add_module(L, "signal", signals);
+    wkl_add_module(L, "process", "", processes);
+    wkl_add_module(L, "signal", "", signals);
 }

@@ -1,10 +1,9 @@
-/* Stream objects, standard input and output, and the readiness of any fd. */
-#include "wrappers.h"
+#include "io/stream.h"
+#include "io/functions.h"
 
 typedef struct stream_object {
     wk_stream *stream;
-    char *read_buffer; /* the state's, remembered to spare each read a look in the registry */
-    bool is_standard;  /* opened on first use, so that `require` makes no runtime */
+    bool is_standard; /* opened on first use, so that `require` makes no runtime */
     int32_t standard_fd;
 } stream_object;
 
@@ -12,18 +11,17 @@ wk_stream **wkl_new_stream(lua_State *L) {
     return &((stream_object *)wkl_new(L, &wkl_stream_class))->stream;
 }
 
-static wk_stream *stream_of(lua_State *L, stream_object *self) {
-    if (!self->stream && self->is_standard) {
-        wk_status status = wk_stream_share_fd(wkl_handle(L), self->standard_fd, &self->stream);
+wk_stream *wkl_check_stream(lua_State *L, int index) {
+    stream_object *self = wkl_check(L, index, &wkl_stream_class);
+    if (!self->stream) {
+        wk_status status = self->is_standard
+                               ? wk_stream_share_fd(wkl_handle(L), self->standard_fd, &self->stream)
+                               : WK_E_CLOSED;
         if (status != WK_OK) {
             wkl_raise_status(L, status);
         }
     }
-    return wkl_alive(L, self->stream);
-}
-
-wk_stream *wkl_check_stream(lua_State *L, int index) {
-    return stream_of(L, wkl_check(L, index, &wkl_stream_class));
+    return self->stream;
 }
 
 int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result) {
@@ -35,8 +33,84 @@ int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result) {
     return 1;
 }
 
+static int64_t check_format(lua_State *L, int index) {
+    if (lua_type(L, index) == LUA_TNUMBER) {
+        return wkl_check_integer(L, index, 0, WKL_LARGEST_COUNT);
+    }
+    const char *format = lua_isnoneornil(L, index) ? "l" : wkl_check_bytes(L, index, NULL);
+    switch (format[format[0] == '*']) {
+    case 'l':
+        return WK_READ_LINE;
+    case 'L':
+        return WK_READ_WHOLE_LINE;
+    case 'a':
+        return WK_READ_ALL;
+    default:
+        wkl_check_that(L, format[format[0] == '*'] == 'n', index,
+                       "the format is a count of bytes, \"l\", \"L\", \"n\" or \"a\"");
+        return WK_READ_NUMERAL;
+    }
+}
+
+/* The usual call, which needs no list. */
+static wk_future read_one(wk_stream *stream, int64_t format) {
+    switch (format) {
+    case WK_READ_LINE:
+        return wk_stream_read_line(stream);
+    case WK_READ_ALL:
+        return wk_stream_read_all(stream);
+    default:
+        return wk_stream_read_exact(stream, (size_t)format);
+    }
+}
+
+static void push_numeral(lua_State *L, const char *text) {
+#if LUA_VERSION_NUM >= 503
+    if (lua_stringtonumber(L, text) == 0) {
+        lua_pushnil(L);
+    }
+#else
+    lua_pushstring(L, text);
+    lua_pushnumber(L, lua_tonumber(L, -1));
+    lua_remove(L, -2);
+#endif
+}
+
+static int finish_several(lua_State *L, wk_status status, wk_value *result) {
+    if (status != WK_OK) {
+        return wkl_fail(L, result);
+    }
+    const int64_t *formats = lua_touserdata(L, -1);
+    int count = (int)result->as.list.count;
+    luaL_checkstack(L, count + 1, "too many formats");
+    for (int i = 0; i < count; i++) {
+        const wk_value *part = &result->as.list.items[i];
+        if (part->kind == WK_NIL) {
+            lua_pushnil(L);
+        } else if (formats[i] == WK_READ_NUMERAL) {
+            push_numeral(L, part->as.string.data);
+        } else {
+            lua_pushlstring(L, part->as.string.data, part->as.string.length);
+        }
+    }
+    return count;
+}
+
+/* Takes the formats of io.read. */
 static int stream_read(lua_State *L) {
-    return wkl_read_formats(L, wkl_check_stream(L, 1));
+    wk_stream *stream = wkl_check_stream(L, 1);
+    int count = lua_gettop(L) - 1;
+    int64_t first = check_format(L, 2);
+    if (count <= 1 && first != WK_READ_NUMERAL && first != WK_READ_WHOLE_LINE) {
+        return wkl_await(L, read_one(stream, first), wkl_finish_value);
+    }
+    /* Finding no room for the results afterwards would lose their bytes. */
+    luaL_checkstack(L, count + LUA_MINSTACK, "too many formats");
+    int64_t *formats = lua_newuserdata(L, (size_t)count * sizeof *formats);
+    for (int i = 0; i < count; i++) {
+        formats[i] = check_format(L, 2 + i);
+    }
+    return wkl_await(L, wk_stream_read_formats(stream, formats, (size_t)count), finish_several);
 }
 
 static int stream_read_until(lua_State *L) {
@@ -60,15 +134,12 @@ static int finish_read_some(lua_State *L, wk_status status, wk_value *result) {
 }
 
 static int stream_read_some(lua_State *L) {
-    stream_object *self = wkl_check(L, 1, &wkl_stream_class);
-    wk_stream *stream = stream_of(L, self);
+    wk_stream *stream = wkl_check_stream(L, 1);
     int64_t most = lua_isnoneornil(L, 2) ? INT64_MAX : wkl_check_integer(L, 2, 1, INT64_MAX);
     size_t capacity = most < WKL_READ_BUFFER_SIZE ? (size_t)most : WKL_READ_BUFFER_SIZE;
-    if (!self->read_buffer) {
-        self->read_buffer = wkl_read_buffer(L);
-    }
-    lua_pushlightuserdata(L, self->read_buffer);
-    return wkl_await(L, wk_stream_read(stream, self->read_buffer, capacity), finish_read_some);
+    char *buffer = wkl_read_buffer(L);
+    lua_pushlightuserdata(L, buffer);
+    return wkl_await(L, wk_stream_read(stream, buffer, capacity), finish_read_some);
 }
 
 static int finish_next_line(lua_State *L, wk_status status, wk_value *result) {
@@ -105,20 +176,29 @@ static int stream_write(lua_State *L) {
     return wkl_await(L, wk_stream_write(stream, data, length), finish_write);
 }
 
+static int stream_seek(lua_State *L) {
+    static const char *const origins[] = {
+        [WK_SEEK_START] = "set", [WK_SEEK_CURRENT] = "cur", [WK_SEEK_END] = "end", NULL};
+    wk_stream *stream = wkl_check_stream(L, 1);
+    uint32_t origin = wkl_choose(L, "the origin", wkl_optional_text(L, 2, "cur"), origins);
+    int64_t offset = lua_isnoneornil(L, 3) ? 0 : wkl_check_integer(L, 3, INT64_MIN, INT64_MAX);
+    return wkl_await(L, wk_stream_seek(stream, origin, offset), wkl_finish_value);
+}
+
 static int stream_shutdown(lua_State *L) {
     return wkl_await(L, wk_stream_shutdown(wkl_check_stream(L, 1)), wkl_finish_true);
 }
 
 static int stream_close(lua_State *L) {
     stream_object *self = wkl_check(L, 1, &wkl_stream_class);
-    wk_stream *stream = self->is_standard ? stream_of(L, self) : self->stream;
+    wk_stream *stream = self->is_standard ? wkl_check_stream(L, 1) : self->stream;
     return wkl_return_status(L, stream ? wk_stream_close_checked(stream) : WK_OK);
 }
 
 /* Lua discards the results of __close, so a failure is left for the end of the run to report. */
 static int stream_close_variable(lua_State *L) {
     stream_object *self = wkl_check(L, 1, &wkl_stream_class);
-    wk_stream_close(self->is_standard ? stream_of(L, self) : self->stream);
+    wk_stream_close(self->is_standard ? wkl_check_stream(L, 1) : self->stream);
     return 0;
 }
 
@@ -150,12 +230,13 @@ static void release_stream(void *object) {
     wk_stream_release(((stream_object *)object)->stream);
 }
 
+/* tls.c and wakeful/io.lua add to these. */
 static const wkl_function stream_methods[] = {
     {"read", stream_read, true},
     {"read_until", stream_read_until, true},
     {"read_some", stream_read_some, true},
     {"next_line", stream_next_line, true},
-    {"seek", wkl_seek, true},
+    {"seek", stream_seek, true},
     {"write", stream_write, true},
     {"shutdown", stream_shutdown, true},
     {"close", stream_close, false},
@@ -163,8 +244,6 @@ static const wkl_function stream_methods[] = {
     {"address", stream_address, false},
     {"peer", stream_peer, false},
     {"fileno", stream_fileno, false},
-    {"start_tls", wkl_start_tls, true},
-    {"tls_info", wkl_tls_info, false},
     {0},
 };
 
@@ -209,7 +288,7 @@ void wkl_open_streams(lua_State *L) {
         {0},
     };
     static const char *const standard_names[] = {"stdin", "stdout", "stderr"};
-    wkl_set_functions(L, functions);
+    wkl_set_functions(L, "", functions);
     for (int32_t fd = 0; fd < 3; fd++) {
         stream_object *standard = wkl_new(L, &wkl_stream_class);
         standard->is_standard = true;

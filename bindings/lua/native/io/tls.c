@@ -1,7 +1,6 @@
 /* wk.tls, and the methods that secure a stream. */
-#include "wrappers.h"
-
-#include <stdio.h>
+#include "io/functions.h"
+#include "io/stream.h"
 
 #define COMMON_OPTIONS "certificate key ca alpn allow_truncation"
 
@@ -11,12 +10,9 @@ static void release_context(void *object) {
     wk_tls_context_release(*(wk_tls_context **)object);
 }
 
-static const wkl_function no_methods[] = {{0}};
-
 static const wkl_class context_class = {
     .name = "wakeful.tls_context",
     .size = sizeof(wk_tls_context *),
-    .methods = no_methods,
     .release = release_context,
 };
 
@@ -65,21 +61,12 @@ static int new_context(lua_State *L, uint32_t flags, const char *options) {
     }
     check_identities(L, &config);
 
-    wk_value error = wk_nil();
-    wk_status status = wk_tls_context_new(&config, wkl_new(L, &context_class), &error);
-    if (status == WK_OK) {
-        return 1;
-    }
-    char message[1024]; /* the error must be gone before anything can raise */
-    (void)snprintf(message, sizeof message, "%s", wk_error_message(&error));
-    wk_value_drop(&error);
+    wk_value *error = wkl_new_opaque(L); /* owns it, in case reporting it raises */
+    wk_status status = wk_tls_context_new(&config, wkl_new(L, &context_class), error);
     if (status == WK_E_INVALID) {
-        return wkl_error(L, "%s", message);
+        return wkl_error(L, "%s", wk_error_message(error));
     }
-    lua_pushnil(L);
-    lua_pushstring(L, message);
-    lua_pushstring(L, wk_status_name(status));
-    return 3;
+    return status == WK_OK ? 1 : wkl_fail_with(L, status, wk_error_message(error));
 }
 
 static int tls_client(lua_State *L) {
@@ -97,28 +84,16 @@ static int finish_handshake(lua_State *L, wk_status status, wk_value *result) {
     return wkl_finish_true(L, status, result);
 }
 
-int wkl_start_tls(lua_State *L) {
+static int start_tls(lua_State *L) {
     wk_stream *stream = wkl_check_stream(L, 1);
-    wk_tls_context *context = wkl_alive(L, *(wk_tls_context **)wkl_check(L, 2, &context_class));
-    const char *host = lua_isnoneornil(L, 3) ? NULL : wkl_check_text(L, 3);
+    wk_tls_context *context = wkl_check_resource(L, 2, &context_class);
+    const char *host = wkl_optional_text(L, 3, NULL);
     return wkl_await(L, wk_tls_handshake(stream, context, host), finish_handshake);
 }
 
-/* The value is held by an object while it is converted, which may raise. */
-static void release_value(void *object) {
-    wk_value_drop(object);
-}
-
-static const wkl_class value_class = {
-    .name = "wakeful.tls_info",
-    .size = sizeof(wk_value),
-    .methods = no_methods,
-    .release = release_value,
-};
-
-int wkl_tls_info(lua_State *L) {
+static int tls_info(lua_State *L) {
     wk_stream *stream = wkl_check_stream(L, 1);
-    wk_value *facts = wkl_new(L, &value_class);
+    wk_value *facts = wkl_new_opaque(L); /* owns it, in case pushing it raises */
     wk_status status = wk_tls_info(stream, facts);
     return status == WK_OK ? wkl_finish_value(L, status, facts) : wkl_fail_status(L, status);
 }
@@ -129,8 +104,13 @@ void wkl_open_tls(lua_State *L) {
         {"server", tls_server, false},
         {0},
     };
+    static const wkl_function stream_methods[] = {
+        {"start_tls", start_tls, true}, {"tls_info", tls_info, false}, {0}};
+    wkl_push_methods(L, &wkl_stream_class);
+    wkl_set_functions(L, "wakeful.stream:", stream_methods);
+    lua_pop(L, 1);
     lua_newtable(L);
-    wkl_set_functions(L, functions);
+    wkl_set_functions(L, "", functions);
     lua_pushboolean(L, wk_tls_is_supported());
     lua_setfield(L, -2, "supported");
     lua_setfield(L, -2, "tls");

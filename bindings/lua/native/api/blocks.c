@@ -1,0 +1,239 @@
+/* The primitives under wk.timeout, wk.scope, wk.shield and wk.defer. wakeful/blocks.lua makes the
+ * protected call in each. */
+#include "api/functions.h"
+#include "api/spawn.h"
+#include "base/arguments.h"
+#include "task/failure.h"
+#include "task/task.h"
+
+#include <string.h>
+
+static const wkl_class scope_class;
+
+static wkl_block *enter(lua_State *L, wkl_task *task, wkl_block_kind kind, size_t size) {
+    wkl_block *block = wk_alloc(size);
+    if (block == NULL) {
+        wkl_raise_status(L, WK_E_NO_MEMORY);
+        return NULL;
+    }
+    memset(block + 1, 0, size - sizeof *block);
+    wkl_block_push(task, block, kind);
+    wkl_push_integer(L, (int64_t)block->id);
+    return block;
+}
+
+/* timeout(seconds, fn), shield(fn) and scope(fn) enter a block and return its id. */
+
+static int enter_timeout(lua_State *L) {
+    uint64_t delay = wkl_check_duration(L, 1);
+    wkl_check_callable(L, 2);
+    wkl_block *block = enter(L, wkl_waiting_task(L), WKL_BLOCK_TIMEOUT, sizeof *block);
+    wk_status status = delay == WK_FOREVER ? WK_OK : wkl_block_start_timer(block, delay);
+    if (status != WK_OK) {
+        wkl_pop_blocks_inside(block->outer);
+        return wkl_raise_status(L, status);
+    }
+    return 1;
+}
+
+static int enter_shield(lua_State *L) {
+    wkl_check_callable(L, 1);
+    enter(L, wkl_waiting_task(L), WKL_BLOCK_SHIELD, sizeof(wkl_block));
+    return 1;
+}
+
+/* Returns the scope's object, too. */
+static int enter_scope(lua_State *L) {
+    wkl_check_callable(L, 1);
+    wkl_task *task = wkl_waiting_task(L);
+    wkl_scope **object = wkl_new(L, &scope_class);
+    wkl_anchors_reserve(&task->state->anchors, L, 1); /* so that nothing raises inside the block */
+    wkl_scope *scope = (wkl_scope *)enter(L, task, WKL_BLOCK_SCOPE, sizeof *scope);
+    lua_pushvalue(L, -2);
+    scope->object_anchor = wkl_anchor_new(&task->state->anchors, L);
+    scope->object = object;
+    scope->began_cancelled = scope->block.is_cancelled;
+    wkl_list_init(&scope->children);
+    *object = scope;
+    return 2;
+}
+
+/* The block whose id is argument 1. Any that were left open inside it are removed. */
+static wkl_block *check_block(lua_State *L) {
+    wkl_block *block = wkl_find_block(wkl_state_of(L)->running, (uint64_t)lua_tonumber(L, 1));
+    if (block == NULL) {
+        wkl_error(L, "this coroutine was resumed after its timeout, scope or shield had ended");
+    } else if (block->inner != NULL) {
+        wkl_pop_blocks_inside(block);
+    }
+    return block;
+}
+
+/* Looks at the outcome in arguments 2 and 3. */
+static bool ended_by_cancellation(const wkl_block *block, lua_State *L) {
+    bool is_scope = block->kind == WKL_BLOCK_SCOPE;
+    if (lua_toboolean(L, 2)) {
+        return block->was_delivered || (is_scope && !block->is_dismissed &&
+                                        ((const wkl_scope *)block)->cancelled_children > 0);
+    }
+    /* A scope's body also learns of its cancellation by joining a child. */
+    return (block->was_delivered || (is_scope && block->is_cancelled)) &&
+           wkl_is_cancellation(block->task->state, L, 3);
+}
+
+/* leave(id, true, results...) or leave(id, false, failure): returns the results, or raises. */
+static int leave(lua_State *L) {
+    wkl_block *block = check_block(L);
+    wkl_task *task = block->task;
+    bool is_timeout = block->kind == WKL_BLOCK_TIMEOUT;
+    bool is_dismissed = block->is_dismissed;
+    bool has_returned = lua_toboolean(L, 2);
+    bool has_failed = block->kind == WKL_BLOCK_SCOPE && ((wkl_scope *)block)->has_failed;
+    bool was_cut_short = !has_failed && ended_by_cancellation(block, L);
+    /* A raise that is only passing through was counted where it began. */
+    bool is_new_raise = has_failed ? ((wkl_scope *)block)->began_cancelled
+                                   : was_cut_short && has_returned && !is_dismissed;
+    if (block->was_delivered && !is_dismissed) {
+        wkl_mark_delivered(block->outer);
+    }
+    wkl_pop_blocks_inside(block->outer);
+    if (!task->blocks.innermost->is_cancelled) {
+        task->preemption.busy_slices = 0;
+    } else if (is_new_raise) {
+        wkl_count_cancellation(task, L);
+    } else {
+        wkl_keep_unwinding(task, L, NULL);
+    }
+    if (!was_cut_short) {
+        return has_returned ? lua_gettop(L) - 2 : wkl_rethrow(task->state, L);
+    }
+    if (task->blocks.innermost->is_cancelled && !is_dismissed) {
+        return wkl_deliver_cancellation(task, L);
+    }
+    if (is_timeout) {
+        wkl_push_error_table(task->state, L, WK_E_TIMEOUT, "timeout");
+        return lua_error(L);
+    }
+    return 0;
+}
+
+static wk_poll poll_children(void *data, wk_context *cx, wk_value *out) {
+    (void)cx;
+    (void)out;
+    wkl_scope *scope = data;
+    scope->is_joining = true;
+    return wkl_list_is_empty(&scope->children) ? WK_READY : WK_PENDING;
+}
+
+static const wk_future_vtable children_vtable = {
+    .size = sizeof children_vtable, .name = "the tasks of a scope", .poll = poll_children};
+
+static int finish_children(lua_State *L, wk_status status, wk_value *result) {
+    (void)status;
+    (void)result;
+    wkl_scope *scope = (wkl_scope *)check_block(L);
+    wkl_anchors *anchors = &scope->block.task->state->anchors;
+    *scope->object = NULL;
+    if (scope->failure != 0) {
+        wkl_push_anchored(anchors, L, scope->failure);
+        wkl_anchor_free(anchors, &scope->failure);
+    } else if (scope->has_lost_child) {
+        lua_pushliteral(L, WKL_MEMORY_ERROR);
+    } else {
+        return 0;
+    }
+    scope->has_failed = true;
+    return 1;
+}
+
+/* join_children(id, ok, failure): takes the outcome of a scope's body, and waits for the rest.
+ * Returns the first failure of them all, if there is one. */
+static int join_children(lua_State *L) {
+    wkl_block *block = check_block(L);
+    if (block->kind != WKL_BLOCK_SCOPE) {
+        return 0;
+    }
+    wkl_state *state = block->task->state;
+    lua_settop(L, 3);
+    if (!lua_toboolean(L, 2) && !ended_by_cancellation(block, L)) {
+        wkl_to_failure(state, L);
+        if (!wkl_fail_scope((wkl_scope *)block, L)) {
+            wkl_report(state, L);
+        }
+    }
+    wk_future children = {block, &children_vtable};
+    return wkl_wait_for(L, wkl_waiting_task(L), children, finish_children, WKL_WAIT_IMMUNE);
+}
+
+/* defer(fn): the id of the block that the cleanup belongs to. */
+static int find_defer_target(lua_State *L) {
+    wkl_check_callable(L, 1);
+    const wkl_task *task = wkl_state_of(L)->running;
+    wkl_block *block = (task != NULL ? task : wkl_waiting_task(L))->blocks.innermost;
+    while (block->kind == WKL_BLOCK_SHIELD) {
+        block = block->outer;
+    }
+    block->has_deferred = true;
+    wkl_push_integer(L, (int64_t)block->id);
+    return 1;
+}
+
+/* innermost(): that block's id and whether it is the task's own; nothing outside a task. */
+static int innermost(lua_State *L) {
+    const wkl_task *task = wkl_state_of(L)->running;
+    if (task == NULL) {
+        return 0;
+    }
+    wkl_push_integer(L, (int64_t)task->blocks.innermost->id);
+    lua_pushboolean(L, task->blocks.innermost == &task->blocks.root);
+    return 2;
+}
+
+/* progress(): whether a cancellation has been raised in the running task, and whether that task has
+ * completed an operation other than a sleep or the like. */
+static int progress(lua_State *L) {
+    const wkl_state *state = wkl_state_of(L);
+    lua_pushboolean(L, wkl_is_handling_cancellation(state, NULL));
+    lua_pushboolean(L, state->running != NULL && state->running->wait.has_acted);
+    return 2;
+}
+
+const wkl_function wkl_block_primitives[] = {{"timeout", enter_timeout, false},
+                                             {"shield", enter_shield, false},
+                                             {"scope", enter_scope, false},
+                                             {"leave", leave, false},
+                                             {"join_children", join_children, true},
+                                             {"defer", find_defer_target, false},
+                                             {"innermost", innermost, false},
+                                             {"progress", progress, false},
+                                             {0}};
+
+static int scope_spawn(lua_State *L) {
+    wkl_scope **object = wkl_check(L, 1, &scope_class);
+    wkl_check_callable(L, 2);
+    if (*object == NULL) {
+        return wkl_error(L, "the scope has ended; spawn from inside wakeful.scope");
+    }
+    wkl_task *child = wkl_spawn(L, 2, NULL, 0);
+    child->blocks.scope = *object;
+    wkl_list_append(&child->blocks.scope->children, &child->blocks.in_scope);
+    if (child->blocks.scope->block.is_cancelled) {
+        wkl_cancel(&child->blocks.root);
+    }
+    return 1;
+}
+
+static int scope_cancel(lua_State *L) {
+    wkl_scope **object = wkl_check(L, 1, &scope_class);
+    if (*object != NULL) {
+        (*object)->block.is_dismissed |= wkl_may_dismiss((*object)->block.task->state, *object);
+        wkl_cancel(&(*object)->block);
+    }
+    return 0;
+}
+
+static const wkl_function scope_methods[] = {
+    {"spawn", scope_spawn, false}, {"cancel", scope_cancel, false}, {0}};
+
+static const wkl_class scope_class = {
+    .name = "wakeful.scope", .size = sizeof(wkl_scope *), .methods = scope_methods};

@@ -1,0 +1,134 @@
+/* wk_lua_call: a Lua function as a future. */
+#include "api/spawn.h"
+#include "convert/copy.h"
+#include "task/failure.h"
+#include "task/task.h"
+
+#include <string.h>
+
+enum { WORKING_SLOTS = 8 };
+
+static wk_poll collect_list(void *data, lua_State *L, wk_value *out) {
+    int count = lua_gettop(L);
+    wkl_pack(L, count);
+    return wkl_sequence_to_value(data, L, 1, (size_t)count, out) == WK_OK ? WK_READY : WK_FAILED;
+}
+
+static wk_poll poll_call(void *data, wk_context *cx, wk_value *out) {
+    wkl_call *call = data;
+    if (call->task == NULL) {
+        if (call->outcome == WK_PENDING) {
+            return wk_poll_fail(out, WK_E_CLOSED);
+        }
+        *out = call->result;
+        call->result = wk_nil();
+        return call->outcome;
+    }
+    wkl_store_waker(&call->waker, cx->waker);
+    if (!call->has_started) {
+        call->has_started = true;
+        wkl_wake(call->task);
+    }
+    return WK_PENDING;
+}
+
+static void cancel_call(void *data) {
+    const wkl_call *call = data;
+    if (call->task != NULL) {
+        wkl_cancel(&call->task->blocks.root);
+    }
+}
+
+static int leave_error_unclaimed(lua_State *L) {
+    const wkl_call *call = lua_touserdata(L, 1);
+    wkl_push_error(call->state, L, &call->result);
+    wkl_to_failure(call->state, L);
+    wkl_leave_unclaimed(call->state, L);
+    return 0;
+}
+
+static void drop_call(void *data) {
+    wkl_call *call = data;
+    if (call->task != NULL) {
+        call->task->outcome.call = NULL;
+        wkl_cancel(&call->task->blocks.root);
+    }
+    bool has_untaken_error = call->outcome == WK_FAILED && call->result.kind == WK_ERROR &&
+                             wk_error_status(&call->result) != WK_E_CANCELLED;
+    if (has_untaken_error && call->state->helper != NULL) {
+        wkl_state_call(call->state, leave_error_unclaimed, call);
+    }
+    wkl_state_release(call->state);
+    wk_waker_drop(call->waker);
+    wk_value_drop(&call->result);
+    wk_free(call, sizeof *call);
+}
+
+static const wk_future_vtable call_vtable = {.size = sizeof call_vtable,
+                                             .name = "Lua call",
+                                             .poll = poll_call,
+                                             .drop = drop_call,
+                                             .cancel = cancel_call};
+
+typedef struct call_request {
+    wkl_state *state;
+    const char *name;
+    wkl_task *task;
+} call_request;
+
+static int spawn_call(lua_State *L) {
+    call_request *request = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    request->task = wkl_spawn(L, 1, request->name, WK_SPAWN_IDLE);
+    return 0;
+}
+
+/* Pops the function and its arguments, whatever happens. */
+static wk_status spawn_for_call(lua_State *L, int count, call_request *request) {
+    wk_status status = WK_E_NO_MEMORY;
+    if (lua_checkstack(L, WORKING_SLOTS)) {
+        request->state = wkl_state_find(L);
+        status = request->state != NULL ? wkl_state_start(request->state) : WK_E_CLOSED;
+    }
+    if (status == WK_OK) {
+        status = wk_local_set_check(request->state->set);
+    }
+    if (status != WK_OK) {
+        lua_pop(L, count);
+    } else if (wkl_protected(L, spawn_call, request, count, 0) != LUA_OK) {
+        lua_pop(L, 1);
+        status = wk_handle_is_closed(request->state->handle) ? WK_E_CLOSED : WK_E_NO_MEMORY;
+    }
+    return status;
+}
+
+wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *options) {
+    wk_lua_call_options known = {0};
+    if (arguments < 0 || arguments >= lua_gettop(L)) {
+        return wk_fail(WK_E_INVALID);
+    }
+    if (options != NULL) {
+        memcpy(&known, options, options->size < sizeof known ? options->size : sizeof known);
+    }
+    call_request request = {.name = known.name};
+    wk_status status = spawn_for_call(L, arguments + 1, &request);
+    if (status != WK_OK) {
+        return wk_fail(status);
+    }
+    wkl_task *task = request.task;
+    if (known.context != NULL) {
+        wk_value_drop(&task->context);
+        status = wk_value_clone(known.context, &task->context);
+    }
+    wkl_call *call = status == WK_OK ? wk_alloc(sizeof *call) : NULL;
+    if (call == NULL) {
+        wkl_cancel(&task->blocks.root);
+        return wk_fail(status == WK_OK ? WK_E_NO_MEMORY : status);
+    }
+    *call = (wkl_call){.state = wkl_state_retain(request.state),
+                       .task = task,
+                       .collect = known.collect != NULL ? known.collect : collect_list,
+                       .data = known.collect != NULL ? known.data : request.state};
+    task->outcome.call = call;
+    return (wk_future){call, &call_vtable};
+}

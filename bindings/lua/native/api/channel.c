@@ -1,0 +1,238 @@
+#include "api/channel.h"
+#include "api/functions.h"
+#include "base/arguments.h"
+#include "convert/copy.h"
+#include "task/task.h"
+
+#include <string.h>
+
+typedef struct channel_wait {
+    wk_waiter waiter;
+    wk_channel *channel; /* retained, since lua_close finalizes the object first */
+    wk_value value;
+} channel_wait;
+
+_Static_assert(sizeof(channel_wait) <= WKL_SCRATCH_SIZE, "a channel wait fits in its task");
+
+static wkl_state *state_of(channel_wait *wait) {
+    return WKL_ITEM(wait, wkl_task, scratch)->state;
+}
+
+/* Replaces a reference by a copy of what it refers to, if that can be made. */
+static int copy_message(lua_State *L) {
+    channel_wait *wait = lua_touserdata(L, 1);
+    wk_value copy = wk_nil();
+    if (wkl_push_referent(state_of(wait), L, &wait->value) &&
+        wkl_to_value(state_of(wait), L, -1, &copy) == WK_OK) {
+        wk_value reference = wait->value;
+        wait->value = copy;
+        copy = reference;
+    }
+    wk_value_drop(&copy);
+    return 0;
+}
+
+static wk_poll poll_send(void *data, wk_context *cx, wk_value *out) {
+    channel_wait *wait = data;
+    /* The channel may have been shared since this send began to wait. */
+    if (wkl_unlikely(wait->value.kind == WK_HOST) && !wk_value_is_send(&wait->value) &&
+        !wk_channel_is_local(wait->channel)) {
+        wkl_state_call(state_of(wait), copy_message, wait);
+    }
+    return wkl_poll_of(wk_channel_poll_send(wait->channel, &wait->waiter, cx, &wait->value), out);
+}
+
+static wk_poll poll_recv(void *data, wk_context *cx, wk_value *out) {
+    channel_wait *wait = data;
+    return wkl_poll_of(wk_channel_poll_recv(wait->channel, &wait->waiter, cx, out), out);
+}
+
+static void drop_wait(void *data) {
+    channel_wait *wait = data;
+    wk_channel_leave(wait->channel, &wait->waiter);
+    wk_channel_release(wait->channel);
+    if (wait->value.kind > WK_FLOAT) {
+        wk_value_drop(&wait->value);
+    }
+}
+
+static const wk_future_vtable send_vtable = {
+    .size = sizeof send_vtable, .name = "channel:send", .poll = poll_send, .drop = drop_wait};
+static const wk_future_vtable recv_vtable = {
+    .size = sizeof recv_vtable, .name = "channel:recv", .poll = poll_recv, .drop = drop_wait};
+
+static int raise_error(lua_State *L, wk_value *error) {
+    char message[128] = {0};
+    strncpy(message, wk_error_message(error), sizeof message - 1);
+    wk_value_drop(error);
+    return wkl_error(L, "%s: %s", wkl_function_name(L), message);
+}
+
+/* Makes argument 2 a value, which the caller must not lose by raising. */
+static wk_value check_message(wkl_state *state, lua_State *L, const wkl_channel_object *self) {
+    int type = lua_type(L, 2);
+    int64_t integer = 0;
+    if (type == LUA_TNUMBER && wkl_to_integer(L, 2, &integer)) {
+        return wk_integer(integer);
+    }
+    if (type <= LUA_TNIL) {
+        wkl_error(L, "cannot send nil, which recv gives for a closed channel");
+    }
+    bool is_data = type == LUA_TBOOLEAN || type == LUA_TNUMBER || type == LUA_TSTRING;
+    wk_value value = wk_nil();
+    if ((self->is_shared || is_data ? wkl_to_value : wkl_to_reference)(state, L, 2, &value) !=
+        WK_OK) {
+        raise_error(L, &value);
+    }
+    return value;
+}
+
+static int finish_send(lua_State *L, wk_status status, wk_value *result) {
+    (void)result;
+    if (status == WK_E_NOT_SEND) {
+        return wkl_error(L, "a shared channel carries only data and other shared channels");
+    }
+    if (status == WK_E_CLOSED || status == WK_E_FULL) {
+        return wkl_fail_status(L, status);
+    }
+    if (status != WK_OK) {
+        return wkl_raise_status(L, status);
+    }
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+static int finish_recv(lua_State *L, wk_status status, wk_value *result) {
+    if (status == WK_E_CLOSED) {
+        lua_pushnil(L);
+        return 1;
+    }
+    if (status != WK_OK) {
+        return status == WK_E_EMPTY ? wkl_fail_status(L, status) : wkl_raise_status(L, status);
+    }
+    wkl_push_taken(wkl_state_of(L), L, result);
+    if (lua_isnil(L, -1)) {
+        return wkl_error(L, "received nil (None), which Lua cannot tell from a closed channel");
+    }
+    return 1;
+}
+
+/* Readies the task's scratch space for a wait on the channel. */
+static channel_wait *new_wait(wkl_task *task, const wkl_channel_object *self) {
+    channel_wait *wait = (channel_wait *)task->scratch.bytes;
+    /* Field by field, since gcc clears the whole with a slow string instruction. */
+    wait->waiter = (wk_waiter){0};
+    wait->value = (wk_value){0};
+    wait->channel = wk_channel_retain(self->channel);
+    return wait;
+}
+
+bool wkl_waits_on_shared_channel(const wkl_task *task) {
+    const wk_future *future = &task->wait.future;
+    return (future->vtable == &send_vtable || future->vtable == &recv_vtable) &&
+           !wk_channel_is_local(((const channel_wait *)future->state)->channel);
+}
+
+static int send_value(lua_State *L) {
+    const wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
+    wkl_task *task = wkl_waiting_task(L);
+    wk_value value = check_message(task->state, L, self);
+    if (wkl_may_skip_wait(task) && wk_channel_try_send(self->channel, &value) == WK_OK) {
+        wkl_skip_wait(task);
+        return finish_send(L, WK_OK, NULL);
+    }
+    channel_wait *wait = new_wait(task, self);
+    wait->value = value;
+    return wkl_wait_for(L, task, (wk_future){wait, &send_vtable}, finish_send, 0);
+}
+
+static int recv_value(lua_State *L) {
+    const wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
+    wkl_task *task = wkl_waiting_task(L);
+    return wkl_wait_for(L, task, (wk_future){new_wait(task, self), &recv_vtable}, finish_recv,
+                        WKL_WAIT_BARE);
+}
+
+static int try_send(lua_State *L) {
+    const wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
+    wk_value value = check_message(wkl_state_of(L), L, self);
+    wk_status status = wk_channel_try_send(self->channel, &value);
+    wk_value_drop(&value);
+    return finish_send(L, status, NULL);
+}
+
+static int try_recv(lua_State *L) {
+    const wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
+    wk_value *value = wkl_new_opaque(L); /* owns it, in case pushing it raises */
+    wk_status status = wk_channel_try_recv(self->channel, value);
+    return status == WK_E_CLOSED ? wkl_fail_status(L, status) : finish_recv(L, status, value);
+}
+
+static int close_channel(lua_State *L) {
+    const wkl_channel_object *self = wkl_check(L, 1, &wkl_channel_class);
+    if (self->channel != NULL) {
+        wk_channel_close(self->channel);
+    }
+    return 0;
+}
+
+static int is_closed(lua_State *L) {
+    const wkl_channel_object *self = wkl_check(L, 1, &wkl_channel_class);
+    lua_pushboolean(L, self->channel == NULL || wk_channel_is_closed(self->channel));
+    return 1;
+}
+
+static int length(lua_State *L) {
+    const wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
+    wkl_push_integer(L, (int64_t)wk_channel_length(self->channel));
+    return 1;
+}
+
+static int equals(lua_State *L) {
+    const wkl_channel_object *first = wkl_test(L, 1, &wkl_channel_class);
+    const wkl_channel_object *second = wkl_test(L, 2, &wkl_channel_class);
+    lua_pushboolean(L, first != NULL && second != NULL && first->channel == second->channel);
+    return 1;
+}
+
+static void release(void *object) {
+    wk_channel_release(((wkl_channel_object *)object)->channel);
+}
+
+static const wkl_function methods[] = {{"send", send_value, true},
+                                       {"recv", recv_value, !WKL_LUAJIT},
+                                       {"try_send", try_send, false},
+                                       {"try_recv", try_recv, false},
+                                       {"close", close_channel, false},
+                                       {"is_closed", is_closed, false},
+                                       {0}};
+
+static const wkl_function metamethods[] = {{"__len", length, false}, {"__eq", equals, false}, {0}};
+
+const wkl_class wkl_channel_class = {.name = "wakeful.channel",
+                                     .size = sizeof(wkl_channel_object),
+                                     .methods = methods,
+                                     .release = release,
+                                     .metamethods = metamethods};
+
+static size_t check_capacity(lua_State *L) {
+    if (lua_isnoneornil(L, 1)) {
+        return 1;
+    }
+    if (lua_type(L, 1) == LUA_TNUMBER && lua_tonumber(L, 1) == HUGE_VAL) {
+        return WK_UNBOUNDED;
+    }
+    return (size_t)wkl_check_integer(L, 1, 1, INT32_MAX);
+}
+
+static int new_channel(lua_State *L) {
+    size_t capacity = check_capacity(L);
+    wkl_check_options(L, 2, "shared");
+    bool is_shared = wkl_option_flag(L, 2, "shared", false);
+    wkl_channel_object *self = wkl_new(L, &wkl_channel_class);
+    self->is_shared = is_shared;
+    wk_status status = wk_channel_new(capacity, is_shared ? 0 : WK_CHANNEL_LOCAL, &self->channel);
+    return status == WK_OK ? 1 : wkl_raise_status(L, status);
+}
+
+const wkl_function wkl_channel_functions[] = {{"channel", new_channel, false}, {0}};

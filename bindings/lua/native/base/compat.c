@@ -1,0 +1,160 @@
+#include "base/compat.h"
+
+#if LUA_VERSION_NUM >= 503
+
+void wkl_set_attached(lua_State *L, int index) {
+    lua_setuservalue(L, index);
+}
+
+void wkl_get_attached(lua_State *L, int index) {
+    lua_getuservalue(L, index);
+}
+
+#else
+
+/* Before 5.3 a userdata can hold only a table. */
+#if LUA_VERSION_NUM == 501
+#define lua_setuservalue lua_setfenv
+#define lua_getuservalue lua_getfenv
+#endif
+
+void wkl_set_attached(lua_State *L, int index) {
+    index = lua_absindex(L, index);
+    lua_createtable(L, 1, 0);
+    lua_insert(L, -2);
+    lua_rawseti(L, -2, 1);
+    lua_setuservalue(L, index);
+}
+
+void wkl_get_attached(lua_State *L, int index) {
+    lua_getuservalue(L, index);
+    lua_rawgeti(L, -1, 1);
+    lua_remove(L, -2);
+}
+
+#endif
+
+#if LUA_VERSION_NUM >= 502
+
+int wkl_open_compat(lua_State *L) {
+    (void)L;
+    return LUA_OK;
+}
+
+int wkl_protected(lua_State *L, lua_CFunction function, void *data, int arguments, int results) {
+    lua_pushcfunction(L, function);
+    lua_insert(L, -arguments - 1);
+    lua_pushlightuserdata(L, data);
+    return lua_pcall(L, arguments + 1, results, 0);
+}
+
+#else
+
+/* Here even a C function without upvalues is allocated, so one made early calls the rest. */
+
+typedef struct request {
+    lua_CFunction function;
+    void *data;
+} request;
+
+static const char dispatcher_key = 0;
+
+static int dispatch(lua_State *L) {
+    const request *call = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    lua_pushlightuserdata(L, call->data);
+    return call->function(L);
+}
+
+static int install_dispatcher(lua_State *L) {
+    /* LuaJIT allocates when it first sees a light userdata from a region, such as the C stack. */
+    lua_pushlightuserdata(L, (void *)&L);
+    lua_pop(L, 1);
+    lua_pushcfunction(L, dispatch);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &dispatcher_key);
+    return 0;
+}
+
+int wkl_open_compat(lua_State *L) {
+    return lua_cpcall(L, install_dispatcher, NULL);
+}
+
+int wkl_protected(lua_State *L, lua_CFunction function, void *data, int arguments, int results) {
+    request call = {function, data};
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &dispatcher_key);
+    lua_insert(L, -arguments - 1);
+    lua_pushlightuserdata(L, &call);
+    return lua_pcall(L, arguments + 1, results, 0);
+}
+
+const char *wkl_tolstring(lua_State *L, int index, size_t *length) {
+    index = lua_absindex(L, index);
+    if (luaL_callmeta(L, index, "__tostring")) {
+        if (!lua_isstring(L, -1)) {
+            luaL_error(L, "'__tostring' must return a string");
+        }
+    } else if (lua_isstring(L, index)) {
+        lua_pushvalue(L, index);
+    } else if (lua_isboolean(L, index)) {
+        lua_pushstring(L, lua_toboolean(L, index) ? "true" : "false");
+    } else if (lua_isnil(L, index)) {
+        lua_pushliteral(L, "nil");
+    } else {
+        lua_pushfstring(L, "%s: %p", luaL_typename(L, index), lua_topointer(L, index));
+    }
+    return lua_tolstring(L, -1, length);
+}
+
+#endif
+
+void wkl_pack(lua_State *L, int count) {
+    int table = lua_gettop(L) - count + 1;
+    lua_createtable(L, count, 0);
+    lua_insert(L, table);
+    for (int position = count; position > 0; position--) {
+        lua_rawseti(L, table, position);
+    }
+}
+
+void wkl_push_traceback(lua_State *L, lua_State *coroutine, int level) {
+#if LUA_VERSION_NUM >= 502 || WKL_LUAJIT
+    luaL_traceback(L, coroutine, NULL, level);
+#else
+    const int last_level = level + 20;
+    lua_Debug frame;
+    lua_pushliteral(L, "stack traceback:");
+    for (; lua_getstack(coroutine, level, &frame); level++) {
+        lua_getinfo(coroutine, "Sln", &frame);
+        if (level == last_level) {
+            lua_pushliteral(L, "\n\t...");
+            lua_concat(L, 2);
+            break;
+        }
+        lua_pushfstring(L, frame.currentline > 0 ? "\n\t%s:%d" : "\n\t%s", frame.short_src,
+                        frame.currentline);
+        lua_pushfstring(L, frame.name != NULL ? ": in function '%s'" : ": in ?", frame.name);
+        lua_concat(L, 3);
+    }
+#endif
+}
+
+bool wkl_is_collecting(lua_State *L) {
+#ifdef LUA_GCISRUNNING
+    return lua_gc(L, LUA_GCISRUNNING, 0) > 0;
+#else
+    (void)L;
+    return true;
+#endif
+}
+
+void wkl_close_coroutine(lua_State *coroutine) {
+#if LUA_VERSION_NUM > 504 || (LUA_VERSION_NUM == 504 && LUA_VERSION_RELEASE_NUM >= 50406)
+    (void)lua_closethread(coroutine, NULL);
+#elif LUA_VERSION_NUM == 504 && LUA_VERSION_RELEASE_NUM == 50405
+    (void)lua_resetthread(coroutine, NULL);
+#elif LUA_VERSION_NUM == 504
+    (void)lua_resetthread(coroutine);
+#else
+    (void)coroutine;
+#endif
+}

@@ -1,0 +1,32 @@
+/* What the I/O objects share.
+ *
+ * An object keeps its resource after :close(), which only closes it, and lets go when it is
+ * finalized. So a call on a closed object fails in the library, with ECLOSED, exactly as one that
+ * was waiting when another task closed it. */
+#ifndef WKL_IO_RESOURCE_H
+#define WKL_IO_RESOURCE_H
+
+#include "base/arguments.h"
+#include "convert/copy.h"
+
+/* The largest count of bytes that both a size_t and every Lua hold exactly. */
+#define WKL_LARGEST_COUNT (sizeof(size_t) < 8 ? (int64_t)UINT32_MAX : INT64_C(1) << 53)
+
+/* The resource of an object that holds only the pointer to it. */
+static inline void *wkl_check_resource(lua_State *L, int index, const wkl_class *type) {
+    return *(void **)wkl_check_live(L, index, type);
+}
+
+/* Return true, or wkl_fail_status; and the top of the stack, or a failure that names `subject`. */
+int wkl_return_status(lua_State *L, wk_status status);
+int wkl_return_top(lua_State *L, wk_status status, const char *subject);
+
+/* Returns the host and the port, or the path; or fails. */
+int wkl_return_address(lua_State *L, wk_status status, const wk_address *address);
+
+/* The state's one buffer for reads. It is filled by the poll that ends a wait, and emptied by that
+ * wait's finisher, so no two reads have it at once. */
+enum { WKL_READ_BUFFER_SIZE = 65536 };
+char *wkl_read_buffer(lua_State *L);
+
+#endif

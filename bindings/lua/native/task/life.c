@@ -1,0 +1,323 @@
+#include "task/life.h"
+#include "task/failure.h"
+#include "task/task.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { MOST_RESCUES = 16 };
+
+typedef enum step { STEP_SUSPENDED, STEP_AGAIN, STEP_ENDED } step;
+
+/* Makes a coroutine with room for the task's values. */
+static int make_coroutine(lua_State *L) {
+    wkl_task *task = lua_touserdata(L, 1);
+    lua_State *coroutine = lua_newthread(L);
+    if (task->life.arguments > LUA_MINSTACK / 2 &&
+        !lua_checkstack(coroutine, task->life.arguments + 3)) {
+        return luaL_error(L, "too many arguments");
+    }
+    task->life.coroutine_anchor = wkl_anchor_new(&task->state->anchors, L);
+    task->coroutine = coroutine;
+    wkl_set_slice_hook(task->state, coroutine);
+    return 0;
+}
+
+static void push_start_values(wkl_task *task) {
+    lua_State *L = task->coroutine;
+    int count = task->life.arguments - 1;
+    if (count <= WKL_START_SLOTS) {
+        for (int slot = 0; slot < count; slot++) {
+            wkl_push_anchored(&task->state->anchors, L, task->life.start_values[slot]);
+        }
+        return;
+    }
+    wkl_push_anchored(&task->state->anchors, L, task->life.start_values[0]);
+    int table = lua_gettop(L);
+    for (int position = 1; position <= count; position++) {
+        lua_rawgeti(L, table, position);
+    }
+    lua_remove(L, table);
+}
+
+static void forget_start_values(wkl_task *task) {
+    for (int slot = 0; slot < WKL_START_SLOTS; slot++) {
+        wkl_anchor_free(&task->state->anchors, &task->life.start_values[slot]);
+    }
+}
+
+/* Readies a coroutine for the first resume. False if memory is short. */
+static bool launch(wkl_task *task) {
+    wkl_state *state = task->state;
+    if (wkl_protected(state->helper, make_coroutine, task, 0, 0) != LUA_OK) {
+        lua_pop(state->helper, 1);
+        return false;
+    }
+    wkl_push_kept(state, task->coroutine, WKL_KEPT_TASK_BODY);
+    /* The body in C takes the message handler first, and the one in Lua the block's id. */
+    if (WKL_HAS_CONTINUATIONS) {
+        wkl_push_kept(state, task->coroutine, WKL_KEPT_NOTE_ERROR);
+    } else {
+        wkl_push_integer(task->coroutine, (int64_t)task->blocks.root.id);
+    }
+    push_start_values(task);
+    forget_start_values(task);
+    return true;
+}
+
+/* Lets go of the state. Afterwards the task is an empty shell until the runtime frees it. */
+static void retire(wkl_state *state, wkl_task *task) {
+    wkl_wait_clear(task);
+    wk_value_drop(&task->wait.result);
+    wk_value_drop(&task->context);
+    if (wkl_unlikely(task->unwinding != NULL)) {
+        wkl_end_unwinding(task);
+    }
+    wkl_retire_blocks(task);
+    wkl_retire_outcome(task);
+    forget_start_values(task);
+    wkl_anchor_free(&state->anchors, &task->life.coroutine_anchor);
+    wkl_anchor_free(&state->anchors, &task->rethrown);
+    wkl_unlink(&task->in_state);
+    wkl_retire_preemption(task);
+    if (task->outcome.is_awaited && --state->observer.awaited == 0) {
+        wk_waker_wake(state->observer.waker);
+    }
+    task->state = NULL;
+}
+
+void wkl_drop_tasks(wkl_state *state) {
+    while (!wkl_list_is_empty(&state->tasks)) {
+        wkl_task *task = WKL_ITEM(state->tasks.before, wkl_task, in_state);
+        retire(state, task);
+        wk_task_abort(task->runtime_task);
+    }
+}
+
+/* Moves the task to a new coroutine, which runs its cleanup and fails it. */
+static int replace_coroutine(lua_State *L) {
+    wkl_task *task = lua_touserdata(L, 1);
+    wkl_state *state = task->state;
+    int status = lua_status(task->coroutine);
+    wkl_push_kept(state, L, WKL_KEPT_TASK_RESCUE);
+    if (status == LUA_YIELD) {
+        lua_pushliteral(L, "coroutine.yield called in a task, where it has no caller to yield to; "
+                           "use wakeful.yield, or wakeful.await for a callback");
+    } else if (status == LUA_OK) {
+        lua_pushliteral(L, "the task's coroutine was closed by hand; use task:cancel()");
+    } else {
+        lua_xmove(task->coroutine, L, 1);
+    }
+    wkl_to_failure(state, L);
+    wkl_push_traceback(L, task->coroutine, 0);
+    lua_rawseti(L, -2, WKL_FAILURE_TRACEBACK);
+    wkl_close_coroutine(task->coroutine);
+
+    lua_State *coroutine = lua_newthread(L);
+    wkl_anchor_set(&state->anchors, L, task->life.coroutine_anchor);
+    lua_xmove(L, coroutine, 2);
+    wkl_set_slice_hook(state, coroutine);
+    task->coroutine = coroutine;
+    task->life.arguments = 1;
+    return 0;
+}
+
+/* The coroutine cannot go on, and has not run the task's cleanup. */
+static WKL_COLD step rescue(wkl_task *task) {
+    wkl_wait_clear(task);
+    if (task->life.rescues++ < MOST_RESCUES &&
+        wkl_state_call(task->state, replace_coroutine, task)) {
+        return STEP_AGAIN;
+    }
+    wkl_store_memory_error(task);
+    return STEP_ENDED;
+}
+
+static int resume_coroutine(wkl_task *task) {
+    wkl_state *state = task->state;
+    int arguments = task->life.arguments;
+    if (wkl_likely(arguments < 0)) {
+        arguments = wkl_ready_resume(task);
+    }
+    wkl_state *outer = wkl_active_state;
+    wkl_active_state = state;
+    state->coroutines.current = task->coroutine;
+    atomic_signal_fence(memory_order_release); /* the handler of Ctrl-C reads both */
+    state->running = task;
+    task->life.arguments = -1;
+    if (wkl_unlikely(state->config.on_enter != NULL)) {
+        state->config.on_enter(state->config.data);
+    }
+    int count = 0;
+    int status = wkl_resume(task->coroutine, NULL, arguments, &count);
+    if (wkl_unlikely(state->config.on_leave != NULL)) {
+        state->config.on_leave(state->config.data);
+    }
+    wkl_active_state = outer;
+    state->running = NULL;
+    state->coroutines.resumed = NULL;
+    return status;
+}
+
+static step resume(wkl_task *task) {
+    bool is_sliced = task->state->config.time_slice != 0;
+    if (wkl_unlikely(is_sliced)) {
+        wkl_slice_begin(task);
+    }
+    int status = resume_coroutine(task);
+    if (wkl_unlikely(is_sliced)) {
+        wkl_release_held(task->state);
+    }
+    if (wkl_likely(status == LUA_YIELD && wkl_take_suspension(task, task->coroutine))) {
+        bool is_unpolled = !WKL_KNOWS_YIELDABLE && task->wait.phase == WKL_PHASE_UNPOLLED;
+        return is_unpolled ? STEP_AGAIN : STEP_SUSPENDED;
+    }
+    return task->outcome.object->status != WKL_RUNNING ? STEP_ENDED : rescue(task);
+}
+
+/* coroutine.close may have emptied the stack that the future borrows from. Forgets the wait if that
+ * befell an inner coroutine, and returns true if it befell the task's own. */
+static bool was_closed(wkl_task *task) {
+    if (LUA_VERSION_NUM < 504) {
+        return false;
+    }
+    if (lua_status(task->coroutine) != LUA_YIELD) {
+        return true;
+    }
+    if (wkl_unlikely(task->wait.coroutine_anchor != 0) &&
+        lua_status(task->wait.coroutine) != LUA_YIELD) {
+        wkl_wait_clear(task);
+    }
+    return false;
+}
+
+/* A yield is a longjmp, after which the processor mispredicts every return up to the runtime's
+ * loop. So `resume` has this one caller, which lets the compiler make a single frame of the whole
+ * poll. */
+static step advance(wkl_task *task) {
+    if (wkl_unlikely(task->life.arguments >= 0)) {
+        if (task->coroutine == NULL && !launch(task)) {
+            wkl_store_memory_error(task);
+            return STEP_ENDED;
+        }
+    } else if (was_closed(task)) {
+        return rescue(task);
+    } else if (wkl_unlikely(!wkl_wait_is_over(task))) {
+        return STEP_SUSPENDED;
+    }
+    return resume(task);
+}
+
+static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
+    (void)out;
+    wkl_task *task = data;
+    if (wkl_unlikely(task->state == NULL)) {
+        return WK_READY;
+    }
+    task->cx = cx;
+    step next = STEP_AGAIN;
+    if (wkl_unlikely(task->blocks.root.is_cancelled) && task->coroutine == NULL) {
+        /* It has never run, so it has nothing to clean up. */
+        wkl_store_cancellation(task);
+        next = STEP_ENDED;
+    } else if (wkl_unlikely(task->state->slice.preempted != NULL) &&
+               task->state->slice.preempted != task) {
+        wkl_hold(task);
+        return WK_PENDING;
+    }
+    while (next == STEP_AGAIN) {
+        next = advance(task);
+    }
+    if (next == STEP_ENDED) {
+        wkl_state *state = task->state;
+        retire(state, task);
+        if (wkl_anchors_are_sparse(&state->anchors)) {
+            wkl_state_call(state, wkl_anchors_trim, &state->anchors);
+        }
+        return WK_READY;
+    }
+    if (wkl_unlikely(task->blocks.timers != 0)) {
+        wkl_poll_timers(task, true);
+    }
+    return WK_PENDING;
+}
+
+static void cancel_task(void *data) {
+    wkl_task *task = data;
+    if (task->state != NULL) {
+        wkl_cancel(&task->blocks.root);
+    }
+}
+
+static void drop_task(void *data) {
+    wkl_task *task = data;
+    if (task->state != NULL) {
+        retire(task->state, task);
+    }
+    wk_free(task, sizeof *task);
+}
+
+static const wk_future_vtable task_vtable = {.size = sizeof task_vtable,
+                                             .name = "Lua task",
+                                             .poll = poll_task,
+                                             .drop = drop_task,
+                                             .cancel = cancel_task};
+
+static wk_status start(wkl_task *task, const wk_spawn_options *options) {
+    wk_join *join = NULL;
+    wkl_task_object *object = task->outcome.object;
+    wk_status status =
+        wk_local_set_spawn(task->state->set, (wk_future){task, &task_vtable}, options, &join);
+    if (object->task != NULL) {
+        /* The runtime keeps its task alive for as long as it keeps ours. */
+        task->runtime_task = wk_join_task(join);
+    } else if (status == WK_OK) {
+        status = WK_E_CLOSED;
+    }
+    wk_join_detach(join);
+    return status;
+}
+
+wkl_task *wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_class *type,
+                       const wk_spawn_options *options) {
+    int count = lua_gettop(L) - index + 1;
+    int slots = count > WKL_START_SLOTS ? 1 : count;
+    if (count > WKL_START_SLOTS) {
+        wkl_pack(L, count);
+    }
+    wkl_task_object *object = wkl_new(L, type);
+    wkl_anchors_reserve(&state->anchors, L, slots + 1);
+    wkl_task *task = wk_alloc(sizeof *task);
+    if (task == NULL) {
+        wkl_raise_status(L, WK_E_NO_MEMORY);
+        return NULL;
+    }
+
+    /* Nothing raises from here until the runtime has the task. */
+    memset(task, 0, offsetof(wkl_task, scratch));
+    lua_insert(L, index);
+    for (int slot = slots - 1; slot >= 0; slot--) {
+        if (lua_isnil(L, -1)) {
+            lua_pop(L, 1);
+        } else {
+            task->life.start_values[slot] = wkl_anchor_new(&state->anchors, L);
+        }
+    }
+    lua_pushvalue(L, index);
+    task->outcome.object_anchor = wkl_anchor_new(&state->anchors, L);
+    task->state = state;
+    task->life.arguments = count + 1;
+    task->outcome.object = object;
+    object->task = task;
+    wkl_list_init(&task->outcome.joiners);
+    wkl_list_append(&state->tasks, &task->in_state);
+    wkl_block_push(task, &task->blocks.root, WKL_BLOCK_TASK);
+    if (state->running != NULL && state->running->context.kind != WK_NIL) {
+        (void)wk_value_clone(&state->running->context, &task->context);
+    }
+    wk_status status = start(task, options);
+    if (status != WK_OK) {
+        wkl_raise_status(L, status);
+    }
+    return task;
+}

@@ -1,0 +1,171 @@
+#include "task/outcome.h"
+#include "task/failure.h"
+#include "task/task.h"
+
+static wkl_task *own_task(lua_State *L) {
+    wkl_task *task = wkl_state_of(L)->running;
+    if (task == NULL || task->coroutine != L) {
+        wkl_error(L, "this coroutine's task was dropped");
+    }
+    return task;
+}
+
+/* Takes `result`. The call may be gone: a finalizer can drop its future at any allocation. */
+static void complete_call(const wkl_task *task, wk_poll outcome, wk_value result) {
+    if (task->outcome.call != NULL) {
+        task->outcome.call->outcome = outcome;
+        task->outcome.call->result = result;
+    } else {
+        wk_value_drop(&result);
+    }
+}
+
+static int collect_results(lua_State *L) {
+    wkl_task *task = lua_touserdata(L, -1);
+    wkl_call *call = task->outcome.call;
+    lua_pop(L, 1);
+    wk_value result = wk_nil();
+    wk_poll outcome = call->collect(call->data, L, &result);
+    complete_call(task, outcome, result);
+    return 0;
+}
+
+static void store_results(wkl_task *task, lua_State *L) {
+    int count = lua_gettop(L) - 1;
+    if (count > 1) {
+        wkl_pack(L, count);
+    }
+    if (count > 0) {
+        wkl_push_anchored(&task->state->anchors, L, task->outcome.object_anchor);
+        lua_replace(L, 1);
+        wkl_set_attached(L, 1);
+    }
+    task->outcome.object->result_count = count;
+    task->outcome.object->status = WKL_RETURNED;
+}
+
+static void store_failure(wkl_task *task, lua_State *L) {
+    wkl_state *state = task->state;
+    const char *label = wk_task_name(task->runtime_task);
+    wkl_to_failure(state, L);
+    /* It may be another task's too, if that was joined, and each needs its own name and ticket. */
+    wkl_copy_failure(state, L);
+    lua_pushstring(L, label);
+    lua_rawseti(L, -2, WKL_FAILURE_TASK);
+    wkl_push_anchored(&task->state->anchors, L, task->outcome.object_anchor);
+    lua_pushvalue(L, -2);
+    wkl_set_attached(L, -2);
+    task->outcome.object->result_count = 1;
+    lua_pop(L, 1);
+
+    if (task->outcome.call != NULL) {
+        wk_value error = wk_nil();
+        state->upcalls->failure_to_value(state, L, -1, &error);
+        complete_call(task, WK_FAILED, error);
+    } else if (task->blocks.scope != NULL ? !wkl_fail_scope(task->blocks.scope, L)
+                                          : !task->outcome.is_main) {
+        task->outcome.object->is_unclaimed = wkl_leave_unclaimed(state, L);
+    }
+    task->outcome.object->status = WKL_FAILED;
+}
+
+void wkl_store_cancellation(wkl_task *task) {
+    complete_call(task, WK_FAILED, wk_error(WK_E_CANCELLED));
+    /* A scope that has cut a child short must not end as if all had gone well. */
+    if (task->blocks.scope != NULL && task->blocks.scope->block.is_cancelled &&
+        !task->blocks.root.is_dismissed) {
+        task->blocks.scope->cancelled_children++;
+        task->outcome.object->cancelled_by = task->blocks.scope->block.id;
+    }
+    task->outcome.object->status = WKL_CANCELLED;
+}
+
+void wkl_store_memory_error(wkl_task *task) {
+    if (task->blocks.scope != NULL) {
+        task->blocks.scope->has_lost_child = true;
+        wkl_cancel(&task->blocks.scope->block);
+    }
+    if (task->outcome.object->status == WKL_RUNNING) {
+        task->outcome.object->status = WKL_FAILED;
+    }
+    if (task->outcome.call != NULL && task->outcome.call->outcome == WK_PENDING) {
+        complete_call(task, WK_FAILED, wk_error(WK_E_NO_MEMORY));
+    }
+}
+
+void wkl_retire_outcome(wkl_task *task) {
+    if (task->outcome.call != NULL) {
+        task->outcome.call->task = NULL;
+        wk_waker_wake(task->outcome.call->waker);
+    }
+    wkl_wake_joiners(task);
+    if (task->outcome.object->status == WKL_RUNNING) {
+        task->outcome.object->status = WKL_CANCELLED;
+    }
+    task->outcome.object->task = NULL;
+    wkl_anchor_free(&task->state->anchors, &task->outcome.object_anchor);
+}
+
+/* conclude(true, results...) or conclude(false, failure): the last thing that a task does. */
+static int conclude(lua_State *L) {
+    wkl_task *task = own_task(L);
+    bool has_returned = lua_toboolean(L, 1);
+    luaL_checkstack(L, LUA_MINSTACK / 2, NULL);
+    if (task->blocks.root.was_delivered &&
+        (has_returned || wkl_is_cancellation(task->state, L, 2))) {
+        wkl_store_cancellation(task);
+        return 0;
+    }
+    if (has_returned && task->outcome.call != NULL) {
+        has_returned = wkl_protected(L, collect_results, task, lua_gettop(L) - 1, 0) == LUA_OK;
+    }
+    if (has_returned) {
+        store_results(task, L);
+    } else {
+        lua_settop(L, 2);
+        store_failure(task, L);
+    }
+    return 0;
+}
+
+#if WKL_HAS_CONTINUATIONS
+
+/* This is `task_body` of wakeful/blocks.lua in C, where it is cheaper. */
+
+static int after_cleanup(lua_State *L, int status, int context) {
+    (void)status;
+    (void)context;
+    return conclude(L);
+}
+
+WKL_CONTINUATION(continue_after_cleanup, after_cleanup)
+
+static int after_function(lua_State *L, int status, int context) {
+    wkl_task *task = own_task(L);
+    luaL_checkstack(L, 2, NULL);
+    lua_pushboolean(L, status == LUA_OK || status == LUA_YIELD);
+    lua_replace(L, 1);
+    if (task->blocks.root.has_deferred) {
+        wkl_push_kept(task->state, L, WKL_KEPT_RUN_DEFERRED);
+        lua_insert(L, 1);
+        wkl_push_integer(L, (int64_t)task->blocks.root.id);
+        lua_insert(L, 2);
+        lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, context, continue_after_cleanup);
+    }
+    return conclude(L);
+}
+
+WKL_CONTINUATION(continue_after_function, after_function)
+
+static int task_body(lua_State *L) {
+    int status = lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, continue_after_function);
+    return after_function(L, status, 0);
+}
+
+#endif
+
+const wkl_function wkl_task_primitives[] = {{"conclude", conclude, false},
+#if WKL_HAS_CONTINUATIONS
+                                            {"task_body", task_body, false},
+#endif
+                                            {0}};

@@ -1,0 +1,56 @@
+/* How a task ends, and who learns of it: its handle, its scope, or a call from C. */
+#ifndef WKL_TASK_OUTCOME_H
+#define WKL_TASK_OUTCOME_H
+
+#include "task/types.h"
+
+enum { WKL_RUNNING, WKL_RETURNED, WKL_FAILED, WKL_CANCELLED };
+
+/* What wk.spawn returns. Attached to it is the one result, a table of several, or the failure. */
+typedef struct wkl_task_object {
+    wkl_task *task; /* NULL once that has ended */
+    int result_count;
+    uint8_t status;
+    bool was_joined;
+    union {
+        bool *is_unclaimed;    /* of a failure: see wkl_leave_unclaimed; or NULL */
+        uint64_t cancelled_by; /* of a cancellation: the id of the scope that counts it, or 0 */
+    };
+} wkl_task_object;
+
+/* The future that wk_lua_call returns. It and its task point to each other while both last. */
+typedef struct wkl_call {
+    wkl_state *state; /* retained */
+    wkl_task *task;
+    wk_poll (*collect)(void *data, lua_State *L, wk_value *out);
+    void *data;
+    wk_waker waker;
+    wk_poll outcome;
+    wk_value result;
+    bool has_started;
+} wkl_call;
+
+typedef struct wkl_joiner {
+    wkl_link link;
+    wkl_task *task;
+} wkl_joiner;
+
+typedef struct wkl_outcome {
+    wkl_task_object *object;
+    wkl_call *call; /* or NULL */
+    wkl_link joiners;
+    wkl_anchor object_anchor;
+    bool is_main;    /* wk.run takes it */
+    bool is_awaited; /* the observer counts it */
+} wkl_outcome;
+
+extern const wkl_function wkl_task_primitives[];
+
+/* Make a cancellation, or a lack of memory, the task's outcome. They run no Lua. */
+void wkl_store_cancellation(wkl_task *task);
+void wkl_store_memory_error(wkl_task *task);
+
+/* Tells all who wait that the task has ended. Without an outcome, it counts as cancelled. */
+void wkl_retire_outcome(wkl_task *task);
+
+#endif
