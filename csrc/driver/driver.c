@@ -18,7 +18,7 @@ wk_status wk__driver_init(wk__driver *driver, wk__scheduler *scheduler) {
     return WK_OK;
 }
 
-bool wk__driver_submit(wk__driver *driver, wk_job *change) {
+static bool enqueue(wk__driver *driver, wk_job *change) {
     if (wk__driver_is_forked(driver)) {
         return false;
     }
@@ -39,6 +39,16 @@ bool wk__driver_submit(wk__driver *driver, wk_job *change) {
         wk__scheduler_release(driver->scheduler);
     }
     return is_open;
+}
+
+bool wk__driver_submit(wk__driver *driver, wk_job *change, WK__ATOMIC(uint32_t) * state,
+                       uint32_t request) {
+    if ((wk__fetch_or(state, WK__CHANGE_QUEUED | request) & WK__CHANGE_QUEUED) ||
+        enqueue(driver, change)) {
+        return true;
+    }
+    wk__fetch_and(state, ~(uint32_t)WK__CHANGE_QUEUED);
+    return false;
 }
 
 /* False if there were none; with `is_last`, no more are accepted then. */

@@ -56,8 +56,13 @@ static inline bool wk__driver_is_forked(const wk__driver *driver) {
 
 /* Any thread. */
 
-/* Has the holder run `change`. False once the driver has stopped: it touches nothing after that. */
-bool wk__driver_submit(wk__driver *driver, wk_job *change);
+/* In the state word of a timer or a source. The change clears QUEUED as it runs. */
+enum { WK__CHANGE_QUEUED = 1 << 6, WK__CHANGE_FREED = 1 << 7 };
+
+/* Sets `request` in `state`, and has the holder run `change` unless that is queued already. False
+ * once the driver has stopped: it touches nothing after that. */
+bool wk__driver_submit(wk__driver *driver, wk_job *change, WK__ATOMIC(uint32_t) * state,
+                       uint32_t request);
 
 /* Ends the current wait, or else the next one, and tells a host that sleeps between ticks. */
 void wk__driver_unpark(wk__driver *driver);

@@ -6,14 +6,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* The state has three masks of directions, and two flags. */
+/* The state has three masks of directions, and the flags of a change. */
 enum {
     BOTH = WK_READABLE | WK_WRITABLE,
     READY_SHIFT = 0,
     WAITING_SHIFT = 2, /* a waker is stored */
-    WANTED_SHIFT = 4,  /* armed, or about to be */
-    QUEUED = 1 << 6,   /* `change` is with the driver */
-    FREED = 1 << 7
+    WANTED_SHIFT = 4   /* armed, or about to be */
 };
 
 /* On a busy runtime a ready source may be seen again before its task has run. */
@@ -114,22 +112,12 @@ static void update(wk_io *io) {
 static void apply_change(wk_job *change, wk_status status) {
     (void)status;
     wk_io *io = wk__container_of(change, wk_io, change);
-    if (wk__fetch_and(&io->state, ~(uint32_t)QUEUED) & FREED) {
+    if (wk__fetch_and(&io->state, ~(uint32_t)WK__CHANGE_QUEUED) & WK__CHANGE_FREED) {
         stop(io);
         destroy(io);
     } else {
         update(io);
     }
-}
-
-/* False if the driver has stopped. */
-static bool submit(wk_io *io, uint32_t request) {
-    if ((wk__fetch_or(&io->state, QUEUED | request) & QUEUED) ||
-        wk__driver_submit(io->driver, &io->change)) {
-        return true;
-    }
-    wk__fetch_and(&io->state, ~(uint32_t)QUEUED);
-    return false;
 }
 
 wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t ready, wk_io **out) {
@@ -162,7 +150,7 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
     } else if (is_owned && ioctl(fd, FIONBIO, &(int){1}) != 0) {
         /* The poller does that too, but only once the holder has added the source. */
         status = wk_status_from_errno(errno);
-    } else if (!submit(io, 0)) {
+    } else if (!wk__driver_submit(io->driver, &io->change, &io->state, 0)) {
         status = WK_E_CLOSED;
     }
     if (status != WK_OK) {
@@ -181,13 +169,13 @@ void wk__source_free(wk_io *io) {
     if (wk__scheduler_is_here(io->driver->scheduler)) {
         /* Its own change may be among them, and the fd is to be closed now. */
         wk__driver_apply_changes(io->driver);
-        if (!(wk__load(&io->state) & QUEUED)) {
+        if (!(wk__load(&io->state) & WK__CHANGE_QUEUED)) {
             stop(io);
             destroy(io);
             return;
         }
     }
-    if (!submit(io, FREED)) {
+    if (!wk__driver_submit(io->driver, &io->change, &io->state, WK__CHANGE_FREED)) {
         destroy(io);
     }
 }
@@ -223,7 +211,7 @@ wk_status wk_io_poll(wk_io *io, uint32_t direction, wk_waker waker) {
         if (wk__scheduler_is_here(io->driver->scheduler)) {
             update(io);
         } else {
-            submit(io, 0);
+            wk__driver_submit(io->driver, &io->change, &io->state, 0);
         }
     }
     return check(io, state, direction);

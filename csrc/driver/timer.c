@@ -10,11 +10,8 @@
 
 #include <wakeful/inline.h>
 
-enum {
-    QUEUED = 1 << 0, /* `change` is with the driver */
-    FREED = 1 << 1,
-    JOB_TAKEN = 1 << 2 /* by firing or by wk_unschedule, whichever came first */
-};
+/* Beside the flags of a change: by firing or by wk_unschedule, whichever came first. */
+enum { JOB_TAKEN = 1 };
 
 struct wk_timer {
     wk__wheel_entry entry;
@@ -73,7 +70,7 @@ static void enter_wheel(wk_timer *timer) {
 static void apply_change(wk_job *change, wk_status status) {
     (void)status;
     wk_timer *timer = wk__container_of(change, wk_timer, change);
-    if (wk__fetch_and(&timer->state, ~(uint32_t)QUEUED) & FREED) {
+    if (wk__fetch_and(&timer->state, ~(uint32_t)WK__CHANGE_QUEUED) & WK__CHANGE_FREED) {
         leave_wheel(timer);
         destroy(timer);
     } else {
@@ -81,20 +78,10 @@ static void apply_change(wk_job *change, wk_status status) {
     }
 }
 
-/* False if the driver has stopped. */
-static bool submit(wk_timer *timer, uint32_t request) {
-    if ((wk__fetch_or(&timer->state, QUEUED | request) & QUEUED) ||
-        wk__driver_submit(timer->driver, &timer->change)) {
-        return true;
-    }
-    wk__fetch_and(&timer->state, ~(uint32_t)QUEUED);
-    return false;
-}
-
 static bool arm(wk_timer *timer) {
     timer->is_armed = true;
     if (!wk__scheduler_is_here(timer->driver->scheduler)) {
-        return submit(timer, 0);
+        return wk__driver_submit(timer->driver, &timer->change, &timer->state, 0);
     }
     if (timer->driver->is_stopping) {
         return false;
@@ -134,11 +121,11 @@ void wk_timer_free(wk_timer *timer) {
     }
     if (timer->is_armed) {
         if (wk__scheduler_is_here(timer->driver->scheduler) &&
-            !(wk__load(&timer->state) & QUEUED)) {
+            !(wk__load(&timer->state) & WK__CHANGE_QUEUED)) {
             leave_wheel(timer);
         } else {
             wk_atomic_waker_clear(&timer->waker);
-            if (submit(timer, FREED)) {
+            if (wk__driver_submit(timer->driver, &timer->change, &timer->state, WK__CHANGE_FREED)) {
                 return;
             }
         }

@@ -30,8 +30,7 @@ static bool defer(wk__deferred *deferred, wk_waker waker) {
 
 void wk__deferred_wake(wk__deferred *deferred) {
     for (size_t index = 0; index < deferred->count; index++) {
-        wk_waker_wake(deferred->wakers[index]);
-        wk_waker_drop(deferred->wakers[index]);
+        wk__wake_and_drop(deferred->wakers[index]);
     }
     deferred->count = 0;
 }

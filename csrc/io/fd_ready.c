@@ -75,11 +75,7 @@ static wk_status attempt(awaiting *self, wk_waker waker) {
 
 static wk_poll poll_ready(void *state, wk_context *cx, wk_value *out) {
     wk_status status = wk_coop_proceed(cx) ? attempt(state, cx->waker) : WK_E_AGAIN;
-    if (status == WK_E_AGAIN) {
-        return WK_PENDING;
-    }
-    wk_coop_spend(cx);
-    return status == WK_OK ? WK_READY : wk_poll_fail(out, status);
+    return wk__poll_with(wk__account(cx, status, NULL), out);
 }
 
 static void drop_ready(void *state) {

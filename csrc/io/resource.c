@@ -1,6 +1,7 @@
 #include "io/resource.h"
 
 #include "base/alloc.h"
+#include "future/context.h"
 #include "io/secret.h"
 
 #include <errno.h>
@@ -100,19 +101,6 @@ static wk__operation *first_in(wk__resource *resource, int side) {
     return wk__container_of(queue->next - side, wk__operation, links);
 }
 
-static wk_waker take_waker(wk__operation *operation) {
-    wk_waker waker = operation->waker;
-    operation->waker = (wk_waker){0};
-    return waker;
-}
-
-static void wake_and_drop(wk_waker waker) {
-    if (waker.vtable) {
-        wk_waker_wake(waker);
-        wk_waker_drop(waker);
-    }
-}
-
 void wk__resource_close(void *object) {
     wk__resource *resource = object;
     if (wk__resource_enter(resource) != WK_OK) {
@@ -123,9 +111,9 @@ void wk__resource_close(void *object) {
     for (int side = 0; side < WK__DIRECTIONS; side++) {
         for (wk__operation *first; (first = first_in(resource, side));) {
             wk__list_remove(&first->links[side]);
-            wk_waker waker = take_waker(first);
+            wk_waker waker = wk__waker_take(&first->waker);
             wk__mutex_unlock(&resource->lock);
-            wake_and_drop(waker);
+            wk__wake_and_drop(waker);
             wk__mutex_lock(&resource->lock);
         }
     }
@@ -212,14 +200,14 @@ static void finish(wk__operation *operation) {
             bool had_turn = first_in(resource, side) == operation;
             wk__list_remove(&operation->links[side]);
             if (had_turn && first_in(resource, side)) {
-                next[side] = take_waker(first_in(resource, side));
+                next[side] = wk__waker_take(&first_in(resource, side)->waker);
             }
         }
     }
     leave_locked(resource);
     operation->waiting = false;
     for (int side = 0; side < WK__DIRECTIONS; side++) {
-        wake_and_drop(next[side]);
+        wk__wake_and_drop(next[side]);
     }
 }
 
@@ -229,7 +217,7 @@ static void suspend(wk__operation *operation, wk_waker waker, bool had_turn) {
     wk__resource *resource = operation->resource;
     wk_waker clone = wk_waker_clone(waker);
     wk__mutex_lock(&resource->lock);
-    wk_waker previous = take_waker(operation);
+    wk_waker previous = wk__waker_take(&operation->waker);
     operation->waker = clone;
     bool missed = resource->closed || (!had_turn && take_turn(operation));
     leave_locked(resource);

@@ -26,7 +26,8 @@ static bool is_base64_key(const char *text) {
            strspn(text, BASE64 SPACE) >= SHORTEST_ENCODED_KEY;
 }
 
-bool wk__is_key_text(const char *text) {
+/* True for the text of a key or a certificate: PEM or DER, as it is or in base64. */
+static bool is_key_text(const char *text) {
     return strstr(text, "-----BEGIN") || strstr(text, "-----END") ||
            is_der((const unsigned char *)text) || is_base64_key(text);
 }
@@ -42,9 +43,9 @@ static bool looks_like_path(const char *text) {
 }
 
 bool wk__may_be_key_text(const char *text) {
-    return (wk__is_key_text(text) || !looks_like_path(text)) && access(text, F_OK) != 0;
+    return (is_key_text(text) || !looks_like_path(text)) && access(text, F_OK) != 0;
 }
 
 const char *wk__without_key_text(const char *subject) {
-    return wk__is_key_text(subject) ? "(the text of a key or a certificate, not shown)" : subject;
+    return is_key_text(subject) ? "(the text of a key or a certificate, not shown)" : subject;
 }

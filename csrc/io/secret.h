@@ -4,14 +4,11 @@
 
 #include <stdbool.h>
 
-/* True for the text of a key or a certificate: PEM or DER, as it is or in base64. */
-bool wk__is_key_text(const char *text);
-
 /* For an argument where a key is a likely mistake. True unless it names a file that exists, or has
  * the look of a path. */
 bool wk__may_be_key_text(const char *text);
 
-/* Returns `subject`, or a placeholder if it is key text. */
+/* Returns `subject`, or a placeholder if it is the text of a key or a certificate. */
 const char *wk__without_key_text(const char *subject);
 
 #endif

@@ -1,6 +1,6 @@
 /* An interval is a timer whose deadline is always the next tick. */
 #include "base/alloc.h"
-#include "sync/waiters.h"
+#include "future/context.h"
 #include "sys/clock.h"
 
 #include <wakeful/interval.h>
@@ -32,7 +32,7 @@ wk_status wk_interval_new(wk_handle *handle, uint64_t start, uint64_t period, ui
         wk_timer_free(timer);
         return WK_E_NO_MEMORY;
     }
-    handle = wk_handle_retain(handle ? handle : wk_handle_current());
+    handle = wk_handle_retain(handle);
     **out = (wk_interval){1, handle, timer, period, missed};
     return WK_OK;
 }

@@ -2,7 +2,7 @@
  * A child that has ended or was dropped is empty. The select ends when all of them are. */
 #include "base/alloc.h"
 #include "ops/combinator.h"
-#include "ops/sleep.h"
+#include "runtime/handle.h"
 
 #include <wakeful/combine.h>
 

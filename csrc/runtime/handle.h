@@ -90,6 +90,8 @@ wk_waker wk__root_waker(wk_handle *handle);
 /* As wk_io_new, for an observer of `fd` that starts out ready. Any thread. */
 wk_status wk__io_observe(wk_handle *handle, int fd, wk_io **out);
 
+extern const wk_future_vtable wk__sleep_vtable;
+
 /* Whether the runtime has timers, and they follow real time. Any thread. */
 bool wk__has_real_timers(wk_handle *handle);
 

@@ -1,11 +1,12 @@
 /* Counters, visits and dumps. */
-#include "base/alloc.h"
+#include "base/buffer.h"
 #include "base/sized.h"
 #include "runtime/core.h"
 #include "runtime/local_set.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <wakeful/metrics.h>
 
 static wk_metrics read_scheduler(wk__scheduler *scheduler) {
@@ -75,28 +76,17 @@ wk_status wk_local_set_visit_tasks(wk_local_set *set, wk_task_visitor visit, voi
 }
 
 typedef struct dump {
-    char *text;
-    size_t length;
-    size_t capacity;
-    bool is_short_of_memory;
+    wk__buffer text;
+    wk_status status;
 } dump;
 
 static void append(dump *self, const char *label, const char *text) {
-    if (!text || self->is_short_of_memory) {
-        return;
+    size_t size = text ? strlen(label) + strlen(text) + 1 : 0;
+    if (text && self->status == WK_OK &&
+        (self->status = wk__buffer_reserve(&self->text, size)) == WK_OK) {
+        (void)snprintf(self->text.memory + self->text.end, size, "%s%s", label, text);
+        self->text.end += size - 1;
     }
-    size_t needed = self->length + strlen(label) + strlen(text) + 1;
-    if (needed > self->capacity) {
-        char *grown = wk__resize(self->text, self->capacity, needed * 2);
-        if (!grown) {
-            self->is_short_of_memory = true;
-            return;
-        }
-        self->text = grown;
-        self->capacity = needed * 2;
-    }
-    (void)snprintf(self->text + self->length, needed - self->length, "%s%s", label, text);
-    self->length = needed - 1;
 }
 
 static void dump_task(void *data, const wk_task_info *info) {
@@ -116,10 +106,10 @@ static void dump_task(void *data, const wk_task_info *info) {
 
 static wk_status finish_dump(dump *self, wk_status status, wk_value *out) {
     *out = wk_nil();
-    if (status == WK_OK) {
-        status = self->is_short_of_memory ? WK_E_NO_MEMORY : wk_text(self->text, self->length, out);
+    if (status == WK_OK && (status = self->status) == WK_OK) {
+        status = wk_text(wk__buffer_bytes(&self->text), wk__buffer_length(&self->text), out);
     }
-    wk_free(self->text, self->capacity);
+    wk__buffer_clear(&self->text);
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* The clock, timers and I/O sources, as reached through a handle. */
+/* The clock, timers, sleeps and I/O sources, as reached through a handle. */
 #include "driver/source.h"
 #include "driver/timer.h"
 #include "runtime/core.h"
@@ -66,6 +66,28 @@ wk_status wk_timer_new(wk_handle *handle, uint64_t deadline, wk_timer **out) {
 
 wk_status wk_schedule_at(wk_handle *handle, wk_job *job, uint64_t deadline, wk_timer **out) {
     return job && job->run ? new_timer(handle, deadline, job, out) : WK_E_INVALID;
+}
+
+static wk_poll poll_sleep(void *timer, wk_context *cx, wk_value *out) {
+    wk_status status = wk_coop_proceed(cx) ? wk_timer_poll(timer, cx->waker) : WK_E_AGAIN;
+    return wk__poll_with(wk__account(cx, status, NULL), out);
+}
+
+static void drop_sleep(void *timer) {
+    wk_timer_free(timer);
+}
+
+const wk_future_vtable wk__sleep_vtable = {
+    sizeof(wk_future_vtable), WK_SEND, "sleep", poll_sleep, drop_sleep, NULL};
+
+wk_future wk_sleep_until(wk_handle *handle, uint64_t deadline) {
+    wk_timer *timer = NULL;
+    wk_status status = wk_timer_new(handle, deadline, &timer);
+    return status == WK_OK ? (wk_future){timer, &wk__sleep_vtable} : wk_fail(status);
+}
+
+wk_future wk_sleep(wk_handle *handle, uint64_t delay) {
+    return wk_sleep_until(handle, wk_deadline(handle, delay));
 }
 
 bool wk__has_real_timers(wk_handle *handle) {

@@ -13,8 +13,7 @@ static WK__COLD void wake_in_batches(wk__section *section) {
         }
         wk__mutex_unlock(section->lock);
         for (size_t index = 0; index < count; index++) {
-            wk_waker_wake(batch[index]);
-            wk_waker_drop(batch[index]);
+            wk__wake_and_drop(batch[index]);
         }
         wk__mutex_lock(section->lock);
     }

@@ -9,9 +9,8 @@
 #ifndef WK_SYNC_WAITERS_H
 #define WK_SYNC_WAITERS_H
 
-#include "sys/atomic.h"
+#include "future/context.h"
 
-#include <wakeful/inline.h>
 #include <wakeful/waiter.h>
 
 enum {
@@ -85,12 +84,6 @@ static inline void wk__waiter_unlink(wk_waiter **queue, wk_waiter *waiter) {
     waiter->previous->next = waiter->next;
     waiter->next->previous = waiter->previous;
     waiter->queue = NULL;
-}
-
-static inline wk_waker wk__waker_take(wk_waker *slot) {
-    wk_waker waker = *slot;
-    *slot = (wk_waker){0};
-    return waker;
 }
 
 /* Has the waiter wait in `queue`, keeping its place if it has one. `role` is not 0. Takes `waker`,
@@ -198,23 +191,5 @@ static WK__INLINE void wk__permits_give_one(wk__section *section, wk__permits *p
 
 /* Makes the waiter idle, and passes on what it was given or was holding up. */
 void wk__permits_leave(wk__section *section, wk__permits *permits, wk_waiter *waiter);
-
-/* Ends a `poll` function: an outcome spends the coop budget, and a wait is named. */
-static inline wk_status wk__account(wk_context *cx, wk_status status, const char *wait) {
-    if (status != WK_E_AGAIN) {
-        wk_coop_spend(cx);
-    } else if (!cx->waiting_on) {
-        cx->waiting_on = wait;
-    }
-    return status;
-}
-
-/* Ends a future's poll with what a `poll` function returned. */
-static inline wk_poll wk__poll_with(wk_status status, wk_value *out) {
-    if (status == WK_OK) {
-        return WK_READY;
-    }
-    return status == WK_E_AGAIN ? WK_PENDING : wk_poll_fail(out, status);
-}
 
 #endif

@@ -33,7 +33,7 @@ wk_status wk__child_kill(wk__child child, bool leads_group, int number);
 /* Has the child reaped whenever it ends. Needs no runtime. */
 void wk__child_abandon(pid_t pid);
 
-/* The rest is what differs between systems. */
+/* The rest is for the files of sys/. */
 
 /* The signals that a child gets at their defaults, even if the host ignores them. */
 void wk__child_default_signals(sigset_t *signals);

@@ -1,6 +1,7 @@
 /* A stream's lifetime, its plain reads and its writes. */
 #include "io/stream/stream.h"
 
+#include "future/context.h"
 #include "runtime/closing.h"
 
 enum { CLOSE_IS_CHECKED = 1 };
@@ -137,13 +138,6 @@ static wk_status begin_direct(wk_stream *stream, wk_context *cx, bool valid) {
     return wk__load(&stream->resource.closed) ? WK_E_CLOSED : WK_OK;
 }
 
-static wk_status end_direct(wk_context *cx, wk_status status) {
-    if (status != WK_E_AGAIN) {
-        wk_coop_spend(cx);
-    }
-    return status;
-}
-
 wk_status wk_stream_poll_read(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
                               size_t *count) {
     *count = 0;
@@ -151,7 +145,7 @@ wk_status wk_stream_poll_read(wk_stream *stream, wk_context *cx, void *buffer, s
     if (status == WK_OK) {
         status = read_some(stream, cx, buffer, capacity, count);
     }
-    return end_direct(cx, status);
+    return wk__account(cx, status, NULL);
 }
 
 wk_status wk_stream_poll_write(wk_stream *stream, wk_context *cx, const void *data, size_t length,
@@ -165,12 +159,12 @@ wk_status wk_stream_poll_write(wk_stream *stream, wk_context *cx, const void *da
             stream->unfinished = 0;
         }
     }
-    return end_direct(cx, status);
+    return wk__account(cx, status, NULL);
 }
 
 wk_status wk_stream_poll_flush(wk_stream *stream, wk_context *cx) {
     wk_status status = begin_direct(stream, cx, true);
-    return end_direct(cx, status == WK_OK ? flush(stream, cx) : status);
+    return wk__account(cx, status == WK_OK ? flush(stream, cx) : status, NULL);
 }
 
 typedef struct reading {

@@ -5,7 +5,7 @@
 #ifndef WK_IO_STREAM_STREAM_H
 #define WK_IO_STREAM_STREAM_H
 
-#include "io/buffer.h"
+#include "base/buffer.h"
 #include "io/resource.h"
 
 #include <wakeful/stream.h>

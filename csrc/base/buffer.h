@@ -1,6 +1,6 @@
 /* A queue of bytes, contiguous, which holds no memory while it is empty. Zeroed is empty. */
-#ifndef WK_IO_BUFFER_H
-#define WK_IO_BUFFER_H
+#ifndef WK_BASE_BUFFER_H
+#define WK_BASE_BUFFER_H
 
 #include <wakeful/base.h>
 
