@@ -45,6 +45,8 @@ def check_nothing_is_left(work, times):
     """A leak of one object or of 64 bytes in each of 1,000 rounds is past the allowance."""
     for _ in range(3):
         work()  # fills caches
+    for number in range(100_000):  # CPython's table of these grows once, by a megabyte
+        sys.intern(f"{number} and then forgotten")
     before = usage()
     for _ in range(times):
         work()
