@@ -1,7 +1,7 @@
 """Runtime: a loop that several threads can share, or that a host's main loop can tick.
 
-One thread at a time holds the Core, and with it the loop. A thread reserves the Core before it makes
-the loop its running one, so the C runtime settles who that is.
+One thread at a time holds the Core, and with it the loop. A thread reserves the Core before it
+makes the loop its running one, so the C runtime settles who that is.
 """
 
 import asyncio
