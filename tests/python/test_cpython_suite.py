@@ -6,6 +6,8 @@ WAKEFUL_CPYTHON_TESTS is set.
 """
 
 import asyncio
+import contextlib
+import functools
 import gc
 import importlib
 import io
@@ -32,23 +34,12 @@ NOT_FOR_OUR_LOOP = {
     "test_stop_while_run_in_complete": "it expects the clock to jump after the last turn",
 }
 
-# The tests fetched for 3.12 are those of 3.13. asyncio's own classes fail these on 3.12.
-NEW_IN_3_13 = {
-    "test_as_completed",
-    "test_as_completed_concurrent",
-    "test_as_completed_duplicate_coroutines",
-    "test_as_completed_resume_iterator",
-    "test_as_completed_same_tasks_in_as_out",
-    "test_as_completed_with_timeout",
-    "test_as_completed_with_unused_timeout",
-    "test_copy_state",
-    "test_foreign_exception_on_timeout",
-    "test_foreign_exception_on_timeout_2",
-    "test_proper_refcounts",
-    "test_sleep_when_delay_is_nan",
-    "test_timeout_taskgroup",
-    "test_uncancel_resets_must_cancel",
-}
+# Our futures refuse a second __init__ on every version, as asyncio's do from 3.15.
+INITIALIZES_TWICE = (
+    {"test_use_after_free_on_fut_context_0_with_evil__getattribute__"}
+    if sys.version_info < (3, 15)
+    else set()
+)
 
 FETCHED = Path(sys.prefix, "cpython-tests")
 
@@ -64,10 +55,44 @@ def find_the_tests():
             pytest.fail(reason, pytrace=False)
         warnings.warn(reason, stacklevel=1)
         pytest.skip(reason)
+    failed_by_asyncio()  # now, before a test has patched asyncio
 
 
 def cpython(name):
     return importlib.import_module(f"test.test_asyncio.{name}")
+
+
+@functools.cache
+def failed_by_asyncio():
+    """The fetched tests that asyncio's own classes fail, because they are for another release."""
+    if not FETCHED.exists():
+        return set()
+    cases = [
+        cpython("test_tasks").CTask_CFuture_Tests,
+        cpython("test_futures").CFutureTests,
+        cpython("test_futures").CFutureDoneCallbackTests,
+        cpython("test_timeouts").TimeoutTests,
+        cpython("test_waitfor").AsyncioWaitForTest,
+    ]
+    tests = [
+        (case, name) for case in cases for name in unittest.TestLoader().getTestCaseNames(case)
+    ]
+    with collecting_less(), warnings.catch_warnings(action="ignore"):
+        failed = [(case, name) for case, name in tests if not case(name).run().wasSuccessful()]
+    names = ", ".join(name for _, name in failed)
+    assert len(failed) < len(tests) / 10, f"these tests do not fit this Python: {names}"
+    if failed:
+        warnings.warn(f"left out, because asyncio itself fails them: {names}", stacklevel=1)
+    return {getattr(case, name) for case, name in failed}
+
+
+@contextlib.contextmanager
+def collecting_less():
+    gc.freeze()  # the tests collect all the time, and need not look at pytest's objects
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 class LoopFromZero(wakeful.Loop):
@@ -95,16 +120,16 @@ class OnOurLoop:
 
 
 def check(bases, *, left_out=(), **attributes):
-    if sys.version_info[:2] == (3, 12) and FETCHED.exists():
-        left_out = {*left_out, *NEW_IN_3_13}
     case = type("Ours", bases, attributes)
-    names = [name for name in unittest.TestLoader().getTestCaseNames(case) if name not in left_out]
+    names = [
+        name
+        for name in unittest.TestLoader().getTestCaseNames(case)
+        if name not in {*left_out, *INITIALIZES_TWICE}
+        and getattr(case, name) not in failed_by_asyncio()
+    ]
     report = io.StringIO()
-    gc.freeze()  # the tests collect all the time, and need not look at pytest's objects
-    try:
+    with collecting_less():
         result = unittest.TextTestRunner(report).run(unittest.TestSuite(map(case, names)))
-    finally:
-        gc.unfreeze()
     assert result.wasSuccessful(), report.getvalue()
     assert result.testsRun > len(result.skipped)
 
