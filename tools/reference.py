@@ -84,7 +84,9 @@ def argument_rule(function: Function, kind: str, name: str) -> str | None:
         return f"takes `{name}` {markdown(flag[1])}"
     if is_named or kind in OWNED_TYPES:
         return f"takes `{name}`"
-    is_output = name in OUTPUTS or re.search(rf"(?:Gives the caller|caller owns) `\*{name}`", comment)
+    is_output = name in OUTPUTS or re.search(
+        rf"(?:Gives the caller|caller owns) `\*{name}`", comment
+    )
     if kind.endswith("**") or (kind in ("wk_value *", "wk_future *") and is_output):
         return f"{'lends' if 'Lends' in comment else 'gives'} `*{name}`"
     if kind in ("wk_value *", "wk_future *", "wk_join *"):

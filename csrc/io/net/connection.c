@@ -283,7 +283,7 @@ wk_status wk_stream_from_fd(wk_handle *handle, int32_t fd, wk_stream **out) {
     wk_status status = S_ISSOCK(kind.st_mode)
                            ? wk__connection_open(handle, fd, ready, out)
                            : wk__stream_open(handle, &wk__pipe_transport, fd, ready, out);
-    if (status == WK_OK) {
+    if (*out) {
         (*out)->is_lent = true;
     }
     return status;
