@@ -37,7 +37,8 @@ if(version STREQUAL 5.4)
                    -include ${CMAKE_CURRENT_SOURCE_DIR}/host/lua_5_4_5.h
                    -I${PROJECT_SOURCE_DIR}/bindings/lua/native
                    ${PROJECT_SOURCE_DIR}/bindings/lua/native/base/compat.c)
-  set_tests_properties(lua_5_4_5_compiles PROPERTIES LABELS lua TIMEOUT 180)
+  # A sanitizer that is preloaded for the interpreter would report the compiler's own leaks.
+  set_tests_properties(lua_5_4_5_compiles PROPERTIES LABELS lua TIMEOUT 180 ENVIRONMENT LD_PRELOAD=)
 endif()
 
 pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)
