@@ -4,7 +4,9 @@
  * ordinary extension. They trust their addresses: wakeful.abi has checked the types. */
 #include <wakeful/python.h>
 
-static const wk_python_api *api;
+static const wk_python_api *api_of(PyObject *module) {
+    return *(const wk_python_api **)PyModule_GetState(module);
+}
 
 static int to_address(PyObject *number, void *out) {
     void *address = PyLong_AsVoidPtr(number);
@@ -12,7 +14,7 @@ static int to_address(PyObject *number, void *out) {
     return address || !PyErr_Occurred();
 }
 
-static PyObject *bridge_awaitable(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *bridge_awaitable(PyObject *module, PyObject *args) {
     wk_future *source;
     if (!PyArg_ParseTuple(args, "O&", to_address, &source)) {
         return NULL;
@@ -23,37 +25,38 @@ static PyObject *bridge_awaitable(PyObject *Py_UNUSED(module), PyObject *args) {
     }
     wk_future future = *source;
     *source = (wk_future){0};
-    return api->awaitable(future);
+    return api_of(module)->awaitable(future);
 }
 
-static PyObject *bridge_future(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *bridge_future(PyObject *module, PyObject *args) {
     wk_future *out;
     PyObject *awaitable;
     if (!PyArg_ParseTuple(args, "O&O", to_address, &out, &awaitable)) {
         return NULL;
     }
-    *out = api->future(awaitable, NULL, WK_PYTHON_COPY);
+    *out = api_of(module)->future(awaitable, NULL, WK_PYTHON_COPY);
     Py_RETURN_NONE;
 }
 
-static PyObject *bridge_handle(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
-    wk_handle *handle = api->running_handle();
+static PyObject *bridge_handle(PyObject *module, PyObject *Py_UNUSED(args)) {
+    wk_handle *handle = api_of(module)->running_handle();
     return handle ? PyLong_FromVoidPtr(handle) : NULL;
 }
 
-static PyObject *bridge_to_value(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *bridge_to_value(PyObject *module, PyObject *args) {
     wk_value *out;
     PyObject *data;
     if (!PyArg_ParseTuple(args, "O&O", to_address, &out, &data) ||
-        api->to_value(data, WK_PYTHON_COPY, out) < 0) {
+        api_of(module)->to_value(data, WK_PYTHON_COPY, out) < 0) {
         return NULL;
     }
     Py_RETURN_NONE;
 }
 
-static PyObject *bridge_from_value(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *bridge_from_value(PyObject *module, PyObject *args) {
     wk_value *value;
-    return PyArg_ParseTuple(args, "O&", to_address, &value) ? api->from_value(value) : NULL;
+    return PyArg_ParseTuple(args, "O&", to_address, &value) ? api_of(module)->from_value(value)
+                                                            : NULL;
 }
 
 static PyMethodDef functions[] = {
@@ -65,14 +68,18 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-static PyModuleDef definition = {
-    PyModuleDef_HEAD_INIT,
-    .m_name = "wakeful.abi._bridge",
-    .m_size = -1,
-    .m_methods = functions,
-};
+static int fill_module(PyObject *module) {
+    const wk_python_api **api = PyModule_GetState(module);
+    return (*api = wk_python_import()) ? PyModule_AddFunctions(module, functions) : -1;
+}
 
 PyMODINIT_FUNC PyInit__bridge(void) {
-    api = wk_python_import();
-    return api ? PyModule_Create(&definition) : NULL;
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, fill_module}, {0}};
+    static PyModuleDef definition = {
+        PyModuleDef_HEAD_INIT,
+        .m_name = "wakeful.abi._bridge",
+        .m_size = sizeof(const wk_python_api *),
+        .m_slots = slots,
+    };
+    return PyModuleDef_Init(&definition);
 }

@@ -123,7 +123,7 @@ static PyObject *call_in(PyObject *context, PyObject *callable, PyObject **argum
     return result;
 }
 
-/* Gives NULL with the error in `out`. */
+/* Returns NULL with the error in `out`. */
 static PyObject *convert_argument(lua_State *L, int index, outcome *out) {
     if (wk_lua_to_value(L, index, &out->value) != WK_OK) {
         out->action = RAISE;

@@ -137,10 +137,13 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
         .on_failure = report_failure,
     };
     PyObject *owner;
+    PyObject *function_type;
+    PyObject *object_type;
     PyObject *local_set;
     int is_safe;
     Py_ssize_t memory_limit;
-    if (!PyArg_ParseTuple(args, "OOpnO&O&O&", &owner, &local_set, &is_safe, &memory_limit,
+    if (!PyArg_ParseTuple(args, "OO&O&OpnO&O&O&", &owner, wkpl_to_reference_type, &function_type,
+                          wkpl_to_reference_type, &object_type, &local_set, &is_safe, &memory_limit,
                           to_duration, &config.time_slice, to_duration, &config.stuck_limit,
                           to_duration, &config.grace) ||
         !(config.set = wkpl_python->local_set(local_set))) {
@@ -152,6 +155,8 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
     }
     self->home = PyThread_get_thread_ident();
     self->owner = Py_NewRef(owner);
+    self->function_type = (PyTypeObject *)Py_NewRef(function_type);
+    self->object_type = (PyTypeObject *)Py_NewRef(object_type);
     self->set = wk_local_set_retain(config.set);
     self->memory_limit = (size_t)memory_limit;
     config.flags = WK_LUA_INSTALL | (is_safe ? WK_LUA_NO_IO : 0);
@@ -167,7 +172,11 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
 static void interpreter_dealloc(wkpl_interpreter *self) {
     close_lua(self);
     wk_local_set_release(self->set);
-    Py_TYPE(self)->tp_free(self);
+    Py_DECREF(self->function_type);
+    Py_DECREF(self->object_type);
+    PyTypeObject *type = Py_TYPE(self);
+    type->tp_free(self);
+    Py_DECREF(type);
 }
 
 static PyObject *interpreter_load(wkpl_interpreter *self, PyObject *args) {
@@ -213,27 +222,38 @@ static PyMethodDef interpreter_methods[] = {
     {0},
 };
 
-PyTypeObject wkpl_interpreter_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful.lua._glue.Interpreter",
-    .tp_basicsize = sizeof(wkpl_interpreter),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = interpreter_new,
-    .tp_dealloc = (destructor)interpreter_dealloc,
-    .tp_methods = interpreter_methods,
+static PyType_Slot interpreter_slots[] = {
+    {Py_tp_new, interpreter_new},
+    {Py_tp_dealloc, interpreter_dealloc},
+    {Py_tp_methods, interpreter_methods},
+    {0},
 };
 
-static PyModuleDef definition = {
-    PyModuleDef_HEAD_INIT,
-    .m_name = "wakeful.lua._glue",
-    .m_size = -1,
-};
+static int add_type(PyObject *module, PyType_Spec *spec) {
+    PyObject *type = PyType_FromModuleAndSpec(module, spec, NULL);
+    int status = type ? PyModule_AddType(module, (PyTypeObject *)type) : -1;
+    Py_XDECREF(type);
+    return status;
+}
+
+static int fill_module(PyObject *module) {
+    static PyType_Spec spec = {
+        .name = "wakeful.lua._glue.Interpreter",
+        .basicsize = sizeof(wkpl_interpreter),
+        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
+        .slots = interpreter_slots,
+    };
+    const wk_python_api *api = wk_python_import();
+    if (!api) {
+        return -1;
+    }
+    wkpl_python = api;
+    return add_type(module, &spec) < 0 ? -1 : add_type(module, &wkpl_reference_spec);
+}
 
 PyMODINIT_FUNC PyInit__glue(void) {
-    wkpl_python = wk_python_import();
-    PyObject *module = wkpl_python ? PyModule_Create(&definition) : NULL;
-    if (module && (PyModule_AddType(module, &wkpl_interpreter_type) < 0 ||
-                   PyModule_AddType(module, &wkpl_reference_type) < 0)) {
-        Py_CLEAR(module);
-    }
-    return module;
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, fill_module}, {0}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "wakeful.lua._glue",
+                                     .m_slots = slots};
+    return PyModuleDef_Init(&definition);
 }

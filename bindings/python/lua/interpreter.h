@@ -17,10 +17,12 @@ typedef struct wkpl_slot wkpl_slot;
 
 typedef struct wkpl_interpreter {
     PyObject_HEAD
-    lua_State *L;       /* NULL once freed */
-    wk_local_set *set;  /* retained; it frees the interpreter as it closes */
-    unsigned long home; /* the thread's identifier */
-    PyObject *owner;    /* the State, until freed; it makes references and exceptions */
+    lua_State *L;                /* NULL once freed */
+    wk_local_set *set;           /* retained; it frees the interpreter as it closes */
+    unsigned long home;          /* the thread's identifier */
+    PyObject *owner;             /* the State, until freed; it makes references and exceptions */
+    PyTypeObject *function_type; /* the subclasses of Reference that stand for its values */
+    PyTypeObject *object_type;
 
     size_t memory_used;
     size_t memory_limit;
@@ -32,9 +34,8 @@ typedef struct wkpl_interpreter {
     wkpl_slot *orphans;      /* of references that died on other threads; guarded by the GIL */
 } wkpl_interpreter;
 
+/* Per process, as the table that it points to is. */
 extern const wk_python_api *wkpl_python;
-extern PyTypeObject wkpl_interpreter_type;
-extern PyTypeObject wkpl_reference_type;
 
 static inline wkpl_interpreter *wkpl_interpreter_of(lua_State *L) {
     return *(wkpl_interpreter **)lua_getextraspace(L);
@@ -42,7 +43,7 @@ static inline wkpl_interpreter *wkpl_interpreter_of(lua_State *L) {
 
 /* interpreter.c */
 
-/* Raises in Python, and gives -1, unless the interpreter is open and this is its thread. */
+/* Raises in Python, and returns -1, unless the interpreter is open and this is its thread. */
 int wkpl_check_usable(wkpl_interpreter *self);
 
 /* errors.c: these need the GIL. */
@@ -50,12 +51,17 @@ int wkpl_check_usable(wkpl_interpreter *self);
 /* The exception for a failure in Lua, which is borrowed; or NULL with another one set. */
 PyObject *wkpl_exception(wkpl_interpreter *self, const wk_value *error);
 
-/* Raise in Python and give NULL: a borrowed error, and what a failed lua_pcall left, which is
+/* Raise in Python and return NULL: a borrowed error, and what a failed lua_pcall left, which is
  * popped. */
 PyObject *wkpl_raise(wkpl_interpreter *self, const wk_value *error);
 PyObject *wkpl_raise_pending(wkpl_interpreter *self, int lua_status);
 
 /* references.c: Lua's values in Python. These need the GIL. */
+
+extern PyType_Spec wkpl_reference_spec;
+
+/* An "O&" converter that accepts a direct subclass of Reference. */
+int wkpl_to_reference_type(PyObject *type, void *out);
 
 /* A Function or an Object for the value at `index`. Raises only in Python. */
 PyObject *wkpl_reference_new(lua_State *L, int index);
@@ -77,7 +83,7 @@ bool wkpl_to_host(void *data, lua_State *L, int index, wk_value *out);
 /* The wrapped object in the userdata at `index`, borrowed from it; or NULL. */
 const wk_value *wkpl_to_object(lua_State *L, int index);
 
-/* Pushes copies of `count` values under lua_pcall, and gives its status. */
+/* Pushes copies of `count` values under lua_pcall, and returns its status. */
 int wkpl_push_values(lua_State *L, const wk_value *values, size_t count);
 
 /* sandbox.c: replaces the base functions that a safe state has in a narrower form. May raise. */

@@ -15,10 +15,6 @@ typedef struct reference {
     const void *identity;
 } reference;
 
-/* Function and Object, which are written in Python. */
-static PyTypeObject *function_type;
-static PyTypeObject *object_type;
-
 static void release_slot(wkpl_slot *slot) {
     wk_value_drop(&slot->value);
     PyMem_Free(slot);
@@ -44,7 +40,8 @@ PyObject *wkpl_reference_new(lua_State *L, int index) {
         wk_value error = wk_error(status);
         return wkpl_raise(interpreter, &error);
     }
-    PyTypeObject *type = lua_isfunction(L, index) ? function_type : object_type;
+    PyTypeObject *type =
+        lua_isfunction(L, index) ? interpreter->function_type : interpreter->object_type;
     reference *self = (reference *)type->tp_alloc(type, 0);
     if (!self) {
         release_slot(slot);
@@ -58,7 +55,9 @@ PyObject *wkpl_reference_new(lua_State *L, int index) {
 
 const wk_value *wkpl_reference_value(wkpl_interpreter *self, PyObject *object) {
     reference *held = (reference *)object;
-    bool is_ours = PyObject_TypeCheck(object, &wkpl_reference_type) && held->interpreter == self;
+    bool is_reference =
+        Py_IS_TYPE(object, self->function_type) || Py_IS_TYPE(object, self->object_type);
+    bool is_ours = is_reference && held->interpreter == self;
     return is_ours ? &held->slot->value : NULL;
 }
 
@@ -71,7 +70,19 @@ static void reference_dealloc(reference *self) {
         release_slot(self->slot);
     }
     Py_DECREF(interpreter);
-    Py_TYPE(self)->tp_free(self);
+    PyTypeObject *type = Py_TYPE(self);
+    type->tp_free(self);
+    Py_DECREF(type);
+}
+
+int wkpl_to_reference_type(PyObject *type, void *out) {
+    PyTypeObject *base = PyType_Check(type) ? ((PyTypeObject *)type)->tp_base : NULL;
+    if (!base || base->tp_dealloc != (destructor)reference_dealloc) {
+        PyErr_SetString(PyExc_TypeError, "expected a subclass of Reference");
+        return 0;
+    }
+    *(PyObject **)out = type;
+    return 1;
 }
 
 static PyObject *reference_compare(reference *self, PyObject *other, int operation) {
@@ -196,36 +207,25 @@ static PyObject *reference_call_now(reference *self, PyObject *arguments) {
     return call_with(self, arguments, call_in_place);
 }
 
-static PyObject *reference_register(PyObject *Py_UNUSED(unbound), PyObject *args) {
-    PyTypeObject *function;
-    PyTypeObject *object;
-    if (!PyArg_ParseTuple(args, "O!O!", &PyType_Type, &function, &PyType_Type, &object)) {
-        return NULL;
-    }
-    if (!PyType_IsSubtype(function, &wkpl_reference_type) ||
-        !PyType_IsSubtype(object, &wkpl_reference_type)) {
-        PyErr_SetString(PyExc_TypeError, "expected subclasses of Reference");
-        return NULL;
-    }
-    Py_XSETREF(function_type, (PyTypeObject *)Py_NewRef(function));
-    Py_XSETREF(object_type, (PyTypeObject *)Py_NewRef(object));
-    Py_RETURN_NONE;
-}
-
 static PyMethodDef reference_methods[] = {
-    {"_start", (PyCFunction)reference_start, METH_O, "Gives a coroutine for a call, as a task."},
+    {"_start", (PyCFunction)reference_start, METH_O, "Returns a coroutine for a call, as a task."},
     {"_call_now", (PyCFunction)reference_call_now, METH_O,
      "Calls outside any task and time slice, for one result. Not for a script's functions."},
-    {"_register", reference_register, METH_VARARGS | METH_STATIC, "Names Function and Object."},
     {0},
 };
 
-PyTypeObject wkpl_reference_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "wakeful.lua._glue.Reference",
-    .tp_basicsize = sizeof(reference),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
-    .tp_dealloc = (destructor)reference_dealloc,
-    .tp_richcompare = (richcmpfunc)reference_compare,
-    .tp_hash = (hashfunc)reference_hash,
-    .tp_methods = reference_methods,
+static PyType_Slot reference_slots[] = {
+    {Py_tp_dealloc, reference_dealloc},
+    {Py_tp_richcompare, reference_compare},
+    {Py_tp_hash, reference_hash},
+    {Py_tp_methods, reference_methods},
+    {0},
+};
+
+PyType_Spec wkpl_reference_spec = {
+    .name = "wakeful.lua._glue.Reference",
+    .basicsize = sizeof(reference),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION |
+             Py_TPFLAGS_IMMUTABLETYPE,
+    .slots = reference_slots,
 };

@@ -19,7 +19,7 @@
 
 /* The package's functions for the rare paths. `debts` is the dict of wakeful._cancellation. */
 #define WKPY_CALLBACKS(X)                                                                          \
-    X(Signal) X(as_coroutine) X(blame_timeout) X(cancel_after_result) X(collect) X(debts)          \
+    X(Wakeup) X(as_coroutine) X(blame_timeout) X(cancel_after_result) X(collect) X(debts)          \
     X(end_wait) X(guest_of) X(note_request) X(open_local_set) X(report_failure)                    \
     X(run_in_context) X(spawn_anywhere) X(start_task)
 /* clang-format on */

@@ -27,13 +27,13 @@ static inline bool wkpy_load(PyObject **out, const char *module, const char *nam
 /* Calls a function that is too rarely needed to keep. `format` is Py_BuildValue's, for a tuple. */
 PyObject *wkpy_call(const char *module, const char *function, const char *format, ...);
 
-/* Releases what a call gave. Gives -1 if that is NULL, and otherwise 0. */
+/* Releases what a call returned. Returns -1 if that is NULL, and otherwise 0. */
 static inline int wkpy_discard(PyObject *result) {
     Py_XDECREF(result);
     return result == NULL ? -1 : 0;
 }
 
-/* Releases what a call gave, and gives its truth or -1. */
+/* Releases what a call returned, and returns its truth or -1. */
 static inline int wkpy_truth(PyObject *result) {
     int truth = result == NULL ? -1 : PyObject_IsTrue(result);
     Py_XDECREF(result);

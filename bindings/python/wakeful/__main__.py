@@ -8,10 +8,10 @@ import sys
 import warnings
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from runpy import _run_module_as_main  # type: ignore[attr-defined]
 from types import ModuleType
 
 from wakeful import new_event_loop
+from wakeful._cpython import run_module_as_main
 
 
 def make_default() -> None:
@@ -30,7 +30,7 @@ def run_path(path: Path, module: ModuleType) -> None:
         del sys.path[0]
     if pkgutil.get_importer(str(path)) is not None:
         sys.path.insert(0, str(path))
-        _run_module_as_main("__main__", alter_argv=False)
+        run_module_as_main("__main__", alter_argv=False)
         return
     if not sys.flags.safe_path:
         sys.path.insert(0, str(path.resolve().parent))
@@ -61,7 +61,7 @@ def main() -> None:
     sys.modules["__main__"] = module = ModuleType("__main__")
     vars(module).update(__builtins__=builtins)
     if options.is_module:
-        _run_module_as_main(program)
+        run_module_as_main(program)
     else:
         run_path(Path(program).absolute(), module)
 

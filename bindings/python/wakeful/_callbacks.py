@@ -8,7 +8,7 @@ def register() -> None:
         {
             "report_failure": _awaitables.report_failure,
             "start_task": _awaitables.start_task,
-            "Signal": _cancellation.Signal,
+            "Wakeup": _cancellation.Wakeup,
             "cancel_after_result": _cancellation.cancel_after_result,
             "collect": _cancellation.collect,
             "debts": _cancellation.debts,

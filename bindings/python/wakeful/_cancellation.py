@@ -13,6 +13,8 @@ import math
 import weakref
 from typing import Any
 
+from wakeful._cpython import awaiters_of, waiter_of
+
 _Task = asyncio.Task[Any]
 
 # What `cancelling()` was before the request, for a task and for those that passed it on to it.
@@ -32,7 +34,7 @@ debts: dict[int, weakref.ref["_Debt"]] = {}
 class _Debt:
     def __init__(self, task: _Task, baselines: _Baselines, error: asyncio.CancelledError) -> None:
         self.task, self.baselines, self.error = task, baselines, error
-        self._awaiters = [awaiter for awaiter in _awaiters(task) if awaiter in baselines]
+        self._awaiters = [awaiter for awaiter in awaiters_of(task) if awaiter in baselines]
         debts[id(task)] = weakref.ref(self)
         task.get_loop().call_soon(self._after_the_step)
 
@@ -59,7 +61,7 @@ class _Debt:
             self.task.cancel(_message(self.error))
 
 
-class Signal(asyncio.Future[None]):
+class Wakeup(asyncio.Future[None]):
     """What a task that is not Wakeful's awaits, in a wait that may finish when it is cancelled."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -85,7 +87,7 @@ def note_request(task: _Task, message: object) -> None:
     for each in reached:
         if each.cancelling() > 0:
             baselines[each] = 0 if is_final else baselines.get(each, each.cancelling() - 1)
-            reached += [awaiter for awaiter in _awaiters(each) if awaiter not in seen]
+            reached += [awaiter for awaiter in awaiters_of(each) if awaiter not in seen]
             seen.update(reached[len(seen) :])
 
 
@@ -117,11 +119,11 @@ def cancel_after_result(future: asyncio.Future[Any], depth: float = math.inf) ->
     """Cancels `future`, but first lets a result that is on its way up to it arrive."""
     chain = {future: None}
     last = future
-    while (waiter := getattr(last, "_fut_waiter", None)) is not None and waiter not in chain:
+    while (waiter := waiter_of(last)) is not None and waiter not in chain:
         chain[last := waiter] = None
     if future.done():  # a cancel would keep its failure from being reported
         return
-    if last.done() and not isinstance(last, Signal) and len(chain) < depth:
+    if last.done() and not isinstance(last, Wakeup) and len(chain) < depth:
         future.get_loop().call_soon(cancel_after_result, future, len(chain))
     else:
         future.cancel()
@@ -129,11 +131,6 @@ def cancel_after_result(future: asyncio.Future[Any], depth: float = math.inf) ->
 
 def _current_task() -> _Task | None:
     return asyncio.current_task() if asyncio._get_running_loop() else None
-
-
-def _awaiters(task: _Task) -> list[_Task]:
-    owners = (getattr(callback, "__self__", None) for callback, _ in task._callbacks or ())
-    return [owner for owner in owners if owner and getattr(owner, "_fut_waiter", None) is task]
 
 
 def _message(error: asyncio.CancelledError) -> object:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from wakeful._loop import ANY_TASK, Loop
+from wakeful._cpython import ANY_TASK, waiter_of
+from wakeful._loop import Loop
 from wakeful._native import list_tasks
 
 _UNNAMED_TASK = b"Python task"
@@ -51,7 +52,7 @@ def describe_tasks(loop: Loop) -> str:
             if site is not None:
                 lines.append(f"  {_text(site)}")
     for task in sorted(unlisted, key=lambda task: task.get_name()):  # asyncio's own kind
-        lines += _describe(task, getattr(task, "_fut_waiter", None) is None)
+        lines += _describe(task, waiter_of(task) is None)
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -61,7 +62,7 @@ def _describe(task: asyncio.Task[Any], is_ready: bool) -> Iterator[str]:
     while frame := getattr(awaited, "cr_frame", None) or getattr(awaited, "gi_frame", None):
         frames.append(frame)
         awaited = getattr(awaited, "cr_await", None) or getattr(awaited, "gi_yieldfrom", None)
-    waiter = getattr(task, "_fut_waiter", None)
+    waiter = waiter_of(task)
     if is_ready:
         state = "ready"
     elif isinstance(waiter, ANY_TASK):

@@ -12,13 +12,12 @@ import selectors
 import signal
 import socket
 import sys
-from asyncio import selector_events, sslproto, unix_events
-from asyncio.base_events import _check_ssl_socket  # type: ignore[attr-defined]
+from asyncio import sslproto
 from collections.abc import Callable
 from contextvars import Context
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
-from wakeful import _native, _subprocess
+from wakeful import _cpython, _native, _subprocess
 from wakeful._sendfile import send_file
 from wakeful._transport import SocketTransport, succeed
 
@@ -50,14 +49,7 @@ if sys.version_info < (3, 12):  # asyncio does this itself from 3.12
     os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
 
 
-_STOCK_TRANSPORTS = (
-    unix_events._UnixReadPipeTransport,  # type: ignore[attr-defined]
-    unix_events._UnixWritePipeTransport,  # type: ignore[attr-defined]
-    selector_events._SelectorDatagramTransport,  # type: ignore[attr-defined]
-)
-
-
-class _Selector(_native.Watches):
+class _Selector(_native.FdTable):
     """Stands in for the selector, which asyncio's transports ask about their fd in `repr`."""
 
     __slots__ = ()
@@ -127,22 +119,22 @@ class IOLoop(_UnixLoop):
     _displaced_wakeup_fd: int | None = None
 
     def __init__(self) -> None:
-        self._watches = _Selector(self)
-        super().__init__(self._watches)  # type: ignore[arg-type]
+        self._fd_table = _Selector(self)
+        super().__init__(self._fd_table)  # type: ignore[arg-type]
 
     # Readers and writers
 
     def _add_reader(
         self, fd: Any, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
-        return self._watch(fd, False, callback, args, context)
+        return self._add_side(fd, False, callback, args, context)
 
     def _add_writer(
         self, fd: Any, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
-        return self._watch(fd, True, callback, args, context)
+        return self._add_side(fd, True, callback, args, context)
 
-    def _watch(
+    def _add_side(
         self,
         fd: Any,
         is_writer: bool,
@@ -151,27 +143,27 @@ class IOLoop(_UnixLoop):
         context: Context | None,
     ) -> asyncio.Handle:
         try:
-            return self._watches.add(fd, is_writer, callback, args, context)
+            return self._fd_table.add(fd, is_writer, callback, args, context)
         except (OSError, MemoryError) as error:
             # asyncio's pipe and datagram transports would only log this, and then wait for ever.
             owner: Any = getattr(callback, "__self__", None)
             is_shortage = isinstance(error, MemoryError) or error.errno == errno.ENOSPC
-            if not is_shortage or not isinstance(owner, _STOCK_TRANSPORTS):
+            if not is_shortage or not isinstance(owner, _cpython.STOCK_TRANSPORTS):
                 raise
             owner._fatal_error(error, "The transport's fd cannot be watched")
             return asyncio.Handle(callback, args, self, context)
 
     def _remove_reader(self, fd: Any) -> bool:
-        return not self.is_closed() and self._watches.remove(fd, False)
+        return not self.is_closed() and self._fd_table.remove(fd, False)
 
     def _remove_writer(self, fd: Any) -> bool:
-        return not self.is_closed() and self._watches.remove(fd, True)
+        return not self.is_closed() and self._fd_table.remove(fd, True)
 
     # asyncio receives in a callback and hands the result to the task, which loses it if a cancel
     # comes between the two. Here the task itself receives, once the socket is readable.
 
     async def _receive(self, sock: socket.socket, receive: Callable[..., _T], *args: Any) -> _T:
-        _check_ssl_socket(sock)
+        _cpython.check_ssl_socket(sock)
         if self.get_debug() and sock.gettimeout() != 0:
             raise ValueError("the socket must be non-blocking")
         while True:
@@ -181,7 +173,7 @@ class IOLoop(_UnixLoop):
                 fd = sock.fileno()
             self._ensure_fd_no_transport(fd)
             readable = self.create_future()
-            handle = self._watches.add(fd, False, succeed, (readable,), None)
+            handle = self._fd_table.add(fd, False, succeed, (readable,), None)
             try:
                 await readable
             finally:
@@ -259,21 +251,21 @@ class IOLoop(_UnixLoop):
         self._ssock.setblocking(False)
         self._csock.setblocking(False)
         self._internal_fds += 1
-        self._watches.add(self._ssock.fileno(), False, self._read_from_self, (), None, True)
+        self._fd_table.add(self._ssock.fileno(), False, self._read_from_self, (), None, True)
 
     def _take_wakeup_fd(self) -> int:
         return signal.set_wakeup_fd(self._csock.fileno(), warn_on_full_buffer=False)
 
-    def _watch_signals(self) -> None:
-        """Lets signals end the loop's sleep, until `_unwatch_signals`."""
+    def _borrow_wakeup_fd(self) -> None:
+        """Lets signals end the loop's sleep, until `_return_wakeup_fd`."""
         try:
             displaced = self._take_wakeup_fd()
         except ValueError:  # only the main thread handles signals
             return
         self._displaced_wakeup_fd = -1 if displaced == self._csock.fileno() else displaced
 
-    def _unwatch_signals(self) -> None:
-        """Undoes `_watch_signals`."""
+    def _return_wakeup_fd(self) -> None:
+        """Undoes `_borrow_wakeup_fd`."""
         displaced = self._displaced_wakeup_fd
         if displaced is None:
             return

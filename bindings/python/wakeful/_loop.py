@@ -1,22 +1,18 @@
 """The event loop: the native scheduler under asyncio's own code for all that is not hot."""
 
-import _asyncio
 import asyncio
 import contextlib
 import sys
 import threading
-from asyncio import format_helpers
 from asyncio.log import logger
 from collections.abc import Awaitable, Generator, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
+from wakeful._cpython import ANY_TASK, describe_callback
 from wakeful._io import IOLoop
 from wakeful._native import LoopBase, TimerHandle, WrongThreadError, foreign_sets
 
 T = TypeVar("T")
-
-ANY_TASK = (_asyncio.Task, asyncio.tasks._PyTask)  # type: ignore[attr-defined]
-"""`asyncio.Task` names only the second once nest_asyncio is applied."""
 
 _Inherited: Any = asyncio.BaseEventLoop  # typeshed leaves out its private methods
 
@@ -54,11 +50,11 @@ class Loop(LoopBase, IOLoop):
     def run_forever(self) -> None:
         """Run until `stop` is called."""
         with self._running():
-            self._watch_signals()
+            self._borrow_wakeup_fd()
             try:
                 self._drive()
             finally:
-                self._unwatch_signals()
+                self._return_wakeup_fd()
 
     def run_until_complete(self, future: Generator[Any, None, T] | Awaitable[T]) -> T:
         """Run until `future` is done, and return its result."""
@@ -143,12 +139,7 @@ class Loop(LoopBase, IOLoop):
         handle = context.get("handle")
         if handle is not None:
             if context["message"] is None:
-                options: dict[str, Any] = (
-                    {"debug": self.get_debug()} if sys.version_info >= (3, 13) else {}
-                )
-                callback = format_helpers._format_callback_source(
-                    handle._callback, handle._args, **options
-                )
+                callback = describe_callback(handle, self.get_debug())
                 context["message"] = f"Exception in callback {callback}"
             if handle._source_traceback:
                 context["source_traceback"] = handle._source_traceback

@@ -95,7 +95,7 @@ class LoopBase:
     def _drive(self) -> None: ...
 
 @disjoint_base
-class Watches:
+class FdTable:
     def __new__(cls, loop: asyncio.AbstractEventLoop, /) -> Self: ...
     def add(
         self,

@@ -1,4 +1,4 @@
-"""The future that `Runtime.spawn` gives."""
+"""The future that `Runtime.spawn` returns."""
 
 import asyncio
 import concurrent.futures
@@ -14,7 +14,7 @@ T = TypeVar("T")
 class Outcome(concurrent.futures.Future[T]):
     """The outcome of a task, for any thread.
 
-    It leaves `pending` when it ends. `before_waiting` gives the time left for a blocking wait.
+    It leaves `pending` when it ends. `before_waiting` returns the time left for a blocking wait.
     """
 
     def __init__(

@@ -233,7 +233,7 @@ class Runtime:
                 _native.release_core(self._loop)
 
     def _before_waiting(self, outcome: Outcome[Any], timeout: float | None) -> float | None:
-        """Makes sure that a blocking wait for `outcome` can end. Gives the time left for it."""
+        """Makes sure that a blocking wait for `outcome` can end. Returns the time left for it."""
         if outcome.done():
             return timeout
         if _native.holds_core(self._loop):

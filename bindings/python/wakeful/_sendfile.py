@@ -18,7 +18,7 @@ _MOST_AT_ONCE = 1 << 30  # fits a 32-bit count
 async def send_file(
     transport: SocketTransport, file: BinaryIO, offset: int, count: int | None
 ) -> int:
-    """Gives the number of bytes sent. However it ends, the file's position is after them."""
+    """Returns the number of bytes sent. However it ends, the file's position is after them."""
     try:
         source = file.fileno()
     except (AttributeError, io.UnsupportedOperation):

@@ -11,9 +11,10 @@ import os
 import select
 import signal
 import struct
-from asyncio import unix_events
 from asyncio.log import logger
 from typing import Any
+
+from wakeful._cpython import SubprocessTransport
 
 # From <linux/pidfd.h>: the request, its mask and the wait status.
 _INFO = struct.Struct("Q52xi")
@@ -73,7 +74,7 @@ def _finish(loop: Any, transport: Any, pidfd: int) -> None:
     _report_exit(transport, status)
 
 
-def _watch(loop: Any, transport: Any) -> None:
+def _wait_for_exit(loop: Any, transport: Any) -> None:
     try:
         pidfd = os.pidfd_open(transport.get_pid())
     except ProcessLookupError:
@@ -89,11 +90,9 @@ def _watch(loop: Any, transport: Any) -> None:
 async def start(loop: Any, *args: Any, **options: Any) -> Any:
     """As the loop's `_make_subprocess_transport`."""
     waiter = loop.create_future()
-    transport = unix_events._UnixSubprocessTransport(  # type: ignore[attr-defined]
-        loop, *args, waiter=waiter, **options
-    )
+    transport = SubprocessTransport(loop, *args, waiter=waiter, **options)
     try:
-        _watch(loop, transport)
+        _wait_for_exit(loop, transport)
     except BaseException:
         transport.close()
         raise

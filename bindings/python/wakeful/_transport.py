@@ -10,12 +10,12 @@ import contextvars
 import socket
 import sys
 import warnings
-from asyncio import constants, sslproto, trsock
+from asyncio import constants, trsock
 from asyncio.log import logger
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from wakeful import _native
+from wakeful import _cpython, _native
 
 _TCP = (0, socket.IPPROTO_TCP)  # 0 is the default protocol of a stream socket
 
@@ -30,7 +30,7 @@ class SocketTransport(_native.Stream):
 
     # asyncio's start_tls and sendfile read these two.
     _start_tls_compatible = True
-    _sendfile_compatible = constants._SendfileMode.TRY_NATIVE
+    _sendfile_compatible = _cpython.TRY_NATIVE_SENDFILE
 
     # Until something fills the __dict__, the interpreter finds `write` without a look at it.
     __slots__ = (
@@ -129,32 +129,14 @@ class SocketTransport(_native.Stream):
 
     def _speed_up_tls(self, protocol: Any) -> _native.TlsPath | None:
         """Puts the native data path around `protocol`, if that is asyncio's own TLS layer."""
-        if type(protocol) is not sslproto.SSLProtocol:
+        parts = _cpython.take_over_tls(protocol)
+        if parts is None:
             return None
-        tls: Any = protocol
-        if type(tls._sslobj) is not sys.modules["ssl"].SSLObject or tls._app_transport is None:
-            return None
-        engine = tls._sslobj._sslobj
-        path = _native.TlsPath(
-            tls,
-            sslproto.SSLProtocolState.WRAPPED,
-            sslproto.SSLAgainErrors,
-            tls._write_backlog,
-            engine.read,
-            engine.write,
-            tls._incoming,
-            tls._incoming.write,
-            tls._outgoing,
-            tls._outgoing.read,
-            16 * 1024,
-        )
-        self._tls_transport = tls._app_transport
+        self._tls_transport, arguments = parts
+        path = _native.TlsPath(*arguments)
         vars(self._tls_transport).update(
             write=path.write, writelines=path.writelines, resume_reading=self._resume_tls_reading
         )
-        # The path has no use for this buffer of 256 KiB. The protocol makes another if asked.
-        tls._ssl_buffer = bytearray()
-        tls._ssl_buffer_view = memoryview(tls._ssl_buffer)
         return path
 
     def _resume_tls_reading(self) -> None:

@@ -41,7 +41,7 @@ typedef struct wk_python_api {
     /* The set of an open wakeful.LocalSet, attached to its loop's runtime and borrowed from it. */
     wk_local_set *(*local_set)(PyObject *local_set);
 
-    /* Takes `future` and gives a coroutine that polls it, with the runtime's handle current, and
+    /* Takes `future` and returns a coroutine that polls it, with the runtime's handle current, and
      * ends as from_value or raise_error would. If its task is cancelled, a future with `cancel` is
      * cancelled and polled to its end. If that is not WK_E_CANCELLED, the task gets the outcome,
      * and CancelledError at its next wait. Any other future is dropped. A future that is not Send
@@ -55,12 +55,12 @@ typedef struct wk_python_api {
      * in a copy of `context` (NULL: of the current one). Its result is converted as `conversion`
      * says, and its exception as by take_error. `cancel` cancels the task once, and the future ends
      * when the task has; `drop` cancels it and does not wait. The future is Send, and takes the GIL
-     * itself. This never raises: it gives a future that fails. */
+     * itself. This never raises: it returns a future that fails. */
     wk_future (*future)(PyObject *awaitable, PyObject *context, uint32_t conversion);
 
     /* As `future`, but starts the task at once: on Wakeful's loop it runs up to its first wait.
-     * Gives 1 with a new reference in `result` if that was its end, 0 with the future in `pending`
-     * if not, and -1 with the task's exception, or the reason why it could not start. */
+     * Returns 1 with a new reference in `result` if that was its end, 0 with the future in
+     * `pending` if not, and -1 with the task's exception, or the reason why it could not start. */
     int (*start)(PyObject *awaitable, PyObject *context, uint32_t conversion, PyObject **result,
                  wk_future *pending);
 
@@ -69,7 +69,7 @@ typedef struct wk_python_api {
 
     int (*to_value)(PyObject *object, uint32_t conversion, wk_value *out);
 
-    /* Copies data, unwraps Python objects, and gives an error as an exception object. Other host
+    /* Copies data, unwraps Python objects, and returns an error as an exception object. Other host
      * objects go through register_host_type, or else are opaque if they are Send and can be cloned,
      * and a TypeError if not. Borrows `value`. */
     PyObject *(*from_value)(const wk_value *value);
@@ -77,12 +77,12 @@ typedef struct wk_python_api {
     /* The object in a wrapped value, borrowed from it; or NULL, with no exception. Needs no GIL. */
     PyObject *(*unwrap)(const wk_value *value);
 
-    /* Clears the current exception and gives it as an error, whose message is "Type: text" and
+    /* Clears the current exception and returns it as an error, whose message is "Type: text" and
      * whose cause is the wrapped exception. The status is WK_E_CANCELLED for CancelledError,
      * WK_E_TIMEOUT for TimeoutError, an OSError's own, and otherwise WK_E_FAILED. */
     wk_value (*take_error)(void);
 
-    /* Raises `error`, which it borrows, and gives NULL. A cause that converts to an exception is
+    /* Raises `error`, which it borrows, and returns NULL. A cause that converts to an exception is
      * raised as itself. Otherwise the status picks the type: CancelledError, TimeoutError, OSError,
      * wakeful.WrongThreadError and so on, and RuntimeError for WK_E_FAILED. */
     PyObject *(*raise_error)(const wk_value *error);
@@ -100,7 +100,7 @@ typedef struct wk_python_api {
     PyObject *(*from_channel)(wk_channel *channel);
 } wk_python_api;
 
-/* Imports wakeful and gives its table, which lasts as long as the process. */
+/* Imports wakeful and returns its table, which lasts as long as the process. */
 static inline const wk_python_api *wk_python_import(void) {
     const wk_python_api *api = (const wk_python_api *)PyCapsule_Import(WK_PYTHON_CAPSULE, 0);
     if (api && api->size < sizeof *api) {

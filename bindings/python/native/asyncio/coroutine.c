@@ -1,25 +1,19 @@
 #include "coroutine.h"
 #include "cache.h"
 
-PyObject *wkpy_coroutine_return(PyObject *value, PyObject *args) {
-    /* Filled in here: calling the class would cost as much as the rest of an await. */
-    PyTypeObject *type = (PyTypeObject *)PyExc_StopIteration;
-    PyStopIterationObject *stop = args ? (PyStopIterationObject *)type->tp_alloc(type, 0) : NULL;
-    if (stop == NULL) {
-        Py_XDECREF(args);
-        Py_DECREF(value);
-        return NULL;
+PyObject *wkpy_coroutine_return(PyObject *value) {
+    PyObject *stop = PyObject_CallOneArg(PyExc_StopIteration, value);
+    Py_DECREF(value);
+    if (stop != NULL) {
+        PyErr_SetRaisedException(stop);
     }
-    stop->args = args;
-    stop->value = value;
-    PyErr_SetRaisedException((PyObject *)stop);
     return NULL;
 }
 
 PyObject *wkpy_coroutine_send(PyObject *self, PyObject *sent) {
     PyObject *value;
     PySendResult result = Py_TYPE(self)->tp_as_async->am_send(self, sent, &value);
-    return result == PYGEN_RETURN ? wkpy_coroutine_return(value, PyTuple_Pack(1, value)) : value;
+    return result == PYGEN_RETURN ? wkpy_coroutine_return(value) : value;
 }
 
 PyObject *wkpy_coroutine_close(PyObject *self, PyObject *Py_UNUSED(unused)) {
@@ -71,7 +65,7 @@ PyMethodDef wkpy_coroutine_methods[] = {
     {0},
 };
 
-/* A coroutine whose result is known, and which may yield once before it gives it. */
+/* A coroutine whose result is known, and which may yield once before it returns it. */
 typedef struct ready {
     PyObject_HEAD
     PyObject *result;                /* NULL after the end */

@@ -4,9 +4,8 @@
 
 #include "cpython/compat.h"
 
-/* Raises a StopIteration for `value`, and gives NULL. Takes both arguments. `args` is NULL after a
- * failure. */
-PyObject *wkpy_coroutine_return(PyObject *value, PyObject *args);
+/* Takes `value`, raises a StopIteration for it, and returns NULL. */
+PyObject *wkpy_coroutine_return(PyObject *value);
 
 /* The exception that the arguments of throw() stand for. */
 PyObject *wkpy_coroutine_thrown(PyObject *const *args, Py_ssize_t count);
@@ -22,7 +21,7 @@ static inline PyObject *wkpy_coroutine_next(PyObject *self, sendfunc send) {
         Py_DECREF(value);
         return NULL;
     }
-    return wkpy_coroutine_return(value, PyTuple_New(0)); /* await reads only the value */
+    return wkpy_coroutine_return(value);
 }
 
 /* send(), and a close() that calls tp_clear. */
@@ -32,13 +31,14 @@ PyObject *wkpy_coroutine_close(PyObject *self, PyObject *unused);
 /* Those, and a throw() that closes and raises. */
 extern PyMethodDef wkpy_coroutine_methods[];
 
-/* An awaitable that gives `result` at once. Takes `result`, and passes NULL on. */
+/* An awaitable that returns `result` at once. Takes `result`, and passes NULL on. */
 PyObject *wkpy_ready(PyObject *result);
 
-/* An awaitable that gives the other ready work a turn and then gives `result`, which it borrows. */
+/* An awaitable that gives the other ready work a turn and then returns `result`, which it borrows.
+ */
 PyObject *wkpy_yield_once(PyObject *result);
 
-/* An awaitable that calls `action` on `object`, which it borrows, and then gives the object. */
+/* An awaitable that calls `action` on `object`, which it borrows, and then returns the object. */
 PyObject *wkpy_when_awaited(int (*action)(PyObject *object), PyObject *object);
 
 #endif

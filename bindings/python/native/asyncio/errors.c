@@ -116,10 +116,12 @@ static wk_status status_of(PyObject *exception) {
         return WK_E_CANCELLED;
     }
     if (PyErr_GivenExceptionMatches(exception, PyExc_OSError)) {
-        PyObject *number = ((PyOSErrorObject *)exception)->myerrno;
+        PyObject *number = PyObject_GetAttrString(exception, "errno");
         int overflow = 0;
         long code =
             number && PyLong_Check(number) ? PyLong_AsLongAndOverflow(number, &overflow) : 0;
+        Py_XDECREF(number);
+        PyErr_Clear();
         if (code > 0 && code <= INT32_MAX) {
             return wk_status_from_errno((int32_t)code);
         }

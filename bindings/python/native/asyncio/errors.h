@@ -8,11 +8,11 @@
  * and release take the GIL if they have to. */
 extern const wk_host_type wkpy_object_type;
 
-/* Raises the exception that fits `status`, and gives NULL. */
+/* Raises the exception that fits `status`, and returns NULL. */
 PyObject *wkpy_raise_status(wk_status status);
 
-/* Takes `error`, raises it and gives NULL. One made by wkpy_error_from_exception comes back as the
- * exception that it was, also as the cause of other errors. */
+/* Takes `error`, raises it and returns NULL. One made by wkpy_error_from_exception comes back as
+ * the exception that it was, also as the cause of other errors. */
 PyObject *wkpy_raise_error(wk_value *error);
 
 /* The exception that wkpy_raise_error would raise. Borrows `error`. */

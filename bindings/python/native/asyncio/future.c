@@ -27,8 +27,7 @@ int wkpy_future_setup(PyObject *self, PyObject *loop) {
     }
     if (future->loop != NULL) {
         Py_DECREF(loop);
-        PyErr_Format(PyExc_RuntimeError, "%s object is already initialized",
-                     _PyType_Name(Py_TYPE(self)));
+        PyErr_Format(PyExc_RuntimeError, "%s object is already initialized", wkpy_class_name(self));
         return -1;
     }
     future->loop = loop;

@@ -54,7 +54,7 @@ static inline PyObject *wkpy_rare(const wkpy_future *future, size_t which) {
     return future->rare != NULL ? future->rare[which] : NULL;
 }
 
-/* Gives the reference to the caller and leaves NULL. */
+/* Leaves NULL. The caller owns the result. */
 static inline PyObject *wkpy_rare_take(wkpy_future *future, size_t which) {
     PyObject *value = wkpy_rare(future, which);
     if (value != NULL) {
@@ -65,6 +65,12 @@ static inline PyObject *wkpy_rare_take(wkpy_future *future, size_t which) {
 
 /* Takes `value`. None counts as NULL. */
 int wkpy_rare_set(wkpy_future *future, size_t which, PyObject *value);
+
+/* Without its module. */
+static inline const char *wkpy_class_name(PyObject *self) {
+    const char *dot = strrchr(Py_TYPE(self)->tp_name, '.');
+    return dot != NULL ? dot + 1 : Py_TYPE(self)->tp_name;
+}
 
 /* False for subclasses, which may override anything. */
 static inline bool wkpy_is_exact_future(PyObject *object) {
@@ -91,7 +97,7 @@ PyObject *wkpy_future_get_result(PyObject *self);
 PyObject *wkpy_future_get_exception(PyObject *self);
 PyObject *wkpy_future_cancelled_error(PyObject *self);
 
-/* future.cancel(msg=message) on any kind of future. Gives 1, 0 or -1. */
+/* future.cancel(msg=message) on any kind of future. Returns 1, 0 or -1. */
 int wkpy_future_cancel_with(PyObject *future, PyObject *message);
 
 /* All entries, as in WKPY_MORE_CALLBACKS. */

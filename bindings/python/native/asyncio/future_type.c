@@ -164,7 +164,7 @@ static PyObject *get_exception(PyObject *self, void *Py_UNUSED(closure)) {
     return or_none(future->phase == WKPY_RAISED ? future->outcome : NULL);
 }
 
-/* Pairs of callback and context, or None if there are none, as asyncio's Future gives them. */
+/* Pairs of callback and context, or None if there are none, as asyncio's Future returns them. */
 static PyObject *get_callbacks(PyObject *self, void *Py_UNUSED(closure)) {
     PyObject *entries = wkpy_future_entries(self);
     for (Py_ssize_t i = entries != NULL ? PyList_GET_SIZE(entries) : 0; i-- > 0;) {
@@ -313,7 +313,7 @@ void wkpy_future_finalize(PyObject *self) {
     future->logs_exception = false;
     PyObject *raised = PyErr_GetRaisedException();
     PyObject *message =
-        PyUnicode_FromFormat("%s exception was never retrieved", _PyType_Name(Py_TYPE(self)));
+        PyUnicode_FromFormat("%s exception was never retrieved", wkpy_class_name(self));
     wkpy_future_log(self, "future", message, future->outcome);
     PyErr_SetRaisedException(raised);
 }

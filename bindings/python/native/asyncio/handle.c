@@ -49,7 +49,7 @@ static PyObject *tuple_of(PyObject *const *items, Py_ssize_t count) {
     return tuple;
 }
 
-/* Takes `self` and gives it back, or passes NULL on. */
+/* Takes `self` and returns it, or passes NULL on. */
 static handle *with_args(handle *self, PyObject *const *args, Py_ssize_t count) {
     if (self != NULL && count <= FEW) {
         for (Py_ssize_t i = 0; i < count; i++) {
@@ -61,7 +61,7 @@ static handle *with_args(handle *self, PyObject *const *args, Py_ssize_t count) 
     return self;
 }
 
-/* Gives new references to the few arguments, as the handle may lose its own, and their count. */
+/* Returns new references to the few arguments, as the handle may lose its own, and their count. */
 static Py_ssize_t hold_few_args(handle *self, PyObject *args[FEW]) {
     args[0] = Py_XNewRef(self->few_args[0]);
     args[1] = Py_XNewRef(self->few_args[1]);

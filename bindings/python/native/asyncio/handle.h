@@ -4,7 +4,7 @@
 
 #include "loop.h"
 
-/* loop.call_soon(callback, *args, context=context) from any thread. Gives the handle. `context`
+/* loop.call_soon(callback, *args, context=context) from any thread. Returns the handle. `context`
  * may be NULL or None for a copy of the current one. */
 PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
                          Py_ssize_t count, PyObject *context);

@@ -64,7 +64,7 @@ uint64_t wkpy_real_time(void);
 uint64_t wkpy_debug_begin(wkpy_loop *loop, PyObject *work);
 void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin);
 
-/* Surround `work`, which is a handle or a task. Give the second what the first gave. */
+/* Surround `work`, which is a handle or a task. Pass the second what the first returned. */
 static inline uint64_t wkpy_callback_begin(wkpy_loop *loop, PyObject *work) {
     if (loop->last_work != NULL) {
         Py_XSETREF(*loop->last_work, Py_NewRef(work));

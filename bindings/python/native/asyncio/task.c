@@ -272,8 +272,9 @@ static Py_NO_INLINE int end_with_exception(PyObject *self) {
     PyObject *exception = PyErr_GetRaisedException();
     int status;
     if (PyErr_GivenExceptionMatches(exception, PyExc_StopIteration)) {
-        PyObject *result = ((PyStopIterationObject *)exception)->value;
-        status = end_with_result(self, result != NULL ? result : Py_None);
+        PyObject *result = PyObject_GetAttrString(exception, "value");
+        status = result != NULL ? end_with_result(self, result) : -1;
+        Py_XDECREF(result);
     } else if (PyErr_GivenExceptionMatches(exception, wkpy->errors.cancelled)) {
         Py_XDECREF(wkpy_rare_take(&wkpy_task_state(self)->future, WKPY_CANCEL_MESSAGE));
         status = wkpy_future_finish(self, WKPY_CANCELLED, exception);
@@ -288,7 +289,7 @@ static Py_NO_INLINE int end_with_exception(PyObject *self) {
     return status;
 }
 
-/* Gives what the coroutine is resumed with: an exception to throw, or NULL to send None. */
+/* Returns what the coroutine is resumed with: an exception to throw, or NULL to send None. */
 static Py_NO_INLINE PyObject *take_exception(PyObject *self) {
     wkpy_task *task = wkpy_task_state(self);
     PyObject *exception = wkpy_rare_take(&task->future, WKPY_MISUSE);

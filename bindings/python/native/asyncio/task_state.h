@@ -41,14 +41,14 @@ int wkpy_task_step_eagerly(PyObject *self);
 /* Runs the next step of a task on a foreign loop, in its context. */
 int wkpy_task_step_on_foreign_loop(PyObject *self);
 
-/* Task.cancel, which gives 1, 0 or -1. `message` may be NULL. */
+/* Task.cancel, which returns 1, 0 or -1. `message` may be NULL. */
 int wkpy_task_cancel(PyObject *self, PyObject *message);
 
 /* A resumer is the callback through which a future of another kind, or a foreign loop, continues a
  * task. It works once. Its `__self__` is the task, as libraries expect of such a callback. */
 PyObject *wkpy_resumer_new(PyObject *task);
 
-/* Queues the step in place of a call, and gives true, if the task is the runtime's. */
+/* Queues the step in place of a call, and returns true, if the task is the runtime's. */
 bool wkpy_resumer_wake(PyObject *resumer);
 
 #endif

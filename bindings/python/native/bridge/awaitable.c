@@ -195,7 +195,7 @@ static const wk_future_vtable bridge_vtable = {
     .cancel = bridge_cancel,
 };
 
-/* Give either `awaitable` and `context`, or `task`. */
+/* Pass either `awaitable` and `context`, or `task`. */
 static wk_future bridge_new(PyObject *awaitable, PyObject *context, PyObject *task,
                             uint32_t conversion) {
     bridge *self = (bridge *)PyType_GenericAlloc(wkpy->types.bridge, 0);

@@ -8,7 +8,7 @@ wk_future wkpy_bridge(PyObject *awaitable, PyObject *context, uint32_t conversio
 int wkpy_bridge_start(PyObject *awaitable, PyObject *context, uint32_t conversion,
                       PyObject **result, wk_future *pending);
 
-/* Follows and cancels a task of the running loop, but gives nil and leaves its outcome alone. */
+/* Follows and cancels a task of the running loop, but returns nil and leaves its outcome alone. */
 wk_future wkpy_bridge_follow(PyObject *task);
 bool wkpy_is_follower(wk_future future);
 

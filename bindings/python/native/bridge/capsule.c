@@ -25,32 +25,32 @@ static PyObject *unwrap(const wk_value *value) {
 
 /* A future that is not Send, made Send by binding it to a LocalSet of its own. The set pins the
  * loop, and drops the future on its thread if the collector finds it on another. */
-typedef struct homed {
+typedef struct bound_future {
     PyObject *local_set;
     wk_bound *future;
-} homed;
+} bound_future;
 
 static void release_future(void *future) {
     wk_future_drop(future);
     wk_free(future, sizeof(wk_future));
 }
 
-static wk_poll homed_poll(void *state, wk_context *cx, wk_value *out) {
+static wk_poll bound_poll(void *state, wk_context *cx, wk_value *out) {
     void *future;
-    wk_status status = wk_bound_get(((homed *)state)->future, &future);
+    wk_status status = wk_bound_get(((bound_future *)state)->future, &future);
     return status == WK_OK ? wk_future_poll(*(wk_future *)future, cx, out)
                            : wk_poll_fail(out, status);
 }
 
-static void homed_cancel(void *state) {
+static void bound_cancel(void *state) {
     void *future;
-    if (wk_bound_get(((homed *)state)->future, &future) == WK_OK) {
+    if (wk_bound_get(((bound_future *)state)->future, &future) == WK_OK) {
         wk_future_cancel(*(wk_future *)future);
     }
 }
 
-static void homed_drop(void *state) {
-    homed *self = state;
+static void bound_drop(void *state) {
+    bound_future *self = state;
     wk_bound_release(self->future);
     Py_XDECREF(self->local_set);
     wk_free(self, sizeof *self);
@@ -61,12 +61,12 @@ static int make_send(wk_future *future) {
     static const wk_host_type type = {
         .size = sizeof type, .name = "future", .release = release_future};
     static const wk_future_vtable vtables[] = {
-        {sizeof(wk_future_vtable), WK_SEND, NULL, homed_poll, homed_drop, NULL},
-        {sizeof(wk_future_vtable), WK_SEND, NULL, homed_poll, homed_drop, homed_cancel},
+        {sizeof(wk_future_vtable), WK_SEND, NULL, bound_poll, bound_drop, NULL},
+        {sizeof(wk_future_vtable), WK_SEND, NULL, bound_poll, bound_drop, bound_cancel},
     };
     PyObject *local_set = PyObject_CallNoArgs(wkpy->package.open_local_set);
     wk_local_set *set = local_set ? wkpy->api.local_set(local_set) : NULL;
-    homed *self = set ? wk_alloc(sizeof *self) : NULL;
+    bound_future *self = set ? wk_alloc(sizeof *self) : NULL;
     wk_future *moved = self ? wk_alloc(sizeof *moved) : NULL;
     if (moved == NULL) {
         wk_future_drop(future);
@@ -78,7 +78,7 @@ static int make_send(wk_future *future) {
         return -1;
     }
     *moved = *future;
-    *self = (homed){.local_set = local_set};
+    *self = (bound_future){.local_set = local_set};
     *future = (wk_future){self, &vtables[moved->vtable->cancel != NULL]};
     wk_status status = wk_bound_new(set, &type, moved, &self->future);
     if (status != WK_OK) {

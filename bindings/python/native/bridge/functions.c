@@ -78,7 +78,7 @@ int wkpy_init_functions(void) {
          "Run any awaitable as a task of the running loop, and return the task."},
         {"sleep", WKPY_METHOD(sleep_for), METH_FASTCALL | METH_KEYWORDS,
          "sleep($module, /, delay, result=None)\n--\n\n"
-         "Wait for at least `delay` seconds, and then give `result`."},
+         "Wait for at least `delay` seconds, and then return `result`."},
         {"yield_now", WKPY_METHOD(yield_now), METH_FASTCALL,
          "yield_now($module, /)\n--\n\nLet everything else that is ready run for one turn."},
         {0},

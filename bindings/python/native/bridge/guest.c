@@ -84,7 +84,8 @@ static PyObject *guest_is_used(PyObject *object, PyObject *Py_UNUSED(ignored)) {
 
 static PyMethodDef guest_methods[] = {
     {"fileno", guest_fileno, METH_NOARGS, NULL},
-    {"tick", guest_tick, METH_NOARGS, "Runs what is ready; gives the time until more is, or None."},
+    {"tick", guest_tick, METH_NOARGS,
+     "Runs what is ready; returns the time until more is, or None."},
     {"is_used", guest_is_used, METH_NOARGS, NULL},
     {"close", guest_close, METH_NOARGS, NULL},
     {0},

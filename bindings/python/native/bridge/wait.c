@@ -13,11 +13,11 @@ typedef struct wkpy_relay {
 } wkpy_relay;
 
 static wk_poll poll_relay(void *cell, wk_context *Py_UNUSED(cx), wk_value *Py_UNUSED(out)) {
-    PyObject *signal = PyCell_Get(cell);
-    if (signal != NULL && wkpy_future_resolve(signal, Py_None) < 0) {
-        PyErr_WriteUnraisable(signal);
+    PyObject *wakeup = PyCell_Get(cell);
+    if (wakeup != NULL && wkpy_future_resolve(wakeup, Py_None) < 0) {
+        PyErr_WriteUnraisable(wakeup);
     }
-    Py_XDECREF(signal);
+    Py_XDECREF(wakeup);
     return WK_PENDING;
 }
 
@@ -62,17 +62,17 @@ static int start_relay(wkpy_wait *self) {
 }
 
 /* A future of the running loop that the relay resolves, ready to be yielded. */
-static PyObject *new_signal(wkpy_relay *relay, bool notes_cancels) {
+static PyObject *new_wakeup(wkpy_relay *relay, bool notes_cancels) {
     PyObject *loop = wkpy_running_loop();
-    PyObject *signal = loop == NULL    ? NULL
-                       : notes_cancels ? PyObject_CallOneArg(wkpy->package.Signal, loop)
+    PyObject *wakeup = loop == NULL    ? NULL
+                       : notes_cancels ? PyObject_CallOneArg(wkpy->package.Wakeup, loop)
                                        : PyObject_CallMethodNoArgs(loop, wkpy->names.create_future);
     Py_XDECREF(loop);
-    if (signal && (PyObject_SetAttr(signal, wkpy->names._asyncio_future_blocking, Py_True) < 0 ||
-                   PyCell_Set(relay->cell, signal) < 0)) {
-        Py_CLEAR(signal);
+    if (wakeup && (PyObject_SetAttr(wakeup, wkpy->names._asyncio_future_blocking, Py_True) < 0 ||
+                   PyCell_Set(relay->cell, wakeup) < 0)) {
+        Py_CLEAR(wakeup);
     }
-    return signal;
+    return wakeup;
 }
 
 /* Ends the wait, and leaves what its kind may still need. */
@@ -152,7 +152,7 @@ static int start(wkpy_wait *self) {
     return find_runtime(self) < 0 ? -1 : self->kind->start(self, self->handle);
 }
 
-/* Polls for a task that is not ours. Gives -1 on failure. */
+/* Polls for a task that is not ours. Returns -1 on failure. */
 static wk_poll poll_through_relay(wkpy_wait *self, wk_value *value) {
     if (self->relay == NULL && self->kind->is_standalone) {
         wk_context no_waker = wk_context_new((wk_waker){0});
@@ -193,7 +193,7 @@ static Py_NO_INLINE int collect_cancellation(wkpy_wait *self) {
 static PyObject *suspend(wkpy_wait *self, bool is_in_native_task) {
     bool may_finish_when_cancelled = self->future.vtable->cancel != NULL;
     if (!is_in_native_task) {
-        return new_signal(self->relay, may_finish_when_cancelled);
+        return new_wakeup(self->relay, may_finish_when_cancelled);
     }
     if (may_finish_when_cancelled) {
         wkpy_note_cancels();

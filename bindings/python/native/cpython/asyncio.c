@@ -2,6 +2,8 @@
  * read as asyncio's do. */
 #include "asyncio.h"
 
+#include "context.h"
+
 static int check_handle(PyTypeObject *base) {
     static const struct {
         const char *name;
@@ -34,6 +36,17 @@ static int check_transport(PyTypeObject *base) {
                        "transport classes");
 }
 
+static int check_context(void) {
+    PyObject *context = PyContext_New();
+    int status = context == NULL ? -1 : PyContext_Enter(context);
+    if (status == 0) {
+        bool is_known = wkpy_context_of(PyThreadState_Get()) == context;
+        status = PyContext_Exit(context) < 0 ? -1 : wkpy_expect(is_known, "thread state");
+    }
+    Py_XDECREF(context);
+    return status;
+}
+
 int wkpy_init_asyncio(void) {
     bool is_loaded =
         wkpy_load(&wkpy->asyncio.future_class, "_asyncio", "Future") &&
@@ -55,7 +68,8 @@ int wkpy_init_asyncio(void) {
         wkpy_load(&wkpy->asyncio.task_repr, "asyncio.base_tasks", "_task_repr") &&
         wkpy_load(&wkpy->errors.cancelled, "asyncio", "CancelledError") &&
         wkpy_load(&wkpy->errors.invalid_state, "asyncio", "InvalidStateError");
-    if (!is_loaded || check_handle((PyTypeObject *)wkpy->asyncio.timer_handle_class) < 0) {
+    if (!is_loaded || check_context() < 0 ||
+        check_handle((PyTypeObject *)wkpy->asyncio.timer_handle_class) < 0) {
         return -1;
     }
     return check_transport((PyTypeObject *)wkpy->asyncio.transport_class);

@@ -24,7 +24,7 @@ static inline bool is_native(PyObject *self) {
 }
 
 /* Methods. A C method is not told which descriptor it was called through, so each needs a function
- * of its own, in the calling convention that this Python gives it. */
+ * of its own, in the calling convention that this Python has for it. */
 
 typedef PyObject *(*fast_function)(PyObject *, PyObject *const *, Py_ssize_t, PyObject *);
 typedef void (*any_function)(void);

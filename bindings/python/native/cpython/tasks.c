@@ -75,16 +75,12 @@ static bool load_records(void) {
 
 #else
 
-/* Up to 3.13 the tasks are in a WeakSet, whose methods are Python code that costs as much as the
- * rest of a task's life. So we add and remove our own weak references in the set behind it. */
+/* Up to 3.13 the tasks are in a WeakSet, whose methods are Python code that adds almost half to
+ * the cost of a short task. So we add and remove our own weak references in the set behind it. */
 
 int wkpy_register_task(PyObject *task, PyObject **entry) {
     *entry = PyWeakref_NewRef(task, NULL);
-    if (*entry == NULL) {
-        return -1;
-    }
-    PyObject_GC_UnTrack(*entry); /* with no callback it holds nothing, and is in no cycle */
-    return PySet_Add(wkpy->tasks.references, *entry);
+    return *entry == NULL ? -1 : PySet_Add(wkpy->tasks.references, *entry);
 }
 
 void wkpy_unregister_task(PyObject *Py_UNUSED(task), PyObject **entry) {
@@ -98,7 +94,8 @@ void wkpy_forget_task(PyObject **entry) {
     Py_CLEAR(*entry);
 }
 
-/* The current tasks are in a dict, where replacing a value costs half of adding or deleting one. */
+/* The current tasks are in a dict, where replacing a value costs half of adding or deleting one.
+ * Calling _enter_task and _leave_task would add 10 to 25% to a yield or a channel's round trip. */
 int wkpy_enter_native_task(PyObject *loop, PyObject *task, bool *has_slot) {
     *has_slot = true;
     return PyDict_SetItem(wkpy->tasks.current, loop, task);

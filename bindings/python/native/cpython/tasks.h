@@ -26,7 +26,7 @@ int wkpy_vacate_task_slot(PyObject *loop, bool *has_slot);
 /* asyncio.current_task(loop). */
 PyObject *wkpy_task_running_on(PyObject *loop);
 
-/* Makes `task`, which may be None, the loop's current one, and gives the one before or None. */
+/* Makes `task`, which may be None, the loop's current one, and returns the one before or None. */
 PyObject *wkpy_swap_task(PyObject *loop, PyObject *task);
 
 /* Keep asyncio's call graph, where it has one. */

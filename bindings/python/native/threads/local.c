@@ -15,7 +15,7 @@ typedef struct local_set {
     PyObject_HEAD
     wk_local_set *inner;  /* NULL until it is attached; then it lasts as long as the object */
     wk_local_set *closer; /* whose one task closes `inner`, which none of its own may do */
-    wk_join *watcher;     /* a task of the runtime, which learns of its end by being dropped */
+    wk_join *sentinel;    /* a task of the runtime, which learns of its end by being dropped */
     PyObject *runtime;    /* NULL unless `inner` is still ours to free */
 } local_set;
 
@@ -67,13 +67,13 @@ static wk_status attach_new(wk_handle *handle, wk_local_set **out) {
     return status;
 }
 
-typedef struct signaller {
+typedef struct resolver {
     wk_future future;
     PyObject *done;
-} signaller;
+} resolver;
 
-static wk_poll signaller_poll(void *state, wk_context *cx, wk_value *out) {
-    signaller *self = state;
+static wk_poll resolver_poll(void *state, wk_context *cx, wk_value *out) {
+    resolver *self = state;
     if (wk_future_poll(self->future, cx, out) == WK_PENDING) {
         return WK_PENDING;
     }
@@ -84,28 +84,28 @@ static wk_poll signaller_poll(void *state, wk_context *cx, wk_value *out) {
     return WK_READY;
 }
 
-static void signaller_drop(void *state) {
-    signaller *self = state;
+static void resolver_drop(void *state) {
+    resolver *self = state;
     wk_future_drop(&self->future);
     wkpy_object_type.release(self->done);
 }
 
-wk_status wkpy_spawn_signal(wk_local_set *set, wk_future future, PyObject *done) {
+wk_status wkpy_spawn_resolver(wk_local_set *set, wk_future future, PyObject *done) {
     static const wk_future_vtable vtable = {
-        .size = sizeof vtable, .poll = signaller_poll, .drop = signaller_drop};
+        .size = sizeof vtable, .poll = resolver_poll, .drop = resolver_drop};
     static const wk_spawn_options options = {
-        .size = sizeof options, .flags = WK_SPAWN_DAEMON, .inline_size = sizeof(signaller)};
-    signaller state = {future, Py_NewRef(done)};
+        .size = sizeof options, .flags = WK_SPAWN_DAEMON, .inline_size = sizeof(resolver)};
+    resolver state = {future, Py_NewRef(done)};
     return wk_local_set_spawn(set, (wk_future){&state, &vtable}, &options, NULL);
 }
 
-static wk_poll watcher_poll(void *Py_UNUSED(state), wk_context *Py_UNUSED(cx),
-                            wk_value *Py_UNUSED(out)) {
+static wk_poll sentinel_poll(void *Py_UNUSED(state), wk_context *Py_UNUSED(cx),
+                             wk_value *Py_UNUSED(out)) {
     return WK_PENDING;
 }
 
 /* A set that outlived its loop would keep its objects, and its callers waiting, for ever. */
-static void watcher_drop(void *weak_set) {
+static void sentinel_drop(void *weak_set) {
     PyObject *raised = PyErr_GetRaisedException();
     PyObject *set = PyObject_CallNoArgs(weak_set);
     if (set == NULL ||
@@ -117,15 +117,15 @@ static void watcher_drop(void *weak_set) {
     PyErr_SetRaisedException(raised);
 }
 
-static wk_status watch_runtime(local_set *self, wk_handle *handle) {
+static wk_status spawn_sentinel(local_set *self, wk_handle *handle) {
     static const wk_future_vtable vtable = {
-        .size = sizeof vtable, .flags = WK_SEND, .poll = watcher_poll, .drop = watcher_drop};
+        .size = sizeof vtable, .flags = WK_SEND, .poll = sentinel_poll, .drop = sentinel_drop};
     static const wk_spawn_options options = {.size = sizeof options,
                                              .flags = WK_SPAWN_IDLE | WK_SPAWN_DAEMON};
     PyObject *weak_set = PyWeakref_NewRef((PyObject *)self, NULL);
     PyErr_Clear();
     return weak_set
-               ? wk_spawn_with(handle, (wk_future){weak_set, &vtable}, &options, &self->watcher)
+               ? wk_spawn_with(handle, (wk_future){weak_set, &vtable}, &options, &self->sentinel)
                : WK_E_NO_MEMORY;
 }
 
@@ -138,9 +138,9 @@ static int set_clear(PyObject *object) {
     self->runtime = NULL;
     wk_local_set_free(self->closer);
     wk_local_set_free(self->inner);
-    if (self->watcher != NULL) {
-        wk_task_abort(wk_join_task(self->watcher));
-        wk_join_detach(self->watcher);
+    if (self->sentinel != NULL) {
+        wk_task_abort(wk_join_task(self->sentinel));
+        wk_join_detach(self->sentinel);
     }
     Py_DECREF(runtime);
     return 0;
@@ -164,7 +164,7 @@ static PyObject *set_attach(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     }
     wk_local_set_retain(self->inner);
     self->runtime = runtime;
-    if ((status = watch_runtime(self, handle)) != WK_OK) {
+    if ((status = spawn_sentinel(self, handle)) != WK_OK) {
         set_clear(object);
     }
     return set_result(status);
@@ -193,7 +193,7 @@ static PyObject *set_close(PyObject *object, PyObject *args) {
     wk_status status = self->closer ? WK_E_CLOSED : wk_local_set_check(self->inner);
     if (status == WK_OK && (status = attach_new(handle, &self->closer)) == WK_OK) {
         wk_future limit = seconds == Py_None ? (wk_future){0} : wk_sleep(handle, grace);
-        status = wkpy_spawn_signal(self->closer, wk_local_set_close(self->inner, limit), done);
+        status = wkpy_spawn_resolver(self->closer, wk_local_set_close(self->inner, limit), done);
     }
     return set_result(status);
 }

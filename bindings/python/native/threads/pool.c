@@ -25,7 +25,7 @@ static PyObject *worker_serve(PyObject *object, PyObject *args) {
     }
     wk_status status = WK_E_CLOSED;
     if (self->inner != NULL) {
-        status = wkpy_spawn_signal(set, wk_worker_serve(self->inner, set, local_set), done);
+        status = wkpy_spawn_resolver(set, wk_worker_serve(self->inner, set, local_set), done);
         self->inner = NULL;
     }
     return status == WK_OK ? Py_NewRef(Py_None) : wkpy_raise_status(status);

@@ -207,7 +207,7 @@ int wkpy_init_runtime(void) {
         {"foreign_sets", foreign_sets, METH_O, "foreign_sets(loop, /)\n--\n\n"},
         {"tick", tick, METH_VARARGS,
          "tick(loop, budget, /)\n--\n\n"
-         "Gives the polls, timeout, overrun, its task's name, and the last Python work to run."},
+         "Returns the polls, timeout, overrun, its task's name, and the last Python work to run."},
         {"runtime_fd", runtime_fd, METH_O, "runtime_fd(loop, /)\n--\n\n"},
         {"next_timeout", next_timeout, METH_O, "next_timeout(loop, /)\n--\n\n"},
         {"advance_clock", advance_clock, METH_VARARGS, "advance_clock(loop, seconds, /)\n--\n\n"},

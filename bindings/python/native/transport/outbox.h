@@ -24,7 +24,7 @@ int wkpy_outbox_send(wkpy_outbox *outbox, int fd);
 
 void wkpy_outbox_clear(wkpy_outbox *outbox);
 
-/* Sends without blocking, and gives the count, which is 0 if the socket is full. */
+/* Sends without blocking, and returns the count, which is 0 if the socket is full. */
 Py_ssize_t wkpy_send(int fd, const char *data, Py_ssize_t size);
 
 #endif

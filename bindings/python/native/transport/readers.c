@@ -1,16 +1,16 @@
-/* A loop's readers and writers: a table of watched fds, each served by a daemon task.
+/* A loop's readers and writers: a table of fds, each served by a daemon task.
  *
- * - An fd is watched exactly while it has a reader or a writer, since its owner may close it the
+ * - An fd is registered exactly while it has a reader or a writer, since its owner may close it the
  *   moment that both are removed. The fd is never ours.
- * - The table owns a watch's Python references, so the collector sees them. The task owns none.
- * - A watch's memory is shared by the table and the task, and freed by the last to let go. */
+ * - The table owns an entry's Python references, so the collector sees them. The task owns none.
+ * - An entry's memory is shared by the table and the task, and freed by the last to let go. */
 #include "asyncio/handle.h"
 
 enum { READER, WRITER, SIDES };
 
 static const uint32_t directions[SIDES] = {WK_READABLE, WK_WRITABLE};
 
-typedef struct watch {
+typedef struct fd_entry {
     wk_io *io; /* NULL once it has left the table */
     wk_join *task;
     wkpy_loop *loop;
@@ -18,24 +18,24 @@ typedef struct watch {
     PyObject *handles[SIDES];
     int owners;
     bool is_for_signals; /* the wakeup fd */
-} watch;
+} fd_entry;
 
-typedef struct watches {
+typedef struct fd_table {
     PyObject_HEAD
     wkpy_loop *loop; /* NULL once closed, so that a closed loop is in no cycle */
-    watch **by_fd;
+    fd_entry **by_fd;
     int capacity;
-} watches;
+} fd_table;
 
 static void release(void *state) {
-    watch *self = state;
+    fd_entry *self = state;
     if (--self->owners == 0) {
         wk_free(self, sizeof *self);
     }
 }
 
 /* Waits for the next driver poll that finds the side ready. */
-static wk_status arm(watch *self, int side, wk_waker waker) {
+static wk_status arm(fd_entry *self, int side, wk_waker waker) {
     wk_io_clear(self->io, directions[side]);
     wk_status status = wk_io_poll(self->io, directions[side], waker);
     if (status == WK_OK) {
@@ -45,7 +45,7 @@ static wk_status arm(watch *self, int side, wk_waker waker) {
 }
 
 static wk_poll run_ready_sides(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
-    watch *self = state;
+    fd_entry *self = state;
     /* Inside the reader, what a signal's handler raises would pass for a callback's failure. */
     wkpy_loop *loop = self->loop;
     if (self->is_for_signals && loop->fatal == NULL && PyErr_CheckSignals() < 0) {
@@ -68,24 +68,24 @@ static wk_poll run_ready_sides(void *state, wk_context *cx, wk_value *Py_UNUSED(
     return self->io == NULL ? WK_READY : WK_PENDING;
 }
 
-static const wk_future_vtable watch_vtable = {
-    .size = sizeof watch_vtable,
+static const wk_future_vtable entry_vtable = {
+    .size = sizeof entry_vtable,
     .flags = WK_SEND,
-    .name = "watched fd",
+    .name = "fd reader and writer",
     .poll = run_ready_sides,
     .drop = release,
 };
 
-static watch *find(watches *table, int fd) {
+static fd_entry *find(fd_table *table, int fd) {
     return fd >= 0 && fd < table->capacity ? table->by_fd[fd] : NULL;
 }
 
 /* Destructors run last, as they may change the table. */
-static void unwatch(watches *table, int fd) {
-    watch *self = table->by_fd[fd];
-    watch old = *self;
+static void remove_entry(fd_table *table, int fd) {
+    fd_entry *self = table->by_fd[fd];
+    fd_entry old = *self;
     table->by_fd[fd] = NULL;
-    *self = (watch){.owners = old.owners};
+    *self = (fd_entry){.owners = old.owners};
     wk_io_free(old.io);
     wk_task_abort(wk_join_task(old.task));
     wk_join_detach(old.task);
@@ -95,36 +95,37 @@ static void unwatch(watches *table, int fd) {
     Py_DECREF(old.file);
 }
 
-static wk_status make_room(watches *table, int fd) {
+static wk_status make_room(fd_table *table, int fd) {
     if (fd < table->capacity) {
         return WK_OK;
     }
     int capacity = fd < INT_MAX / 2 ? 2 * fd + 1 : INT_MAX;
-    watch **by_fd = PyMem_Realloc(table->by_fd, (size_t)capacity * sizeof(watch *));
+    fd_entry **by_fd = PyMem_Realloc(table->by_fd, (size_t)capacity * sizeof(fd_entry *));
     if (by_fd == NULL) {
         return WK_E_NO_MEMORY;
     }
-    memset(by_fd + table->capacity, 0, (size_t)(capacity - table->capacity) * sizeof(watch *));
+    memset(by_fd + table->capacity, 0, (size_t)(capacity - table->capacity) * sizeof(fd_entry *));
     table->by_fd = by_fd;
     table->capacity = capacity;
     return WK_OK;
 }
 
-static wk_status start_watch(watches *table, int fd, PyObject *file, uint32_t flags) {
+static wk_status add_entry(fd_table *table, int fd, PyObject *file, uint32_t flags) {
     static const wk_spawn_options options = {.size = sizeof options,
                                              .flags = WK_SPAWN_IDLE | WK_SPAWN_DAEMON};
-    watch *self = wk_alloc(sizeof *self);
+    fd_entry *self = wk_alloc(sizeof *self);
     if (self == NULL) {
         return WK_E_NO_MEMORY;
     }
-    *self = (watch){.loop = table->loop, .owners = 1, .is_for_signals = flags == WK_IO_BACKGROUND};
+    *self =
+        (fd_entry){.loop = table->loop, .owners = 1, .is_for_signals = flags == WK_IO_BACKGROUND};
     wk_status status = wk_io_new(table->loop->handle, fd, flags, 0, &self->io);
     if (status == WK_OK) {
         status = make_room(table, fd);
     }
     if (status == WK_OK) {
         self->owners++;
-        status = wk_spawn_with(table->loop->handle, (wk_future){self, &watch_vtable}, &options,
+        status = wk_spawn_with(table->loop->handle, (wk_future){self, &entry_vtable}, &options,
                                &self->task);
     }
     if (status != WK_OK) {
@@ -137,15 +138,15 @@ static wk_status start_watch(watches *table, int fd, PyObject *file, uint32_t fl
     return WK_OK;
 }
 
-static wk_status arm_sides(watch *self, bool reader, bool writer) {
+static wk_status arm_sides(fd_entry *self, bool reader, bool writer) {
     wk_waker waker = wk_task_waker(wk_join_task(self->task));
     wk_status status = reader ? arm(self, READER, waker) : WK_OK;
     return status == WK_OK && writer ? arm(self, WRITER, waker) : status;
 }
 
-/* The kernel forgets an fd that is closed while it is watched. When its number is reused, the sign
- * is a callback that replaces another, or a side that cannot be armed: so then ask again. */
-static wk_status renew(watch *self, int fd, uint32_t flags) {
+/* The kernel forgets an fd that is closed while it is registered. When its number is reused, the
+ * sign is a callback that replaces another, or a side that cannot be armed: so then ask again. */
+static wk_status renew(fd_entry *self, int fd, uint32_t flags) {
     wk_io_free(self->io);
     self->io = NULL;
     wk_status status = wk_io_new(self->loop->handle, fd, flags, 0, &self->io);
@@ -165,19 +166,19 @@ static int retire(PyObject *handle) {
     return result;
 }
 
-static int install(watches *table, int fd, PyObject *file, int side, PyObject *handle,
+static int install(fd_table *table, int fd, PyObject *file, int side, PyObject *handle,
                    uint32_t flags) {
-    wk_status status = find(table, fd) == NULL ? start_watch(table, fd, file, flags) : WK_OK;
+    wk_status status = find(table, fd) == NULL ? add_entry(table, fd, file, flags) : WK_OK;
     PyObject *replaced = NULL;
     if (status == WK_OK) {
-        watch *self = table->by_fd[fd];
+        fd_entry *self = table->by_fd[fd];
         replaced = self->handles[side];
         self->handles[side] = Py_NewRef(handle);
         if (replaced != NULL || arm_sides(self, side == READER, side == WRITER) != WK_OK) {
             status = renew(self, fd, flags);
         }
         if (status != WK_OK) {
-            unwatch(table, fd);
+            remove_entry(table, fd);
         }
     }
     if (retire(replaced) < 0) {
@@ -190,8 +191,8 @@ static int install(watches *table, int fd, PyObject *file, int side, PyObject *h
     return 0;
 }
 
-/* A file that was closed while it was watched no longer knows its fd, but the table does. */
-static int fd_of(watches *table, PyObject *file) {
+/* A file that was closed while it was registered no longer knows its fd, but the table does. */
+static int fd_of(fd_table *table, PyObject *file) {
     int fd = PyObject_AsFileDescriptor(file);
     for (int known = 0; fd < 0 && known < table->capacity; known++) {
         if (table->by_fd[known] != NULL && table->by_fd[known]->file == file) {
@@ -202,7 +203,7 @@ static int fd_of(watches *table, PyObject *file) {
     return fd;
 }
 
-static int check_open(watches *table) {
+static int check_open(fd_table *table) {
     if (table->loop == NULL) {
         PyErr_SetString(PyExc_RuntimeError, "Event loop is closed");
         return -1;
@@ -210,7 +211,7 @@ static int check_open(watches *table) {
     return wkpy_loop_check_open(table->loop);
 }
 
-static PyObject *watches_add(watches *table, PyObject *args) {
+static PyObject *table_add(fd_table *table, PyObject *args) {
     PyObject *file, *callback, *arguments, *context;
     int writer, background = 0;
     if (!PyArg_ParseTuple(args, "OpOO!O|p:add", &file, &writer, &callback, &PyTuple_Type,
@@ -231,7 +232,7 @@ static PyObject *watches_add(watches *table, PyObject *args) {
     return handle;
 }
 
-static PyObject *watches_remove(watches *table, PyObject *args) {
+static PyObject *table_remove(fd_table *table, PyObject *args) {
     PyObject *file;
     int side;
     if (!PyArg_ParseTuple(args, "Op:remove", &file, &side)) {
@@ -241,52 +242,52 @@ static PyObject *watches_remove(watches *table, PyObject *args) {
     if (fd < 0) {
         return NULL;
     }
-    watch *self = find(table, fd);
+    fd_entry *self = find(table, fd);
     if (self == NULL || self->handles[side] == NULL) {
         Py_RETURN_FALSE;
     }
     PyObject *handle = self->handles[side];
     self->handles[side] = NULL;
     if (self->handles[!side] == NULL) {
-        unwatch(table, fd);
+        remove_entry(table, fd);
     } else {
         wk_io_forget(self->io, directions[side]);
     }
     return retire(handle) < 0 ? NULL : Py_NewRef(Py_True);
 }
 
-static PyObject *watches_sides(watches *table, PyObject *file) {
+static PyObject *table_sides(fd_table *table, PyObject *file) {
     int fd = fd_of(table, file);
     if (fd < 0) {
         return NULL;
     }
-    watch *self = find(table, fd);
+    fd_entry *self = find(table, fd);
     return PyTuple_Pack(2, self != NULL && self->handles[READER] != NULL ? Py_True : Py_False,
                         self != NULL && self->handles[WRITER] != NULL ? Py_True : Py_False);
 }
 
-static int watches_clear(watches *table) {
+static int table_clear(fd_table *table) {
     wkpy_loop *loop = table->loop;
     table->loop = NULL;
     for (int fd = 0; fd < table->capacity; fd++) {
         if (table->by_fd[fd] != NULL) {
-            unwatch(table, fd);
+            remove_entry(table, fd);
         }
     }
     Py_XDECREF(loop);
     return 0;
 }
 
-static PyObject *watches_close(watches *table, PyObject *Py_UNUSED(unused)) {
-    watches_clear(table);
+static PyObject *table_close(fd_table *table, PyObject *Py_UNUSED(unused)) {
+    table_clear(table);
     Py_RETURN_NONE;
 }
 
-static int watches_traverse(watches *table, visitproc visit, void *arg) {
+static int table_traverse(fd_table *table, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(table));
     Py_VISIT(table->loop);
     for (int fd = 0; fd < table->capacity; fd++) {
-        watch *self = table->by_fd[fd];
+        fd_entry *self = table->by_fd[fd];
         if (self != NULL) {
             Py_VISIT(self->file);
             Py_VISIT(self->handles[READER]);
@@ -296,48 +297,48 @@ static int watches_traverse(watches *table, visitproc visit, void *arg) {
     return 0;
 }
 
-static PyObject *watches_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+static PyObject *table_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *loop;
-    if (!PyArg_ParseTuple(args, "O!:Watches", wkpy->types.loop, &loop)) {
+    if (!PyArg_ParseTuple(args, "O!:FdTable", wkpy->types.loop, &loop)) {
         return NULL;
     }
-    watches *table = (watches *)type->tp_alloc(type, 0);
+    fd_table *table = (fd_table *)type->tp_alloc(type, 0);
     if (table != NULL) {
         table->loop = (wkpy_loop *)Py_NewRef(loop);
     }
     return (PyObject *)table;
 }
 
-static void watches_dealloc(watches *table) {
+static void table_dealloc(fd_table *table) {
     PyObject_GC_UnTrack(table);
-    watches_clear(table);
+    table_clear(table);
     PyMem_Free(table->by_fd);
     wkpy_free(table);
 }
 
-static PyMethodDef watches_methods[] = {
-    {"add", WKPY_METHOD(watches_add), METH_VARARGS,
+static PyMethodDef table_methods[] = {
+    {"add", WKPY_METHOD(table_add), METH_VARARGS,
      "add($self, file, writer, callback, args, context, background=False, /)\n--\n\n"
-     "Sets the file's reader or writer, and gives its handle."},
-    {"remove", WKPY_METHOD(watches_remove), METH_VARARGS,
+     "Sets the file's reader or writer, and returns its handle."},
+    {"remove", WKPY_METHOD(table_remove), METH_VARARGS,
      "remove($self, file, writer, /)\n--\n\nRemoves it, and says if there was one."},
-    {"sides", WKPY_METHOD(watches_sides), METH_O,
+    {"sides", WKPY_METHOD(table_sides), METH_O,
      "sides($self, file, /)\n--\n\nWhether the file has a reader, and whether a writer."},
-    {"close", WKPY_METHOD(watches_close), METH_NOARGS, "Removes every reader and writer."},
+    {"close", WKPY_METHOD(table_close), METH_NOARGS, "Removes every reader and writer."},
     {0},
 };
 
-static PyType_Slot watches_slots[] = {
-    {Py_tp_doc, "Watches(loop, /)\n--\n\nThe readers and writers of a loop."},
-    {Py_tp_new, watches_new},
-    {Py_tp_dealloc, watches_dealloc},
-    {Py_tp_traverse, watches_traverse},
-    {Py_tp_clear, watches_clear},
-    {Py_tp_methods, watches_methods},
+static PyType_Slot table_slots[] = {
+    {Py_tp_doc, "FdTable(loop, /)\n--\n\nThe readers and writers of a loop."},
+    {Py_tp_new, table_new},
+    {Py_tp_dealloc, table_dealloc},
+    {Py_tp_traverse, table_traverse},
+    {Py_tp_clear, table_clear},
+    {Py_tp_methods, table_methods},
     {0},
 };
 
 int wkpy_init_readers(void) {
-    return wkpy_export(wkpy_new_type("wakeful._native.Watches", sizeof(watches),
-                                     Py_TPFLAGS_BASETYPE, watches_slots, NULL));
+    return wkpy_export(wkpy_new_type("wakeful._native.FdTable", sizeof(fd_table),
+                                     Py_TPFLAGS_BASETYPE, table_slots, NULL));
 }

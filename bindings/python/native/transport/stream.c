@@ -17,7 +17,6 @@ typedef struct stream {
     PyObject_HEAD
     PyObject *base_slots[WKPY_TRANSPORT_SLOTS];
     PyObject *fileno;   /* the socket's method */
-    const int *fd;      /* where that method finds its answer, or NULL */
     PyObject *extra;    /* a dict */
     PyObject *receiver; /* the protocol, or what reads for it */
     PyObject *refusal;  /* if set, why writing is an error now */
@@ -26,8 +25,6 @@ typedef struct stream {
     char closing;
     char lost;
 } stream;
-
-static PyTypeObject *socket_type;
 
 static const char read_failed[] = "Fatal read error on socket transport";
 static const char write_failed[] = "Fatal write error on socket transport";
@@ -58,7 +55,7 @@ static int fail(stream *self, const char *message) {
     return wkpy_io_fail((PyObject *)self, message);
 }
 
-static Py_NO_INLINE int call_fileno(stream *self) {
+static int current_fd(stream *self) {
     PyObject *number = PyObject_CallNoArgs(self->fileno);
     if (number == NULL) {
         return -1;
@@ -75,28 +72,11 @@ static Py_NO_INLINE int call_fileno(stream *self) {
     return -1;
 }
 
-static inline int current_fd(stream *self) {
-    return self->fd != NULL && *self->fd >= 0 ? *self->fd : call_fileno(self);
-}
-
-/* The fd is the first field of CPython's sockets. Reading it there spares each read and write a
- * call through two objects that the last system call has pushed out of the cache. */
-static const int *find_fd(stream *self) {
-    PyObject *owner = PyCFunction_Check(self->fileno) ? PyCFunction_GET_SELF(self->fileno) : NULL;
-    if (owner == NULL || !PyObject_TypeCheck(owner, socket_type)) {
-        return NULL;
-    }
-    const int *field = (const int *)(owner + 1);
-    int fd = call_fileno(self);
-    PyErr_Clear(); /* the first read or write will meet the same error */
-    return fd >= 0 && fd == *field ? field : NULL;
-}
-
 /* Reading */
 
 enum { NOTHING = -2 };
 
-/* Gives a count, 0 at the end, NOTHING, or -1. */
+/* Returns a count, 0 at the end, NOTHING, or -1. */
 static Py_ssize_t receive(stream *self, void *buffer, Py_ssize_t size) {
     int fd = current_fd(self);
     if (fd < 0) {
@@ -198,7 +178,7 @@ static int send_outbox(stream *self) {
     return 0;
 }
 
-/* Gives 1 if the write goes ahead, and 0 if it is dropped. */
+/* Returns 1 if the write goes ahead, and 0 if it is dropped. */
 static int begin_write(stream *self, const char *method, bool is_empty) {
     if (self->refusal != NULL && self->refusal != Py_None) {
         PyErr_Format(PyExc_RuntimeError, "Cannot call %s() %S", method, self->refusal);
@@ -349,7 +329,6 @@ static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
         Py_DECREF(self);
         return NULL;
     }
-    self->fd = find_fd(self);
     return (PyObject *)self;
 }
 
@@ -392,7 +371,7 @@ static PyMethodDef stream_methods[] = {
     {"get_extra_info", WKPY_METHOD(stream_get_extra_info), METH_FASTCALL | METH_KEYWORDS,
      "get_extra_info($self, /, name, default=None)\n--\n\nGives a detail of the connection."},
     {"get_write_buffer_size", WKPY_METHOD(stream_get_write_buffer_size), METH_NOARGS,
-     "Gives the number of bytes that wait for the socket."},
+     "Returns the number of bytes that wait for the socket."},
     {"is_closing", WKPY_METHOD(stream_is_closing), METH_NOARGS,
      "True if the transport is closing or closed."},
     {"_read_ready", WKPY_METHOD(stream_read_ready), METH_NOARGS, NULL},

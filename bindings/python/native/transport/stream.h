@@ -5,7 +5,7 @@
 #include "asyncio/loop.h"
 
 /* Hands the raised exception to `owner._fatal_error(exception, message)`, and clears it. A
- * KeyboardInterrupt or SystemExit stays raised, and gives -1. */
+ * KeyboardInterrupt or SystemExit stays raised, and returns -1. */
 int wkpy_io_fail(PyObject *owner, const char *message);
 
 /* Fails with TypeError unless `data` is what a transport's `write` accepts. */

@@ -3,6 +3,7 @@
  * The protocol keeps all state, and does the handshake, the shutdown and flow control. This path
  * only moves bytes through its SSL object while nothing is paused or left over, and hands any other
  * case to it. It calls Python's ssl module, whose OpenSSL may be another copy than ours. */
+#include "cpython/ssl_protocol.h"
 #include "stream.h"
 
 enum {
@@ -27,37 +28,6 @@ typedef struct tls_path {
 
 static const char tls_failed[] = "Fatal error on SSL protocol";
 
-/* These give 1, 0 or -1. */
-
-static int is_true(PyObject *object, PyObject *name) {
-    return wkpy_truth(PyObject_GetAttr(object, name));
-}
-
-static int is_obstructed(tls_path *self, PyObject *first_flag, PyObject *second_flag) {
-    PyObject *protocol = self->parts[PROTOCOL];
-    PyObject *state = PyObject_GetAttr(protocol, wkpy->names._state);
-    if (state == NULL) {
-        return -1;
-    }
-    int result = state != self->parts[WRAPPED];
-    Py_DECREF(state);
-    result = result != 0 ? result : is_true(protocol, first_flag);
-    return result != 0 ? result : is_true(protocol, second_flag);
-}
-
-static int tell_protocol(tls_path *self, const char *method) {
-    return wkpy_discard(PyObject_CallMethod(self->parts[PROTOCOL], method, NULL));
-}
-
-/* protocol.<attribute>.<method>(data). Takes `data`, which may be NULL after a failure. */
-static int pass_on(tls_path *self, PyObject *attribute, PyObject *method, PyObject *data) {
-    PyObject *target = data == NULL ? NULL : PyObject_GetAttr(self->parts[PROTOCOL], attribute);
-    PyObject *result = target == NULL ? NULL : PyObject_CallMethodOneArg(target, method, data);
-    Py_XDECREF(target);
-    Py_XDECREF(data);
-    return wkpy_discard(result);
-}
-
 static PyObject *finish(tls_path *self, int result) {
     if (result < 0 && (!PyErr_ExceptionMatches(PyExc_Exception) ||
                        wkpy_io_fail(self->parts[PROTOCOL], tls_failed) < 0)) {
@@ -66,7 +36,7 @@ static PyObject *finish(tls_path *self, int result) {
     Py_RETURN_NONE;
 }
 
-/* Appends all whole records to `records`. Gives 1 if the peer's close_notify came after them.
+/* Appends all whole records to `records`. Returns 1 if the peer's close_notify came after them.
  * OpenSSL takes one record at a time from the BIO, so an empty BIO means that nothing is left:
  * stopping there saves the exception that one more read would raise. */
 static int decrypt(tls_path *self, PyObject *records) {
@@ -87,7 +57,7 @@ static int decrypt(tls_path *self, PyObject *records) {
         }
         more = more < 0 || PyList_Append(records, record) < 0
                    ? -1
-                   : is_true(self->parts[INCOMING], wkpy->names.pending);
+                   : wkpy_truth(PyObject_GetAttr(self->parts[INCOMING], wkpy->names.pending));
         Py_DECREF(record);
     }
     return more;
@@ -106,27 +76,26 @@ static int deliver(tls_path *self) {
     if (ended >= 0 && PyList_GET_SIZE(records) > 0) {
         PyObject *data =
             PyList_GET_SIZE(records) == 1 ? Py_NewRef(PyList_GET_ITEM(records, 0)) : join(records);
-        if (pass_on(self, wkpy->names._app_protocol, wkpy->names.data_received, data) < 0) {
+        if (wkpy_ssl_pass_on(self->parts[PROTOCOL], data, false) < 0) {
             ended = -1;
         }
     }
     Py_XDECREF(records);
-    if (ended < 0 || (ended && (tell_protocol(self, "_call_eof_received") < 0 ||
-                                tell_protocol(self, "_start_shutdown") < 0))) {
+    if (ended < 0 || (ended && wkpy_ssl_shut_down(self->parts[PROTOCOL]) < 0)) {
         return -1;
     }
     /* What was read may have asked for an answer, or have let a blocked write go on. */
     int unsent = PyObject_IsTrue(self->parts[BACKLOG]);
-    unsent = unsent != 0 ? unsent : is_true(self->parts[OUTGOING], wkpy->names.pending);
-    return unsent > 0 ? tell_protocol(self, "_do_write") : unsent;
+    unsent = unsent != 0 ? unsent
+                         : wkpy_truth(PyObject_GetAttr(self->parts[OUTGOING], wkpy->names.pending));
+    return unsent > 0 ? wkpy_ssl_flush(self->parts[PROTOCOL]) : unsent;
 }
 
 static PyObject *tls_data_received(tls_path *self, PyObject *data) {
     if (wkpy_discard(PyObject_CallOneArg(self->parts[FEED], data)) < 0) {
         return NULL;
     }
-    int obstructed =
-        is_obstructed(self, wkpy->names._app_reading_paused, wkpy->names._app_protocol_is_buffer);
+    int obstructed = wkpy_ssl_is_obstructed(self->parts[PROTOCOL], self->parts[WRAPPED], false);
     if (obstructed > 0) {
         return PyObject_CallMethod(self->parts[PROTOCOL], "buffer_updated", "i", 0);
     }
@@ -135,13 +104,10 @@ static PyObject *tls_data_received(tls_path *self, PyObject *data) {
 
 /* The protocol may keep what it is given, so it gets bytes that the caller cannot change. */
 static PyObject *write_slowly(tls_path *self, PyObject *data, Py_ssize_t skip) {
-    PyObject *rest = PySequence_GetSlice(data, skip, PY_SSIZE_T_MAX);
-    return rest == NULL
-               ? NULL
-               : PyObject_CallMethod(self->parts[PROTOCOL], "_write_appdata", "([N])", rest);
+    return wkpy_ssl_write(self->parts[PROTOCOL], PySequence_GetSlice(data, skip, PY_SSIZE_T_MAX));
 }
 
-/* Gives how many bytes of `data` have gone to the socket's transport. */
+/* Returns how many bytes of `data` have gone to the socket's transport. */
 static Py_ssize_t write_plain_text(tls_path *self, PyObject *data) {
     PyObject *count = PyObject_CallOneArg(self->parts[ENCRYPT], data);
     if (count == NULL) {
@@ -153,8 +119,9 @@ static Py_ssize_t write_plain_text(tls_path *self, PyObject *data) {
     }
     Py_ssize_t written = PyLong_AsSsize_t(count);
     Py_DECREF(count);
-    if (written < 0 || pass_on(self, wkpy->names._transport, wkpy->names.write,
-                               PyObject_CallNoArgs(self->parts[TAKE_OUTGOING])) < 0) {
+    if (written < 0 ||
+        wkpy_ssl_pass_on(self->parts[PROTOCOL], PyObject_CallNoArgs(self->parts[TAKE_OUTGOING]),
+                         true) < 0) {
         return -1;
     }
     return written;
@@ -167,8 +134,7 @@ static PyObject *write_bytes(tls_path *self, PyObject *data) {
     }
     Py_ssize_t written = 0;
     if (PyBytes_GET_SIZE(data) > 0) {
-        int obstructed =
-            is_obstructed(self, wkpy->names._ssl_writing_paused, wkpy->names._app_writing_paused);
+        int obstructed = wkpy_ssl_is_obstructed(self->parts[PROTOCOL], self->parts[WRAPPED], true);
         obstructed = obstructed != 0 ? obstructed : PyObject_IsTrue(self->parts[BACKLOG]);
         if (obstructed <= 0) {
             written = obstructed < 0 ? -1 : write_plain_text(self, data);

@@ -15,7 +15,7 @@ __all__ = ["awaitable", "ffi", "from_value", "future", "handle", "lib", "to_valu
 
 
 def awaitable(c_future: Any) -> Coroutine[Any, Any, Any]:
-    """Takes a `wk_future`, which is left empty, and gives a coroutine for its result.
+    """Takes a `wk_future`, which is left empty, and returns a coroutine for its result.
 
     Cancelling the task that awaits it cancels the future.
     """
@@ -23,7 +23,7 @@ def awaitable(c_future: Any) -> Coroutine[Any, Any, Any]:
 
 
 def future(python_awaitable: Awaitable[object]) -> Any:
-    """Gives a `wk_future` that runs the awaitable as a task of the running loop once it is polled.
+    """Returns a `wk_future` that runs the awaitable as a task of the running loop once polled.
 
     The future is yours: pass it to a function that takes it, or drop it.
     """

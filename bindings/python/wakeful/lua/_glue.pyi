@@ -12,6 +12,8 @@ class Interpreter:
     def __new__(
         cls,
         owner: State,
+        function_type: type[Function],
+        object_type: type[Object],
         local_set: LocalSet,
         is_safe: bool,
         memory_limit: int,
@@ -28,5 +30,3 @@ class Interpreter:
 class Reference:
     def _start(self, arguments: tuple[object, ...], /) -> Coroutine[Any, Any, Any]: ...
     def _call_now(self, arguments: tuple[object, ...], /) -> Any: ...
-    @staticmethod
-    def _register(function: type[Function], other: type[Object], /) -> None: ...

@@ -21,7 +21,7 @@ def chunk(source: str | bytes) -> bytes:
 
 
 def find_module(directories: Sequence[Path], name: object) -> tuple[bytes | None, str]:
-    """Gives a module's chunk and file, or None and the places where it is not."""
+    """Returns a module's chunk and file, or None and the places where it is not."""
     # Only plain names, so that `require` reads nothing outside the directories.
     if not isinstance(name, str) or not _MODULE_NAME.fullmatch(name):
         return None, "a module's name is words joined by dots"

@@ -64,6 +64,8 @@ class State:
         try:
             self._opened = Interpreter(
                 self,
+                _values.Function,
+                _values.Object,
                 self._set,
                 self._is_safe,
                 self._memory_limit,
@@ -99,7 +101,7 @@ class State:
 
     @property
     def modules(self) -> MutableMapping[str, Any]:
-        """What `require` gives for each name without a search."""
+        """What `require` returns for each name without a search."""
         return self._table("modules")
 
     @property
@@ -108,7 +110,7 @@ class State:
         return 0 if self._opened is None else self._opened.memory_used()
 
     async def run(self, source: str | bytes, /, *arguments: object, name: str = "chunk") -> Any:
-        """Runs `source` with the arguments as `...`, and gives its results as a Function does."""
+        """Runs `source` with the arguments as `...`, and returns its results as a Function does."""
         chunk = self._interpreter().load(_scripts.chunk(source), os.fsencode(f"={name}"))
         return await chunk._start(arguments)
 

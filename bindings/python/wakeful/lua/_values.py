@@ -20,7 +20,7 @@ class Function(Reference):
     __slots__ = ()
 
     async def __call__(self, *arguments: object) -> Any:
-        """Gives None for no result, the result if there is one, and a tuple of several."""
+        """Returns None for no result, the result if there is one, and a tuple of several."""
         return await self._start(arguments)
 
     async def __aiter__(self) -> AsyncIterator[Any]:
@@ -30,9 +30,6 @@ class Function(Reference):
             if _first(item) is None:
                 return
             yield item
-
-
-Reference._register(Function, Object)
 
 
 class Table(MutableMapping[str, Any]):
