@@ -64,3 +64,7 @@ def test_closing_a_loop_frees_its_read_buffer():
         assert while_open - tracemalloc.get_traced_memory()[0] > READ_BUFFER_SIZE // 2
     finally:
         tracemalloc.stop()
+
+
+def test_this_pythons_tls_layer_gets_the_native_data_path():
+    assert wakeful._cpython._KNOWS_TLS

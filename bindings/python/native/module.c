@@ -32,7 +32,7 @@ static int check_library(void) {
 /* Only one interpreter in the life of the process can have the state. Its dict has an entry under
  * the module's name: None, and once it is complete the module. */
 static PyObject *claim_interpreter(void) {
-    static bool is_claimed;
+    static bool is_claimed; /* per process, as it must outlast Py_Finalize */
     PyInterpreterState *interpreter = PyInterpreterState_Get();
     if (interpreter != PyInterpreterState_Main()) {
         PyErr_SetString(PyExc_ImportError, "wakeful runs in the main interpreter only");

@@ -87,16 +87,17 @@ int wkpy_parse_slowly(const wkpy_signature *signature, PyObject *const *args, Py
     return 0;
 }
 
-int wkpy_duration(PyObject *seconds, uint64_t *out) {
-    double number = PyFloat_AsDouble(seconds);
-    if (number == -1.0 && PyErr_Occurred()) {
-        return -1;
-    }
-    if (wk_duration_from_seconds(number, out) != WK_OK) {
+int wkpy_nanoseconds(double seconds, uint64_t *out) {
+    if (wk_duration_from_seconds(seconds, out) != WK_OK) {
         PyErr_SetString(PyExc_ValueError, "a time must be a number of seconds, not NaN");
         return -1;
     }
     return 0;
+}
+
+int wkpy_duration(PyObject *seconds, uint64_t *out) {
+    double number = PyFloat_AsDouble(seconds);
+    return number == -1.0 && PyErr_Occurred() ? -1 : wkpy_nanoseconds(number, out);
 }
 
 PyObject *wkpy_call(const char *module, const char *function, const char *format, ...) {

@@ -87,6 +87,7 @@ static inline int wkpy_parse(const wkpy_signature *signature, PyObject *const *a
 PyObject *wkpy_seconds_or_none(uint64_t time);
 
 /* Seconds as nanoseconds: see wk_duration_from_seconds. TypeError, or ValueError for NaN. */
+int wkpy_nanoseconds(double seconds, uint64_t *out);
 int wkpy_duration(PyObject *seconds, uint64_t *out);
 
 #endif

@@ -202,7 +202,7 @@ PyObject *wkpy_future_result(PyObject *future) {
                                         : PyObject_CallMethodNoArgs(future, wkpy->names.result);
 }
 
-int wkpy_future_cancel_with(PyObject *future, PyObject *message) {
+int wkpy_future_cancel(PyObject *future, PyObject *message) {
     if (Py_IS_TYPE(future, wkpy->types.future)) {
         return wkpy_future_set_cancelled(future, message);
     }
@@ -214,10 +214,6 @@ int wkpy_future_cancel_with(PyObject *future, PyObject *message) {
     Py_DECREF(args[1]);
     Py_DECREF(args[0]);
     return is_cancelled;
-}
-
-int wkpy_future_cancel(PyObject *future) {
-    return wkpy_future_cancel_with(future, NULL);
 }
 
 static const char waker_capsule[] = "wakeful.waker";

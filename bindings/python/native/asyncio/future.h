@@ -15,9 +15,10 @@ int wkpy_future_done(PyObject *future);
 /* Sets the result, which it borrows, unless the future is done already. */
 int wkpy_future_resolve(PyObject *future, PyObject *result);
 
-/* future.result() and future.cancel(). */
+/* future.result(), and future.cancel(msg=message), which returns 1, 0 or -1. `message` may be NULL.
+ */
 PyObject *wkpy_future_result(PyObject *future);
-int wkpy_future_cancel(PyObject *future);
+int wkpy_future_cancel(PyObject *future, PyObject *message);
 
 /* Wakes a clone of `waker` once the future is done. */
 int wkpy_future_add_waker(PyObject *future, wk_waker waker);

@@ -97,9 +97,6 @@ PyObject *wkpy_future_get_result(PyObject *self);
 PyObject *wkpy_future_get_exception(PyObject *self);
 PyObject *wkpy_future_cancelled_error(PyObject *self);
 
-/* future.cancel(msg=message) on any kind of future. Returns 1, 0 or -1. */
-int wkpy_future_cancel_with(PyObject *future, PyObject *message);
-
 /* All entries, as in WKPY_MORE_CALLBACKS. */
 PyObject *wkpy_future_entries(PyObject *self);
 

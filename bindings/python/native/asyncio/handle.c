@@ -13,10 +13,8 @@ typedef struct handle {
     wk_job job;
     wkpy_link link; /* linked while the runtime has the job, and a reference */
     wk_timer *timer;
-#if WKPY_SINCE(14)
     unsigned long runner;        /* the thread that is in a thread-safe handle's callback, or 0 */
     PyThread_type_lock finished; /* made by the first thread to wait, and held until that returns */
-#endif
 } handle;
 
 static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callback,
@@ -132,14 +130,11 @@ static int call_in_context(handle *self) {
     return status;
 }
 
-#if WKPY_SINCE(14)
-
-/* cancel() and cancelled() of a thread-safe handle wait for a callback that another thread is
- * running. asyncio gives each such handle a lock; here there is one only if a thread has to wait.
- */
+/* From 3.14, cancel() and cancelled() of a thread-safe handle wait for a callback that another
+ * thread is running. asyncio has a lock for each; here there is one only if a thread must wait. */
 
 static void begin_callback(handle *self) {
-    if (Py_IS_TYPE(self, wkpy->types.threadsafe_handle)) {
+    if (WKPY_SINCE(14) && Py_IS_TYPE(self, wkpy->types.threadsafe_handle)) {
         self->runner = PyThread_get_thread_ident();
     }
 }
@@ -171,29 +166,6 @@ static int wait_for_callback(handle *self) {
     }
     return 0;
 }
-
-static void free_lock(handle *self) {
-    if (self->finished != NULL) {
-        PyThread_free_lock(self->finished);
-    }
-}
-
-#else
-
-static void begin_callback(handle *Py_UNUSED(self)) {
-}
-
-static void end_callback(handle *Py_UNUSED(self)) {
-}
-
-static int wait_for_callback(handle *Py_UNUSED(self)) {
-    return 0;
-}
-
-static void free_lock(handle *Py_UNUSED(self)) {
-}
-
-#endif
 
 /* asyncio's thread-safe methods are the plain ones inside `with self._lock`. */
 static PyObject *get_lock(handle *self, void *Py_UNUSED(closure)) {
@@ -354,10 +326,13 @@ static int handle_clear(handle *self) {
     return 0;
 }
 
-static inline void destroy(void *self) {
-    PyObject_ClearWeakRefs((PyObject *)self);
+static inline void destroy(void *object) {
+    handle *self = object;
+    PyObject_ClearWeakRefs(object);
     handle_clear(self);
-    free_lock(self);
+    if (self->finished != NULL) {
+        PyThread_free_lock(self->finished);
+    }
     wkpy_recycle(WKPY_HANDLES, self);
 }
 

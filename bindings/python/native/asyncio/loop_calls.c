@@ -82,8 +82,7 @@ PyObject *wkpy_loop_call_soon_threadsafe(wkpy_loop *loop, PyObject *const *args,
 }
 
 int wkpy_deadline_of(double when, uint64_t *deadline) {
-    if (wk_duration_from_seconds(when, deadline) != WK_OK) {
-        PyErr_SetString(PyExc_ValueError, "a time must be a number of seconds, not NaN");
+    if (wkpy_nanoseconds(when, deadline) < 0) {
         return -1;
     }
     /* Each conversion rounds. Settling on the way back keeps a paused clock exact. */
@@ -172,17 +171,13 @@ static bool has_task_factory(wkpy_loop *loop) {
     return loop->task_factory != NULL && loop->task_factory != Py_None && !has_eager_factory(loop);
 }
 
-/* asyncio's own create_task, which knows what its version passes to a factory. */
-static PyObject *inherited_create_task(wkpy_loop *loop) {
-    return PyObject_GetAttrString((PyObject *)loop, "_create_task_with_factory");
-}
-
 PyObject *wkpy_loop_create_task(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
                                 PyObject *keywords) {
     static const wkpy_signature signature = {
         "create_task", 1, 1, {"coro", "name", "context", "eager_start"}};
     if (has_task_factory(loop)) {
-        PyObject *create = inherited_create_task(loop);
+        /* asyncio's own create_task, which knows what its version passes to a factory. */
+        PyObject *create = PyObject_GetAttrString((PyObject *)loop, "_create_task_with_factory");
         PyObject *task = create ? PyObject_Vectorcall(create, args, (size_t)count, keywords) : NULL;
         Py_XDECREF(create);
         return task;

@@ -127,7 +127,7 @@ int wkpy_task_cancel(PyObject *self, PyObject *message) {
             return -1;
         }
         PyObject *waiter = Py_NewRef(task->waiter);
-        int is_passed_on = wkpy_future_cancel_with(waiter, message);
+        int is_passed_on = wkpy_future_cancel(waiter, message);
         Py_DECREF(waiter);
         Py_LeaveRecursiveCall();
         if (is_passed_on != 0) {
@@ -207,7 +207,7 @@ static Py_NO_INLINE int await_future(PyObject *self, PyObject *future, PyObject 
     }
     Py_XSETREF(task->waiter, Py_NewRef(future));
     if (task->future.must_cancel) {
-        status = wkpy_future_cancel_with(future, wkpy_rare(&task->future, WKPY_CANCEL_MESSAGE));
+        status = wkpy_future_cancel(future, wkpy_rare(&task->future, WKPY_CANCEL_MESSAGE));
         task->future.must_cancel = status <= 0;
     }
     return status < 0 ? -1 : 0;

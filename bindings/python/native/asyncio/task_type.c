@@ -249,30 +249,27 @@ static void task_dealloc(PyObject *self) {
     Py_TRASHCAN_END;
 }
 
+/* Takes `descriptor`, which may be NULL after a failure. What the class has already stays. */
+static int add_descriptor(PyTypeObject *type, const char *name, PyObject *descriptor) {
+    int status = descriptor == NULL ? -1
+                 : PyDict_GetItemString(type->tp_dict, name)
+                     ? 0
+                     : PyDict_SetItemString(type->tp_dict, name, descriptor);
+    Py_XDECREF(descriptor);
+    return status;
+}
+
 /* Task cannot inherit from our Future, as it has asyncio's Task for a base. */
 static int add_methods_of_future(PyTypeObject *type) {
-    for (PyMethodDef *method = wkpy_future_methods; method->ml_name != NULL; method++) {
-        if (PyDict_GetItemString(type->tp_dict, method->ml_name) != NULL) {
-            continue;
-        }
-        PyObject *descriptor = PyDescr_NewMethod(type, method);
-        if (descriptor == NULL ||
-            PyDict_SetItemString(type->tp_dict, method->ml_name, descriptor) < 0) {
-            Py_XDECREF(descriptor);
-            return -1;
-        }
-        Py_DECREF(descriptor);
+    int status = 0;
+    for (PyMethodDef *each = wkpy_future_methods; status == 0 && each->ml_name; each++) {
+        status = add_descriptor(type, each->ml_name, PyDescr_NewMethod(type, each));
     }
-    for (PyGetSetDef *property = wkpy_future_properties; property->name != NULL; property++) {
-        PyObject *descriptor = PyDescr_NewGetSet(type, property);
-        if (!descriptor || PyDict_SetItemString(type->tp_dict, property->name, descriptor) < 0) {
-            Py_XDECREF(descriptor);
-            return -1;
-        }
-        Py_DECREF(descriptor);
+    for (PyGetSetDef *each = wkpy_future_properties; status == 0 && each->name; each++) {
+        status = add_descriptor(type, each->name, PyDescr_NewGetSet(type, each));
     }
     PyType_Modified(type);
-    return 0;
+    return status;
 }
 
 int wkpy_init_task(void) {

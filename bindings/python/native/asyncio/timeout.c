@@ -44,7 +44,7 @@ static void expire(wk_job *job, wk_status status) {
         self->state = EXPIRING;
         PyObject *task = Py_NewRef(self->task);
         wkpy_loop *loop = self->loop;
-        if (wkpy_future_cancel(task) < 0) {
+        if (wkpy_future_cancel(task, NULL) < 0) {
             wkpy_loop_report(loop, "Exception while a timeout expired", "task", task);
         }
         Py_DECREF(task);
@@ -158,7 +158,7 @@ static int read_seconds(PyObject *seconds, double *out) {
         return -1;
     }
     uint64_t refused;
-    return seconds != Py_None && isnan(*out) ? wkpy_deadline_of(*out, &refused) : 0;
+    return seconds != Py_None && isnan(*out) ? wkpy_nanoseconds(*out, &refused) : 0;
 }
 
 static const char *const state_names[] = {"created", "active", "expiring", "expired", "finished"};

@@ -9,6 +9,7 @@
 #include "cpython/gil.h"
 #include "guest.h"
 #include "value.h"
+#include "wait.h"
 
 enum { IGNORE_OUTCOME = UINT32_MAX };
 

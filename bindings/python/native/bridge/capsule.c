@@ -2,6 +2,7 @@
 #include "awaitable.h"
 #include "guest.h"
 #include "value.h"
+#include "wait.h"
 
 static wk_handle *running_handle(void) {
     wk_handle *handle;
@@ -90,9 +91,6 @@ static int make_send(wk_future *future) {
 
 static PyObject *conclude(wkpy_wait *wait, wk_value *outcome, bool failed) {
     wk_python_finish finish = (wk_python_finish)(uintptr_t)wait->number;
-    if (finish == NULL) {
-        return failed ? wkpy_raise_error(outcome) : wkpy_take_value(outcome);
-    }
     PyObject *result = finish(wait->owner, outcome, failed);
     PyObject *raised = PyErr_GetRaisedException();
     wk_value_drop(outcome);
@@ -109,7 +107,8 @@ static PyObject *conclude_failed(wkpy_wait *wait, wk_value *error) {
 }
 
 static PyObject *awaitable_with(wk_future future, wk_python_finish finish, PyObject *owner) {
-    static const wkpy_wait_kind kind = {
+    static const wkpy_wait_kind plain = {.name = "awaitable"};
+    static const wkpy_wait_kind finishing = {
         .name = "awaitable", .ready = conclude_ready, .failed = conclude_failed};
     if (future.vtable == NULL) {
         future = wk_fail(WK_E_INVALID);
@@ -120,7 +119,7 @@ static PyObject *awaitable_with(wk_future future, wk_python_finish finish, PyObj
     wk_handle *handle;
     PyObject *runtime = wkpy_running_runtime(&handle);
     PyErr_Clear();
-    PyObject *wait = wkpy_wait_new(&kind, future, owner, runtime);
+    PyObject *wait = wkpy_wait_new(finish ? &finishing : &plain, future, owner, runtime);
     if (wait != NULL) {
         ((wkpy_wait *)wait)->number = (uintptr_t)finish;
     }

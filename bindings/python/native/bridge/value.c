@@ -348,10 +348,6 @@ PyObject *wkpy_take_value(wk_value *value) {
     return object;
 }
 
-PyObject *wkpy_ready_value(wkpy_wait *Py_UNUSED(wait), wk_value *result) {
-    return wkpy_take_value(result);
-}
-
 wk_value wkpy_take_error(void) {
     PyObject *exception = PyErr_GetRaisedException();
     return exception ? wkpy_error_from_exception(exception) : wk_error(WK_E_FAILED);

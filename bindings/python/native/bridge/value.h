@@ -2,7 +2,7 @@
 #ifndef WKPY_VALUE_H
 #define WKPY_VALUE_H
 
-#include "wait.h"
+#include "asyncio/errors.h"
 
 static inline wk_value wkpy_wrap(PyObject *object) {
     return wk_host(&wkpy_object_type, Py_NewRef(object));
@@ -14,9 +14,6 @@ int wkpy_register_host_type(const wk_host_type *type, PyObject *(*convert)(const
 
 /* wkpy_from_value that takes the value, and so has no need to clone it. */
 PyObject *wkpy_take_value(wk_value *value);
-
-/* wkpy_take_value as a wait's `ready`. */
-PyObject *wkpy_ready_value(wkpy_wait *wait, wk_value *result);
 
 /* Takes the raised exception. */
 wk_value wkpy_take_error(void);

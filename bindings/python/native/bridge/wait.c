@@ -3,6 +3,7 @@
 #include "asyncio/future.h"
 #include "asyncio/task.h"
 #include "guest.h"
+#include "value.h"
 
 /* A waker must not need the GIL, so a task that is not ours is woken through a relay: a daemon task
  * whose poll resolves the asyncio future that the other task awaits. The wait and the daemon share
@@ -130,11 +131,7 @@ static PyObject *take_outcome(wkpy_wait *self, wk_poll poll, wk_value *value) {
     if (poll == WK_FAILED) {
         return kind->failed != NULL ? kind->failed(self, value) : wkpy_raise_error(value);
     }
-    if (kind->ready != NULL) {
-        return kind->ready(self, value);
-    }
-    wk_value_drop(value);
-    Py_RETURN_NONE;
+    return kind->ready != NULL ? kind->ready(self, value) : wkpy_take_value(value);
 }
 
 static int find_runtime(wkpy_wait *self) {

@@ -28,7 +28,7 @@ typedef struct wkpy_wait_kind {
     /* Sets wait->future when the wait is first resumed, on the running loop's runtime. */
     int (*start)(wkpy_wait *wait, wk_handle *handle);
 
-    /* Take the future's outcome. By default a result returns None and an error wkpy_raise_error. */
+    /* Take the future's outcome. The defaults are wkpy_take_value and wkpy_raise_error. */
     PyObject *(*ready)(wkpy_wait *wait, wk_value *result);
     PyObject *(*failed)(wkpy_wait *wait, wk_value *error);
 } wkpy_wait_kind;

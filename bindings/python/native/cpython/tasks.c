@@ -13,6 +13,44 @@ int wkpy_leave_task(PyObject *loop, PyObject *task) {
     return wkpy_discard(call_with_two(wkpy->tasks.leave, loop, task));
 }
 
+/* Up to 3.13 the current tasks are in a dict, where replacing a value costs half of adding or
+ * deleting one. Calling _enter_task and _leave_task would add 15 to 25% to a yield. */
+int wkpy_enter_native_task(PyObject *loop, PyObject *task, bool *has_slot) {
+    *has_slot = !WKPY_SINCE(14);
+    return WKPY_SINCE(14) ? wkpy_enter_task(loop, task)
+                          : PyDict_SetItem(wkpy->tasks.current, loop, task);
+}
+
+int wkpy_leave_native_task(PyObject *loop, PyObject *task) {
+    return WKPY_SINCE(14) ? wkpy_leave_task(loop, task)
+                          : PyDict_SetItem(wkpy->tasks.current, loop, Py_None);
+}
+
+int wkpy_vacate_task_slot(PyObject *loop, bool *has_slot) {
+    if (!*has_slot) {
+        return 0;
+    }
+    *has_slot = false;
+    if (PyDict_DelItem(wkpy->tasks.current, loop) < 0) {
+        if (!PyErr_ExceptionMatches(PyExc_KeyError)) {
+            return -1;
+        }
+        PyErr_Clear(); /* an eager start has deleted it */
+    }
+    return 0;
+}
+
+int wkpy_add_awaited_by(PyObject *future, PyObject *task) {
+    return WKPY_SINCE(14) ? wkpy_discard(call_with_two(wkpy->tasks.add_awaited_by, future, task))
+                          : 0;
+}
+
+int wkpy_discard_awaited_by(PyObject *future, PyObject *task) {
+    return WKPY_SINCE(14)
+               ? wkpy_discard(call_with_two(wkpy->tasks.discard_awaited_by, future, task))
+               : 0;
+}
+
 #if WKPY_SINCE(14)
 
 int wkpy_register_task(PyObject *task, PyObject **entry) {
@@ -37,32 +75,12 @@ void wkpy_forget_task(PyObject **entry) {
     Py_CLEAR(*entry);
 }
 
-int wkpy_enter_native_task(PyObject *loop, PyObject *task, bool *Py_UNUSED(has_slot)) {
-    return wkpy_enter_task(loop, task);
-}
-
-int wkpy_leave_native_task(PyObject *loop, PyObject *task) {
-    return wkpy_leave_task(loop, task);
-}
-
-int wkpy_vacate_task_slot(PyObject *Py_UNUSED(loop), bool *Py_UNUSED(has_slot)) {
-    return 0;
-}
-
 PyObject *wkpy_task_running_on(PyObject *loop) {
     return PyObject_CallOneArg(wkpy->asyncio.current_task, loop);
 }
 
 PyObject *wkpy_swap_task(PyObject *loop, PyObject *task) {
     return call_with_two(wkpy->tasks.swap, loop, task);
-}
-
-int wkpy_add_awaited_by(PyObject *future, PyObject *task) {
-    return wkpy_discard(call_with_two(wkpy->tasks.add_awaited_by, future, task));
-}
-
-int wkpy_discard_awaited_by(PyObject *future, PyObject *task) {
-    return wkpy_discard(call_with_two(wkpy->tasks.discard_awaited_by, future, task));
 }
 
 static bool load_records(void) {
@@ -77,7 +95,6 @@ static bool load_records(void) {
 
 /* Up to 3.13 the tasks are in a WeakSet, whose methods are Python code that adds almost half to
  * the cost of a short task. So we add and remove our own weak references in the set behind it. */
-
 int wkpy_register_task(PyObject *task, PyObject **entry) {
     *entry = PyWeakref_NewRef(task, NULL);
     return *entry == NULL ? -1 : PySet_Add(wkpy->tasks.references, *entry);
@@ -92,31 +109,6 @@ void wkpy_forget_task(PyObject **entry) {
         PyErr_Clear(); /* an unhashable task was never added */
     }
     Py_CLEAR(*entry);
-}
-
-/* The current tasks are in a dict, where replacing a value costs half of adding or deleting one.
- * Calling _enter_task and _leave_task would add 10 to 25% to a yield or a channel's round trip. */
-int wkpy_enter_native_task(PyObject *loop, PyObject *task, bool *has_slot) {
-    *has_slot = true;
-    return PyDict_SetItem(wkpy->tasks.current, loop, task);
-}
-
-int wkpy_leave_native_task(PyObject *loop, PyObject *Py_UNUSED(task)) {
-    return PyDict_SetItem(wkpy->tasks.current, loop, Py_None);
-}
-
-int wkpy_vacate_task_slot(PyObject *loop, bool *has_slot) {
-    if (!*has_slot) {
-        return 0;
-    }
-    *has_slot = false;
-    if (PyDict_DelItem(wkpy->tasks.current, loop) < 0) {
-        if (!PyErr_ExceptionMatches(PyExc_KeyError)) {
-            return -1;
-        }
-        PyErr_Clear(); /* an eager start has deleted it */
-    }
-    return 0;
 }
 
 PyObject *wkpy_task_running_on(PyObject *loop) {
@@ -137,14 +129,6 @@ PyObject *wkpy_swap_task(PyObject *loop, PyObject *task) {
         return NULL;
     }
     return before != NULL ? before : Py_NewRef(Py_None);
-}
-
-int wkpy_add_awaited_by(PyObject *Py_UNUSED(future), PyObject *Py_UNUSED(task)) {
-    return 0;
-}
-
-int wkpy_discard_awaited_by(PyObject *Py_UNUSED(future), PyObject *Py_UNUSED(task)) {
-    return 0;
 }
 
 static bool load_records(void) {

@@ -4,6 +4,8 @@
  * ends when a signal arrives, so that Ctrl-C works. */
 #include "block.h"
 
+#include "bridge/value.h"
+
 #include <stdatomic.h>
 
 typedef struct sleeper {
@@ -124,5 +126,5 @@ PyObject *wkpy_block_on(const wkpy_wait_kind *kind, wk_future future, PyObject *
     if (poll == WK_PENDING) {
         return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_TimeoutError, "the wait timed out");
     }
-    return (poll == WK_READY ? kind->ready : kind->failed)(NULL, &outcome);
+    return poll == WK_READY ? wkpy_take_value(&outcome) : kind->failed(NULL, &outcome);
 }

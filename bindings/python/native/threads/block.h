@@ -4,8 +4,8 @@
 
 #include "bridge/wait.h"
 
-/* Takes `future` and sleeps until it ends, without the GIL. Returns its outcome as `kind` would; or
- * stops it as wk_timeout does after `timeout` (seconds or None), or raises what a signal handler
+/* Takes `future` and sleeps until it ends, without the GIL. Returns its result or calls `failed`;
+ * or stops it as wk_timeout does after `timeout` (seconds or None), or raises what a signal handler
  * raised. Refused on a thread that runs a loop. */
 PyObject *wkpy_block_on(const wkpy_wait_kind *kind, wk_future future, PyObject *timeout);
 

@@ -186,8 +186,7 @@ static wk_future submit(wk_handle *handle, PyObject *call) {
     return wk_spawn_blocking(handle, run_job, self, free_job);
 }
 
-static const wkpy_wait_kind blocking = {
-    .name = "spawn_blocking", .ready = wkpy_ready_value, .failed = wkpy_call_failed};
+static const wkpy_wait_kind blocking = {.name = "spawn_blocking", .failed = wkpy_call_failed};
 
 static int start_blocking(wkpy_wait *wait, wk_handle *handle) {
     wait->future = submit(handle, wait->argument);
@@ -198,7 +197,6 @@ static PyObject *spawn_call(PyObject *call) {
     static const wkpy_wait_kind deferred = {.name = "spawn_blocking",
                                             .is_lazy = true,
                                             .start = start_blocking,
-                                            .ready = wkpy_ready_value,
                                             .failed = wkpy_call_failed};
     wk_handle *handle;
     PyObject *runtime = wkpy_running_runtime(&handle);

@@ -124,20 +124,12 @@ static PyObject *iteration_failed(wkpy_wait *wait, wk_value *error) {
     return NULL;
 }
 
-static const wkpy_wait_kind sending = {.name = "Channel.send",
-                                       .is_lazy = true,
-                                       .ready = wkpy_ready_value,
-                                       .failed = operation_failed,
-                                       .is_standalone = true};
-static const wkpy_wait_kind receiving = {.name = "Channel.recv",
-                                         .is_lazy = true,
-                                         .ready = wkpy_ready_value,
-                                         .failed = operation_failed,
-                                         .is_standalone = true};
-static const wkpy_wait_kind iterating = {.name = "Channel.__anext__",
-                                         .ready = wkpy_ready_value,
-                                         .failed = iteration_failed,
-                                         .is_standalone = true};
+static const wkpy_wait_kind sending = {
+    .name = "Channel.send", .is_lazy = true, .failed = operation_failed, .is_standalone = true};
+static const wkpy_wait_kind receiving = {
+    .name = "Channel.recv", .is_lazy = true, .failed = operation_failed, .is_standalone = true};
+static const wkpy_wait_kind iterating = {
+    .name = "Channel.__anext__", .failed = iteration_failed, .is_standalone = true};
 
 static PyObject *channel_send(PyObject *self, PyObject *item) {
     return wkpy_wait_new(&sending, wk_channel_send(inner(self), wkpy_wrap(item)), self, NULL);

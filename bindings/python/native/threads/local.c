@@ -308,11 +308,8 @@ static PyObject *call_failed(wkpy_wait *wait, wk_value *error) {
     return wkpy_call_failed(wait, error);
 }
 
-static const wkpy_wait_kind calling = {.name = "Local.call",
-                                       .is_lazy = true,
-                                       .start = start_call,
-                                       .ready = wkpy_ready_value,
-                                       .failed = call_failed};
+static const wkpy_wait_kind calling = {
+    .name = "Local.call", .is_lazy = true, .start = start_call, .failed = call_failed};
 
 static PyObject *local_call(PyObject *self, PyObject *function) {
     return wkpy_wait_new(&calling, (wk_future){0}, self, function);
@@ -347,8 +344,7 @@ static wk_mutex *mutex_of(PyObject *self) {
 }
 
 static PyObject *local_lock(PyObject *self, PyObject *Py_UNUSED(ignored)) {
-    static const wkpy_wait_kind locking = {
-        .name = "Local.lock", .ready = wkpy_ready_value, .is_standalone = true};
+    static const wkpy_wait_kind locking = {.name = "Local.lock", .is_standalone = true};
     return wkpy_wait_new(&locking, wk_mutex_lock(mutex_of(self)), self, NULL);
 }
 

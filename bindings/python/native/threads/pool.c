@@ -99,8 +99,8 @@ static void pool_dealloc(PyObject *self) {
 }
 
 static PyObject *pool_spawn(PyObject *self, PyObject *args) {
-    static const wkpy_wait_kind pinned = {
-        .name = "LocalPool.spawn_pinned", .ready = wkpy_ready_value, .failed = wkpy_call_failed};
+    static const wkpy_wait_kind pinned = {.name = "LocalPool.spawn_pinned",
+                                          .failed = wkpy_call_failed};
     PyObject *function;
     uint32_t index = WK_ANY_WORKER;
     wk_factory factory;
