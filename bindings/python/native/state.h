@@ -15,7 +15,7 @@
     X(_ssl_writing_paused) X(_start_writing) X(_state) X(_transport) X(_write_after_loss)          \
     X(add_done_callback) X(buffer_updated) X(call_soon) X(cancel) X(cancelling) X(create_future)   \
     X(data_received) X(done) X(get_buffer) X(get_debug) X(get_loop) X(pending) X(result)           \
-    X(set_exception) X(set_result) X(throw) X(uncancel) X(write)
+    X(set_exception) X(set_result) X(throw) X(uncancel) X(value) X(write)
 
 /* The package's functions for the rare paths. `debts` is the dict of wakeful._cancellation. */
 #define WKPY_CALLBACKS(X)                                                                          \

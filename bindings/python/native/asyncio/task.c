@@ -272,7 +272,7 @@ static Py_NO_INLINE int end_with_exception(PyObject *self) {
     PyObject *exception = PyErr_GetRaisedException();
     int status;
     if (PyErr_GivenExceptionMatches(exception, PyExc_StopIteration)) {
-        PyObject *result = PyObject_GetAttrString(exception, "value");
+        PyObject *result = PyObject_GetAttr(exception, wkpy->names.value);
         status = result != NULL ? end_with_result(self, result) : -1;
         Py_XDECREF(result);
     } else if (PyErr_GivenExceptionMatches(exception, wkpy->errors.cancelled)) {
