@@ -1,5 +1,5 @@
 /* The private side of asyncio's SSLProtocol, which transport/tls.c moves bytes past. That makes a
- * TLS round trip cost YY as much. wakeful/_cpython.py checks these names at import. */
+ * TLS round trip cost under half as much. wakeful/_cpython.py checks these names at import. */
 #ifndef WKPY_SSL_PROTOCOL_H
 #define WKPY_SSL_PROTOCOL_H
 
