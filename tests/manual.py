@@ -11,6 +11,7 @@ RUN_BY = {
     ("README.md", "lua"): "tests/lua/guide_spec.lua",
     ("README.md", "python"): "tests/interop/test_docs.py",
     ("README.md", "sh"): "tests/dist/test_commands.py",
+    ("docs/architecture.md", "text"): "tests/interop/test_docs.py",  # a diagram
     ("docs/binding.md", "python"): "tests/interop/test_docs.py",
     ("docs/building.md", "sh"): "tests/dist/test_commands.py",
     ("docs/c.md", "c"): "examples/CMakeLists.txt",

@@ -36,6 +36,14 @@ def test_every_code_block_has_a_test_that_runs_it():
         assert page.removeprefix("docs/") in (manual.PROJECT / test).read_text()
 
 
+def test_the_files_that_the_architecture_names_exist():
+    text = (manual.PROJECT / "docs/architecture.md").read_text()
+    names = re.findall(r"`((?:[\w.]+/)+\w+\.(?:[ch]|py))`", text)
+    trees = (manual.PROJECT, manual.PROJECT / "csrc")
+    assert names
+    assert [name for name in names if not any((tree / name).exists() for tree in trees)] == []
+
+
 def test_the_benchmark_commands_each_choose_some_workloads():
     """They take an idle machine and a long time, so this stops where the measuring would begin."""
     (block,) = manual.blocks("docs/performance.md", "sh")
