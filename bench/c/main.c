@@ -13,6 +13,14 @@ static double run_startup(wk_runtime *runtime, long count, long width) {
     return 0;
 }
 
+/* A real program has a socket to poll. Without one, the driver skips its system call. */
+static void open_idle_socket(wk_handle *handle) {
+    wk_listener *listener;
+    require(wk_tcp_listen(handle, "127.0.0.1", 0, NULL, &listener) == WK_OK);
+    require(wk_spawn(handle, wk_listener_accept(listener), NULL) == WK_OK);
+    wk_listener_release(listener);
+}
+
 static const struct {
     const char *name;
     workload *run;
@@ -38,6 +46,9 @@ int main(int argc, char **argv) {
         if (strcmp(argv[1], workloads[i].name) == 0) {
             long count = strtol(argv[2], NULL, 10);
             long width = strtol(argv[3], NULL, 10);
+            if (workloads[i].run != run_startup) {
+                open_idle_socket(wk_runtime_handle(runtime));
+            }
             printf("%f\n", workloads[i].run(runtime, count, width));
             return 0;
         }

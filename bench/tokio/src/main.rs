@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpSocket;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{mpsc, Notify};
 use tokio::task::{yield_now, JoinHandle, LocalSet};
@@ -201,6 +201,11 @@ fn main() {
     };
     let (count, width) = (count.parse().unwrap(), width.parse().unwrap());
     let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+    if workload != "startup" {
+        // An idle socket, as on Wakeful's side.
+        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        runtime.spawn(async move { listener.accept().await });
+    }
     let cost = if mode == "spawn_local" {
         LocalSet::new().block_on(&runtime, Workloads::<true>::run(workload, count, width))
     } else {
