@@ -6,7 +6,7 @@ import sys
 import threading
 from asyncio.log import logger
 from collections.abc import Awaitable, Generator, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from wakeful._cpython import ANY_TASK, describe_callback
 from wakeful._io import IOLoop
@@ -59,7 +59,7 @@ class Loop(LoopBase, IOLoop):
     def run_until_complete(self, future: Generator[Any, None, T] | Awaitable[T]) -> T:
         """Run until `future` is done, and return its result."""
         # Not super(): nest_asyncio may have patched the stock loop's class, which lies between.
-        return asyncio.BaseEventLoop.run_until_complete(self, future)
+        return asyncio.BaseEventLoop.run_until_complete(self, cast(Awaitable[T], future))
 
     def close(self) -> None:
         """Drop what is still queued or waiting, and free the runtime."""
