@@ -78,12 +78,8 @@ static WK__INLINE void wk__mutex_lock(wk__mutex *mutex) {
     }
 }
 
-/* A load and a store in place of a swap, which halves the cost of a lock. They miss a thread that
- * marks the word between the two, so such a thread sleeps with a time limit. */
 static WK__INLINE void wk__mutex_unlock(wk__mutex *mutex) {
-    bool is_contended = wk__load(&mutex->state) == WK__CONTENDED;
-    wk__store(&mutex->state, WK__UNLOCKED);
-    if (wk__unlikely(is_contended)) {
+    if (wk__unlikely(wk__swap(&mutex->state, WK__UNLOCKED) == WK__CONTENDED)) {
         wk__word_wake(&mutex->state);
     }
 }
