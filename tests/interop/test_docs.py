@@ -39,7 +39,7 @@ def test_every_code_block_has_a_test_that_runs_it():
 def test_the_files_that_the_architecture_names_exist():
     text = (manual.PROJECT / "docs/architecture.md").read_text()
     names = re.findall(r"`((?:[\w.]+/)+\w+\.(?:[ch]|py))`", text)
-    trees = (manual.PROJECT, manual.PROJECT / "csrc")
+    trees = (manual.PROJECT, manual.PROJECT / "csrc", manual.PROJECT / "bindings/python")
     assert names
     assert [name for name in names if not any((tree / name).exists() for tree in trees)] == []
 
