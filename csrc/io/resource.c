@@ -162,16 +162,18 @@ bool wk__resource_retry(wk__resource *resource, uint32_t direction, int64_t resu
     return *status == WK_E_INTR;
 }
 
-void *wk__operation_new(const wk__operation_type *type, void *resource, wk_future *future) {
-    wk__operation *operation = resource ? wk__alloc_zeroed(type->size) : NULL;
+wk_future wk__operation_new(const wk__operation_type *type, void *resource, void *plan) {
+    wk__operation *operation = resource ? wk__alloc(type->size) : NULL;
     if (!operation) {
-        *future = wk_fail(resource ? WK_E_NO_MEMORY : WK_E_INVALID);
-        return NULL;
+        if (type->drop) {
+            type->drop(plan);
+        }
+        return wk_fail(resource ? WK_E_NO_MEMORY : WK_E_INVALID);
     }
+    memcpy(operation, plan, type->size);
     operation->type = type;
     operation->resource = wk__resource_retain(resource);
-    *future = (wk_future){operation, &type->vtable};
-    return operation;
+    return (wk_future){operation, &type->vtable};
 }
 
 /* Joins the queues if it has not yet, and says whether its turn has come. Under the lock. */

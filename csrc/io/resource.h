@@ -97,8 +97,8 @@ void wk__operation_drop(void *state);
 #define WK__OPERATION_VTABLE(name)                                                                 \
     { sizeof(wk_future_vtable), WK_SEND, name, wk__operation_poll, wk__operation_drop, NULL }
 
-/* Stores a future of `type` on `resource` in `future`, and returns its zeroed state to fill in. If
- * it returns NULL, the future fails with the reason. */
-void *wk__operation_new(const wk__operation_type *type, void *resource, wk_future *future);
+/* Returns a future of `type` on `resource`, whose state is a copy of `plan`. Takes what `plan`
+ * holds, also on failure. Its wk__operation is zeroed. */
+wk_future wk__operation_new(const wk__operation_type *type, void *resource, void *plan);
 
 #endif

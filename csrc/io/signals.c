@@ -234,9 +234,7 @@ static const wk__operation_type next_type = {
 };
 
 wk_future wk_signal_next(wk_signal *watch) {
-    wk_future future;
-    wk__operation_new(&next_type, watch, &future);
-    return future;
+    return wk__operation_new(&next_type, watch, &(wk__operation){0});
 }
 
 void wk_signal_close(wk_signal *watch) {

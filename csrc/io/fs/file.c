@@ -321,11 +321,6 @@ wk_future wk_stream_seek(wk_stream *stream, uint32_t origin, int64_t offset) {
     if (!is_file(stream)) {
         return wk_fail(WK_E_SPIPE);
     }
-    wk_future future;
-    seeking *self = wk__operation_new(&seek_type, stream, &future);
-    if (self) {
-        self->whence = whences[origin];
-        self->offset = offset;
-    }
-    return future;
+    return wk__operation_new(&seek_type, stream,
+                             &(seeking){.whence = whences[origin], .offset = offset});
 }

@@ -152,12 +152,7 @@ static const wk__operation_type accept_type = {
 };
 
 wk_future wk_listener_accept_or_give_up(wk_listener *listener, uint64_t patience) {
-    wk_future future;
-    accepting *self = wk__operation_new(&accept_type, listener, &future);
-    if (self) {
-        self->patience = patience;
-    }
-    return future;
+    return wk__operation_new(&accept_type, listener, &(accepting){.patience = patience});
 }
 
 wk_future wk_listener_accept(wk_listener *listener) {

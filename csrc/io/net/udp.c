@@ -91,19 +91,9 @@ wk_future wk_udp_send(wk_udp *socket, const void *data, size_t length, const cha
     if (!data && length > 0) {
         return wk_fail(WK_E_INVALID);
     }
-    wk__endpoint peer = {0};
-    wk_status status = host ? find_peer(socket, host, port, &peer) : WK_OK;
-    if (status != WK_OK) {
-        return wk_fail(status);
-    }
-    wk_future future;
-    sending *self = wk__operation_new(&send_type, socket, &future);
-    if (self) {
-        self->data = data;
-        self->length = length;
-        self->peer = peer;
-    }
-    return future;
+    sending plan = {.data = data, .length = length};
+    wk_status status = host ? find_peer(socket, host, port, &plan.peer) : WK_OK;
+    return status == WK_OK ? wk__operation_new(&send_type, socket, &plan) : wk_fail(status);
 }
 
 typedef struct receiving {
@@ -138,17 +128,8 @@ static const wk__operation_type receive_type = {
 };
 
 wk_future wk_udp_recv(wk_udp *socket, void *buffer, size_t capacity, wk_address *sender) {
-    if (!buffer) {
-        return wk_fail(WK_E_INVALID);
-    }
-    wk_future future;
-    receiving *self = wk__operation_new(&receive_type, socket, &future);
-    if (self) {
-        self->buffer = buffer;
-        self->capacity = capacity;
-        self->sender = sender;
-    }
-    return future;
+    receiving plan = {.buffer = buffer, .capacity = capacity, .sender = sender};
+    return buffer ? wk__operation_new(&receive_type, socket, &plan) : wk_fail(WK_E_INVALID);
 }
 
 wk_status wk_udp_address(wk_udp *socket, wk_address *out) {

@@ -208,9 +208,7 @@ static const wk__operation_type wait_type = {
 };
 
 wk_future wk_process_wait(wk_process *process) {
-    wk_future future;
-    wk__operation_new(&wait_type, process, &future);
-    return future;
+    return wk__operation_new(&wait_type, process, &(wk__operation){0});
 }
 
 bool wk__process_has_ended(wk_process *process) {

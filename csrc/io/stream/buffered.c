@@ -127,20 +127,8 @@ static const wk__operation_type gather_type = {
     WK__OPERATION_VTABLE("read"), sizeof(gathering), WK_READABLE, attempt_gather, drop_gathering,
 };
 
-static wk_future gather(wk_stream *stream, gathering wanted) {
-    wk_future future;
-    gathering *self = wk__operation_new(&gather_type, stream, &future);
-    if (self) {
-        wanted.operation = self->operation;
-        *self = wanted;
-    } else {
-        wk_value_drop(&wanted.owner);
-    }
-    return future;
-}
-
 wk_future wk_stream_read_exact(wk_stream *stream, size_t count) {
-    return gather(stream, (gathering){.goal = COUNT, .length = count});
+    return wk__operation_new(&gather_type, stream, &(gathering){.goal = COUNT, .length = count});
 }
 
 wk_future wk_stream_read_until(wk_stream *stream, const void *delimiter, size_t length, bool keep) {
@@ -151,13 +139,14 @@ wk_future wk_stream_read_until(wk_stream *stream, const void *delimiter, size_t 
         return wk_fail(status);
     }
     wanted.delimiter = wanted.owner.as.string.data;
-    return gather(stream, wanted);
+    return wk__operation_new(&gather_type, stream, &wanted);
 }
 
 wk_future wk_stream_read_line(wk_stream *stream) {
-    return gather(stream, (gathering){.goal = DELIMITER, .delimiter = "\n", .length = 1});
+    return wk__operation_new(&gather_type, stream,
+                             &(gathering){.goal = DELIMITER, .delimiter = "\n", .length = 1});
 }
 
 wk_future wk_stream_read_all(wk_stream *stream) {
-    return gather(stream, (gathering){.goal = EVERYTHING});
+    return wk__operation_new(&gather_type, stream, &(gathering){.goal = EVERYTHING});
 }

@@ -166,13 +166,6 @@ wk_future wk_stream_read_formats(wk_stream *stream, const int64_t *formats, size
     if (!copy) {
         return wk_fail(is_valid ? WK_E_NO_MEMORY : WK_E_INVALID);
     }
-    wk_future future;
-    reading *self = wk__operation_new(&read_type, stream, &future);
-    if (self) {
-        self->formats = memcpy(copy, formats, count * sizeof *formats);
-        self->count = count;
-    } else {
-        wk_free(copy, count * sizeof *formats);
-    }
-    return future;
+    memcpy(copy, formats, count * sizeof *formats);
+    return wk__operation_new(&read_type, stream, &(reading){.formats = copy, .count = count});
 }

@@ -192,13 +192,8 @@ wk_future wk_stream_read(wk_stream *stream, void *buffer, size_t capacity) {
     if (!buffer || capacity == 0) {
         return wk_fail(WK_E_INVALID);
     }
-    wk_future future;
-    reading *self = wk__operation_new(&read_type, stream, &future);
-    if (self) {
-        self->buffer = buffer;
-        self->capacity = capacity;
-    }
-    return future;
+    return wk__operation_new(&read_type, stream,
+                             &(reading){.buffer = buffer, .capacity = capacity});
 }
 
 typedef struct writing {
@@ -296,17 +291,9 @@ static const wk__operation_type pool_write_type = {
 
 /* Takes `owner`. */
 static wk_future start_write(wk_stream *stream, const void *data, size_t length, wk_value owner) {
-    wk_future future;
-    writing *self = wk__operation_new(stream && stream->uses_pool ? &pool_write_type : &write_type,
-                                      stream, &future);
-    if (self) {
-        self->rest = data;
-        self->length = length;
-        self->owner = owner;
-    } else {
-        wk_value_drop(&owner);
-    }
-    return future;
+    writing plan = {.rest = data, .length = length, .owner = owner};
+    return wk__operation_new(stream && stream->uses_pool ? &pool_write_type : &write_type, stream,
+                             &plan);
 }
 
 wk_future wk_stream_write(wk_stream *stream, const void *data, size_t length) {
@@ -366,7 +353,5 @@ static const wk__operation_type shutdown_type = {
 };
 
 wk_future wk_stream_shutdown(wk_stream *stream) {
-    wk_future future;
-    wk__operation_new(&shutdown_type, stream, &future);
-    return future;
+    return wk__operation_new(&shutdown_type, stream, &(shutting_down){0});
 }

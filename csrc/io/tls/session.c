@@ -427,14 +427,7 @@ wk_future wk_tls_handshake(wk_stream *stream, wk_tls_context *context, const cha
     if (!session) {
         return wk_fail(WK_E_NO_MEMORY);
     }
-    wk_future future;
-    handshake *self = wk__operation_new(&handshake_type, stream, &future);
-    if (self) {
-        self->session = session;
-    } else {
-        free_session(session);
-    }
-    return future;
+    return wk__operation_new(&handshake_type, stream, &(handshake){.session = session});
 }
 
 static void put_bytes(wk__items *facts, const char *key, const void *bytes, size_t length) {
