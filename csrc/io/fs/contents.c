@@ -1,8 +1,6 @@
 /* A path may name a FIFO or a terminal, where a call can block for ever. So every file is opened
  * with O_NONBLOCK, which a regular file ignores, and all waiting is done in wk__call_wait. */
-#include "io/fs/contents.h"
-
-#include "io/fs/file.h"
+#include "io/fs/fs.h"
 #include "io/stream/stream.h"
 #include "runtime/handle.h"
 #include "sys/fd.h"
@@ -26,26 +24,37 @@ static mode_t type_of(const char *path) {
 }
 
 /* Reading a FIFO or a device takes its data, and opening a FIFO releases a writer that waits. */
-static bool has_effect(const wk__opening *opening) {
-    if (opening->flags != O_RDONLY) {
+static bool has_effect(const wk__fs_request *request) {
+    if (request->how != WK_FILE_READ) {
         return true;
     }
-    mode_t type = type_of(opening->path);
+    mode_t type = type_of(request->path);
     return type == S_IFIFO || type == S_IFCHR;
 }
 
-static wk_status open_file(const wk__opening *opening, int *fd) {
-    wk_status status = has_effect(opening) ? wk__call_commit(opening->call) : WK_OK;
-    int flags = opening->flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+static wk_status open_file(const wk__fs_request *request, int *fd) {
+    static const int modes[] = {
+        [WK_FILE_READ] = O_RDONLY,
+        [WK_FILE_WRITE] = O_WRONLY | O_CREAT | O_TRUNC,
+        [WK_FILE_APPEND] = O_WRONLY | O_CREAT | O_APPEND,
+        [WK_FILE_CREATE] = O_WRONLY | O_CREAT | O_EXCL,
+    };
+    uint32_t how = request->how & ~(uint32_t)WK_FILE_UPDATE;
+    if (how > WK_FILE_CREATE) {
+        return WK_E_INVALID;
+    }
+    int mode = how == request->how ? modes[how] : (modes[how] & ~O_ACCMODE) | O_RDWR;
+    int flags = mode | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    wk_status status = has_effect(request) ? wk__call_commit(request->call) : WK_OK;
     for (int pause = 1; status == WK_OK; pause = next_pause(pause)) {
-        *fd = wk__fd_above_stdio(open(opening->path, flags, opening->permissions));
+        *fd = wk__fd_above_stdio(open(request->path, flags, (mode_t)request->permissions));
         if (*fd >= 0) {
             return WK_OK;
         }
         /* A blocking open would wait for a lease to be given up, or for a FIFO's reader. */
         status = wk__errno_status();
-        if (status == WK_E_AGAIN || (status == WK_E_NXIO && type_of(opening->path) == S_IFIFO)) {
-            status = wk__call_wait(opening->call, &(struct pollfd){.fd = -1}, pause);
+        if (status == WK_E_AGAIN || (status == WK_E_NXIO && type_of(request->path) == S_IFIFO)) {
+            status = wk__call_wait(request->call, &(struct pollfd){.fd = -1}, pause);
         }
     }
     return status;
@@ -91,34 +100,34 @@ static wk_status await_writer(wk__call *call, int fd, wk__buffer *contents) {
 
 /* A FIFO or a terminal waits for readiness, so that no thread is left in a read or a write of it
  * after a cancel. Takes `fd`. */
-static wk_status make_stream(int fd, int flags, bool is_fifo, wk_stream **out) {
+static wk_status make_stream(int fd, uint32_t how, bool is_fifo, wk_stream **out) {
     uint32_t both = WK_READABLE | WK_WRITABLE;
     if ((is_fifo || isatty(fd)) && !(wk_handle_current()->flags & WK_RUNTIME_NO_IO)) {
         return wk__stream_open(NULL, &wk__pipe_transport, fd, both, out);
     }
     /* Some devices have no way to change it, and never block. */
     (void)fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
-    int access = flags & O_ACCMODE;
-    uint32_t one = access == O_RDONLY ? WK_READABLE : WK_WRITABLE;
-    return wk__file_stream(NULL, fd, access == O_RDWR ? both : one, out);
+    uint32_t one = how == WK_FILE_READ ? WK_READABLE : WK_WRITABLE;
+    return wk__file_stream(fd, how & WK_FILE_UPDATE ? both : one, out);
 }
 
-wk_status wk__open_stream(const wk__opening *opening, uint64_t offset, wk_value *out) {
+wk_status wk__open_stream(wk__fs_request *request, wk_value *out) {
     int fd = -1;
-    wk_status status = open_file(opening, &fd);
+    wk_status status = open_file(request, &fd);
     if (status != WK_OK) {
         return status;
     }
     struct stat file = {0};
     wk__buffer input = {0};
-    if (fstat(fd, &file) != 0 || (offset > 0 && lseek(fd, (off_t)offset, SEEK_SET) < 0)) {
+    if (fstat(fd, &file) != 0 ||
+        (request->amount > 0 && lseek(fd, (off_t)request->amount, SEEK_SET) < 0)) {
         status = wk__errno_status();
-    } else if (S_ISFIFO(file.st_mode) && opening->flags == O_RDONLY) {
-        status = await_writer(opening->call, fd, &input);
+    } else if (S_ISFIFO(file.st_mode) && request->how == WK_FILE_READ) {
+        status = await_writer(request->call, fd, &input);
     }
     wk_stream *stream = NULL;
     if (status == WK_OK) {
-        status = make_stream(fd, opening->flags, S_ISFIFO(file.st_mode), &stream);
+        status = make_stream(fd, request->how, S_ISFIFO(file.st_mode), &stream);
     } else {
         close(fd);
     }
@@ -157,14 +166,14 @@ static wk_status read_to_end(wk__call *call, int fd, size_t limit, wk__buffer *c
     return status == WK_OK ? WK_E_LIMIT : status;
 }
 
-wk_status wk__read_whole(const wk__opening *opening, size_t limit, wk_value *out) {
+wk_status wk__read_whole(wk__fs_request *request, wk_value *out) {
     int fd = -1;
-    wk_status status = open_file(opening, &fd);
+    wk_status status = open_file(request, &fd);
     if (status != WK_OK) {
         return status;
     }
     wk__buffer contents = {0};
-    status = read_to_end(opening->call, fd, limit, &contents);
+    status = read_to_end(request->call, fd, (size_t)request->amount, &contents);
     close(fd);
     if (status == WK_OK) {
         status = wk_bytes(wk__buffer_bytes(&contents), wk__buffer_length(&contents), out);
@@ -174,19 +183,21 @@ wk_status wk__read_whole(const wk__opening *opening, size_t limit, wk_value *out
 }
 
 /* A cancel stops it only where it would wait, so a regular file is never left half written. */
-wk_status wk__write_whole(const wk__opening *opening, const char *bytes, size_t length) {
+wk_status wk__write_whole(wk__fs_request *request, wk_value *out) {
+    (void)out;
+    size_t length = request->data.as.string.length;
     int fd = -1;
-    wk_status status = open_file(opening, &fd);
+    wk_status status = open_file(request, &fd);
     if (status != WK_OK) {
         return status;
     }
     for (size_t written = 0; status == WK_OK && written < length;) {
-        ssize_t count = write(fd, bytes + written, length - written);
+        ssize_t count = write(fd, request->data.as.string.data + written, length - written);
         if (count >= 0) {
             written += (size_t)count;
         } else if (errno == EAGAIN) {
             status =
-                wk__call_wait(opening->call, &(struct pollfd){.fd = fd, .events = POLLOUT}, -1);
+                wk__call_wait(request->call, &(struct pollfd){.fd = fd, .events = POLLOUT}, -1);
         } else {
             status = wk__errno_status();
         }

@@ -11,16 +11,13 @@
  * those.
  * - A job has a reference, so the fd stays open for it if the stream is closed meanwhile. If it
  *   writes, the file becomes a closing, which the end of the program waits for. */
-#include "io/fs/file.h"
-
 #include "base/alloc.h"
-#include "io/offload.h"
+#include "io/fs/fs.h"
 #include "io/stream/stream.h"
 #include "runtime/closing.h"
 
 #include <errno.h>
 #include <unistd.h>
-#include <wakeful/fs.h>
 
 enum { BLOCK_SIZE = 65536 };
 
@@ -261,7 +258,7 @@ static const wk__transport file_transport = {
     .stop_write = stop_file_write,
 };
 
-wk_status wk__file_stream(wk_handle *handle, int fd, uint32_t directions, wk_stream **out) {
+wk_status wk__file_stream(int fd, uint32_t directions, wk_stream **out) {
     open_file *file = wk__new(open_file);
     if (!file) {
         close(fd);
@@ -270,7 +267,7 @@ wk_status wk__file_stream(wk_handle *handle, int fd, uint32_t directions, wk_str
     file->refs = 1;
     file->fd = fd;
     file->directions = directions;
-    wk_status status = wk__stream_new(handle, &file_transport, out);
+    wk_status status = wk__stream_new(NULL, &file_transport, out);
     if (status != WK_OK) {
         release_file(file);
         return status;

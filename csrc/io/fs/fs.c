@@ -1,9 +1,8 @@
 /* Each call on the file system is a request that is copied to the blocking pool. */
+#include "io/fs/fs.h"
+
 #include "base/alloc.h"
-#include "io/fs/contents.h"
-#include "io/fs/remove_tree.h"
 #include "io/items.h"
-#include "io/offload.h"
 #include "io/resource.h"
 #include "io/secret.h"
 #include "sys/compat.h"
@@ -16,25 +15,10 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <wakeful/fs.h>
 
 enum { ALL_PERMISSIONS = 0777 };
 
-typedef struct request request;
-
-struct request {
-    wk_status (*perform)(request *self, wk_value *out);
-    bool is_cancellable; /* `perform` has no effect, or commits `call` by itself */
-    wk__call *call;
-    const char *path;
-    const char *other_path; /* "" if there is none */
-    wk_value data;
-    uint32_t how;
-    uint32_t permissions;
-    uint64_t amount; /* an offset or a limit */
-    bool option;     /* follow, parents or recursive */
-    size_t size;     /* of this and the two paths, which follow it */
-};
+typedef wk__fs_request request;
 
 static wk_status run_request(wk__call *call, void *data, wk_value *out) {
     request *self = data;
@@ -79,55 +63,19 @@ static wk_status check(int result) {
     return result < 0 ? wk__errno_status() : WK_OK;
 }
 
-static wk_status plan_opening(const request *self, wk__opening *out) {
-    static const int flags[] = {
-        [WK_FILE_READ] = O_RDONLY,
-        [WK_FILE_WRITE] = O_WRONLY | O_CREAT | O_TRUNC,
-        [WK_FILE_APPEND] = O_WRONLY | O_CREAT | O_APPEND,
-        [WK_FILE_CREATE] = O_WRONLY | O_CREAT | O_EXCL,
-    };
-    uint32_t how = self->how & ~(uint32_t)WK_FILE_UPDATE;
-    if (how > WK_FILE_CREATE) {
-        return WK_E_INVALID;
-    }
-    int mode = how == self->how ? flags[how] : (flags[how] & ~O_ACCMODE) | O_RDWR;
-    *out = (wk__opening){self->call, self->path, mode, (mode_t)self->permissions};
-    return WK_OK;
-}
-
-static wk_status open_stream(request *self, wk_value *out) {
-    wk__opening opening;
-    wk_status status = plan_opening(self, &opening);
-    return status == WK_OK ? wk__open_stream(&opening, self->amount, out) : status;
-}
-
 wk_future wk_fs_open(wk_handle *handle, const char *path, uint32_t how, uint32_t permissions,
                      uint64_t offset) {
-    return submit_cancellable(handle, (request){.perform = open_stream,
+    return submit_cancellable(handle, (request){.perform = wk__open_stream,
                                                 .path = path,
                                                 .how = how,
                                                 .permissions = permissions,
                                                 .amount = offset});
 }
 
-static wk_status read_whole(request *self, wk_value *out) {
-    wk__opening opening = {.call = self->call, .path = self->path, .flags = O_RDONLY};
-    return wk__read_whole(&opening, (size_t)self->amount, out);
-}
-
 wk_future wk_fs_read(wk_handle *handle, const char *path, size_t limit) {
-    return submit_cancellable(handle,
-                              (request){.perform = read_whole, .path = path, .amount = limit});
-}
-
-static wk_status write_whole(request *self, wk_value *out) {
-    (void)out;
-    wk__opening opening;
-    wk_status status = plan_opening(self, &opening);
-    if (status != WK_OK) {
-        return status;
-    }
-    return wk__write_whole(&opening, self->data.as.string.data, self->data.as.string.length);
+    return submit_cancellable(
+        handle,
+        (request){.perform = wk__read_whole, .path = path, .how = WK_FILE_READ, .amount = limit});
 }
 
 wk_future wk_fs_write(wk_handle *handle, const char *path, wk_value data, uint32_t how,
@@ -136,7 +84,7 @@ wk_future wk_fs_write(wk_handle *handle, const char *path, wk_value data, uint32
         wk_value_drop(&data);
         return wk_fail(WK_E_INVALID);
     }
-    return submit_cancellable(handle, (request){.perform = write_whole,
+    return submit_cancellable(handle, (request){.perform = wk__write_whole,
                                                 .path = path,
                                                 .data = data,
                                                 .how = how,

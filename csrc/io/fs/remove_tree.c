@@ -5,9 +5,8 @@
  * - Depth costs neither stack nor fds. Only the current directory is open. The walk climbs back
  *   through "..", and stops if that is no longer the directory that it came from.
  * - A directory is emptied only after its removal has failed for no other reason. */
-#include "io/fs/remove_tree.h"
-
 #include "base/alloc.h"
+#include "io/fs/fs.h"
 #include "sys/compat.h"
 #include "sys/status.h"
 
