@@ -101,9 +101,7 @@ void wk__driver_set_wake(wk__driver *driver, void (*wake)(void *data), void *dat
     driver->wake = wake;
     driver->wake_data = data;
     wk__mutex_unlock(&driver->lock);
-    for (uint32_t running; (running = wk__load(&driver->wakes_running)) != 0;) {
-        wk__word_wait(&driver->wakes_running, running, WK_FOREVER);
-    }
+    wk__count_wait(&driver->wakes_running, 0, WK_FOREVER);
 }
 
 bool wk__driver_begin_park(wk__driver *driver) {

@@ -287,12 +287,9 @@ bool wk__blocking_wait(wk__blocking *pool, uint64_t limit) {
     }
     /* A job that shuts down its own runtime waits for the others, and not for itself. */
     uint32_t staying = is_own_thread(pool);
-    uint64_t deadline = wk__time_add(wk__monotonic(), limit);
-    for (uint32_t threads; (threads = wk__load(&pool->threads)) > staying;) {
-        if (!wk__word_wait_until(&pool->threads, threads, deadline)) {
-            /* Threads with no work are on their way out: the limit has cut nothing short. */
-            return wk__blocking_jobs(pool) <= staying;
-        }
+    if (!wk__count_wait(&pool->threads, staying, wk__time_add(wk__monotonic(), limit))) {
+        /* Threads with no work are on their way out: the limit has cut nothing short. */
+        return wk__blocking_jobs(pool) <= staying;
     }
     wk__mutex_lock(&pool->lock);
     bool has_ended = pool->has_ended;

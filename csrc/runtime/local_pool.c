@@ -69,16 +69,6 @@ static void count_down(WK__ATOMIC(uint32_t) * count) {
     }
 }
 
-static bool wait_for_zero(WK__ATOMIC(uint32_t) * count, uint64_t limit) {
-    uint64_t deadline = wk__time_add(wk__monotonic(), limit);
-    for (uint32_t seen; (seen = wk__load(count)) > 0;) {
-        if (!wk__word_wait_until(count, seen, deadline)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static void report(wk_worker *worker, wk_status status) {
     worker->has_reported = true;
     worker->status = status;
@@ -193,7 +183,7 @@ static wk_status launch(wk_local_pool *pool) {
         return wk_status_from_errno(error);
     }
     pool->launched++;
-    wait_for_zero(&pool->starting, WK_FOREVER);
+    wk__count_wait(&pool->starting, 0, WK_FOREVER);
     return worker->status;
 }
 
@@ -249,7 +239,7 @@ wk_status wk_local_pool_shutdown(wk_local_pool *pool, uint64_t grace, uint64_t l
             return WK_E_NESTED;
         }
     }
-    if (!wait_for_zero(&pool->running, limit)) {
+    if (!wk__count_wait(&pool->running, 0, wk__time_add(wk__monotonic(), limit))) {
         return WK_E_TIMEOUT;
     }
     if (!wk__swap(&pool->is_reaped, true)) {

@@ -47,4 +47,14 @@ static inline bool wk__word_wait_until(WK__ATOMIC(uint32_t) * word, uint32_t exp
     return timeout > 0;
 }
 
+/* Sleeps until `*count` has fallen to `most`. False if `deadline` comes first. */
+static inline bool wk__count_wait(WK__ATOMIC(uint32_t) * count, uint32_t most, uint64_t deadline) {
+    for (uint32_t seen; (seen = wk__load(count)) > most;) {
+        if (!wk__word_wait_until(count, seen, deadline)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 #endif

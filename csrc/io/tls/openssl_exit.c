@@ -21,20 +21,12 @@ static WK__ATOMIC(uint32_t) state;
 
 static WK__ATOMIC(uint64_t) cleanup_end;
 
-static void await_calls(uint64_t deadline) {
-    for (uint32_t seen; (seen = wk__load(&state)) != STOPPED;) {
-        if (!wk__word_wait_until(&state, seen, deadline)) {
-            return;
-        }
-    }
-}
-
 /* OPENSSL_cleanup calls this before it frees anything. */
 static void stop_calls(void) {
     uint64_t deadline = wk__monotonic() + LONGEST_EXIT_WAIT;
     wk__store(&cleanup_end, deadline + CLEANUP_TIME);
     wk__fetch_or(&state, STOPPED);
-    await_calls(deadline);
+    wk__count_wait(&state, STOPPED, deadline);
     wk__store(&cleanup_end, wk__monotonic() + CLEANUP_TIME);
 }
 
