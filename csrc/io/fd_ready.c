@@ -35,7 +35,8 @@ static wk_status check_for_close(awaiting *self, wk_waker waker) {
     for (;;) {
         if (!self->next_check) {
             /* A jumping clock would race from one check to the next. */
-            if (!wk__has_real_timers(self->handle)) {
+            if (self->handle->flags & WK_RUNTIME_NO_TIME ||
+                wk__load(&self->handle->driver.clock.mode) != WK_CLOCK_REAL) {
                 return WK_E_AGAIN;
             }
             uint64_t deadline = wk_deadline(self->handle, self->interval);

@@ -78,8 +78,7 @@ static bool tell_watches(int number, bool once) {
         if (watch->process == process && watch->once == once &&
             !(once && wk__swap(&watch->has_fired, true))) {
             /* If the pipe is full, the watch has been told already. */
-            ssize_t written = write(watch->writing_end, "", 1);
-            (void)written;
+            (void)!write(watch->writing_end, "", 1);
             delivery_notice notice = wk__load(&watch->notice);
             if (notice && notice(watch->notice_data)) {
                 wk__store(&watch->has_fired, false);

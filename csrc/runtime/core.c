@@ -14,7 +14,6 @@ bool wk__core_take(wk_handle *handle) {
         return false;
     }
     wk__assert(wk__stat_get(&handle->scheduler.holder) == WK__NO_THREAD);
-    wk__assert(wk__stat_get(&handle->scheduler.holder) == WK__NO_THREAD);
     wk__scheduler_retain(&handle->scheduler);
     wk__store(&handle->scheduler.holder, thread);
     if (wk__load(&handle->is_embedded)) {

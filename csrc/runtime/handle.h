@@ -92,9 +92,6 @@ wk_status wk__io_observe(wk_handle *handle, int fd, wk_io **out);
 
 extern const wk_future_vtable wk__sleep_vtable;
 
-/* Whether the runtime has timers, and they follow real time. Any thread. */
-bool wk__has_real_timers(wk_handle *handle);
-
 /* Call the park hooks. */
 void wk__handle_before_sleep(const wk_handle *handle);
 void wk__handle_after_sleep(const wk_handle *handle);

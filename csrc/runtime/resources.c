@@ -90,11 +90,6 @@ wk_future wk_sleep(wk_handle *handle, uint64_t delay) {
     return wk_sleep_until(handle, wk_deadline(handle, delay));
 }
 
-bool wk__has_real_timers(wk_handle *handle) {
-    return !(handle->flags & WK_RUNTIME_NO_TIME) &&
-           wk__load(&handle->driver.clock.mode) == WK_CLOCK_REAL;
-}
-
 static wk_status resolve_for_io(wk_handle **handle) {
     wk_status status = wk__handle_resolve(handle);
     return status == WK_OK && ((*handle)->flags & WK_RUNTIME_NO_IO) ? WK_E_NO_IO_DRIVER : status;

@@ -153,12 +153,9 @@ static void drop_notified(void *state) {
 wk_future wk_notify_wait(wk_notify *notify) {
     static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,       "notify",
                                             poll_notified, drop_notified, NULL};
-    if (!notify) {
-        return wk_fail(WK_E_INVALID);
-    }
-    notified *self = wk_alloc(sizeof *self);
+    notified *self = notify ? wk_alloc(sizeof *self) : NULL;
     if (!self) {
-        return wk_fail(WK_E_NO_MEMORY);
+        return wk_fail(notify ? WK_E_NO_MEMORY : WK_E_INVALID);
     }
     *self = (notified){.notify = wk_notify_retain(notify), .since = wk__load(&notify->inner.epoch)};
     return (wk_future){self, &vtable};

@@ -180,12 +180,9 @@ static void drop_acquire(void *state) {
 }
 
 static wk_future start(wk_semaphore *semaphore, uint64_t count, const wk_future_vtable *vtable) {
-    if (!semaphore) {
-        return wk_fail(WK_E_INVALID);
-    }
-    acquire *self = wk_alloc(sizeof *self);
+    acquire *self = semaphore ? wk_alloc(sizeof *self) : NULL;
     if (!self) {
-        return wk_fail(WK_E_NO_MEMORY);
+        return wk_fail(semaphore ? WK_E_NO_MEMORY : WK_E_INVALID);
     }
     *self = (acquire){.semaphore = wk_semaphore_retain(semaphore), .count = count};
     return (wk_future){self, vtable};

@@ -230,7 +230,7 @@ static ssize_t receive(int fd, void *bytes, size_t length) {
     return recv(fd, bytes, length, 0);
 }
 
-ssize_t wk__send_quietly(int fd, void *bytes, size_t length) {
+ssize_t wk__send_quietly(int fd, const void *bytes, size_t length) {
     return send(fd, bytes, length, MSG_NOSIGNAL);
 }
 

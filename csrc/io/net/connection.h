@@ -17,7 +17,7 @@ wk_status wk__connection_open(wk_handle *handle, int fd, uint32_t ready, wk_stre
 void wk__connection_set_reset(wk_stream *stream, bool resets);
 
 /* send(), but it raises no SIGPIPE. */
-ssize_t wk__send_quietly(int fd, void *bytes, size_t length);
+ssize_t wk__send_quietly(int fd, const void *bytes, size_t length);
 
 /* Closes the connection, and takes its `io` if that needs time. Takes `unsent`, which is sent
  * first. With `awaits_peer`, the socket stays open for a while after all is delivered. */

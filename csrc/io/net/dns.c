@@ -74,8 +74,7 @@ static wk_status look_up_name(wk__call *call, void *data, wk_value *out) {
     wk__endpoint endpoint;
     wk_status status = wk__endpoint_numeric(self->host, 0, &endpoint);
     if (status != WK_OK) {
-        return wk__fail_about(out, status == WK_E_DNS ? WK_E_INVALID : status,
-                              wk__without_key_text(self->host));
+        return wk__fail_about(out, status == WK_E_DNS ? WK_E_INVALID : status, self->host);
     }
     char name[NI_MAXHOST];
     int error =

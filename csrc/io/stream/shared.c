@@ -26,17 +26,17 @@ static ssize_t read_if_ready(int fd, void *bytes, size_t length) {
     return is_ready_now(fd, POLLIN) ? read(fd, bytes, length) : -1;
 }
 
-static ssize_t write_if_ready(int fd, void *bytes, size_t length) {
+static ssize_t write_if_ready(int fd, const void *bytes, size_t length) {
     return is_ready_now(fd, POLLOUT)
                ? wk__write_quietly(fd, bytes, length < PIPE_BUF ? length : PIPE_BUF)
                : -1;
 }
 
 /* A terminal that is ready promises room for one character only. */
-static ssize_t write_while_ready(int fd, void *bytes, size_t length) {
+static ssize_t write_while_ready(int fd, const void *bytes, size_t length) {
     size_t count = 0;
     while (count < length && count < PIPE_BUF && is_ready_now(fd, POLLOUT) &&
-           write(fd, (char *)bytes + count, 1) == 1) {
+           write(fd, (const char *)bytes + count, 1) == 1) {
         count++;
     }
     return count > 0 ? (ssize_t)count : -1;
@@ -46,13 +46,13 @@ static ssize_t receive_at_once(int fd, void *bytes, size_t length) {
     return recv(fd, bytes, length, MSG_DONTWAIT);
 }
 
-static ssize_t send_at_once(int fd, void *bytes, size_t length) {
+static ssize_t send_at_once(int fd, const void *bytes, size_t length) {
     return send(fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 typedef struct shared_fd {
-    wk__system_call read;
-    wk__system_call write; /* NULL until the first write, which may set `own_fd` */
+    wk__read_call read;
+    wk__write_call write; /* NULL until the first write, which may set `own_fd` */
     int own_fd;
     bool is_pipe;
 } shared_fd;
@@ -60,7 +60,7 @@ typedef struct shared_fd {
 static void choose_write(shared_fd *shared, int fd) {
     bool is_terminal = isatty(fd);
     shared->own_fd = is_terminal || shared->is_pipe ? wk__fd_reopen(fd, is_terminal) : -1;
-    shared->write = shared->own_fd >= 0 ? wk__write_pipe
+    shared->write = shared->own_fd >= 0 ? wk__write_quietly
                     : is_terminal       ? write_while_ready
                                         : write_if_ready;
 }

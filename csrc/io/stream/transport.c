@@ -22,10 +22,6 @@ wk_status wk__transport_judge_end(wk_stream *stream, wk_context *cx) {
     return wk__load(&stream->failure);
 }
 
-ssize_t wk__write_pipe(int fd, void *bytes, size_t length) {
-    return wk__write_quietly(fd, bytes, length);
-}
-
 static wk_status read_pipe(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
                            size_t *count) {
     return wk__transport_read(stream, cx, read, buffer, capacity, count);
@@ -33,7 +29,7 @@ static wk_status read_pipe(wk_stream *stream, wk_context *cx, void *buffer, size
 
 static wk_status write_pipe(wk_stream *stream, wk_context *cx, const void *data, size_t length,
                             size_t *count) {
-    return wk__transport_write(stream, cx, wk__write_pipe, stream->resource.fd, data, length,
+    return wk__transport_write(stream, cx, wk__write_quietly, stream->resource.fd, data, length,
                                count);
 }
 

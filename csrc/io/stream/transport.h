@@ -10,8 +10,9 @@
 #include <errno.h>
 #include <sys/types.h>
 
-/* read() or write(), or their like. It never waits. */
-typedef ssize_t (*wk__system_call)(int fd, void *bytes, size_t length);
+/* read() and write(), or their like. They never wait. */
+typedef ssize_t (*wk__read_call)(int fd, void *bytes, size_t length);
+typedef ssize_t (*wk__write_call)(int fd, const void *bytes, size_t length);
 
 /* Keeps the failure in errno, if it is the end of the connection. */
 void wk__transport_note_failure(wk_stream *stream);
@@ -21,10 +22,10 @@ void wk__transport_note_failure(wk_stream *stream);
 wk_status wk__transport_judge_end(wk_stream *stream, wk_context *cx);
 
 /* One write, with no look at readiness. One thread at a time. */
-static inline ssize_t wk__transport_send(wk_stream *stream, wk__system_call call, int fd,
+static inline ssize_t wk__transport_send(wk_stream *stream, wk__write_call call, int fd,
                                          const void *data, size_t length) {
     wk__store(&stream->is_sending, true);
-    ssize_t result = call(fd, (void *)data, length);
+    ssize_t result = call(fd, data, length);
     if (result < 0) {
         wk__transport_note_failure(stream);
     } else {
@@ -43,7 +44,7 @@ static inline size_t wk__transport_count(wk_stream *stream, uint32_t direction, 
     return result > 0 ? (size_t)result : 0;
 }
 
-static inline wk_status wk__transport_read(wk_stream *stream, wk_context *cx, wk__system_call call,
+static inline wk_status wk__transport_read(wk_stream *stream, wk_context *cx, wk__read_call call,
                                            void *buffer, size_t capacity, size_t *count) {
     wk__resource *resource = &stream->resource;
     wk_status status;
@@ -62,7 +63,7 @@ static inline wk_status wk__transport_read(wk_stream *stream, wk_context *cx, wk
 }
 
 /* `fd` is the stream's own, or another that is ready when that is. */
-static inline wk_status wk__transport_write(wk_stream *stream, wk_context *cx, wk__system_call call,
+static inline wk_status wk__transport_write(wk_stream *stream, wk_context *cx, wk__write_call call,
                                             int fd, const void *data, size_t length,
                                             size_t *count) {
     wk__resource *resource = &stream->resource;
@@ -76,8 +77,5 @@ static inline wk_status wk__transport_write(wk_stream *stream, wk_context *cx, w
     }
     return status;
 }
-
-/* wk__write_quietly as a wk__system_call. */
-ssize_t wk__write_pipe(int fd, void *bytes, size_t length);
 
 #endif

@@ -207,7 +207,7 @@ static WK__COLD void replace_set(wk__poller *poller) {
     poller->may_have_orphans = false;
 }
 
-static wk_status register_entry(wk__poller *poller, wk__registration *entry) {
+wk_status wk__poller_borrow(wk__poller *poller, wk__registration *entry) {
     wk__mutex_lock(&poller->lock);
     wk_status status = insert(poller, entry);
     if (status != WK_OK) {
@@ -215,10 +215,6 @@ static wk_status register_entry(wk__poller *poller, wk__registration *entry) {
     }
     wk__mutex_unlock(&poller->lock);
     return status;
-}
-
-wk_status wk__poller_borrow(wk__poller *poller, wk__registration *entry) {
-    return register_entry(poller, entry);
 }
 
 void wk__poller_return(wk__poller *poller, wk__registration *entry) {
@@ -251,7 +247,7 @@ wk_status wk__poller_add(wk__poller *poller, wk__registration *entry) {
         return WK_OK;
     }
     bool is_set = ioctl(entry->fd, FIONBIO, &(int){1}) == 0;
-    return is_set ? register_entry(poller, entry) : wk__errno_status();
+    return is_set ? wk__poller_borrow(poller, entry) : wk__errno_status();
 }
 
 wk_status wk__poller_arm(wk__poller *poller, wk__registration *entry, uint32_t directions) {
