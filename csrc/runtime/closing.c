@@ -161,6 +161,9 @@ void wk__closings_sleep(wk_handle *handle, uint64_t deadline) {
 }
 
 bool wk__closings_wait(wk_handle *handle, uint64_t deadline) {
+    if (wk__closings_are_forked(handle)) {
+        return true;
+    }
     wk__closings *closings = &handle->closings;
     wk__mutex_lock(&closings->lock);
     uint64_t given_up = closings->given_up;
@@ -183,6 +186,9 @@ bool wk__closings_wait(wk_handle *handle, uint64_t deadline) {
 }
 
 wk_status wk__closings_close(wk_handle *handle) {
+    if (wk__closings_are_forked(handle)) {
+        return WK_OK;
+    }
     wk__closings *closings = &handle->closings;
     wk__link ended;
     wk__list_init(&ended);

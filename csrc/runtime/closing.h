@@ -88,7 +88,7 @@ bool wk__closing_is_awaited(wk__closings *closings, wk__closing *closing);
 
 /* The rest runs on any thread. */
 
-/* In a forked child, call none of the others. */
+/* In a forked child, call only the sweep, the wait and the close, which do nothing there. */
 bool wk__closings_are_forked(const wk_handle *handle);
 
 /* Takes `closing`, whose first step has been made. After shutdown it is released at once. */
