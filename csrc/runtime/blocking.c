@@ -10,30 +10,12 @@
 #include "runtime/blocking.h"
 
 #include "base/alloc.h"
-#include "base/thread.h"
 #include "runtime/handle.h"
 #include "sync/oneshot.h"
 #include "sys/clock.h"
 
 #include <signal.h>
 #include <wakeful/blocking.h>
-
-struct wk__blocking {
-    wk__refs refs; /* the handle and each thread */
-    uint32_t max_threads;
-    uint32_t generation;
-    uint64_t keep_alive;
-    WK__ATOMIC(uint64_t) jobs;
-    WK__ATOMIC(uint32_t) threads; /* changes under the lock */
-
-    wk__mutex lock;
-    bool is_closed;
-    wk__link queue;
-    wk__link workers;
-    wk__link idle; /* the last is called first, so that spare threads get to end */
-    bool has_ended;
-    pthread_t last_ended;
-};
 
 /* On its thread's stack. */
 typedef struct worker {
@@ -45,48 +27,31 @@ typedef struct worker {
 
 typedef struct job {
     wk__link link;
-    wk_handle *handle;
     wk_oneshot *outcome;
     wk_blocking_work work;
     void (*drop)(void *data);
     void *data;
 } job;
 
-static bool is_forked(const wk__blocking *pool) {
-    return pool->generation != wk__fork_generation;
+static wk_handle *handle_of(wk__blocking *pool) {
+    return wk__container_of(pool, wk_handle, blocking);
 }
 
-wk_status wk__blocking_new(uint32_t max_threads, uint64_t keep_alive, wk__blocking **out) {
-    wk__blocking *pool = *out = wk_alloc(sizeof *pool);
-    if (!pool) {
-        return WK_E_NO_MEMORY;
-    }
-    (void)wk__thread_id(); /* from now on, forks are counted */
-    *pool = (wk__blocking){.refs = 1,
-                           .max_threads = max_threads,
-                           .generation = wk__fork_generation,
-                           .keep_alive = keep_alive};
+static bool is_forked(wk__blocking *pool) {
+    return wk__driver_is_forked(&handle_of(pool)->driver);
+}
+
+void wk__blocking_init(wk__blocking *pool, uint32_t max_threads, uint64_t keep_alive) {
+    *pool = (wk__blocking){.max_threads = max_threads, .keep_alive = keep_alive};
     wk__list_init(&pool->queue);
     wk__list_init(&pool->workers);
     wk__list_init(&pool->idle);
-    return WK_OK;
 }
 
-void wk__blocking_release(wk__blocking *pool) {
-    if (pool && wk__refs_release(&pool->refs)) {
-        if (pool->has_ended && !is_forked(pool)) {
-            pthread_detach(pool->last_ended);
-        }
-        wk__delete(pool);
+void wk__blocking_destroy(wk__blocking *pool) {
+    if (pool->has_ended && !is_forked(pool)) {
+        pthread_detach(pool->last_ended);
     }
-}
-
-uint64_t wk__blocking_jobs(wk__blocking *pool) {
-    return wk__load(&pool->jobs);
-}
-
-uint64_t wk__blocking_threads(wk__blocking *pool) {
-    return wk__load(&pool->threads);
 }
 
 /* Takes `value`, and frees the job. The data goes first, so that it is gone for whoever awaits. */
@@ -107,18 +72,16 @@ static void finish(wk__blocking *pool, job *self, wk_status status, wk_value val
     wk_value_drop(&value);
     wk_oneshot_free(self->outcome);
 
-    wk_handle *handle = self->handle;
     wk__delete(self);
     wk__fetch_sub(&pool->jobs, 1);
-    wk__handle_unpark(handle);
-    wk_handle_release(handle);
+    wk__handle_unpark(handle_of(pool));
 }
 
 static void run(wk__blocking *pool, job *self) {
     wk_value value = wk_nil();
     wk_status status = WK_E_CANCELLED;
     if (!wk_oneshot_is_abandoned(self->outcome, (wk_waker){0})) {
-        wk_handle *previous = wk_handle_enter(self->handle);
+        wk_handle *previous = wk_handle_enter(handle_of(pool));
         status = self->work(self->data, &value);
         wk_handle_leave(previous);
     }
@@ -167,7 +130,7 @@ static void *work_until_idle(void *data) {
     if (has_previous) {
         pthread_join(previous, NULL);
     }
-    wk__blocking_release(pool);
+    wk_handle_release(handle_of(pool));
     wk__thread_will_end();
     return NULL;
 }
@@ -190,7 +153,7 @@ static wk_status start_thread(wk__blocking *pool) {
         return wk_status_from_errno(error);
     }
     /* In time, because the thread begins by taking the lock that we hold. */
-    wk__refs_retain(&pool->refs);
+    wk_handle_retain(handle_of(pool));
     wk__fetch_add(&pool->threads, 1);
     return WK_OK;
 }
@@ -242,12 +205,14 @@ wk_future wk_spawn_blocking(wk_handle *handle, wk_blocking_work work, void *data
         }
         return wk_fail(status == WK_OK ? WK_E_NO_MEMORY : status);
     }
-    *self = (job){{0}, wk_handle_retain(handle), outcome, work, drop, data};
-    wk__blocking *pool = handle->blocking;
+    *self = (job){{0}, outcome, work, drop, data};
+    wk__blocking *pool = &handle->blocking;
     wk__fetch_add(&pool->jobs, 1);
     status = submit(pool, self);
     if (status != WK_OK) {
+        wk_handle_retain(handle); /* the data may hold the last other reference */
         finish(pool, self, status, wk_nil());
+        wk_handle_release(handle);
     }
     return (wk_future){receiver.state, &vtable};
 }
@@ -289,7 +254,7 @@ bool wk__blocking_wait(wk__blocking *pool, uint64_t limit) {
     uint32_t staying = is_own_thread(pool);
     if (!wk__count_wait(&pool->threads, staying, wk__time_add(wk__monotonic(), limit))) {
         /* Threads with no work are on their way out: the limit has cut nothing short. */
-        return wk__blocking_jobs(pool) <= staying;
+        return wk__load(&pool->jobs) <= staying;
     }
     wk__mutex_lock(&pool->lock);
     bool has_ended = pool->has_ended;

@@ -2,12 +2,29 @@
 #ifndef WK_RUNTIME_BLOCKING_H
 #define WK_RUNTIME_BLOCKING_H
 
+#include "base/list.h"
+#include "sys/atomic.h"
+
 #include <wakeful/base.h>
 
-typedef struct wk__blocking wk__blocking;
+/* Each of its threads retains the handle. */
+typedef struct wk__blocking {
+    uint32_t max_threads;
+    uint64_t keep_alive;
+    WK__ATOMIC(uint64_t) jobs;    /* queued or running; a job's waiter is woken before it falls */
+    WK__ATOMIC(uint32_t) threads; /* changes under the lock */
+
+    wk__mutex lock;
+    bool is_closed;
+    wk__link queue;
+    wk__link workers;
+    wk__link idle; /* the last is called first, so that spare threads get to end */
+    bool has_ended;
+    pthread_t last_ended;
+} wk__blocking;
 
 /* Starts no thread. */
-wk_status wk__blocking_new(uint32_t max_threads, uint64_t keep_alive, wk__blocking **out);
+void wk__blocking_init(wk__blocking *pool, uint32_t max_threads, uint64_t keep_alive);
 
 /* Refuses new work, fails the queued jobs and tells the threads to end. Does not wait. */
 void wk__blocking_close(wk__blocking *pool);
@@ -16,11 +33,7 @@ void wk__blocking_close(wk__blocking *pool);
  * waker or destructor. */
 bool wk__blocking_wait(wk__blocking *pool, uint64_t limit);
 
-/* Releases the handle's reference. Threads that still run have their own. */
-void wk__blocking_release(wk__blocking *pool);
-
-/* Jobs that are queued or running. A job's waiter is woken before this count falls. */
-uint64_t wk__blocking_jobs(wk__blocking *pool);
-uint64_t wk__blocking_threads(wk__blocking *pool);
+/* For the last reference to the handle, when no thread uses the pool any more. */
+void wk__blocking_destroy(wk__blocking *pool);
 
 #endif

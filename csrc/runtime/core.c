@@ -52,7 +52,7 @@ static void stop(wk_handle *handle) {
     wk__scope outer = *scope;
     *scope = (wk__scope){.is_polling = true, .handle = handle};
     wk__scheduler_close(&handle->scheduler);
-    wk__blocking_close(handle->blocking);
+    wk__blocking_close(&handle->blocking);
     wk__driver_stop(&handle->driver);
     *scope = outer;
 }

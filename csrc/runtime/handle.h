@@ -46,7 +46,7 @@ struct wk_handle {
     wk__notify core_is_free;
     wk__mutex announced_lock;
     wk__link announced; /* open, attached sets with tasks in their own queues */
-    wk__blocking *blocking;
+    wk__blocking blocking;
     wk__core core;
     wk__closings closings;
     wk__driver driver;

@@ -36,8 +36,8 @@ wk_status wk_handle_metrics(wk_handle *handle, wk_metrics *metrics) {
     all.busy_time = wk__stat_get(&handle->core.busy_time);
     all.timers = wk__stat_get(&handle->driver.timer_count);
     all.io_sources = wk__stat_get(&handle->driver.source_count);
-    all.blocking_threads = wk__blocking_threads(handle->blocking);
-    all.blocking_jobs = wk__blocking_jobs(handle->blocking);
+    all.blocking_threads = wk__load(&handle->blocking.threads);
+    all.blocking_jobs = wk__load(&handle->blocking.jobs);
     return wk__sized_write(metrics, &all, sizeof all);
 }
 

@@ -27,7 +27,7 @@ static void on_idle(wk__scheduler *scheduler) {
 
 static void destroy(wk__scheduler *scheduler) {
     wk_handle *handle = wk__handle_of(scheduler);
-    wk__blocking_release(handle->blocking);
+    wk__blocking_destroy(&handle->blocking);
     wk__deferred_free(&handle->core.deferred);
     wk_free(handle, sizeof(wk_runtime));
 }
@@ -56,16 +56,13 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     handle->random_state = or_default(config->seed, wk__monotonic());
     wk__list_init(&handle->announced);
     wk__closings_init(&handle->closings);
+    wk__blocking_init(
+        &handle->blocking, (uint32_t)or_default(config->blocking_threads, BLOCKING_THREADS),
+        or_default(config->blocking_keep_alive, BLOCKING_KEEP_ALIVE_SECONDS * WK_SECOND));
 
     status = wk__sized_read(&handle->park_hooks, sizeof handle->park_hooks, config->park_hooks);
     if (status == WK_OK) {
         status = wk__clock_set_mode(&handle->driver.clock, config->clock);
-    }
-    if (status == WK_OK) {
-        status = wk__blocking_new(
-            (uint32_t)or_default(config->blocking_threads, BLOCKING_THREADS),
-            or_default(config->blocking_keep_alive, BLOCKING_KEEP_ALIVE_SECONDS * WK_SECOND),
-            &handle->blocking);
     }
     return status == WK_OK ? wk__driver_init(&handle->driver, scheduler) : status;
 }
@@ -161,7 +158,7 @@ wk_status wk__runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blo
 
     blocking_limit = wk__min(blocking_limit, wk__time_until(deadline, wk__monotonic()));
     wk__handle_before_sleep(handle);
-    is_whole &= wk__blocking_wait(handle->blocking, blocking_limit);
+    is_whole &= wk__blocking_wait(&handle->blocking, blocking_limit);
     wk__handle_after_sleep(handle);
     wk_status failure = wk__closings_close(handle);
     wk_handle_release(handle);

@@ -17,7 +17,7 @@ static bool may_sleep(wk_handle *handle) {
 
 /* A blocking job wakes its waiter and then leaves the count, so ask this before has_work. */
 static bool has_blocking_jobs(wk_handle *handle) {
-    return wk__blocking_jobs(handle->blocking) > 0;
+    return wk__load(&handle->blocking.jobs) > 0;
 }
 
 static bool is_jumping(wk_handle *handle) {
