@@ -48,7 +48,6 @@ static wk_poll poll_gathering(void *state, wk_context *cx, wk_value *out) {
     }
     if (self->finished == self->count) {
         wk_status status = wk_list(self->results, self->count, out);
-        memset(self->results, 0, self->count * sizeof *self->results);
         return status == WK_OK ? WK_READY : wk_poll_fail(out, status);
     }
     if (!wk__group_drain(self->group, cx, &self->failure)) {

@@ -94,7 +94,6 @@ static wk_poll deliver(running *self, wk_poll outcome, wk_value *out) {
     wk_value list = wk_nil();
     self->results[0] = outcome == WK_READY ? ending : wk_nil();
     wk_status status = wk_list(self->results, WK__STDIO_COUNT, &list);
-    memset(self->results, 0, sizeof self->results);
     if (status != WK_OK) {
         *out = wk_error(status);
     } else {
