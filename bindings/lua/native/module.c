@@ -1,8 +1,6 @@
 /* Opening the module. */
-#include "api/close.h"
-#include "api/functions.h"
-#include "io/functions.h"
-#include "io/stream.h"
+#include "api/api.h"
+#include "io/resource.h"
 #include "task/failure.h"
 #include "task/outcome.h"
 

@@ -20,8 +20,7 @@ static PyObject *bridge_awaitable(PyObject *module, PyObject *args) {
         return NULL;
     }
     if (!source->vtable) {
-        PyErr_SetString(PyExc_ValueError, "this wk_future is empty: it was taken or dropped");
-        return NULL;
+        return PyErr_Format(PyExc_ValueError, "this wk_future is empty: it was taken or dropped");
     }
     wk_future future = *source;
     *source = (wk_future){0};

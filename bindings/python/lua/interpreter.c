@@ -204,8 +204,7 @@ static PyObject *interpreter_free(wkpl_interpreter *self, PyObject *Py_UNUSED(ar
         return NULL;
     }
     if (self->L && self->depth > 0) {
-        PyErr_SetString(PyExc_RuntimeError, "a Lua state cannot be freed while Lua is running");
-        return NULL;
+        return PyErr_Format(PyExc_RuntimeError, "a Lua state cannot be freed while Lua is running");
     }
     close_lua(self);
     Py_RETURN_NONE;

@@ -80,9 +80,6 @@ void wkpl_open_objects(lua_State *L);
 bool wkpl_push_host(void *data, lua_State *L, const wk_value *value);
 bool wkpl_to_host(void *data, lua_State *L, int index, wk_value *out);
 
-/* The wrapped object in the userdata at `index`, borrowed from it; or NULL. */
-const wk_value *wkpl_to_object(lua_State *L, int index);
-
 /* Pushes copies of `count` values under lua_pcall, and returns its status. */
 int wkpl_push_values(lua_State *L, const wk_value *values, size_t count);
 

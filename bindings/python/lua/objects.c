@@ -5,7 +5,8 @@
 /* The metatable's key in the registry, where setup.lua finds it, and the name in Lua's messages. */
 #define OBJECT_TYPE "Python object"
 
-const wk_value *wkpl_to_object(lua_State *L, int index) {
+/* The wrapped object in the userdata at `index`, borrowed from it; or NULL. */
+static const wk_value *to_object(lua_State *L, int index) {
     const wk_value *object = luaL_testudata(L, index, OBJECT_TYPE);
     return object && object->kind == WK_HOST ? object : NULL;
 }
@@ -16,8 +17,8 @@ static int object_release(lua_State *L) {
 }
 
 static int object_equal(lua_State *L) {
-    const wk_value *first = wkpl_to_object(L, 1);
-    const wk_value *second = wkpl_to_object(L, 2);
+    const wk_value *first = to_object(L, 1);
+    const wk_value *second = to_object(L, 2);
     lua_pushboolean(L,
                     first && second && wkpl_python->unwrap(first) == wkpl_python->unwrap(second));
     return 1;
@@ -96,10 +97,10 @@ bool wkpl_to_host(void *Py_UNUSED(data), lua_State *L, int index, wk_value *out)
     if (!lua_checkstack(L, 3)) {
         return false;
     }
-    const wk_value *original = wkpl_to_object(L, index);
+    const wk_value *original = to_object(L, index);
     if (lua_tocfunction(L, index) == wkpl_call_python) {
         lua_getupvalue(L, index, 1);
-        original = wkpl_to_object(L, -1);
+        original = to_object(L, -1);
         lua_pop(L, 1);
     }
     if (original) {

@@ -6,7 +6,8 @@
 /* clang-format off */
 #define WKPY_PARTS(X)                                                                              \
     X(gil) X(asyncio) X(task_records)                                                              \
-    X(errors) X(loop) X(handle) X(future) X(task) X(resumer) X(coroutine) X(timeout)               \
+    X(errors) X(loop) X(loop_calls) X(handle) X(future) X(task) X(resumer) X(coroutine)            \
+    X(timeout)                                                                                     \
     X(wait) X(functions) X(value) X(awaitable) X(guest) X(capsule)                                 \
     X(channel) X(call) X(local) X(pool) X(runtime)                                                 \
     X(readers) X(stream) X(tls)                                                                    \
@@ -35,8 +36,7 @@ static PyObject *claim_interpreter(void) {
     static bool is_claimed; /* per process, as it must outlast Py_Finalize */
     PyInterpreterState *interpreter = PyInterpreterState_Get();
     if (interpreter != PyInterpreterState_Main()) {
-        PyErr_SetString(PyExc_ImportError, "wakeful runs in the main interpreter only");
-        return NULL;
+        return PyErr_Format(PyExc_ImportError, "wakeful runs in the main interpreter only");
     }
     PyObject *dict = PyInterpreterState_GetDict(interpreter);
     if (dict == NULL) {

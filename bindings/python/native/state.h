@@ -39,8 +39,8 @@ typedef struct wkpy_state {
     } keywords; /* tuples of one name, for vectorcalls */
     struct {
         PyTypeObject *loop, *handle, *timer_handle, *threadsafe_handle, *future, *future_iterator;
-        PyTypeObject *task, *resumer, *ready, *timeout, *wait, *opaque, *bridge, *lease;
-        PyTypeObject *channel, *local_set, *worker;
+        PyTypeObject *task, *resumer, *ready, *timeout, *wait, *opaque, *bridge;
+        PyTypeObject *channel, *local_set;
     } types;
     struct {
         PyObject *cancelled, *invalid_state;              /* asyncio's */

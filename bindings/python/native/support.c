@@ -47,6 +47,28 @@ int wkpy_export(PyTypeObject *type) {
     return type == NULL ? -1 : PyModule_AddType(wkpy->module, type);
 }
 
+/* Takes `descriptor`, which may be NULL after a failure. */
+static int add_descriptor(PyTypeObject *type, const char *name, PyObject *descriptor) {
+    int status = descriptor == NULL ? -1
+                 : PyDict_GetItemString(type->tp_dict, name)
+                     ? 0
+                     : PyDict_SetItemString(type->tp_dict, name, descriptor);
+    Py_XDECREF(descriptor);
+    return status;
+}
+
+int wkpy_extend_type(PyTypeObject *type, PyMethodDef *methods, PyGetSetDef *properties) {
+    int status = 0;
+    for (PyMethodDef *each = methods; status == 0 && each->ml_name; each++) {
+        status = add_descriptor(type, each->ml_name, PyDescr_NewMethod(type, each));
+    }
+    for (PyGetSetDef *each = properties; status == 0 && each && each->name; each++) {
+        status = add_descriptor(type, each->name, PyDescr_NewGetSet(type, each));
+    }
+    PyType_Modified(type);
+    return status;
+}
+
 static int index_of(const wkpy_signature *signature, PyObject *keyword) {
     const char *text = PyUnicode_IS_ASCII(keyword) ? PyUnicode_DATA(keyword) : "";
     for (int index = 0; signature->names[index] != NULL; index++) {

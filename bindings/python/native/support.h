@@ -52,6 +52,9 @@ PyTypeObject *wkpy_new_type(const char *name, size_t size, unsigned flags, PyTyp
 /* Makes `type` an attribute of the module, or passes a NULL on as -1. */
 int wkpy_export(PyTypeObject *type);
 
+/* Adds to such a type, at import. What it has already stays. `properties` may be NULL. */
+int wkpy_extend_type(PyTypeObject *type, PyMethodDef *methods, PyGetSetDef *properties);
+
 /* Ends the tp_dealloc of an instance of such a type. */
 static inline void wkpy_free(void *object) {
     PyTypeObject *type = Py_TYPE(object);

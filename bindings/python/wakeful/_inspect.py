@@ -7,7 +7,6 @@ from typing import Any
 
 from wakeful._cpython import ANY_TASK, waiter_of
 from wakeful._loop import Loop
-from wakeful._native import list_tasks
 
 _UNNAMED_TASK = b"Python task"
 
@@ -42,7 +41,7 @@ def describe_tasks(loop: Loop) -> str:
     """A line for each task of any language, oldest first, and under a Python one its frames."""
     lines: list[str] = []
     unlisted = asyncio.all_tasks(loop)
-    for task, name, site, waiting_on, is_ready in list_tasks(loop):
+    for task, name, site, waiting_on, is_ready in loop._list_tasks():
         if task is not None:
             unlisted.discard(task)
             lines += _describe(task, is_ready)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from wakeful._cpython import ANY_TASK, describe_callback
 from wakeful._io import IOLoop
-from wakeful._native import LoopBase, TimerHandle, WrongThreadError, foreign_sets
+from wakeful._native import LoopBase, TimerHandle, WrongThreadError
 
 T = TypeVar("T")
 
@@ -108,11 +108,6 @@ class Loop(LoopBase, IOLoop):
             refuse_nested_run("This event loop is already running")
         if asyncio._get_running_loop() is not None:
             refuse_nested_run("Cannot run the event loop while another loop is running")
-
-    @property
-    def _pins(self) -> int:
-        """How many open LocalSets, such as those of Lua states, only other threads can drive."""
-        return foreign_sets(self)
 
     def _check_not_pinned_elsewhere(self) -> None:
         if self._pins:

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, Self, TypeVar, overload
 
 from wakeful._local import Local
 from wakeful._local_set import LocalSet, check_close, check_grace
-from wakeful._native import MAX_WORKERS, Pool, Worker, spawn_blocking
+from wakeful._native import MAX_WORKERS, Pool, spawn_blocking
 from wakeful._runtime import Runtime
 
 T = TypeVar("T")
@@ -24,7 +24,9 @@ _JOIN_SLICE = 0.1
 open_pools: set["LocalPool"] = set()
 
 
-def _work(grace: float, failures: list[Exception], worker: Worker) -> None:
+def _work(
+    grace: float, failures: list[Exception], serve: Callable[[LocalSet, asyncio.Future[None]], None]
+) -> None:
     async def open_set() -> LocalSet:
         return LocalSet(grace=grace).open()
 
@@ -37,7 +39,7 @@ def _work(grace: float, failures: list[Exception], worker: Worker) -> None:
             failures.append(error)
             return
         stopped = runtime.loop.create_future()
-        worker.serve(local_set, stopped)
+        serve(local_set, stopped)
         _run_until(stopped)
         _run_until(runtime.loop.create_task(local_set.aclose()))
 

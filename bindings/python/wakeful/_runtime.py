@@ -94,33 +94,33 @@ class Runtime:
         if asyncio._get_running_loop() is not None:
             raise RuntimeError("tick() was called from inside a task or a callback")
         self._check_open()
-        if not _native.reserve_core(self._loop, None):
-            return TickReport(0, 0.0, 0.0, None, core_held=True)
-        try:
+        try:  # around the reservation too, since Ctrl-C may come just after it
+            if not self._loop._reserve_core(None):
+                return TickReport(0, 0.0, 0.0, None, core_held=True)
             with self._loop._running():
-                polls, timeout, overrun, name, last = _native.tick(
-                    self._loop, math.inf if budget_s is None else budget_s
+                polls, timeout, overrun, name, last = self._loop._tick(
+                    math.inf if budget_s is None else budget_s
                 )
         finally:
-            _native.release_core(self._loop)
+            self._loop._release_core()
         culprit = name_overrun(name, last) if overrun else None
         return TickReport(polls, timeout, overrun, culprit, core_held=False)
 
     def fileno(self) -> int:
         """A descriptor that is readable when a socket is ready or work was queued between ticks."""
-        return _native.runtime_fd(self._loop)
+        return self._loop._runtime_fd()
 
     def next_timeout(self) -> float | None:
         """The seconds until a tick is due: 0 if work is ready, None if there is no timer."""
-        return _native.next_timeout(self._loop)
+        return self._loop._next_timeout()
 
     def advance(self, seconds: float) -> None:
         """Moves a paused clock forward."""
-        _native.advance_clock(self._loop, seconds)
+        self._loop._advance_clock(seconds)
 
     def metrics(self) -> Metrics:
         """The runtime's counters. Any thread."""
-        return Metrics(**_native.metrics(self._loop))
+        return Metrics(**self._loop._metrics())
 
     def dump(self) -> str:
         """Every live task, with what it waits for and where. Any thread.
@@ -128,7 +128,7 @@ class Runtime:
         If another thread drives the loop, this waits for that thread's next turn.
         """
         loop = self._loop
-        if _native.holds_core(loop):
+        if loop._holds_core():
             return describe_tasks(loop)
         answers: list[str] = []
         answered: Channel[None] = Channel(1)
@@ -138,9 +138,9 @@ class Runtime:
             answered.close()
 
         with self._releasing():
-            if not _native.reserve_core(loop, None) and not loop.is_closed():
+            if not loop._reserve_core(None) and not loop.is_closed():
                 loop.call_soon_threadsafe(answer)
-                _native.reserve_core(loop, answered)
+                loop._reserve_core(answered)
             return answers[0] if answers else describe_tasks(loop)
 
     def close(self, grace: float | None = None) -> None:
@@ -217,7 +217,7 @@ class Runtime:
                 loop.stop()
 
         with outcome.calling_when_done(end_wait), _alarm(timeout, end_wait), self._releasing():
-            if not outcome.done() and _native.reserve_core(loop, is_over):
+            if not outcome.done() and loop._reserve_core(is_over):
                 self._awaited = outcome
                 while not is_over.closed:
                     loop.run_reserved()
@@ -228,15 +228,15 @@ class Runtime:
         try:
             yield
         finally:
-            if _native.holds_core(self._loop):
+            if self._loop._holds_core():
                 self._awaited = None
-                _native.release_core(self._loop)
+                self._loop._release_core()
 
     def _before_waiting(self, outcome: Outcome[Any], timeout: float | None) -> float | None:
         """Makes sure that a blocking wait for `outcome` can end. Returns the time left for it."""
         if outcome.done():
             return timeout
-        if _native.holds_core(self._loop):
+        if self._loop._holds_core():
             raise WrongThreadError(
                 "a blocking wait on the runtime's own thread would never end; "
                 "use `await asyncio.wrap_future(future)`"
@@ -249,11 +249,11 @@ class Runtime:
     def _close_loop(self) -> None:
         loop = self._loop
         with self._releasing():
-            if not _native.reserve_core(loop, None) and not loop.is_closed():
+            if not loop._reserve_core(None) and not loop.is_closed():
                 for outcome in list(loop.pending):  # which ends the other threads' block_on
                     outcome.cancel()
                 loop.call_soon_threadsafe(loop.stop)
-                _native.reserve_core(loop, Channel(1))
+                loop._reserve_core(Channel(1))
             loop.close()
 
 

@@ -26,14 +26,14 @@ class SharedLoop(Loop):
 
     def run_forever(self) -> None:
         self._check_running()
-        while not _native.reserve_core(self, None):  # its holder is about to run it, or to leave
-            self._check_closed()
-            self._check_running()
-            time.sleep(0)
-        try:
+        try:  # around the reservation too, since Ctrl-C may come just after it
+            while not self._reserve_core(None):  # its holder is about to run it, or to leave
+                self._check_closed()
+                self._check_running()
+                time.sleep(0)
             self.run_reserved()
         finally:
-            _native.release_core(self)
+            self._release_core()
 
     def close(self) -> None:
         super().close()
@@ -59,4 +59,4 @@ class PausedLoop(SharedLoop):
     def _count_executor_calls(self, change: int) -> None:
         self._executor_calls += change
         mode = _native.CLOCK_PAUSED if self._executor_calls else _native.CLOCK_JUMPING
-        _native.set_clock(self, mode)
+        self._set_clock(mode)

@@ -84,7 +84,7 @@ class SocketTransport(_native.Stream):
             self._call_soon(succeed, waiter)
 
     def _describe(self, sock: socket.socket, known: dict[str, Any]) -> None:
-        self._extra.update(known, socket=trsock.TransportSocket(sock))
+        self._extra = dict(known, socket=trsock.TransportSocket(sock))
         for name, ask in ("sockname", sock.getsockname), ("peername", sock.getpeername):
             if name not in known:
                 try:

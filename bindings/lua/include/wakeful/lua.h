@@ -29,7 +29,8 @@ typedef struct wk_lua_config {
     uint32_t flags;
 
     /* Runs the state's tasks. It is attached to a runtime that the host drives, so wk.run, wk.tick
-     * and wk.clock raise. It may serve several states. NULL gives the state a private runtime. */
+     * and wk.clock raise. It may serve several states. With NULL the state makes a private runtime.
+     */
     wk_local_set *set;
 
     /* If not 0, a task that runs this long without a wait is suspended so that the runtime goes on,
@@ -44,12 +45,12 @@ typedef struct wk_lua_config {
 
     void *data;
 
-    /* Offered every host object on its way into Lua. Pushes one value and gives true, or gives
+    /* Offered every host object on its way into Lua. Pushes one value and returns true, or returns
      * false to leave the object opaque. May raise. */
     bool (*push_host)(void *data, lua_State *L, const wk_value *object);
 
     /* Offered every function, coroutine and foreign userdata that is copied out of Lua. Fills `out`
-     * and gives true, or gives false to have a reference made. Must not raise. */
+     * and returns true, or returns false to have a reference made. Must not raise. */
     bool (*to_host)(void *data, lua_State *L, int index, wk_value *out);
 
     /* Gets each failure that nobody joined, unless a script has set wk.on_error. The error is
@@ -63,15 +64,16 @@ typedef struct wk_lua_config {
     void (*on_leave)(void *data);
 } wk_lua_config;
 
-/* Opens the module, makes it what `require "wakeful"` gives, and pushes it. Open the base,
+/* Opens the module, makes it what `require "wakeful"` returns, and pushes it. Open the base,
  * coroutine and table libraries first. `config` may be NULL. On failure it pushes nothing; it fails
  * with WK_E_ALREADY if the module is open in this state. */
 WK_API wk_status wk_lua_open(lua_State *L, const wk_lua_config *config);
 
-/* The graceful close: a future that cancels the state's tasks and gives nil once their cleanup has
- * run, and the runtime's closed streams have delivered what was written (see wk_handle_drain).
- * After `grace` it drops the tasks that are left and fails with WK_E_TIMEOUT. Call lua_close next,
- * from outside the state's tasks. A bare lua_close is safe too, but runs no cleanup. Not Send. */
+/* The graceful close: a future that cancels the state's tasks and resolves to nil once their
+ * cleanup has run, and the runtime's closed streams have delivered what was written (see
+ * wk_handle_drain). After `grace` it drops the tasks that are left and fails with WK_E_TIMEOUT.
+ * Call lua_close next, from outside the state's tasks. A bare lua_close is safe too, but runs no
+ * cleanup. Not Send. */
 WK_API wk_future wk_lua_close(lua_State *L, uint64_t grace);
 
 /* The state's set, borrowed; or NULL if the module is not open. */
@@ -129,7 +131,7 @@ typedef struct wk_lua_function {
      * raise, so make the future last. It is not called if the caller is cancelled already. */
     wk_future (*start)(lua_State *L);
 
-    /* Optional. Pushes the results and gives their number. By default there is one, pushed by
+    /* Optional. Pushes the results and returns their number. By default there is one, pushed by
      * wk_lua_push. May raise. */
     int (*finish)(lua_State *L, const wk_value *result);
 } wk_lua_function;
@@ -167,7 +169,7 @@ typedef struct wk_lua_call_options {
     uint32_t size;
     const char *name; /* copied; shown in dumps and tick reports */
 
-    /* Optional. Makes the future's result from the function's, which are the whole stack. Gives
+    /* Optional. Makes the future's result from the function's, which are the whole stack. Returns
      * WK_READY, or WK_FAILED with an error in `out`. By default the result is a list of them, each
      * copied by wk_lua_to_value. May raise. Not called once the future is dropped. */
     wk_poll (*collect)(void *data, lua_State *L, wk_value *out);
@@ -177,9 +179,9 @@ typedef struct wk_lua_call_options {
     const wk_value *context;
 } wk_lua_call_options;
 
-/* Pops a function and its `arguments`, and gives a future that runs it as a task of the state from
- * its first poll. `options` may be NULL. Not Send. It has a `cancel` slot; dropping it cancels the
- * task too, whose cleanup then runs unobserved.
+/* Pops a function and its `arguments`, and returns a future that runs it as a task of the state
+ * from its first poll. `options` may be NULL. Not Send. It has a `cancel` slot; dropping it cancels
+ * the task too, whose cleanup then runs unobserved.
  *
  * The message of a failure is the error as text, then "\nstack traceback:" and Lua's frames. An
  * error that came from a future keeps its status and cause. Otherwise the status is WK_E_CANCELLED,

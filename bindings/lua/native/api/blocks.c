@@ -1,7 +1,6 @@
 /* The primitives under wk.timeout, wk.scope, wk.shield and wk.defer. wakeful/blocks.lua makes the
  * protected call in each. */
-#include "api/functions.h"
-#include "api/spawn.h"
+#include "api/api.h"
 #include "base/arguments.h"
 #include "task/failure.h"
 #include "task/task.h"

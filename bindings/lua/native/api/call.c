@@ -1,5 +1,5 @@
 /* wk_lua_call: a Lua function as a future. */
-#include "api/spawn.h"
+#include "api/api.h"
 #include "convert/copy.h"
 #include "task/failure.h"
 #include "task/task.h"

@@ -1,5 +1,6 @@
-#include "api/channel.h"
-#include "api/functions.h"
+/* Channels. One that stays in its state carries any value as itself. One that a host shares carries
+ * copies, since the receiver may be another language or thread. */
+#include "api/api.h"
 #include "base/arguments.h"
 #include "convert/copy.h"
 #include "task/task.h"

@@ -1,4 +1,5 @@
-#include "api/close.h"
+/* Closing a state: wk_lua_close, lua_close, and the end of the program. */
+#include "api/api.h"
 #include "task/life.h"
 
 #include <stdio.h>

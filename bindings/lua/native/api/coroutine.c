@@ -1,5 +1,5 @@
 /* The resume of wk.coroutine, which passes the waits of the coroutine on to its own caller. */
-#include "api/functions.h"
+#include "api/api.h"
 #include "api/interrupt.h"
 #include "task/task.h"
 

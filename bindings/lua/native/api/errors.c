@@ -1,5 +1,5 @@
 /* wk.on_error, and what the Lua side needs to raise, compare and report errors. */
-#include "api/functions.h"
+#include "api/api.h"
 #include "base/arguments.h"
 #include "task/failure.h"
 

@@ -1,5 +1,5 @@
-#include "api/inspect.h"
-#include "api/functions.h"
+/* wk.dump and wk.metrics. */
+#include "api/api.h"
 #include "base/arguments.h"
 #include "task/task.h"
 

@@ -1,10 +1,6 @@
 /* Driving a state: wk.run and wk.tick. */
-#include "api/channel.h"
-#include "api/close.h"
-#include "api/functions.h"
-#include "api/inspect.h"
+#include "api/api.h"
 #include "api/interrupt.h"
-#include "api/spawn.h"
 #include "base/arguments.h"
 #include "task/failure.h"
 #include "task/task.h"

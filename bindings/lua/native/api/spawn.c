@@ -1,5 +1,5 @@
-#include "api/spawn.h"
-#include "api/functions.h"
+/* Spawning, and the handle through which scripts see a task. */
+#include "api/api.h"
 #include "base/arguments.h"
 #include "task/failure.h"
 #include "task/task.h"

@@ -1,5 +1,5 @@
 /* Semaphores, mutexes and events. */
-#include "api/functions.h"
+#include "api/api.h"
 #include "base/arguments.h"
 #include "task/task.h"
 

@@ -1,5 +1,5 @@
 /* Sleeps, intervals and the clock. */
-#include "api/functions.h"
+#include "api/api.h"
 #include "base/arguments.h"
 #include "task/task.h"
 

@@ -1,6 +1,5 @@
 /* wk.fs. */
-#include "io/functions.h"
-#include "io/stream.h"
+#include "io/resource.h"
 
 #include <stdlib.h>
 #include <string.h>

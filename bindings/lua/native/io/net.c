@@ -1,6 +1,5 @@
 /* wk.tcp, wk.unix, wk.udp and wk.dns. */
-#include "io/functions.h"
-#include "io/stream.h"
+#include "io/resource.h"
 
 #include <string.h>
 

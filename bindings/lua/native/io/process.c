@@ -1,6 +1,5 @@
 /* wk.process and wk.signal. */
-#include "io/functions.h"
-#include "io/stream.h"
+#include "io/resource.h"
 
 #include <signal.h>
 #include <string.h>

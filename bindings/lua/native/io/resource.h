@@ -29,4 +29,23 @@ int wkl_return_address(lua_State *L, wk_status status, const wk_address *address
 enum { WKL_READ_BUFFER_SIZE = 65536 };
 char *wkl_read_buffer(lua_State *L);
 
+extern const wkl_class wkl_stream_class;
+
+/* Pushes a stream object, and returns the place to store its stream. */
+wk_stream **wkl_new_stream(lua_State *L);
+wk_stream *wkl_check_stream(lua_State *L, int index);
+
+/* The finisher of a future that returns a stream. */
+int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result);
+
+/* For module.c. Each function adds its part to the table on top of the stack. */
+void wkl_open_streams(lua_State *L);
+void wkl_open_net(lua_State *L);
+void wkl_open_fs(lua_State *L);
+void wkl_open_process(lua_State *L);
+void wkl_open_tls(lua_State *L);
+
+/* wakeful/io.lua adds to its methods. */
+extern const wkl_class wkl_udp_class;
+
 #endif

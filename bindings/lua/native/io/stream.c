@@ -1,5 +1,5 @@
-#include "io/stream.h"
-#include "io/functions.h"
+/* Stream objects, standard input and output, and the readiness of any fd. */
+#include "io/resource.h"
 
 typedef struct stream_object {
     wk_stream *stream;

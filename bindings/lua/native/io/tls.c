@@ -1,6 +1,5 @@
 /* wk.tls, and the methods that secure a stream. */
-#include "io/functions.h"
-#include "io/stream.h"
+#include "io/resource.h"
 
 #define COMMON_OPTIONS "certificate key ca alpn allow_truncation"
 

@@ -29,9 +29,8 @@ PyObject *wkpy_coroutine_thrown(PyObject *const *args, Py_ssize_t count) {
     PyObject *traceback = count > 2 && args[2] != Py_None ? args[2] : NULL;
     if (count < 1 || count > 3 || (traceback != NULL && !PyTraceBack_Check(traceback)) ||
         !(PyExceptionClass_Check(args[0]) || (PyExceptionInstance_Check(args[0]) && !value))) {
-        PyErr_SetString(PyExc_TypeError,
-                        "throw() takes an exception, or its class, a value and a traceback");
-        return NULL;
+        return PyErr_Format(PyExc_TypeError,
+                            "throw() takes an exception, or its class, a value and a traceback");
     }
     if (WKPY_SINCE(12) && count > 1 &&
         PyErr_WarnEx(PyExc_DeprecationWarning, "throw() with several arguments is deprecated", 1)) {

@@ -34,8 +34,7 @@ extern PyMethodDef wkpy_coroutine_methods[];
 /* An awaitable that returns `result` at once. Takes `result`, and passes NULL on. */
 PyObject *wkpy_ready(PyObject *result);
 
-/* An awaitable that gives the other ready work a turn and then returns `result`, which it borrows.
- */
+/* An awaitable that lets other ready work run and then returns `result`, which it borrows. */
 PyObject *wkpy_yield_once(PyObject *result);
 
 /* An awaitable that calls `action` on `object`, which it borrows, and then returns the object. */

@@ -11,6 +11,11 @@ extern const wk_host_type wkpy_object_type;
 /* Raises the exception that fits `status`, and returns NULL. */
 PyObject *wkpy_raise_status(wk_status status);
 
+/* Returns 0 for WK_OK. Raises any other status, and returns -1. */
+static inline int wkpy_check_status(wk_status status) {
+    return status == WK_OK ? 0 : wkpy_discard(wkpy_raise_status(status));
+}
+
 /* Takes `error`, raises it and returns NULL. One made by wkpy_error_from_exception comes back as
  * the exception that it was, also as the cause of other errors. */
 PyObject *wkpy_raise_error(wk_value *error);

@@ -171,7 +171,7 @@ PyObject *wkpy_future_get_result(PyObject *self) {
     return NULL;
 }
 
-PyObject *wkpy_future_get_exception(PyObject *self) {
+PyObject *wkpy_future_get_exception(PyObject *self, PyObject *Py_UNUSED(unused)) {
     wkpy_future *future = wkpy_future_state(self);
     if (retrieve(self, "Exception is not set.") < 0) {
         return NULL;
@@ -244,7 +244,7 @@ static int queue_entry(PyObject *self, PyObject *callback, PyObject *context) {
     if (Py_IS_TYPE(callback, wkpy->types.resumer) && wkpy_resumer_wake(callback)) {
         return 0;
     }
-    return wkpy_discard(wkpy_call_soon(loop, callback, &self, 1, context));
+    return wkpy_discard(wkpy_call_soon(wkpy->types.handle, loop, callback, &self, 1, context));
 }
 
 static PyObject *context_of_entry(PyObject *entry) {

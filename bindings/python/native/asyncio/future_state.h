@@ -94,7 +94,7 @@ int wkpy_future_set_cancelled(PyObject *self, PyObject *message);
 int wkpy_future_add_callback(PyObject *self, PyObject *callback, PyObject *context);
 Py_ssize_t wkpy_future_remove_callback(PyObject *self, PyObject *callback);
 PyObject *wkpy_future_get_result(PyObject *self);
-PyObject *wkpy_future_get_exception(PyObject *self);
+PyObject *wkpy_future_get_exception(PyObject *self, PyObject *unused);
 PyObject *wkpy_future_cancelled_error(PyObject *self);
 
 /* All entries, as in WKPY_MORE_CALLBACKS. */

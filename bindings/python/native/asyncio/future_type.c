@@ -11,10 +11,6 @@ static PyObject *future_result(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return wkpy_future_get_result(self);
 }
 
-static PyObject *future_exception(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    return wkpy_future_get_exception(self);
-}
-
 /* Passes `status` on. `asyncio.Future.cancel(task)` and the like end a task between its steps. */
 static int after_ending(PyObject *self, int status) {
     if (!Py_IS_TYPE(self, wkpy->types.future) && PyObject_TypeCheck(self, wkpy->types.task) &&
@@ -82,7 +78,7 @@ static PyObject *future_make_cancelled_error(PyObject *self, PyObject *Py_UNUSED
 PyMethodDef wkpy_future_methods[] = {
     {"result", future_result, METH_NOARGS,
      "result($self, /)\n--\n\nReturn the result, or raise the exception or CancelledError."},
-    {"exception", future_exception, METH_NOARGS,
+    {"exception", wkpy_future_get_exception, METH_NOARGS,
      "exception($self, /)\n--\n\nReturn the exception or None, or raise CancelledError."},
     {"set_result", future_set_result, METH_O,
      "set_result($self, result, /)\n--\n\nEnd the future with a result."},
@@ -141,12 +137,8 @@ static int set_cancel_message(PyObject *self, PyObject *value, void *Py_UNUSED(c
     return wkpy_rare_set(wkpy_future_state(self), WKPY_CANCEL_MESSAGE, Py_NewRef(value));
 }
 
-static PyObject *get_cancel_message(PyObject *self, void *Py_UNUSED(closure)) {
-    return or_none(wkpy_rare(wkpy_future_state(self), WKPY_CANCEL_MESSAGE));
-}
-
-static PyObject *get_source_traceback(PyObject *self, void *Py_UNUSED(closure)) {
-    return or_none(wkpy_rare(wkpy_future_state(self), WKPY_SOURCE_TRACEBACK));
+static PyObject *get_rare(PyObject *self, void *which) {
+    return or_none(wkpy_rare(wkpy_future_state(self), (size_t)which));
 }
 
 static PyObject *get_state(PyObject *self, void *Py_UNUSED(closure)) {
@@ -154,14 +146,10 @@ static PyObject *get_state(PyObject *self, void *Py_UNUSED(closure)) {
     return PyUnicode_InternFromString(names[wkpy_future_state(self)->phase]);
 }
 
-static PyObject *get_result(PyObject *self, void *Py_UNUSED(closure)) {
+/* The outcome of a future that has ended in `phase`. */
+static PyObject *get_outcome(PyObject *self, void *phase) {
     wkpy_future *future = wkpy_future_state(self);
-    return or_none(future->phase == WKPY_RETURNED ? future->outcome : NULL);
-}
-
-static PyObject *get_exception(PyObject *self, void *Py_UNUSED(closure)) {
-    wkpy_future *future = wkpy_future_state(self);
-    return or_none(future->phase == WKPY_RAISED ? future->outcome : NULL);
+    return or_none(future->phase == (size_t)phase ? future->outcome : NULL);
 }
 
 /* Pairs of callback and context, or None if there are none, as asyncio's Future returns them. */
@@ -198,12 +186,12 @@ static PyObject *get_callbacks(PyObject *self, void *Py_UNUSED(closure)) {
 PyGetSetDef wkpy_future_properties[] = {
     {"_asyncio_future_blocking", wkpy_get_flag, wkpy_set_flag, NULL, FIELD(is_blocking)},
     {"_log_traceback", wkpy_get_flag, set_log_traceback, NULL, FIELD(logs_exception)},
-    {"_cancel_message", get_cancel_message, set_cancel_message, NULL, NULL},
+    {"_cancel_message", get_rare, set_cancel_message, NULL, (void *)WKPY_CANCEL_MESSAGE},
     {"_loop", wkpy_get_object, NULL, NULL, FIELD(loop)},
-    {"_source_traceback", get_source_traceback, NULL, NULL, NULL},
+    {"_source_traceback", get_rare, NULL, NULL, (void *)WKPY_SOURCE_TRACEBACK},
     {"_state", get_state, NULL, NULL, NULL},
-    {"_result", get_result, NULL, NULL, NULL},
-    {"_exception", get_exception, NULL, NULL, NULL},
+    {"_result", get_outcome, NULL, NULL, (void *)WKPY_RETURNED},
+    {"_exception", get_outcome, NULL, NULL, (void *)WKPY_RAISED},
     {"_callbacks", get_callbacks, NULL, NULL, NULL},
     {0},
 };

@@ -215,8 +215,8 @@ static PyObject *finish_queueing(wkpy_loop *loop, handle *self, wk_status status
     return Py_NewRef(self);
 }
 
-static inline PyObject *call_soon(PyTypeObject *type, wkpy_loop *loop, PyObject *callback,
-                                  PyObject *const *args, Py_ssize_t count, PyObject *context) {
+PyObject *wkpy_call_soon(PyTypeObject *type, wkpy_loop *loop, PyObject *callback,
+                         PyObject *const *args, Py_ssize_t count, PyObject *context) {
     handle *self = with_args(new_handle(type, loop, callback, context), args, count);
     if (self == NULL) {
         return NULL;
@@ -224,16 +224,6 @@ static inline PyObject *call_soon(PyTypeObject *type, wkpy_loop *loop, PyObject 
     self->job.run = run_job;
     return finish_queueing(loop, self,
                            loop->runtime ? wk_schedule(loop->handle, &self->job) : WK_E_CLOSED);
-}
-
-PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
-                         Py_ssize_t count, PyObject *context) {
-    return call_soon(wkpy->types.handle, loop, callback, args, count, context);
-}
-
-PyObject *wkpy_call_soon_threadsafe(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
-                                    Py_ssize_t count, PyObject *context) {
-    return call_soon(wkpy->types.threadsafe_handle, loop, callback, args, count, context);
 }
 
 PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObject *callback,

@@ -4,16 +4,12 @@
 
 #include "loop.h"
 
-/* loop.call_soon(callback, *args, context=context) from any thread. Returns the handle. `context`
- * may be NULL or None for a copy of the current one. */
-PyObject *wkpy_call_soon(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
-                         Py_ssize_t count, PyObject *context);
+/* loop.call_soon(callback, *args, context=context) from any thread. Returns a handle of `type`.
+ * `context` may be NULL or None for a copy of the current one. */
+PyObject *wkpy_call_soon(PyTypeObject *type, wkpy_loop *loop, PyObject *callback,
+                         PyObject *const *args, Py_ssize_t count, PyObject *context);
 
-/* The same, with the kind of handle that loop.call_soon_threadsafe returns. */
-PyObject *wkpy_call_soon_threadsafe(wkpy_loop *loop, PyObject *callback, PyObject *const *args,
-                                    Py_ssize_t count, PyObject *context);
-
-/* The same at `deadline` of the runtime's clock, which is `when` in seconds. */
+/* A TimerHandle for `deadline` of the runtime's clock, which is `when` in seconds. */
 PyObject *wkpy_call_at(wkpy_loop *loop, uint64_t deadline, PyObject *when, PyObject *callback,
                        PyObject *const *args, Py_ssize_t count, PyObject *context);
 

@@ -2,7 +2,6 @@
 #include "loop.h"
 
 #include "handle.h"
-#include "loop_calls.h"
 #include "task.h"
 
 #include <time.h>
@@ -171,8 +170,7 @@ static PyObject *loop_drive(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
         return NULL;
     }
     if (loop->is_driven) {
-        PyErr_SetString(PyExc_RuntimeError, "This event loop is already running");
-        return NULL;
+        return PyErr_Format(PyExc_RuntimeError, "This event loop is already running");
     }
     loop->is_driven = true;
     wkpy_thread_cache = &loop->cache;
@@ -202,8 +200,7 @@ static PyObject *loop_open_runtime(wkpy_loop *loop, PyObject *clock) {
         return PyErr_Format(PyExc_ValueError, "%R is not a clock mode", clock);
     }
     if (loop->handle != NULL) {
-        PyErr_SetString(PyExc_RuntimeError, "the loop is already initialized");
-        return NULL;
+        return PyErr_Format(PyExc_RuntimeError, "the loop is already initialized");
     }
     wk_park_hooks park_hooks = {
         .size = sizeof park_hooks,
@@ -254,13 +251,12 @@ PyObject *wkpy_close_runtime(wk_runtime *runtime) {
 
 static PyObject *loop_close_runtime(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
     if (loop->is_driven || loop->thread != 0) {
-        PyErr_SetString(PyExc_RuntimeError, "Cannot close a running event loop");
-        return NULL;
+        return PyErr_Format(PyExc_RuntimeError, "Cannot close a running event loop");
     }
     return wkpy_close_runtime(take_runtime(loop));
 }
 
-static PyObject *loop_get_debug(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+static PyObject *loop_get_debug(wkpy_loop *loop, void *Py_UNUSED(unused)) {
     return PyBool_FromLong(loop->debug);
 }
 
@@ -270,10 +266,6 @@ static PyObject *loop_is_running(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
 
 static PyObject *loop_is_closed(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
     return PyBool_FromLong(loop->closed);
-}
-
-static PyObject *get_debug_flag(wkpy_loop *loop, void *Py_UNUSED(closure)) {
-    return PyBool_FromLong(loop->debug);
 }
 
 static int set_debug_flag(wkpy_loop *loop, PyObject *value, void *Py_UNUSED(closure)) {
@@ -332,28 +324,7 @@ static void loop_dealloc(wkpy_loop *loop) {
     wkpy_free(loop);
 }
 
-#define WITH_KEYWORDS (METH_FASTCALL | METH_KEYWORDS)
-
 static PyMethodDef methods[] = {
-    {"call_soon", WKPY_METHOD(wkpy_loop_call_soon), WITH_KEYWORDS,
-     "call_soon($self, /, callback, *args, context=None)\n--\n\n"
-     "Queue a callback. Callbacks run in the order in which they were queued."},
-    {"call_soon_threadsafe", WKPY_METHOD(wkpy_loop_call_soon_threadsafe), WITH_KEYWORDS,
-     "call_soon_threadsafe($self, /, callback, *args, context=None)\n--\n\n"
-     "Queue a callback from any thread."},
-    {"call_later", WKPY_METHOD(wkpy_loop_call_later), WITH_KEYWORDS,
-     "call_later($self, /, delay, callback, *args, context=None)\n--\n\n"
-     "Queue a callback once `delay` seconds have passed."},
-    {"call_at", WKPY_METHOD(wkpy_loop_call_at), WITH_KEYWORDS,
-     "call_at($self, /, when, callback, *args, context=None)\n--\n\n"
-     "Queue a callback once time() has reached `when`."},
-    {"create_task", WKPY_METHOD(wkpy_loop_create_task), WITH_KEYWORDS,
-     "create_task($self, /, coro, *, name=None, context=None, eager_start=None)\n--\n\n"
-     "Run a coroutine as a task."},
-    {"create_future", WKPY_METHOD(wkpy_loop_create_future), METH_NOARGS,
-     "create_future($self, /)\n--\n\nMake a future that belongs to this loop."},
-    {"time", WKPY_METHOD(wkpy_loop_time), METH_NOARGS,
-     "time($self, /)\n--\n\nThe runtime's clock, in seconds."},
     {"stop", WKPY_METHOD(loop_stop), METH_NOARGS,
      "stop($self, /)\n--\n\nMake run_forever return at the end of this turn."},
     {"get_debug", WKPY_METHOD(loop_get_debug), METH_NOARGS,
@@ -377,7 +348,7 @@ static PyMemberDef members[] = {
 };
 
 static PyGetSetDef properties[] = {
-    {"_debug", (getter)get_debug_flag, (setter)set_debug_flag, NULL, NULL},
+    {"_debug", (getter)loop_get_debug, (setter)set_debug_flag, NULL, NULL},
     {"_thread_id", (getter)get_thread_id, (setter)set_thread_id, NULL, NULL},
     {0},
 };

@@ -60,6 +60,13 @@ int wkpy_loop_raise_fatal(wkpy_loop *loop);
 /* Nanoseconds of the system, where the runtime's clock may be paused. */
 uint64_t wkpy_real_time(void);
 
+/* The first moment of the runtime's clock at which loop.time() is at least `when`. */
+int wkpy_deadline_of(double when, uint64_t *deadline);
+
+static inline double wkpy_seconds(uint64_t nanoseconds) {
+    return (double)nanoseconds / WK_SECOND;
+}
+
 /* Debug mode times each handle and task step, and logs the slow ones. */
 uint64_t wkpy_debug_begin(wkpy_loop *loop, PyObject *work);
 void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin);

@@ -1,5 +1,4 @@
-#include "loop_calls.h"
-
+/* The loop's methods that queue work. */
 #include "future.h"
 #include "handle.h"
 #include "task_state.h"
@@ -57,8 +56,8 @@ static inline int parse_call(wkpy_loop *loop, const wkpy_signature *signature,
     return loop->debug ? check_in_debug_mode(loop, signature, out->callback) : 0;
 }
 
-PyObject *wkpy_loop_call_soon(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
-                              PyObject *keywords) {
+static PyObject *loop_call_soon(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
+                                PyObject *keywords) {
     call parsed;
     if (parse_call(loop, &call_soon, args, count, keywords, &parsed) < 0) {
         return NULL;
@@ -68,17 +67,18 @@ PyObject *wkpy_loop_call_soon(wkpy_loop *loop, PyObject *const *args, Py_ssize_t
     if (Py_IS_TYPE(parsed.callback, wkpy->types.resumer) && wkpy_resumer_wake(parsed.callback)) {
         Py_RETURN_NONE;
     }
-    return wkpy_call_soon(loop, parsed.callback, parsed.args, parsed.count, parsed.context);
+    return wkpy_call_soon(wkpy->types.handle, loop, parsed.callback, parsed.args, parsed.count,
+                          parsed.context);
 }
 
-PyObject *wkpy_loop_call_soon_threadsafe(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
-                                         PyObject *keywords) {
+static PyObject *loop_call_soon_threadsafe(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
+                                           PyObject *keywords) {
     call parsed;
     if (parse_call(loop, &call_threadsafe, args, count, keywords, &parsed) < 0) {
         return NULL;
     }
-    return wkpy_call_soon_threadsafe(loop, parsed.callback, parsed.args, parsed.count,
-                                     parsed.context);
+    return wkpy_call_soon(wkpy->types.threadsafe_handle, loop, parsed.callback, parsed.args,
+                          parsed.count, parsed.context);
 }
 
 int wkpy_deadline_of(double when, uint64_t *deadline) {
@@ -96,15 +96,14 @@ int wkpy_deadline_of(double when, uint64_t *deadline) {
     return 0;
 }
 
-PyObject *wkpy_loop_call_at(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
-                            PyObject *keywords) {
+static PyObject *loop_call_at(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
+                              PyObject *keywords) {
     call parsed;
     if (parse_call(loop, &call_at, args, count, keywords, &parsed) < 0) {
         return NULL;
     }
     if (parsed.time == Py_None) {
-        PyErr_SetString(PyExc_TypeError, "when cannot be None");
-        return NULL;
+        return PyErr_Format(PyExc_TypeError, "when cannot be None");
     }
     double when = PyFloat_AsDouble(parsed.time);
     uint64_t deadline;
@@ -115,15 +114,14 @@ PyObject *wkpy_loop_call_at(wkpy_loop *loop, PyObject *const *args, Py_ssize_t c
                         parsed.context);
 }
 
-PyObject *wkpy_loop_call_later(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
-                               PyObject *keywords) {
+static PyObject *loop_call_later(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
+                                 PyObject *keywords) {
     call parsed;
     if (parse_call(loop, &call_later, args, count, keywords, &parsed) < 0) {
         return NULL;
     }
     if (parsed.time == Py_None) {
-        PyErr_SetString(PyExc_TypeError, "delay must not be None");
-        return NULL;
+        return PyErr_Format(PyExc_TypeError, "delay must not be None");
     }
     double delay = PyFloat_AsDouble(parsed.time);
     if (delay == -1.0 && PyErr_Occurred()) {
@@ -141,13 +139,13 @@ PyObject *wkpy_loop_call_later(wkpy_loop *loop, PyObject *const *args, Py_ssize_
     return handle;
 }
 
-PyObject *wkpy_loop_time(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+static PyObject *loop_time(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
     return PyFloat_FromDouble(wkpy_seconds(wk_now(loop->handle)));
 }
 
 /* A future is mostly awaited by the task that makes it, and each kind of task has a quick way to
  * await only its own exact kind of future. */
-PyObject *wkpy_loop_create_future(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+static PyObject *loop_create_future(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
     if (wkpy_current_task() != NULL) {
         return wkpy_future_new(loop);
     }
@@ -171,8 +169,8 @@ static bool has_task_factory(wkpy_loop *loop) {
     return loop->task_factory != NULL && loop->task_factory != Py_None && !has_eager_factory(loop);
 }
 
-PyObject *wkpy_loop_create_task(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
-                                PyObject *keywords) {
+static PyObject *loop_create_task(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
+                                  PyObject *keywords) {
     static const wkpy_signature signature = {
         "create_task", 1, 1, {"coro", "name", "context", "eager_start"}};
     if (has_task_factory(loop)) {
@@ -202,7 +200,36 @@ PyObject *wkpy_create_task(wkpy_loop *loop, PyObject *coroutine, PyObject *name,
     }
     PyObject *args[] = {coroutine, name ? name : Py_None, context ? context : Py_None};
     PyObject *keywords = Py_BuildValue("(ss)", "name", "context");
-    PyObject *task = keywords == NULL ? NULL : wkpy_loop_create_task(loop, args, 1, keywords);
+    PyObject *task = keywords == NULL ? NULL : loop_create_task(loop, args, 1, keywords);
     Py_XDECREF(keywords);
     return task;
+}
+
+#define WITH_KEYWORDS (METH_FASTCALL | METH_KEYWORDS)
+
+static PyMethodDef methods[] = {
+    {"call_soon", WKPY_METHOD(loop_call_soon), WITH_KEYWORDS,
+     "call_soon($self, /, callback, *args, context=None)\n--\n\n"
+     "Queue a callback. Callbacks run in the order in which they were queued."},
+    {"call_soon_threadsafe", WKPY_METHOD(loop_call_soon_threadsafe), WITH_KEYWORDS,
+     "call_soon_threadsafe($self, /, callback, *args, context=None)\n--\n\n"
+     "Queue a callback from any thread."},
+    {"call_later", WKPY_METHOD(loop_call_later), WITH_KEYWORDS,
+     "call_later($self, /, delay, callback, *args, context=None)\n--\n\n"
+     "Queue a callback once `delay` seconds have passed."},
+    {"call_at", WKPY_METHOD(loop_call_at), WITH_KEYWORDS,
+     "call_at($self, /, when, callback, *args, context=None)\n--\n\n"
+     "Queue a callback once time() has reached `when`."},
+    {"create_task", WKPY_METHOD(loop_create_task), WITH_KEYWORDS,
+     "create_task($self, /, coro, *, name=None, context=None, eager_start=None)\n--\n\n"
+     "Run a coroutine as a task."},
+    {"create_future", WKPY_METHOD(loop_create_future), METH_NOARGS,
+     "create_future($self, /)\n--\n\nMake a future that belongs to this loop."},
+    {"time", WKPY_METHOD(loop_time), METH_NOARGS,
+     "time($self, /)\n--\n\nThe runtime's clock, in seconds."},
+    {0},
+};
+
+int wkpy_init_loop_calls(void) {
+    return wkpy_extend_type(wkpy->types.loop, methods, NULL);
 }

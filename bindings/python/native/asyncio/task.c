@@ -38,8 +38,7 @@ static int spawn(PyObject *self, uint32_t flags) {
         wk_join_detach(join);
         status = WK_E_CLOSED;
     }
-    if (status != WK_OK) {
-        wkpy_raise_status(status);
+    if (wkpy_check_status(status) < 0) {
         return -1;
     }
     task->join = join;

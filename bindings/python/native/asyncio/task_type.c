@@ -109,13 +109,11 @@ static PyObject *task_uncancel(PyObject *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *task_set_result(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(result)) {
-    PyErr_SetString(PyExc_RuntimeError, "Task does not support set_result operation");
-    return NULL;
+    return PyErr_Format(PyExc_RuntimeError, "Task does not support set_result operation");
 }
 
 static PyObject *task_set_exception(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(exception)) {
-    PyErr_SetString(PyExc_RuntimeError, "Task does not support set_exception operation");
-    return NULL;
+    return PyErr_Format(PyExc_RuntimeError, "Task does not support set_exception operation");
 }
 
 static PyObject *task_get_coro(PyObject *self, PyObject *Py_UNUSED(unused)) {
@@ -249,29 +247,6 @@ static void task_dealloc(PyObject *self) {
     Py_TRASHCAN_END;
 }
 
-/* Takes `descriptor`, which may be NULL after a failure. What the class has already stays. */
-static int add_descriptor(PyTypeObject *type, const char *name, PyObject *descriptor) {
-    int status = descriptor == NULL ? -1
-                 : PyDict_GetItemString(type->tp_dict, name)
-                     ? 0
-                     : PyDict_SetItemString(type->tp_dict, name, descriptor);
-    Py_XDECREF(descriptor);
-    return status;
-}
-
-/* Task cannot inherit from our Future, as it has asyncio's Task for a base. */
-static int add_methods_of_future(PyTypeObject *type) {
-    int status = 0;
-    for (PyMethodDef *each = wkpy_future_methods; status == 0 && each->ml_name; each++) {
-        status = add_descriptor(type, each->ml_name, PyDescr_NewMethod(type, each));
-    }
-    for (PyGetSetDef *each = wkpy_future_properties; status == 0 && each->name; each++) {
-        status = add_descriptor(type, each->name, PyDescr_NewGetSet(type, each));
-    }
-    PyType_Modified(type);
-    return status;
-}
-
 int wkpy_init_task(void) {
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Task(coro, *, loop=None, name=None, context=None, eager_start=False)\n--\n\n"
@@ -294,5 +269,9 @@ int wkpy_init_task(void) {
     wkpy->task_offset = ((PyTypeObject *)wkpy->asyncio.task_class)->tp_basicsize;
     wkpy->types.task = wkpy_new_type("wakeful.Task", wkpy->task_offset + sizeof(wkpy_task),
                                      Py_TPFLAGS_BASETYPE, slots, wkpy->asyncio.task_class);
-    return wkpy_export(wkpy->types.task) < 0 ? -1 : add_methods_of_future(wkpy->types.task);
+    if (wkpy_export(wkpy->types.task) < 0) {
+        return -1;
+    }
+    /* Task cannot inherit from our Future, as it has asyncio's Task for a base. */
+    return wkpy_extend_type(wkpy->types.task, wkpy_future_methods, wkpy_future_properties);
 }

@@ -1,6 +1,5 @@
 /* wakeful.timeout: asyncio.timeout with no Python code on the way in or out. */
 #include "coroutine.h"
-#include "loop_calls.h"
 #include "task_state.h"
 
 #include <math.h>
@@ -126,12 +125,11 @@ static PyObject *timeout_enter(PyObject *self, PyObject *Py_UNUSED(unused)) {
 
 static PyObject *timeout_exit(timeout *self, PyObject *const *args, Py_ssize_t count) {
     if (count != 3) {
-        PyErr_SetString(PyExc_TypeError, "__aexit__() takes a class, an exception and a traceback");
-        return NULL;
+        return PyErr_Format(PyExc_TypeError,
+                            "__aexit__() takes a class, an exception and a traceback");
     }
     if (self->task == NULL) {
-        PyErr_SetString(PyExc_RuntimeError, "Timeout has not been entered");
-        return NULL;
+        return PyErr_Format(PyExc_RuntimeError, "Timeout has not been entered");
     }
     PyObject *task = self->task;
     bool has_expired = self->state == EXPIRING;

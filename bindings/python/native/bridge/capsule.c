@@ -84,9 +84,8 @@ static int make_send(wk_future *future) {
     wk_status status = wk_bound_new(set, &type, moved, &self->future);
     if (status != WK_OK) {
         wk_future_drop(future);
-        wkpy_raise_status(status);
     }
-    return status == WK_OK ? 0 : -1;
+    return wkpy_check_status(status);
 }
 
 static PyObject *conclude(wkpy_wait *wait, wk_value *outcome, bool failed) {

@@ -21,8 +21,7 @@ static PyObject *yield_now(PyObject *Py_UNUSED(module), PyObject *const *Py_UNUS
                            Py_ssize_t count) {
     /* METH_FASTCALL, since the interpreter has a quick way to call such a function. */
     if (count != 0) {
-        PyErr_SetString(PyExc_TypeError, "yield_now() takes no arguments");
-        return NULL;
+        return PyErr_Format(PyExc_TypeError, "yield_now() takes no arguments");
     }
     return wkpy_yield_once(Py_None);
 }

@@ -11,23 +11,13 @@ typedef struct guest {
     PyObject *lease; /* borrowed; NULL while there is no user */
 } guest;
 
-typedef struct lease {
-    PyObject_HEAD
-    guest *owner;
-} lease;
-
-static void lease_dealloc(PyObject *self) {
-    guest *owner = ((lease *)self)->owner;
+/* A lease is a capsule that owns a reference to its guest. */
+static void end_lease(PyObject *lease) {
+    guest *owner = PyCapsule_GetPointer(lease, NULL);
     owner->lease = NULL;
     (void)wk_spawn(owner->handle, wk_ready(wk_nil()), NULL);
     Py_DECREF(owner);
-    wkpy_free(self);
 }
-
-static PyType_Slot lease_slots[] = {
-    {Py_tp_dealloc, lease_dealloc},
-    {0},
-};
 
 static PyObject *guest_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
                            PyObject *Py_UNUSED(keywords)) {
@@ -102,11 +92,11 @@ static PyObject *lease_of(guest *owner) {
     if (owner->lease != NULL) {
         return Py_NewRef(owner->lease);
     }
-    lease *made = PyObject_New(lease, wkpy->types.lease);
-    if (made != NULL) {
-        made->owner = (guest *)Py_NewRef(owner);
+    owner->lease = PyCapsule_New(owner, NULL, end_lease);
+    if (owner->lease != NULL) {
+        Py_INCREF(owner);
     }
-    return owner->lease = (PyObject *)made;
+    return owner->lease;
 }
 
 static PyObject *guest_runtime(PyObject *loop, wk_handle **handle) {
@@ -135,9 +125,5 @@ PyObject *wkpy_running_runtime(wk_handle **handle) {
 }
 
 int wkpy_init_guest(void) {
-    wkpy->types.lease = wkpy_new_type("wakeful._native.Lease", sizeof(lease), 0, lease_slots, NULL);
-    return wkpy->types.lease == NULL
-               ? -1
-               : wkpy_export(
-                     wkpy_new_type("wakeful._native.Guest", sizeof(guest), 0, guest_slots, NULL));
+    return wkpy_export(wkpy_new_type("wakeful._native.Guest", sizeof(guest), 0, guest_slots, NULL));
 }

@@ -82,10 +82,9 @@ static int check(wk_status status) {
     if (status == WK_E_LIMIT) {
         PyErr_Format(PyExc_ValueError, "the data contains itself, or nests more than %d deep",
                      WK_MAX_DEPTH);
-    } else if (status != WK_OK) {
-        wkpy_raise_status(status);
+        return -1;
     }
-    return status == WK_OK ? 0 : -1;
+    return wkpy_check_status(status);
 }
 
 static int clone_host(const wk_value *value, wk_value *out) {

@@ -8,11 +8,6 @@
 /* A waker must not need the GIL, so a task that is not ours is woken through a relay: a daemon task
  * whose poll resolves the asyncio future that the other task awaits. The wait and the daemon share
  * a cell that holds that future, and through it keep the waiting task alive. */
-typedef struct wkpy_relay {
-    PyObject *cell;
-    wk_join *daemon;
-} wkpy_relay;
-
 static wk_poll poll_relay(void *cell, wk_context *Py_UNUSED(cx), wk_value *Py_UNUSED(out)) {
     PyObject *wakeup = PyCell_Get(cell);
     if (wakeup != NULL && wkpy_future_resolve(wakeup, Py_None) < 0) {
@@ -26,18 +21,6 @@ static void drop_relay(void *cell) {
     wkpy_object_type.release(cell);
 }
 
-static void free_relay(wkpy_relay *relay) {
-    if (relay->daemon != NULL) {
-        wk_task_abort(wk_join_task(relay->daemon));
-        wk_join_detach(relay->daemon);
-    }
-    if (relay->cell != NULL) {
-        PyCell_Set(relay->cell, NULL);
-        Py_DECREF(relay->cell);
-    }
-    PyMem_Free(relay);
-}
-
 static int start_relay(wkpy_wait *self) {
     static const wk_future_vtable vtable = {
         .size = sizeof vtable,
@@ -49,28 +32,22 @@ static int start_relay(wkpy_wait *self) {
         .size = sizeof options,
         .flags = WK_SPAWN_IDLE | WK_SPAWN_DAEMON,
     };
-    wkpy_relay *relay = self->relay = PyMem_Calloc(1, sizeof *relay);
-    wk_status status = WK_E_NO_MEMORY;
-    if (relay != NULL && (relay->cell = PyCell_New(NULL)) != NULL) {
-        wk_future daemon = {Py_NewRef(relay->cell), &vtable};
-        status = wk_spawn_with(self->handle, daemon, &options, &relay->daemon);
+    if ((self->relay = PyCell_New(NULL)) == NULL) {
+        return -1;
     }
-    if (status != WK_OK) {
-        PyErr_Clear();
-        wkpy_raise_status(status);
-    }
-    return status == WK_OK ? 0 : -1;
+    wk_future daemon = {Py_NewRef(self->relay), &vtable};
+    return wkpy_check_status(wk_spawn_with(self->handle, daemon, &options, &self->daemon));
 }
 
 /* A future of the running loop that the relay resolves, ready to be yielded. */
-static PyObject *new_wakeup(wkpy_relay *relay, bool notes_cancels) {
+static PyObject *new_wakeup(PyObject *cell, bool notes_cancels) {
     PyObject *loop = wkpy_running_loop();
     PyObject *wakeup = loop == NULL    ? NULL
                        : notes_cancels ? PyObject_CallOneArg(wkpy->package.Wakeup, loop)
                                        : PyObject_CallMethodNoArgs(loop, wkpy->names.create_future);
     Py_XDECREF(loop);
     if (wakeup && (PyObject_SetAttr(wakeup, wkpy->names._asyncio_future_blocking, Py_True) < 0 ||
-                   PyCell_Set(relay->cell, wakeup) < 0)) {
+                   PyCell_Set(cell, wakeup) < 0)) {
         Py_CLEAR(wakeup);
     }
     return wakeup;
@@ -80,12 +57,17 @@ static PyObject *new_wakeup(wkpy_relay *relay, bool notes_cancels) {
 static inline void stop(wkpy_wait *self) {
     self->has_started = self->has_ended = true;
     wk_future future = self->future;
-    wkpy_relay *relay = self->relay;
+    PyObject *relay = self->relay;
     self->future = (wk_future){0};
     self->relay = NULL;
     wk_future_drop(&future);
     if (relay != NULL) {
-        free_relay(relay);
+        if (self->daemon != NULL) {
+            wk_task_abort(wk_join_task(self->daemon));
+            wk_join_detach(self->daemon);
+        }
+        PyCell_Set(relay, NULL);
+        Py_DECREF(relay);
     }
 }
 
@@ -161,7 +143,7 @@ static wk_poll poll_through_relay(wkpy_wait *self, wk_value *value) {
     if (self->relay == NULL && (find_runtime(self) < 0 || start_relay(self) < 0)) {
         return -1;
     }
-    wk_context cx = wk_context_new(wk_task_waker(wk_join_task(self->relay->daemon)));
+    wk_context cx = wk_context_new(wk_task_waker(wk_join_task(self->daemon)));
     wk_handle *previous = wk_handle_enter(self->handle);
     wk_poll poll = wk_future_poll(self->future, &cx, value);
     wk_handle_leave(previous);
@@ -279,8 +261,7 @@ static PyObject *wait_close(wkpy_wait *self, PyObject *unused) {
 static PyObject *wait_await(PyObject *object) {
     wkpy_wait *self = (wkpy_wait *)object;
     if (self->has_started && !self->has_ended) {
-        PyErr_SetString(PyExc_RuntimeError, "coroutine is being awaited already");
-        return NULL;
+        return PyErr_Format(PyExc_RuntimeError, "coroutine is being awaited already");
     }
     return Py_NewRef(object);
 }

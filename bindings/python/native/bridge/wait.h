@@ -50,7 +50,8 @@ struct wkpy_wait {
     PyObject *runtime; /* keeps `handle` alive */
     wk_handle *handle;
     PyObject *thrown; /* while a cooperative stop is under way */
-    struct wkpy_relay *relay;
+    PyObject *relay;  /* its cell, or NULL */
+    wk_join *daemon;  /* the relay's, unless that failed to start */
 };
 
 /* Takes `future`, which is empty if the kind has `start`. Borrows `owner` and `argument`. */

@@ -242,11 +242,9 @@ static void release_slot(void *slot) {
         return;
     }
     PyObject *raised = PyErr_GetRaisedException();
-    PyObject *result = PyObject_CallMethod(slot, "release", NULL);
-    if (result == NULL) {
+    if (wkpy_discard(PyObject_CallMethod(slot, "release", NULL)) < 0) {
         PyErr_WriteUnraisable(slot);
     }
-    Py_XDECREF(result);
     Py_DECREF(slot);
     PyErr_SetRaisedException(raised);
     wkpy_gil_release(&gil);

@@ -9,60 +9,43 @@ typedef struct pool {
     wk_local_pool *inner;
 } pool;
 
-/* What that function is given. `inner` is NULL once it has served or returned. */
-typedef struct worker {
-    PyObject_HEAD
-    wk_worker *inner;
-} worker;
-
-static PyObject *worker_serve(PyObject *object, PyObject *args) {
-    worker *self = (worker *)object;
+/* That function is given `serve(local_set, done)`, which takes the pool's calls into the set and
+ * resolves `done` at shutdown. It must keep the set alive, and close it before it returns.
+ * The capsule's context is the wk_worker, or NULL once that has served or the function returned. */
+static PyObject *serve(PyObject *capsule, PyObject *args) {
     PyObject *local_set, *done;
     wk_local_set *set;
     if (!PyArg_ParseTuple(args, "OO", &local_set, &done) ||
         (set = wkpy_local_set(local_set)) == NULL) {
         return NULL;
     }
-    wk_status status = WK_E_CLOSED;
-    if (self->inner != NULL) {
-        status = wkpy_spawn_resolver(set, wk_worker_serve(self->inner, set, local_set), done);
-        self->inner = NULL;
-    }
+    wk_worker *worker = PyCapsule_GetContext(capsule);
+    PyCapsule_SetContext(capsule, NULL);
+    wk_status status = worker
+                           ? wkpy_spawn_resolver(set, wk_worker_serve(worker, set, local_set), done)
+                           : WK_E_CLOSED;
     return status == WK_OK ? Py_NewRef(Py_None) : wkpy_raise_status(status);
 }
 
-static PyMethodDef worker_methods[] = {
-    {"serve", worker_serve, METH_VARARGS,
-     "serve($self, local_set, done, /)\n--\n\n"
-     "Takes the pool's calls into the set, and resolves `done` at shutdown. Keep the set alive, "
-     "and close it before the worker's function returns."},
-    {0},
-};
-
-static PyType_Slot worker_slots[] = {
-    {Py_tp_methods, worker_methods},
-    {0},
-};
-
 /* `function` is borrowed from the pool's maker, who waits until this worker serves or returns. */
 static wk_status run_worker(void *function, uint32_t Py_UNUSED(index), wk_worker *given) {
+    static PyMethodDef method = {"serve", serve, METH_VARARGS, NULL};
     wkpy_gil gil;
     if (!wkpy_gil_take(&gil)) {
         return WK_E_CLOSED;
     }
     Py_INCREF(function);
-    worker *self = PyObject_New(worker, wkpy->types.worker);
+    PyObject *capsule = PyCapsule_New(given, NULL, NULL);
     PyObject *result = NULL;
-    if (self != NULL) {
-        self->inner = given;
-        result = PyObject_CallOneArg(function, (PyObject *)self);
-        self->inner = NULL;
+    if (capsule != NULL) {
+        PyCapsule_SetContext(capsule, given);
+        result = PyObject_CallFunction(function, "(N)", PyCFunction_New(&method, capsule));
+        PyCapsule_SetContext(capsule, NULL);
+        Py_DECREF(capsule);
     }
-    if (result == NULL) {
+    if (wkpy_discard(result) < 0) {
         PyErr_WriteUnraisable(function);
     }
-    Py_XDECREF(result);
-    Py_XDECREF(self);
     Py_DECREF(function);
     wkpy_gil_release(&gil);
     return WK_E_FAILED; /* read only if it never served */
@@ -147,7 +130,7 @@ static PyMethodDef pool_methods[] = {
 
 static PyType_Slot pool_slots[] = {
     {Py_tp_doc, "Pool(threads, function, /)\n--\n\n"
-                "Threads, one a processor for 0, that each run `function(worker)`."},
+                "Threads, one a processor for 0, that each run `function(serve)`."},
     {Py_tp_new, pool_new},
     {Py_tp_dealloc, pool_dealloc},
     {Py_tp_methods, pool_methods},
@@ -156,10 +139,7 @@ static PyType_Slot pool_slots[] = {
 };
 
 int wkpy_init_pool(void) {
-    wkpy->types.worker =
-        wkpy_new_type("wakeful._native.Worker", sizeof(worker), 0, worker_slots, NULL);
-    if (wkpy_export(wkpy->types.worker) < 0 ||
-        wkpy_export(wkpy_new_type("wakeful._native.Pool", sizeof(pool), 0, pool_slots, NULL)) < 0) {
+    if (wkpy_export(wkpy_new_type("wakeful._native.Pool", sizeof(pool), 0, pool_slots, NULL)) < 0) {
         return -1;
     }
     return PyModule_AddIntConstant(wkpy->module, "MAX_WORKERS", WK_MAX_WORKERS);

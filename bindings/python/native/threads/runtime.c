@@ -1,89 +1,51 @@
-/* What wakeful.Runtime does with its loop's runtime: the Core, ticks, the clock, metrics and dumps.
- */
+/* The loop's private methods for wakeful.Runtime: the Core, ticks, the clock, metrics and dumps. */
 #include "asyncio/task.h"
 #include "bridge/awaitable.h"
-#include "bridge/value.h"
 #include "threads/block.h"
 
-static int open_loop(PyObject *object, void *out) {
-    if (!wkpy_is_loop(object)) {
-        PyErr_SetString(PyExc_TypeError, "expected a wakeful.Loop");
-        return 0;
-    }
-    if (((wkpy_loop *)object)->runtime == NULL) {
+static bool is_open(wkpy_loop *loop) {
+    if (loop->runtime == NULL) {
         PyErr_SetString(wkpy->errors.closed, "the Runtime is closed");
-        return 0;
     }
-    *(wkpy_loop **)out = (wkpy_loop *)object;
-    return 1;
-}
-
-static int duration(PyObject *seconds, void *out) {
-    return wkpy_duration(seconds, out) == 0;
-}
-
-/* The handle outlasts the runtime, so this takes a closed loop too. */
-static int any_handle(PyObject *object, void *out) {
-    wk_handle *handle = wkpy_is_loop(object) ? ((wkpy_loop *)object)->handle : NULL;
-    if (handle == NULL) {
-        PyErr_SetString(PyExc_TypeError, "expected a wakeful.Loop");
-    }
-    *(wk_handle **)out = handle;
-    return handle != NULL;
+    return loop->runtime != NULL;
 }
 
 /* Fails with WK_E_CLOSED once `until` is closed, and with WK_E_AGAIN if Python has raised. */
 static wk_status wait_for_core(wk_handle *handle, PyObject *until) {
-    wk_value value;
-    if (wkpy_to_value(until, WK_PYTHON_COPY, &value) < 0) {
-        return WK_E_AGAIN;
-    }
-    wk_future futures[] = {wk_channel_recv(wk_channel_from_value(&value)), wk_core_reserve(handle)};
-    wk_value_drop(&value);
+    wk_future futures[] = {wk_channel_recv(wkpy->api.channel(until)), wk_core_reserve(handle)};
+    wk_value value = wk_nil();
     wk_poll poll = wkpy_sleep_on(wk_select_biased(futures, 2, NULL), WK_FOREVER, &value);
     wk_status status = poll == WK_FAILED ? wk_error_status(&value) : WK_OK;
     wk_value_drop(&value);
     return poll == WK_PENDING ? WK_E_AGAIN : status;
 }
 
-static PyObject *reserve_core(PyObject *Py_UNUSED(module), PyObject *args) {
-    wk_handle *handle;
-    PyObject *until;
-    if (!PyArg_ParseTuple(args, "O&O", any_handle, &handle, &until)) {
-        return NULL;
-    }
+/* The handle outlasts the runtime, so the methods of the Core work on a closed loop too. */
+static PyObject *reserve_core(wkpy_loop *loop, PyObject *until) {
     wk_status status =
-        until == Py_None ? wk_core_try_reserve(handle) : wait_for_core(handle, until);
+        until == Py_None ? wk_core_try_reserve(loop->handle) : wait_for_core(loop->handle, until);
     if (status == WK_OK || status == WK_E_CORE_HELD || status == WK_E_CLOSED) {
         return PyBool_FromLong(status == WK_OK);
     }
     return status == WK_E_AGAIN ? NULL : wkpy_raise_status(status);
 }
 
-static PyObject *release_core(PyObject *Py_UNUSED(module), PyObject *loop) {
-    wk_handle *handle;
-    if (!any_handle(loop, (void *)&handle)) {
-        return NULL;
-    }
-    wk_core_release(handle);
+static PyObject *release_core(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    wk_core_release(loop->handle);
     Py_RETURN_NONE;
 }
 
-static PyObject *holds_core(PyObject *Py_UNUSED(module), PyObject *loop) {
-    wk_handle *handle;
-    return any_handle(loop, (void *)&handle) ? PyBool_FromLong(wk_handle_holds_core(handle)) : NULL;
+static PyObject *holds_core(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(wk_handle_holds_core(loop->handle));
 }
 
-static PyObject *foreign_sets(PyObject *Py_UNUSED(module), PyObject *loop) {
-    wk_handle *handle;
-    return any_handle(loop, (void *)&handle) ? PyLong_FromSize_t(wk_core_foreign_sets(handle))
-                                             : NULL;
+static PyObject *get_pins(wkpy_loop *loop, void *Py_UNUSED(closure)) {
+    return PyLong_FromSize_t(wk_core_foreign_sets(loop->handle));
 }
 
-static PyObject *tick(PyObject *Py_UNUSED(module), PyObject *args) {
-    wkpy_loop *loop;
+static PyObject *tick(wkpy_loop *loop, PyObject *seconds) {
     uint64_t budget;
-    if (!PyArg_ParseTuple(args, "O&O&", open_loop, &loop, duration, &budget)) {
+    if (wkpy_duration(seconds, &budget) < 0 || !is_open(loop)) {
         return NULL;
     }
     if (loop->last_work != NULL) {
@@ -104,22 +66,17 @@ static PyObject *tick(PyObject *Py_UNUSED(module), PyObject *args) {
                          wkpy_seconds_or_none(report.overrun), report.overrun_name, last);
 }
 
-static PyObject *runtime_fd(PyObject *Py_UNUSED(module), PyObject *object) {
-    wkpy_loop *loop;
-    return open_loop(object, (void *)&loop) ? PyLong_FromLong(wk_runtime_fd(loop->runtime)) : NULL;
+static PyObject *runtime_fd(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    return is_open(loop) ? PyLong_FromLong(wk_runtime_fd(loop->runtime)) : NULL;
 }
 
-static PyObject *next_timeout(PyObject *Py_UNUSED(module), PyObject *object) {
-    wkpy_loop *loop;
-    return open_loop(object, (void *)&loop)
-               ? wkpy_seconds_or_none(wk_runtime_next_timeout(loop->runtime))
-               : NULL;
+static PyObject *next_timeout(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    return is_open(loop) ? wkpy_seconds_or_none(wk_runtime_next_timeout(loop->runtime)) : NULL;
 }
 
-static PyObject *advance_clock(PyObject *Py_UNUSED(module), PyObject *args) {
-    wkpy_loop *loop;
+static PyObject *advance_clock(wkpy_loop *loop, PyObject *seconds) {
     uint64_t step;
-    if (!PyArg_ParseTuple(args, "O&O&", open_loop, &loop, duration, &step)) {
+    if (wkpy_duration(seconds, &step) < 0 || !is_open(loop)) {
         return NULL;
     }
     wk_status status = wk_clock_advance(loop->handle, step);
@@ -130,19 +87,17 @@ static PyObject *advance_clock(PyObject *Py_UNUSED(module), PyObject *args) {
     return status == WK_OK ? Py_NewRef(Py_None) : wkpy_raise_status(status);
 }
 
-static PyObject *set_clock(PyObject *Py_UNUSED(module), PyObject *args) {
-    wkpy_loop *loop;
+static PyObject *set_clock(wkpy_loop *loop, PyObject *args) {
     uint32_t mode;
-    if (!PyArg_ParseTuple(args, "O&I", open_loop, &loop, &mode)) {
+    if (!PyArg_ParseTuple(args, "I", &mode) || !is_open(loop)) {
         return NULL;
     }
     wk_status status = wk_clock_set_mode(loop->handle, mode);
     return status == WK_OK ? Py_NewRef(Py_None) : wkpy_raise_status(status);
 }
 
-static PyObject *metrics(PyObject *Py_UNUSED(module), PyObject *object) {
-    wkpy_loop *loop;
-    if (!open_loop(object, (void *)&loop)) {
+static PyObject *metrics(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    if (!is_open(loop)) {
         return NULL;
     }
     wk_metrics read = {.size = sizeof read};
@@ -177,9 +132,8 @@ static void list_task(void *data, const wk_task_info *info) {
     Py_XDECREF(entry);
 }
 
-static PyObject *list_tasks(PyObject *Py_UNUSED(module), PyObject *object) {
-    wkpy_loop *loop;
-    PyObject *list = open_loop(object, (void *)&loop) ? PyList_New(0) : NULL;
+static PyObject *list_tasks(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    PyObject *list = is_open(loop) ? PyList_New(0) : NULL;
     if (list == NULL) {
         return NULL;
     }
@@ -197,25 +151,27 @@ static PyObject *list_tasks(PyObject *Py_UNUSED(module), PyObject *object) {
 }
 
 int wkpy_init_runtime(void) {
-    static PyMethodDef functions[] = {
-        {"reserve_core", reserve_core, METH_VARARGS,
-         "reserve_core(loop, until, /)\n--\n\n"
-         "Waits for the Core until the channel `until` is closed, or with None does not wait.\n\n"
+    static PyMethodDef methods[] = {
+        {"_reserve_core", WKPY_METHOD(reserve_core), METH_O,
+         "Waits for the Core until the given channel is closed, or with None does not wait.\n\n"
          "Returns whether this thread has reserved it."},
-        {"release_core", release_core, METH_O, "release_core(loop, /)\n--\n\n"},
-        {"holds_core", holds_core, METH_O, "holds_core(loop, /)\n--\n\n"},
-        {"foreign_sets", foreign_sets, METH_O, "foreign_sets(loop, /)\n--\n\n"},
-        {"tick", tick, METH_VARARGS,
-         "tick(loop, budget, /)\n--\n\n"
+        {"_release_core", WKPY_METHOD(release_core), METH_NOARGS, NULL},
+        {"_holds_core", WKPY_METHOD(holds_core), METH_NOARGS, NULL},
+        {"_tick", WKPY_METHOD(tick), METH_O,
          "Returns the polls, timeout, overrun, its task's name, and the last Python work to run."},
-        {"runtime_fd", runtime_fd, METH_O, "runtime_fd(loop, /)\n--\n\n"},
-        {"next_timeout", next_timeout, METH_O, "next_timeout(loop, /)\n--\n\n"},
-        {"advance_clock", advance_clock, METH_VARARGS, "advance_clock(loop, seconds, /)\n--\n\n"},
-        {"set_clock", set_clock, METH_VARARGS, "set_clock(loop, mode, /)\n--\n\n"},
-        {"metrics", metrics, METH_O, "metrics(loop, /)\n--\n\n"},
-        {"list_tasks", list_tasks, METH_O,
-         "list_tasks(loop, /)\n--\n\n"
+        {"_runtime_fd", WKPY_METHOD(runtime_fd), METH_NOARGS, NULL},
+        {"_next_timeout", WKPY_METHOD(next_timeout), METH_NOARGS, NULL},
+        {"_advance_clock", WKPY_METHOD(advance_clock), METH_O, NULL},
+        {"_set_clock", WKPY_METHOD(set_clock), METH_VARARGS, NULL},
+        {"_metrics", WKPY_METHOD(metrics), METH_NOARGS, NULL},
+        {"_list_tasks", WKPY_METHOD(list_tasks), METH_NOARGS,
          "For each live task: the Python task or None, its name, site, wait and readiness."},
+        {0},
+    };
+    static PyGetSetDef properties[] = {
+        {"_pins", (getter)get_pins, NULL,
+         "How many open LocalSets, such as those of Lua states, only other threads can drive.",
+         NULL},
         {0},
     };
     if (PyModule_AddIntConstant(wkpy->module, "CLOCK_REAL", WK_CLOCK_REAL) < 0 ||
@@ -223,5 +179,5 @@ int wkpy_init_runtime(void) {
         PyModule_AddIntConstant(wkpy->module, "CLOCK_JUMPING", WK_CLOCK_JUMPING) < 0) {
         return -1;
     }
-    return PyModule_AddFunctions(wkpy->module, functions);
+    return wkpy_extend_type(wkpy->types.loop, methods, properties);
 }

@@ -181,14 +181,7 @@ static int install(fd_table *table, int fd, PyObject *file, int side, PyObject *
             remove_entry(table, fd);
         }
     }
-    if (retire(replaced) < 0) {
-        return -1;
-    }
-    if (status != WK_OK) {
-        wkpy_raise_status(status);
-        return -1;
-    }
-    return 0;
+    return retire(replaced) < 0 ? -1 : wkpy_check_status(status);
 }
 
 /* A file that was closed while it was registered no longer knows its fd, but the table does. */

@@ -17,7 +17,6 @@ typedef struct stream {
     PyObject_HEAD
     PyObject *base_slots[WKPY_TRANSPORT_SLOTS];
     PyObject *fileno;   /* the socket's method */
-    PyObject *extra;    /* a dict */
     PyObject *receiver; /* the protocol, or what reads for it */
     PyObject *refusal;  /* if set, why writing is an error now */
     wkpy_outbox outbox;
@@ -304,30 +303,14 @@ static PyObject *stream_is_closing(stream *self, PyObject *Py_UNUSED(unused)) {
     return PyBool_FromLong(self->closing);
 }
 
-static PyObject *stream_get_extra_info(stream *self, PyObject *const *args, Py_ssize_t count,
-                                       PyObject *keywords) {
-    static const wkpy_signature signature = {"get_extra_info", 1, 2, {"name", "default"}};
-    PyObject *arguments[] = {NULL, Py_None};
-    if (wkpy_parse(&signature, args, count, keywords, arguments) < 0) {
-        return NULL;
-    }
-    PyObject *value = PyDict_GetItemWithError(self->extra, arguments[0]);
-    return value == NULL && PyErr_Occurred() ? NULL : Py_NewRef(value ? value : arguments[1]);
-}
-
 static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     if (PyTuple_GET_SIZE(args) < 2) {
-        PyErr_SetString(PyExc_TypeError, "a transport needs a loop and a socket");
-        return NULL;
+        return PyErr_Format(PyExc_TypeError, "a transport needs a loop and a socket");
     }
     stream *self = (stream *)type->tp_alloc(type, 0);
-    if (self == NULL) {
-        return NULL;
-    }
-    if ((self->fileno = PyObject_GetAttrString(PyTuple_GET_ITEM(args, 1), "fileno")) == NULL ||
-        (self->extra = PyDict_New()) == NULL) {
-        Py_DECREF(self);
-        return NULL;
+    if (self != NULL &&
+        (self->fileno = PyObject_GetAttrString(PyTuple_GET_ITEM(args, 1), "fileno")) == NULL) {
+        Py_CLEAR(self);
     }
     return (PyObject *)self;
 }
@@ -338,7 +321,6 @@ static int stream_traverse(stream *self, visitproc visit, void *arg) {
     }
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->fileno);
-    Py_VISIT(self->extra);
     Py_VISIT(self->receiver);
     Py_VISIT(self->refusal);
     return 0;
@@ -358,7 +340,6 @@ static void stream_dealloc(stream *self) {
     PyObject_GC_UnTrack(self);
     stream_clear(self);
     wkpy_outbox_clear(&self->outbox);
-    Py_XDECREF(self->extra);
     Py_XDECREF(self->fileno);
     wkpy_free(self);
 }
@@ -368,8 +349,6 @@ static PyMethodDef stream_methods[] = {
      "write($self, /, data)\n--\n\nSends the data, and buffers what the socket does not take."},
     {"writelines", WKPY_METHOD(stream_writelines), METH_FASTCALL | METH_KEYWORDS,
      "writelines($self, /, list_of_data)\n--\n\nWrites all items without joining them."},
-    {"get_extra_info", WKPY_METHOD(stream_get_extra_info), METH_FASTCALL | METH_KEYWORDS,
-     "get_extra_info($self, /, name, default=None)\n--\n\nGives a detail of the connection."},
     {"get_write_buffer_size", WKPY_METHOD(stream_get_write_buffer_size), METH_NOARGS,
      "Returns the number of bytes that wait for the socket."},
     {"is_closing", WKPY_METHOD(stream_is_closing), METH_NOARGS,
@@ -381,7 +360,6 @@ static PyMethodDef stream_methods[] = {
 };
 
 static PyMemberDef stream_members[] = {
-    {"_extra", T_OBJECT, offsetof(stream, extra), READONLY, NULL},
     {"_receiver", T_OBJECT, offsetof(stream, receiver), 0, NULL},
     {"_refusal", T_OBJECT, offsetof(stream, refusal), 0, NULL},
     {"_buffered", T_BOOL, offsetof(stream, buffered), 0, NULL},
