@@ -230,6 +230,27 @@ def test_ctrl_c_ends_block_on_and_cancels_its_task(runtime, hold_core, is_waitin
     assert runtime.block_on(cleaned.recv()) == "cleaned"
 
 
+@pytest.mark.parametrize("call", ["tick", "run_forever", "block_on", "dump"])
+def test_ctrl_c_just_after_the_core_is_reserved_leaves_it_free(runtime, in_thread, call):
+    reserve = runtime.loop._reserve_core
+
+    def reserve_and_interrupt(until):
+        del runtime.loop._reserve_core
+        assert reserve(until)
+        raise KeyboardInterrupt
+
+    calls = {
+        "tick": runtime.tick,
+        "run_forever": runtime.loop.run_forever,
+        "block_on": lambda: runtime.block_on(thread_id()),
+        "dump": runtime.dump,
+    }
+    runtime.loop._reserve_core = reserve_and_interrupt
+    with pytest.raises(KeyboardInterrupt):
+        calls[call]()
+    assert not in_thread(runtime.tick).result().core_held
+
+
 def test_closing_lets_tasks_clean_up_and_ends_other_threads_waits(runtime, hold_core):
     log = []
 

@@ -92,6 +92,13 @@ int wkpy_init_gil(void) {
         return -1;
     }
 #endif
+#if WKPY_SINCE(12)
+    PyThreadState *state = PyThreadState_Get();
+    if (state->_status.bound_gilstate != (state == PyGILState_GetThisThreadState())) {
+        PyErr_SetString(PyExc_ImportError, "this Python's thread state is not as wakeful expects");
+        return -1;
+    }
+#endif
     if (pthread_atfork(NULL, NULL, forget_threads) != 0 ||
         pthread_key_create(&exit_key, free_thread_state) != 0) {
         PyErr_NoMemory();
