@@ -67,7 +67,7 @@ wk_future wk_core_reserve(wk_handle *handle) {
     return (wk_future){self, &vtable};
 }
 
-void wk_core_release(wk_handle *handle) {
+void wk_core_unreserve(wk_handle *handle) {
     if (wk__handle_resolve(&handle) == WK_OK && wk__core_is_reserved_here(handle)) {
         handle->core.reservation = WK__UNRESERVED;
         wk__core_release(handle);

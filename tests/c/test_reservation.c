@@ -2,7 +2,7 @@
 
 static void *reserve_elsewhere(void *handle) {
     wk_status status = wk_core_try_reserve(handle);
-    wk_core_release(handle);
+    wk_core_unreserve(handle);
     return status_result(status);
 }
 
@@ -13,7 +13,7 @@ static wk_status try_elsewhere(wk_runtime *runtime) {
 static void release_in_poll(probe *self, wk_context *cx) {
     (void)self;
     (void)cx;
-    wk_core_release(NULL);
+    wk_core_unreserve(NULL);
 }
 
 static void a_reservation_outlasts_block_on_and_tick(void **state) {
@@ -25,7 +25,7 @@ static void a_reservation_outlasts_block_on_and_tick(void **state) {
     assert_true(task.ended);
     assert_ok(wk_runtime_tick(*state, WK_FOREVER, NULL));
     assert_status(try_elsewhere(*state), WK_E_CORE_HELD);
-    wk_core_release(NULL);
+    wk_core_unreserve(NULL);
     assert_ok(try_elsewhere(*state));
 }
 
@@ -41,7 +41,7 @@ static void *hold(void *data) {
     wk_status status = wk_core_try_reserve(self->handle);
     gate_open(&self->reserved);
     gate_wait(&self->may_release);
-    wk_core_release(self->handle);
+    wk_core_unreserve(self->handle);
     return status_result(status);
 }
 
@@ -70,7 +70,7 @@ static void a_waiter_that_leaves_passes_its_turn_on(void **state) {
     assert_int_equal(second.waker.wakes, 1);
     assert_ok(step(&second));
     assert_true(wk_handle_holds_core(NULL));
-    wk_core_release(NULL);
+    wk_core_unreserve(NULL);
 }
 
 static void a_reserved_runtime_can_be_freed(void **state) {
@@ -83,7 +83,7 @@ static void a_reserved_runtime_can_be_freed(void **state) {
     assert_ok(wk_core_try_reserve(handle));
     wk_runtime_free(runtime);
     assert_int_equal(task.drops, 1);
-    wk_core_release(handle);
+    wk_core_unreserve(handle);
     assert_status(wk_block_on(wk_core_reserve(handle), NULL), WK_E_CLOSED);
     wk_handle_release(handle);
 }

@@ -1,7 +1,7 @@
 /* Holding the Core across calls, for a binding whose own state has to move with it.
  *
  * wk_runtime_block_on and wk_runtime_tick take the Core and put it back by themselves. On a thread
- * that has reserved it they use that reservation, and the Core stays until wk_core_release.
+ * that has reserved it they use that reservation, and the Core stays until wk_core_unreserve.
  * Meanwhile other threads wait for it, or fail with WK_E_CORE_HELD, as they do while it is being
  * driven. */
 #ifndef WAKEFUL_HANDOFF_H
@@ -21,7 +21,7 @@ WK_API wk_future wk_core_reserve(wk_handle *handle);
 
 /* Ends this thread's reservation. Does nothing without one, or inside a block_on or a tick.
  * Any thread. */
-WK_API void wk_core_release(wk_handle *handle);
+WK_API void wk_core_unreserve(wk_handle *handle);
 
 /* The number of other threads' LocalSets that are attached to the runtime, and neither closed nor
  * freed. Their tasks cannot run while this thread drives it. Any thread. */

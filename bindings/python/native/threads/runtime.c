@@ -31,7 +31,7 @@ static PyObject *reserve_core(wkpy_loop *loop, PyObject *until) {
 }
 
 static PyObject *release_core(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
-    wk_core_release(loop->handle);
+    wk_core_unreserve(loop->handle);
     Py_RETURN_NONE;
 }
 
