@@ -6,7 +6,7 @@
 enum { RUNNING, PARKED, NOTIFIED };
 
 wk_status wk__driver_init(wk__driver *driver, wk__scheduler *scheduler) {
-    wk_status status = wk__poller_open(&driver->poller);
+    wk_status status = wk__poller_open(&driver->poller, &wk__source_hooks);
     if (status != WK_OK) {
         return status;
     }
@@ -18,7 +18,7 @@ wk_status wk__driver_init(wk__driver *driver, wk__scheduler *scheduler) {
     return WK_OK;
 }
 
-bool wk__driver_submit(wk__driver *driver, wk_job *change) {
+static bool enqueue(wk__driver *driver, wk_job *change) {
     if (wk__driver_is_forked(driver)) {
         return false;
     }
@@ -41,6 +41,16 @@ bool wk__driver_submit(wk__driver *driver, wk_job *change) {
     return is_open;
 }
 
+bool wk__driver_submit(wk__driver *driver, wk_job *change, WK__ATOMIC(uint32_t) * state,
+                       uint32_t request) {
+    if ((wk__fetch_or(state, WK__CHANGE_QUEUED | request) & WK__CHANGE_QUEUED) ||
+        enqueue(driver, change)) {
+        return true;
+    }
+    wk__fetch_and(state, ~(uint32_t)WK__CHANGE_QUEUED);
+    return false;
+}
+
 /* False if there were none; with `is_last`, no more are accepted then. */
 static bool apply_batch(wk__driver *driver, bool is_last) {
     wk__queue changes = {0};
@@ -57,6 +67,7 @@ static bool apply_batch(wk__driver *driver, bool is_last) {
 }
 
 void wk__driver_apply_changes(wk__driver *driver) {
+    wk__assert_holder(driver->scheduler);
     if (wk__unlikely(wk__load(&driver->has_changes))) {
         apply_batch(driver, false);
     }
@@ -90,9 +101,7 @@ void wk__driver_set_wake(wk__driver *driver, void (*wake)(void *data), void *dat
     driver->wake = wake;
     driver->wake_data = data;
     wk__mutex_unlock(&driver->lock);
-    for (uint32_t running; (running = wk__load(&driver->wakes_running)) != 0;) {
-        wk__word_wait(&driver->wakes_running, running, WK_FOREVER);
-    }
+    wk__count_wait(&driver->wakes_running, 0, WK_FOREVER);
 }
 
 bool wk__driver_begin_park(wk__driver *driver) {
@@ -115,11 +124,13 @@ static int to_milliseconds(uint64_t timeout) {
 }
 
 void wk__driver_wait(wk__driver *driver, uint64_t timeout) {
+    wk__assert_holder(driver->scheduler);
     driver->is_idle = timeout != 0;
     wk__poller_wait(&driver->poller, to_milliseconds(timeout));
 }
 
 void wk__driver_stop(wk__driver *driver) {
+    wk__assert_holder(driver->scheduler);
     wk__store(&driver->is_stopping, true);
     wk__timers_stop(driver);
     wk__sources_stop(driver);

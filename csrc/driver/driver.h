@@ -8,7 +8,7 @@
 #ifndef WK_DRIVER_DRIVER_H
 #define WK_DRIVER_DRIVER_H
 
-#include "driver/poller.h"
+#include "sys/poller.h"
 #include "task/scheduler.h"
 #include "time/clock.h"
 #include "time/wheel.h"
@@ -18,8 +18,9 @@ enum { WK__BACKGROUND_INTERVAL = 32 };
 typedef struct wk__driver {
     wk__scheduler *scheduler;
     uint32_t fork_generation;
+    bool sorts_timers; /* those that are due together fire by deadline */
     WK__ATOMIC(bool) has_changes;
-    WK__ATOMIC(bool) is_stopping;      /* timers and sources give WK_E_CLOSED */
+    WK__ATOMIC(bool) is_stopping;      /* timers and sources return WK_E_CLOSED */
     WK__ATOMIC(uint64_t) elapsed;      /* the clock when timers last fired */
     WK__ATOMIC(int64_t) awaited_count; /* foreground sources with a waker stored */
     wk__clock clock;
@@ -55,8 +56,13 @@ static inline bool wk__driver_is_forked(const wk__driver *driver) {
 
 /* Any thread. */
 
-/* Has the holder run `change`. False once the driver has stopped: it touches nothing after that. */
-bool wk__driver_submit(wk__driver *driver, wk_job *change);
+/* In the state word of a timer or a source. The change clears QUEUED as it runs. */
+enum { WK__CHANGE_QUEUED = 1 << 6, WK__CHANGE_FREED = 1 << 7 };
+
+/* Sets `request` in `state`, and has the holder run `change` unless that is queued already. False
+ * once the driver has stopped: it touches nothing after that. */
+bool wk__driver_submit(wk__driver *driver, wk_job *change, WK__ATOMIC(uint32_t) * state,
+                       uint32_t request);
 
 /* Ends the current wait, or else the next one, and tells a host that sleeps between ticks. */
 void wk__driver_unpark(wk__driver *driver);
@@ -78,7 +84,7 @@ void wk__driver_wait(wk__driver *driver, uint64_t timeout);
 
 /* Whether a busy runtime's poll with this number is worth a system call. */
 static inline bool wk__driver_has_io(const wk__driver *driver, uint64_t poll) {
-    return wk__poller_has_changes(&driver->poller) || driver->foreground_count > 0 ||
+    return driver->poller.has_changes || driver->foreground_count > 0 ||
            (poll % WK__BACKGROUND_INTERVAL == 0 && !wk__list_is_empty(&driver->sources));
 }
 

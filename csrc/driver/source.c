@@ -6,14 +6,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* The state has three masks of directions, and two flags. */
+/* The state has three masks of directions, and the flags of a change. */
 enum {
     BOTH = WK_READABLE | WK_WRITABLE,
     READY_SHIFT = 0,
     WAITING_SHIFT = 2, /* a waker is stored */
-    WANTED_SHIFT = 4,  /* armed, or about to be */
-    QUEUED = 1 << 6,   /* `change` is with the driver */
-    FREED = 1 << 7
+    WANTED_SHIFT = 4   /* armed, or about to be */
 };
 
 /* On a busy runtime a ready source may be seen again before its task has run. */
@@ -48,8 +46,8 @@ static void stop_waiting(wk_io *io, uint32_t directions) {
 
 static void destroy(wk_io *io) {
     wk__scheduler *scheduler = io->driver->scheduler;
-    if (io->own_fd >= 0) {
-        close(io->own_fd);
+    if (io->registration.own_fd >= 0) {
+        close(io->registration.own_fd);
     }
     wk__delete(io);
     wk__scheduler_release(scheduler);
@@ -63,24 +61,26 @@ static void fail(wk_io *io, wk_status status) {
 
 /* Brings the kernel in line with the wanted directions. */
 static void rearm(wk_io *io) {
+    wk__assert_holder(io->driver->scheduler);
     uint32_t wanted = mask(wk__load(&io->state), WANTED_SHIFT);
     if (wanted == io->armed || !wk__is_linked(&io->link)) {
         return;
     }
     io->armed = wanted;
-    wk_status status = wk__poller_arm(io, wanted);
+    wk_status status = wk__poller_arm(&io->driver->poller, &io->registration, wanted);
     if (status != WK_OK) {
         fail(io, status);
     }
 }
 
 static wk_status start(wk_io *io) {
+    wk__assert_holder(io->driver->scheduler);
     wk__driver *driver = io->driver;
     io->is_started = true;
     if (driver->is_stopping) {
         return WK_E_CLOSED;
     }
-    wk_status status = wk__poller_add(io);
+    wk_status status = wk__poller_add(&io->driver->poller, &io->registration);
     if (status == WK_OK) {
         wk__list_push(&driver->sources, &io->link);
         wk__stat_add(&driver->source_count, 1);
@@ -98,7 +98,7 @@ static void stop(wk_io *io) {
     if (wk__is_linked(&io->fired_link)) {
         wk__list_remove(&io->fired_link);
     }
-    wk__poller_remove(io);
+    wk__poller_remove(&io->driver->poller, &io->registration);
 }
 
 static void update(wk_io *io) {
@@ -112,22 +112,12 @@ static void update(wk_io *io) {
 static void apply_change(wk_job *change, wk_status status) {
     (void)status;
     wk_io *io = wk__container_of(change, wk_io, change);
-    if (wk__fetch_and(&io->state, ~(uint32_t)QUEUED) & FREED) {
+    if (wk__fetch_and(&io->state, ~(uint32_t)WK__CHANGE_QUEUED) & WK__CHANGE_FREED) {
         stop(io);
         destroy(io);
     } else {
         update(io);
     }
-}
-
-/* False if the driver has stopped. */
-static bool submit(wk_io *io, uint32_t request) {
-    if ((wk__fetch_or(&io->state, QUEUED | request) & QUEUED) ||
-        wk__driver_submit(io->driver, &io->change)) {
-        return true;
-    }
-    wk__fetch_and(&io->state, ~(uint32_t)QUEUED);
-    return false;
 }
 
 wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t ready, wk_io **out) {
@@ -144,11 +134,13 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
         .driver = driver,
         .change.run = apply_change,
         .flags = flags,
-        .fd = fd,
-        .own_fd = is_owned ? fd : -1,
+        .registration = {.fd = fd,
+                         .own_fd = is_owned ? fd : -1,
+                         .is_owned = is_owned,
+                         .is_observer = (flags & WK__IO_OBSERVER) != 0},
     };
     wk__scheduler_retain(driver->scheduler);
-    wk_status status = is_owned ? WK_OK : wk__poller_borrow(io);
+    wk_status status = is_owned ? WK_OK : wk__poller_borrow(&io->driver->poller, &io->registration);
     if (status != WK_OK) {
         destroy(io);
         return status;
@@ -158,7 +150,7 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
     } else if (is_owned && ioctl(fd, FIONBIO, &(int){1}) != 0) {
         /* The poller does that too, but only once the holder has added the source. */
         status = wk_status_from_errno(errno);
-    } else if (!submit(io, 0)) {
+    } else if (!wk__driver_submit(io->driver, &io->change, &io->state, 0)) {
         status = WK_E_CLOSED;
     }
     if (status != WK_OK) {
@@ -170,26 +162,26 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
 }
 
 void wk__source_free(wk_io *io) {
-    if (!(io->flags & WK_IO_OWNED)) {
-        wk__poller_return(io);
+    if (!(io->flags & WK_IO_OWNED) && !wk__driver_is_forked(io->driver)) {
+        wk__poller_return(&io->driver->poller, &io->registration);
     }
     wk_io_forget(io, BOTH);
     if (wk__scheduler_is_here(io->driver->scheduler)) {
         /* Its own change may be among them, and the fd is to be closed now. */
         wk__driver_apply_changes(io->driver);
-        if (!(wk__load(&io->state) & QUEUED)) {
+        if (!(wk__load(&io->state) & WK__CHANGE_QUEUED)) {
             stop(io);
             destroy(io);
             return;
         }
     }
-    if (!submit(io, FREED)) {
+    if (!wk__driver_submit(io->driver, &io->change, &io->state, WK__CHANGE_FREED)) {
         destroy(io);
     }
 }
 
 int32_t wk_io_fd(const wk_io *io) {
-    return io->fd;
+    return io->registration.fd;
 }
 
 static wk_status check(const wk_io *io, uint32_t state, uint32_t direction) {
@@ -219,7 +211,7 @@ wk_status wk_io_poll(wk_io *io, uint32_t direction, wk_waker waker) {
         if (wk__scheduler_is_here(io->driver->scheduler)) {
             update(io);
         } else {
-            submit(io, 0);
+            wk__driver_submit(io->driver, &io->change, &io->state, 0);
         }
     }
     return check(io, state, direction);
@@ -247,26 +239,28 @@ static uint32_t count_stale(wk_io *io, uint32_t directions, uint32_t stale) {
     return unwanted;
 }
 
-void wk__source_record(wk_io *io, uint32_t directions) {
-    io->news |= directions;
-    if (!wk__is_linked(&io->fired_link)) {
+static bool record(wk__registration *entry, uint32_t events) {
+    wk_io *io = wk__container_of(entry, wk_io, registration);
+    wk__assert_holder(io->driver->scheduler);
+    if (events & WK__REMOVED) {
+        /* One that has not started finds out when it is armed; one that has stopped has failed. */
+        if (!wk__is_linked(&io->link) || io->driver->is_stopping) {
+            return false;
+        }
+        wk__store(&io->failure, WK_E_BADF);
+    } else if (events & WK__DISARMED) {
+        io->armed = 0;
+        wk__fetch_and(&io->state, ~(uint32_t)(BOTH << WANTED_SHIFT));
+    }
+    uint32_t news = (events & (WK__REMOVED | WK__DISARMED) ? BOTH : events) & ~io->news;
+    io->news |= news;
+    if (news && !wk__is_linked(&io->fired_link)) {
         wk__list_push(&io->driver->fired, &io->fired_link);
     }
+    return news != 0;
 }
 
-void wk__source_record_disarmed(wk_io *io) {
-    io->armed = 0;
-    wk__fetch_and(&io->state, ~(uint32_t)(BOTH << WANTED_SHIFT));
-    wk__source_record(io, BOTH);
-}
-
-void wk__source_record_close(wk_io *io) {
-    /* One that has not started finds out when it is armed, and one that has stopped has failed. */
-    if (wk__is_linked(&io->link) && !io->driver->is_stopping) {
-        wk__store(&io->failure, WK_E_BADF);
-        wk__source_record(io, BOTH);
-    }
-}
+const wk__poller_hooks wk__source_hooks = {record, wk_alloc, wk_free};
 
 static void dispatch(wk_io *io) {
     uint32_t news = io->news;

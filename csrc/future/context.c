@@ -30,8 +30,7 @@ static bool defer(wk__deferred *deferred, wk_waker waker) {
 
 void wk__deferred_wake(wk__deferred *deferred) {
     for (size_t index = 0; index < deferred->count; index++) {
-        wk_waker_wake(deferred->wakers[index]);
-        wk_waker_drop(deferred->wakers[index]);
+        wk__wake_and_drop(deferred->wakers[index]);
     }
     deferred->count = 0;
 }
@@ -40,7 +39,7 @@ void wk__deferred_free(wk__deferred *deferred) {
     wk_free(deferred->wakers, deferred->capacity * sizeof *deferred->wakers);
 }
 
-static WK__APART wk_poll yield_by_waker(wk_waker waker) {
+static WK__NOINLINE wk_poll yield_by_waker(wk_waker waker) {
     /* With no driver to wait for, or no memory, an early return is better than none. */
     wk__deferred *deferred = wk__this_thread.scope.deferred;
     if (!deferred || !defer(deferred, waker)) {

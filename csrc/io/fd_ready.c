@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "driver/source.h"
 #include "io/resource.h"
-#include "runtime/resources.h"
+#include "runtime/handle.h"
 
 #include <poll.h>
 #include <wakeful/wakeful.h>
@@ -21,6 +21,10 @@ typedef struct awaiting {
     uint64_t interval;
 } awaiting;
 
+static bool is_open(wk_io *io) {
+    return wk__poller_is_open(&io->driver->poller, &io->registration);
+}
+
 static bool is_ready_now(const awaiting *self) {
     short events = self->direction == WK_READABLE ? POLLIN : POLLOUT;
     return poll(&(struct pollfd){.fd = wk_io_fd(self->io), .events = events}, 1, 0) > 0;
@@ -31,7 +35,8 @@ static wk_status check_for_close(awaiting *self, wk_waker waker) {
     for (;;) {
         if (!self->next_check) {
             /* A jumping clock would race from one check to the next. */
-            if (!wk__has_real_timers(self->handle)) {
+            if (self->handle->flags & WK_RUNTIME_NO_TIME ||
+                wk__load(&self->handle->driver.clock.mode) != WK_CLOCK_REAL) {
                 return WK_E_AGAIN;
             }
             uint64_t deadline = wk_deadline(self->handle, self->interval);
@@ -44,7 +49,7 @@ static wk_status check_for_close(awaiting *self, wk_waker waker) {
         if (status != WK_OK) {
             return status;
         }
-        if (!wk__poller_is_open(self->io)) {
+        if (!is_open(self->io)) {
             return WK_E_BADF;
         }
         wk_timer_free(self->next_check);
@@ -58,7 +63,7 @@ static wk_status attempt(awaiting *self, wk_waker waker) {
     while ((status = wk_io_poll(self->io, self->direction, waker)) == WK_OK) {
         /* In this order, so that the answer is not about another file with the same number. */
         bool is_ready = is_ready_now(self);
-        if (!wk__poller_is_open(self->io)) {
+        if (!is_open(self->io)) {
             return WK_E_BADF;
         }
         if (is_ready) {
@@ -71,11 +76,7 @@ static wk_status attempt(awaiting *self, wk_waker waker) {
 
 static wk_poll poll_ready(void *state, wk_context *cx, wk_value *out) {
     wk_status status = wk_coop_proceed(cx) ? attempt(state, cx->waker) : WK_E_AGAIN;
-    if (status == WK_E_AGAIN) {
-        return WK_PENDING;
-    }
-    wk_coop_spend(cx);
-    return status == WK_OK ? WK_READY : wk_poll_fail(out, status);
+    return wk__poll_with(wk__account(cx, status, NULL), out);
 }
 
 static void drop_ready(void *state) {
@@ -100,7 +101,7 @@ wk_future wk_fd_ready(wk_handle *handle, int32_t fd, uint32_t direction) {
     wk_io *io = NULL;
     wk_status status = wk__default_handle(&handle);
     if (status != WK_OK || (status = wk__io_observe(handle, fd, &io)) != WK_OK) {
-        /* An fd that cannot be watched never waits. */
+        /* An fd that cannot be polled never waits. */
         return status == WK_E_PERM ? wk_ready(wk_nil()) : wk_fail(status);
     }
     awaiting *self = wk_alloc(sizeof *self);

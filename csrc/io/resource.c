@@ -1,6 +1,7 @@
 #include "io/resource.h"
 
 #include "base/alloc.h"
+#include "future/context.h"
 #include "io/secret.h"
 
 #include <errno.h>
@@ -13,11 +14,6 @@ wk_status wk__default_handle(wk_handle **handle) {
         *handle = wk_handle_current();
     }
     return *handle ? WK_OK : WK_E_NO_RUNTIME;
-}
-
-wk_status wk__errno_status(void) {
-    wk_status status = wk_status_from_errno(errno);
-    return status == WK_OK ? WK_E_SYSTEM : status;
 }
 
 wk_status wk__fail_about(wk_value *out, wk_status status, const char *subject) {
@@ -105,19 +101,6 @@ static wk__operation *first_in(wk__resource *resource, int side) {
     return wk__container_of(queue->next - side, wk__operation, links);
 }
 
-static wk_waker take_waker(wk__operation *operation) {
-    wk_waker waker = operation->waker;
-    operation->waker = (wk_waker){0};
-    return waker;
-}
-
-static void wake_and_drop(wk_waker waker) {
-    if (waker.vtable) {
-        wk_waker_wake(waker);
-        wk_waker_drop(waker);
-    }
-}
-
 void wk__resource_close(void *object) {
     wk__resource *resource = object;
     if (wk__resource_enter(resource) != WK_OK) {
@@ -128,9 +111,9 @@ void wk__resource_close(void *object) {
     for (int side = 0; side < WK__DIRECTIONS; side++) {
         for (wk__operation *first; (first = first_in(resource, side));) {
             wk__list_remove(&first->links[side]);
-            wk_waker waker = take_waker(first);
+            wk_waker waker = wk__waker_take(&first->waker);
             wk__mutex_unlock(&resource->lock);
-            wake_and_drop(waker);
+            wk__wake_and_drop(waker);
             wk__mutex_lock(&resource->lock);
         }
     }
@@ -179,16 +162,18 @@ bool wk__resource_retry(wk__resource *resource, uint32_t direction, int64_t resu
     return *status == WK_E_INTR;
 }
 
-void *wk__operation_new(const wk__operation_type *type, void *resource, wk_future *future) {
-    wk__operation *operation = resource ? wk__alloc_zeroed(type->size) : NULL;
+wk_future wk__operation_new(const wk__operation_type *type, void *resource, void *plan) {
+    wk__operation *operation = resource ? wk__alloc(type->size) : NULL;
     if (!operation) {
-        *future = wk_fail(resource ? WK_E_NO_MEMORY : WK_E_INVALID);
-        return NULL;
+        if (type->drop) {
+            type->drop(plan);
+        }
+        return wk_fail(resource ? WK_E_NO_MEMORY : WK_E_INVALID);
     }
+    memcpy(operation, plan, type->size);
     operation->type = type;
     operation->resource = wk__resource_retain(resource);
-    *future = (wk_future){operation, &type->vtable};
-    return operation;
+    return (wk_future){operation, &type->vtable};
 }
 
 /* Joins the queues if it has not yet, and says whether its turn has come. Under the lock. */
@@ -217,14 +202,14 @@ static void finish(wk__operation *operation) {
             bool had_turn = first_in(resource, side) == operation;
             wk__list_remove(&operation->links[side]);
             if (had_turn && first_in(resource, side)) {
-                next[side] = take_waker(first_in(resource, side));
+                next[side] = wk__waker_take(&first_in(resource, side)->waker);
             }
         }
     }
     leave_locked(resource);
     operation->waiting = false;
     for (int side = 0; side < WK__DIRECTIONS; side++) {
-        wake_and_drop(next[side]);
+        wk__wake_and_drop(next[side]);
     }
 }
 
@@ -234,7 +219,7 @@ static void suspend(wk__operation *operation, wk_waker waker, bool had_turn) {
     wk__resource *resource = operation->resource;
     wk_waker clone = wk_waker_clone(waker);
     wk__mutex_lock(&resource->lock);
-    wk_waker previous = take_waker(operation);
+    wk_waker previous = wk__waker_take(&operation->waker);
     operation->waker = clone;
     bool missed = resource->closed || (!had_turn && take_turn(operation));
     leave_locked(resource);

@@ -6,8 +6,8 @@
  * - A watch is freed only after it has left its list and no handler is running.
  * - The handler changes its own flags only for a listed watch, so it cannot undo the host's return.
  * - A host's action is saved only while our handler is not installed, so it is never our own. */
-#include "io/fd.h"
 #include "io/resource.h"
+#include "sys/fd.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -78,8 +78,7 @@ static bool tell_watches(int number, bool once) {
         if (watch->process == process && watch->once == once &&
             !(once && wk__swap(&watch->has_fired, true))) {
             /* If the pipe is full, the watch has been told already. */
-            ssize_t written = write(watch->writing_end, "", 1);
-            (void)written;
+            (void)!write(watch->writing_end, "", 1);
             delivery_notice notice = wk__load(&watch->notice);
             if (notice && notice(watch->notice_data)) {
                 wk__store(&watch->has_fired, false);
@@ -234,9 +233,7 @@ static const wk__operation_type next_type = {
 };
 
 wk_future wk_signal_next(wk_signal *watch) {
-    wk_future future;
-    wk__operation_new(&next_type, watch, &future);
-    return future;
+    return wk__operation_new(&next_type, watch, &(wk__operation){0});
 }
 
 void wk_signal_close(wk_signal *watch) {

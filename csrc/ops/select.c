@@ -2,7 +2,7 @@
  * A child that has ended or was dropped is empty. The select ends when all of them are. */
 #include "base/alloc.h"
 #include "ops/combinator.h"
-#include "ops/sleep.h"
+#include "runtime/handle.h"
 
 #include <wakeful/combine.h>
 
@@ -65,7 +65,7 @@ static void record(selection *self, size_t index, wk_poll outcome, wk_value valu
     }
 }
 
-/* Stops early at a child that wins the race. Gives true if it passed none that is pending. */
+/* Stops early at a child that wins the race. Returns true if it passed none that is pending. */
 static bool poll_children(selection *self, wk_context *cx) {
     bool all_ended = true;
     for (size_t step = 0; step < self->count; step++) {

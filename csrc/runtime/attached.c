@@ -49,15 +49,10 @@ static void adopt(wk_local_set *set, wk__scheduler *host) {
         wk__local_set_close(set);
         return;
     }
-    wk__scheduler_collect(scheduler);
-    wk__queue_splice(&host->ready, &scheduler->ready);
-    wk__queue_splice(host->is_one_fifo ? &host->ready : &host->injected, &scheduler->injected);
+    wk__scheduler_adopt(host, scheduler);
 }
 
 void wk__local_sets_adopt(wk_handle *handle) {
-    if (handle->scheduler.is_one_fifo) {
-        wk__scheduler_collect(&handle->scheduler);
-    }
     wk__link unseen;
     wk__list_init(&unseen);
     wk__mutex_lock(&handle->announced_lock);
@@ -96,6 +91,18 @@ static void forget_waiter(wk_local_set *set, void *data) {
 
 void wk__local_sets_forget_waiter(wk_handle *handle) {
     each_set(handle, forget_waiter, NULL);
+}
+
+static void count_set(wk_local_set *set, void *count) {
+    *(size_t *)count += wk__load(&set->is_counted);
+}
+
+size_t wk__local_sets_count_foreign(wk_handle *handle) {
+    /* In this order, so that a set that is freed meanwhile can only make it too small. */
+    size_t own = 0;
+    each_set(handle, count_set, &own);
+    size_t all = wk__load(&handle->attached_sets);
+    return all > own ? all - own : 0;
 }
 
 typedef struct visitor {

@@ -6,9 +6,14 @@
 
 bool wk__core_take(wk_handle *handle) {
     uint64_t thread = wk__thread_id();
+    if (wk__core_is_reserved_here(handle)) {
+        handle->core.reservation = WK__BORROWED;
+        return true;
+    }
     if (!wk__swap(&handle->cell, NULL)) {
         return false;
     }
+    wk__assert(wk__stat_get(&handle->scheduler.holder) == WK__NO_THREAD);
     wk__scheduler_retain(&handle->scheduler);
     wk__store(&handle->scheduler.holder, thread);
     if (wk__load(&handle->is_embedded)) {
@@ -17,10 +22,20 @@ bool wk__core_take(wk_handle *handle) {
     return true;
 }
 
+bool wk__core_poll_take(wk_handle *handle, wk_waiter *waiter, wk_waker waker) {
+    /* Losing a race is fine: the winner notifies again when it releases. */
+    while (!wk__core_take(handle)) {
+        if (!wk__notify_poll(&handle->core_is_free, waiter, waker)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Leaves the driver as a sleeping host needs it. True if that host has to be woken. */
 static bool hand_to_host(wk_handle *handle) {
     /* Not a whole poll: that could take in a timer or a set's work that the host must hear of. */
-    if (wk__poller_has_changes(&handle->driver.poller)) {
+    if (handle->driver.poller.has_changes) {
         wk__driver_wait(&handle->driver, 0);
         wk__sources_dispatch(&handle->driver);
     }
@@ -37,7 +52,7 @@ static void stop(wk_handle *handle) {
     wk__scope outer = *scope;
     *scope = (wk__scope){.is_polling = true, .handle = handle};
     wk__scheduler_close(&handle->scheduler);
-    wk__blocking_close(handle->blocking);
+    wk__blocking_close(&handle->blocking);
     wk__driver_stop(&handle->driver);
     *scope = outer;
 }
@@ -65,6 +80,14 @@ static void put_back(wk_handle *handle) {
 }
 
 void wk__core_release(wk_handle *handle) {
+    wk__assert_holder(&handle->scheduler);
+    if (handle->core.reservation == WK__BORROWED) {
+        if (handle->core.must_stop && !wk__driver_is_forked(&handle->driver)) {
+            stop(handle);
+        }
+        handle->core.reservation = WK__RESERVED;
+        return;
+    }
     /* A child that was forked inside a task comes back through here. */
     for (bool has_core = true; has_core && !wk__driver_is_forked(&handle->driver);) {
         put_back(handle);
@@ -75,6 +98,7 @@ void wk__core_release(wk_handle *handle) {
 }
 
 void wk__core_enter(wk_handle *handle, wk__scope *outer) {
+    wk__assert_holder(&handle->scheduler);
     wk__scope *scope = &wk__this_thread.scope;
     *outer = *scope;
     scope->is_polling = true;
@@ -82,7 +106,7 @@ void wk__core_enter(wk_handle *handle, wk__scope *outer) {
     scope->core = &handle->scheduler;
     scope->is_interrupted = &handle->core.is_interrupted;
     scope->handle = handle;
-    scope->deferred = handle->scheduler.is_one_fifo ? NULL : &handle->core.deferred;
+    scope->deferred = handle->core.defers_yields ? &handle->core.deferred : NULL;
     handle->core.is_interrupted = false;
     handle->core.busy_from = wk__monotonic();
     wk__local_sets_adopt(handle);

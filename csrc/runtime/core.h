@@ -1,4 +1,4 @@
-/* Taking the Core, the steps of the loop that its holder runs, and giving it back. */
+/* Taking the Core, the steps of the loop that its holder runs, and putting it back. */
 #ifndef WK_RUNTIME_CORE_H
 #define WK_RUNTIME_CORE_H
 
@@ -8,6 +8,20 @@
 bool wk__core_take(wk_handle *handle);
 void wk__core_release(wk_handle *handle);
 
+/* wk__core_take in turn with other waiters. If false, `waker` is woken when that may change, and
+ * the waiter has to leave `core_is_free`. */
+bool wk__core_poll_take(wk_handle *handle, wk_waiter *waiter, wk_waker waker);
+
+/* Whether this thread has reserved the Core and is not using it. */
+static inline bool wk__core_is_reserved_here(wk_handle *handle) {
+    return wk__scheduler_is_here(&handle->scheduler) && handle->core.reservation == WK__RESERVED;
+}
+
+/* Whether a call further up this thread's stack is using the Core. */
+static inline bool wk__core_is_in_use_here(wk_handle *handle) {
+    return wk__scheduler_is_here(&handle->scheduler) && handle->core.reservation != WK__RESERVED;
+}
+
 /* Surround the running of tasks. `outer` keeps the thread's scope meanwhile. */
 void wk__core_enter(wk_handle *handle, wk__scope *outer);
 void wk__core_leave(wk_handle *handle, const wk__scope *outer);
@@ -16,11 +30,18 @@ void wk__core_leave(wk_handle *handle, const wk__scope *outer);
  * root future is woken. */
 void wk__core_turn(wk_handle *handle, uint64_t limit);
 
+/* Its two steps. */
+void wk__core_run_batch(wk_handle *handle);
+void wk__core_poll_or_park(wk_handle *handle, uint64_t limit);
+
 /* A driver poll that never sleeps or skips the sources. If `may_jump`, a jumping clock may move. */
 void wk__core_poll(wk_handle *handle, bool may_jump);
 
-/* The jobs that may run before the next driver poll. */
-size_t wk__core_batch_size(wk_handle *handle);
+/* Fails with WK_E_INVALID for an unknown order. */
+wk_status wk__order_configure(wk_handle *handle, uint32_t order);
+
+/* The jobs that `scheduler` may run before the next driver poll. `handle` may be NULL. */
+size_t wk__order_batch_size(const wk_handle *handle, wk__scheduler *scheduler);
 
 /* The most jobs that run between two calls of the on_busy hook. */
 enum { WK__BUSY_INTERVAL = 8 };

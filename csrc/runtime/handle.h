@@ -11,8 +11,13 @@
 #include "runtime/closing.h"
 #include "sync/notify.h"
 
+/* See <wakeful/handoff.h>. A reserved Core is borrowed while a call of the library uses it. */
+typedef enum wk__reservation { WK__UNRESERVED, WK__RESERVED, WK__BORROWED } wk__reservation;
+
 typedef struct wk__core {
+    wk__reservation reservation;
     wk__deferred deferred;
+    bool defers_yields;
     bool is_interrupted;
     bool must_stop;     /* the runtime was freed from inside */
     bool host_is_stale; /* driven since the host's last tick, so its timeout may be wrong */
@@ -32,14 +37,16 @@ struct wk_handle {
     WK__ATOMIC(bool) is_embedded;      /* a host sleeps on the fd, or waits for the wake callback */
     WK__ATOMIC(bool) host_was_refused; /* the Core, and is to be woken when that is free */
     WK__ATOMIC(uint32_t) releases;     /* of the Core while closing; shutdown sleeps on it */
+    WK__ATOMIC(uint32_t) attached_sets; /* that are neither closed nor freed */
     WK__ATOMIC(uint64_t) random_state;
     uint32_t flags;
+    uint32_t order;
     uint32_t event_interval;
     wk_park_hooks park_hooks;
     wk__notify core_is_free;
     wk__mutex announced_lock;
     wk__link announced; /* open, attached sets with tasks in their own queues */
-    wk__blocking *blocking;
+    wk__blocking blocking;
     wk__core core;
     wk__closings closings;
     wk__driver driver;
@@ -79,6 +86,11 @@ void wk__handle_unpark(wk_handle *handle);
 
 /* Borrowed from the handle. It sets `is_woken`. */
 wk_waker wk__root_waker(wk_handle *handle);
+
+/* As wk_io_new, for an observer of `fd` that starts out ready. Any thread. */
+wk_status wk__io_observe(wk_handle *handle, int fd, wk_io **out);
+
+extern const wk_future_vtable wk__sleep_vtable;
 
 /* Call the park hooks. */
 void wk__handle_before_sleep(const wk_handle *handle);

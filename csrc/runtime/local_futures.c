@@ -1,6 +1,6 @@
 /* A LocalSet as a future: join, run_until and the graceful close. */
 #include "base/alloc.h"
-#include "runtime/handle.h"
+#include "runtime/core.h"
 #include "runtime/local_set.h"
 
 typedef struct set_future {
@@ -9,22 +9,17 @@ typedef struct set_future {
     bool has_cancelled;
 } set_future;
 
-static size_t batch_size(wk_local_set *set) {
-    wk_handle *handle = set->scheduler.host ? wk_local_set_handle(set) : wk_handle_current();
-    if (handle && handle->scheduler.is_one_fifo) {
-        return wk__scheduler_backlog(&set->scheduler);
-    }
-    return handle ? handle->event_interval : WK__EVENT_INTERVAL;
-}
-
 void wk__local_set_tick(wk_local_set *set, wk_context *cx) {
+    wk__assert_holder(&set->scheduler);
     wk__scheduler *scheduler = &set->scheduler;
     wk__scope *scope = &wk__this_thread.scope;
     bool was_polling = scope->is_polling;
     scope->is_polling = true;
     scheduler->is_asleep = false;
     wk_job *job = NULL;
-    for (size_t left = batch_size(set); left > 0 && wk_local_set_check(set) == WK_OK; left--) {
+    const wk_handle *runtime = scheduler->host ? wk_local_set_handle(set) : wk_handle_current();
+    size_t left = wk__order_batch_size(runtime, scheduler);
+    for (; left > 0 && wk_local_set_check(set) == WK_OK; left--) {
         if (!(job = wk__scheduler_next(scheduler))) {
             break;
         }
@@ -59,11 +54,6 @@ static wk_status begin_poll(wk_local_set *set, const wk_context *cx) {
     return wk_local_set_check(set);
 }
 
-static bool has_tasks(wk_local_set *set) {
-    wk__scheduler_collect(&set->scheduler);
-    return wk__stat_get(&set->scheduler.live_tasks) > 0;
-}
-
 static wk_poll poll_join(void *state, wk_context *cx, wk_value *out) {
     wk_local_set *set = ((set_future *)state)->set;
     wk_status status = begin_poll(set, cx);
@@ -74,7 +64,7 @@ static wk_poll poll_join(void *state, wk_context *cx, wk_value *out) {
     if (status != WK_OK) {
         return wk_poll_fail(out, status);
     }
-    return has_tasks(set) ? WK_PENDING : WK_READY;
+    return wk__scheduler_has_tasks(&set->scheduler) ? WK_PENDING : WK_READY;
 }
 
 static wk_poll poll_run_until(void *state, wk_context *cx, wk_value *out) {
@@ -116,10 +106,10 @@ static wk_poll poll_close(void *state, wk_context *cx, wk_value *out) {
         wk__scheduler_cancel_all(&set->scheduler);
     }
     wk__local_set_tick(set, cx);
-    if (has_tasks(set) && !grace_is_over(self, cx)) {
+    if (wk__scheduler_has_tasks(&set->scheduler) && !grace_is_over(self, cx)) {
         return WK_PENDING;
     }
-    bool is_cut_short = has_tasks(set);
+    bool is_cut_short = wk__scheduler_has_tasks(&set->scheduler);
     wk__local_set_close(set);
     return is_cut_short ? wk_poll_fail(out, WK_E_TIMEOUT) : WK_READY;
 }

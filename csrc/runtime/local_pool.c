@@ -5,12 +5,12 @@
  * - `grace` is NOT_STOPPING until the first shutdown, which alone sets it.
  * - Whoever sets `is_reaped` joins or detaches all the threads. */
 #include "base/alloc.h"
-#include "base/atomic.h"
-#include "base/clock.h"
 #include "base/sized.h"
 #include "base/thread.h"
 #include "runtime/handle.h"
 #include "runtime/pinned.h"
+#include "sys/atomic.h"
+#include "sys/clock.h"
 
 #include <uv.h>
 #include <wakeful/local_pool.h>
@@ -67,18 +67,6 @@ static void count_down(WK__ATOMIC(uint32_t) * count) {
     if (wk__fetch_sub(count, 1) == 1) {
         wk__word_wake(count);
     }
-}
-
-static bool wait_for_zero(WK__ATOMIC(uint32_t) * count, uint64_t limit) {
-    uint64_t deadline = wk__time_add(wk__monotonic(), limit);
-    for (uint32_t seen; (seen = wk__load(count)) > 0;) {
-        uint64_t patience = wk__time_until(deadline, wk__monotonic());
-        if (patience == 0) {
-            return false;
-        }
-        wk__word_wait(count, seen, patience);
-    }
-    return true;
 }
 
 static void report(wk_worker *worker, wk_status status) {
@@ -195,7 +183,7 @@ static wk_status launch(wk_local_pool *pool) {
         return wk_status_from_errno(error);
     }
     pool->launched++;
-    wait_for_zero(&pool->starting, WK_FOREVER);
+    wk__count_wait(&pool->starting, 0, WK_FOREVER);
     return worker->status;
 }
 
@@ -251,7 +239,7 @@ wk_status wk_local_pool_shutdown(wk_local_pool *pool, uint64_t grace, uint64_t l
             return WK_E_NESTED;
         }
     }
-    if (!wait_for_zero(&pool->running, limit)) {
+    if (!wk__count_wait(&pool->running, 0, wk__time_add(wk__monotonic(), limit))) {
         return WK_E_TIMEOUT;
     }
     if (!wk__swap(&pool->is_reaped, true)) {
@@ -288,7 +276,7 @@ static bool takes_tasks(wk_worker *worker) {
     return wk__load(&worker->is_serving) && wk_local_set_check(worker->set) != WK_E_CLOSED;
 }
 
-/* Gives NULL if none serves. */
+/* Returns NULL if none serves. */
 static wk_worker *least_loaded(wk_local_pool *pool) {
     uint32_t threads = pool->config.threads;
     uint32_t first = wk__fetch_add(&pool->turn, 1) % threads;

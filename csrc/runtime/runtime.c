@@ -27,7 +27,7 @@ static void on_idle(wk__scheduler *scheduler) {
 
 static void destroy(wk__scheduler *scheduler) {
     wk_handle *handle = wk__handle_of(scheduler);
-    wk__blocking_release(handle->blocking);
+    wk__blocking_destroy(&handle->blocking);
     wk__deferred_free(&handle->core.deferred);
     wk_free(handle, sizeof(wk_runtime));
 }
@@ -43,11 +43,10 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     if (status != WK_OK) {
         return status;
     }
-    if (config->order > WK_ORDER_TURN ||
+    if (wk__order_configure(handle, config->order) != WK_OK ||
         (config->flags & ~(uint32_t)(WK_RUNTIME_NO_IO | WK_RUNTIME_NO_TIME))) {
         return WK_E_INVALID;
     }
-    scheduler->is_one_fifo = config->order == WK_ORDER_TURN;
     scheduler->remote_interval =
         (uint32_t)or_default(config->global_queue_interval, WK__GLOBAL_QUEUE_INTERVAL);
     scheduler->until_remote = scheduler->remote_interval;
@@ -56,18 +55,14 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     handle->event_interval = (uint32_t)or_default(config->event_interval, WK__EVENT_INTERVAL);
     handle->random_state = or_default(config->seed, wk__monotonic());
     wk__list_init(&handle->announced);
-    wk__notify_init(&handle->core_is_free);
     wk__closings_init(&handle->closings);
+    wk__blocking_init(
+        &handle->blocking, (uint32_t)or_default(config->blocking_threads, BLOCKING_THREADS),
+        or_default(config->blocking_keep_alive, BLOCKING_KEEP_ALIVE_SECONDS * WK_SECOND));
 
     status = wk__sized_read(&handle->park_hooks, sizeof handle->park_hooks, config->park_hooks);
     if (status == WK_OK) {
         status = wk__clock_set_mode(&handle->driver.clock, config->clock);
-    }
-    if (status == WK_OK) {
-        status = wk__blocking_new(
-            (uint32_t)or_default(config->blocking_threads, BLOCKING_THREADS),
-            or_default(config->blocking_keep_alive, BLOCKING_KEEP_ALIVE_SECONDS * WK_SECOND),
-            &handle->blocking);
     }
     return status == WK_OK ? wk__driver_init(&handle->driver, scheduler) : status;
 }
@@ -82,7 +77,7 @@ wk_status wk_runtime_new(const wk_runtime_config *config, wk_runtime **out) {
     if (status != WK_OK) {
         return status;
     }
-    wk__thread_id(); /* forks are watched from the first thread's registration */
+    wk__thread_id(); /* forks are counted from the first thread's registration */
     wk_runtime *runtime = wk__new(wk_runtime);
     if (!runtime) {
         return WK_E_NO_MEMORY;
@@ -96,7 +91,7 @@ wk_status wk_runtime_new(const wk_runtime_config *config, wk_runtime **out) {
     return WK_OK;
 }
 
-/* Sends every block_on home. */
+/* Makes every block_on return. */
 static void begin_closing(wk_handle *handle) {
     wk__store(&handle->is_closing, true);
     wake_root(handle);
@@ -116,11 +111,6 @@ static void take_core_to_close(wk_handle *handle) {
     }
 }
 
-static bool has_tasks(wk_handle *handle) {
-    wk__scheduler_collect(&handle->scheduler);
-    return wk__stat_get(&handle->scheduler.live_tasks) > 0;
-}
-
 /* The first phase. False if tasks outlast the grace. */
 static bool cancel_and_drive(wk_handle *handle, uint64_t deadline) {
     wk__scheduler *scheduler = &handle->scheduler;
@@ -129,7 +119,8 @@ static bool cancel_and_drive(wk_handle *handle, uint64_t deadline) {
     wk__scheduler_cancel_all(scheduler);
     /* However short the grace, each task gets the poll in which it learns of the cancel. */
     uint64_t least_polls = wk__stat_get(&scheduler->polls) + wk__scheduler_backlog(scheduler);
-    while (has_tasks(handle) && !wk__driver_is_forked(&handle->driver) && !handle->core.must_stop) {
+    while (wk__scheduler_has_tasks(scheduler) && !wk__driver_is_forked(&handle->driver) &&
+           !handle->core.must_stop) {
         uint64_t left = wk__time_until(deadline, wk__monotonic());
         if (left == 0 && wk__stat_get(&scheduler->polls) >= least_polls) {
             break;
@@ -138,7 +129,7 @@ static bool cancel_and_drive(wk_handle *handle, uint64_t deadline) {
         wk__core_turn(handle, left);
     }
     wk__core_leave(handle, &outer);
-    return !has_tasks(handle);
+    return !wk__scheduler_has_tasks(scheduler);
 }
 
 wk_status wk__runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blocking_limit,
@@ -167,7 +158,7 @@ wk_status wk__runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64_t blo
 
     blocking_limit = wk__min(blocking_limit, wk__time_until(deadline, wk__monotonic()));
     wk__handle_before_sleep(handle);
-    is_whole &= wk__blocking_wait(handle->blocking, blocking_limit);
+    is_whole &= wk__blocking_wait(&handle->blocking, blocking_limit);
     wk__handle_after_sleep(handle);
     wk_status failure = wk__closings_close(handle);
     wk_handle_release(handle);
@@ -187,7 +178,7 @@ void wk_runtime_free(wk_runtime *runtime) {
         return;
     }
     begin_closing(handle);
-    bool is_inside = wk__scheduler_is_here(&handle->scheduler);
+    bool is_inside = wk__core_is_in_use_here(handle);
     if (!is_inside) {
         take_core_to_close(handle);
     }

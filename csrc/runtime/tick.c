@@ -63,7 +63,7 @@ static void run_slice(wk_handle *handle, time_slice *slice) {
         return;
     }
     while (wk__scheduler_has_work(&handle->scheduler)) {
-        run_batch(handle, wk__core_batch_size(handle), slice);
+        run_batch(handle, wk__order_batch_size(handle, &handle->scheduler), slice);
         if (slice->is_spent) {
             return;
         }
@@ -77,7 +77,7 @@ static wk_status take_for_host(wk_handle *handle) {
         return status;
     }
     wk__store(&handle->is_embedded, true);
-    if (wk__scheduler_is_here(&handle->scheduler)) {
+    if (wk__core_is_in_use_here(handle)) {
         return WK_E_NESTED;
     }
     if (!wk__core_take(handle)) {

@@ -12,10 +12,6 @@ struct wk_notify {
     wk__notify inner;
 };
 
-void wk__notify_init(wk__notify *notify) {
-    *notify = (wk__notify){0};
-}
-
 static void choose_one(wk__section *section, wk__notify *notify) {
     if (notify->waiters) {
         wk__waiters_wake_oldest(section, &notify->waiters, WK__CHOSEN);
@@ -68,11 +64,11 @@ static bool poll_since(wk__notify *notify, wk_waiter *waiter, wk_waker waker,
     return notified;
 }
 
-bool wk__notify_poll(wk__notify *notify, wk__notify_waiter *waiter, wk_waker waker) {
+bool wk__notify_poll(wk__notify *notify, wk_waiter *waiter, wk_waker waker) {
     return poll_since(notify, waiter, waker, NULL);
 }
 
-void wk__notify_leave(wk__notify *notify, wk__notify_waiter *waiter) {
+void wk__notify_leave(wk__notify *notify, wk_waiter *waiter) {
     if (wk__waiter_is_idle(waiter)) {
         return;
     }
@@ -157,12 +153,9 @@ static void drop_notified(void *state) {
 wk_future wk_notify_wait(wk_notify *notify) {
     static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,       "notify",
                                             poll_notified, drop_notified, NULL};
-    if (!notify) {
-        return wk_fail(WK_E_INVALID);
-    }
-    notified *self = wk_alloc(sizeof *self);
+    notified *self = notify ? wk_alloc(sizeof *self) : NULL;
     if (!self) {
-        return wk_fail(WK_E_NO_MEMORY);
+        return wk_fail(notify ? WK_E_NO_MEMORY : WK_E_INVALID);
     }
     *self = (notified){.notify = wk_notify_retain(notify), .since = wk__load(&notify->inner.epoch)};
     return (wk_future){self, &vtable};

@@ -8,7 +8,7 @@ enum { ACQUIRER = 1 };
 
 struct wk_semaphore {
     wk__refs refs;
-    wk__lock lock;
+    wk__mutex lock;
     bool is_closed;
     wk__permits permits;
 };
@@ -53,9 +53,9 @@ void wk_semaphore_close(wk_semaphore *semaphore) {
 }
 
 bool wk_semaphore_is_closed(wk_semaphore *semaphore) {
-    wk__lock_enter(&semaphore->lock);
+    wk__mutex_lock(&semaphore->lock);
     bool is_closed = semaphore->is_closed;
-    wk__lock_leave(&semaphore->lock);
+    wk__mutex_unlock(&semaphore->lock);
     return is_closed;
 }
 
@@ -72,7 +72,7 @@ static wk_status take_locked(wk__section *section, wk_semaphore *semaphore, wk_w
     return wk__permits_take(section, &semaphore->permits, waiter, count) ? WK_OK : WK_E_AGAIN;
 }
 
-/* With no waiter it gives WK_E_AGAIN in place of waiting. */
+/* With no waiter it returns WK_E_AGAIN in place of waiting. */
 static wk_status take(wk_semaphore *semaphore, wk_waiter *waiter, wk_waker waker, uint64_t count) {
     if (!semaphore || count > WK_MAX_PERMITS) {
         return semaphore ? WK_E_LIMIT : WK_E_INVALID;
@@ -113,7 +113,7 @@ void wk_semaphore_leave(wk_semaphore *semaphore, wk_waiter *waiter) {
     wk__section_end(&section);
 }
 
-/* Adds nothing, and gives false, if more than `most` would then be available. */
+/* Adds nothing, and returns false, if more than `most` would then be available. */
 static bool give(wk_semaphore *semaphore, uint64_t count, uint64_t most) {
     wk__section section;
     wk__section_begin(&section, &semaphore->lock);
@@ -180,12 +180,9 @@ static void drop_acquire(void *state) {
 }
 
 static wk_future start(wk_semaphore *semaphore, uint64_t count, const wk_future_vtable *vtable) {
-    if (!semaphore) {
-        return wk_fail(WK_E_INVALID);
-    }
-    acquire *self = wk_alloc(sizeof *self);
+    acquire *self = semaphore ? wk_alloc(sizeof *self) : NULL;
     if (!self) {
-        return wk_fail(WK_E_NO_MEMORY);
+        return wk_fail(semaphore ? WK_E_NO_MEMORY : WK_E_INVALID);
     }
     *self = (acquire){.semaphore = wk_semaphore_retain(semaphore), .count = count};
     return (wk_future){self, vtable};

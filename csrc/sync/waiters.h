@@ -9,9 +9,8 @@
 #ifndef WK_SYNC_WAITERS_H
 #define WK_SYNC_WAITERS_H
 
-#include "sync/lock.h"
+#include "future/context.h"
 
-#include <wakeful/inline.h>
 #include <wakeful/waiter.h>
 
 enum {
@@ -22,7 +21,7 @@ enum {
 
 /* The time for which a primitive's lock is held. */
 typedef struct wk__section {
-    wk__lock *lock;
+    wk__mutex *lock;
     wk_waker spare;     /* cloned before the lock was taken, for wk__waiter_park */
     wk_waker stale;     /* to drop */
     wk_waker first;     /* to wake */
@@ -30,23 +29,23 @@ typedef struct wk__section {
 } wk__section;
 
 /* `expected` is the caller's waker if it is likely to wait, which saves locking twice. */
-static WK__INLINE void wk__section_begin_with(wk__section *section, wk__lock *lock,
+static WK__INLINE void wk__section_begin_with(wk__section *section, wk__mutex *lock,
                                               const wk_waker *expected) {
     *section = (wk__section){.lock = lock};
     if (expected) {
         section->spare = wk_waker_clone(*expected);
     }
-    wk__lock_enter(lock);
+    wk__mutex_lock(lock);
 }
 
-static WK__INLINE void wk__section_begin(wk__section *section, wk__lock *lock) {
+static WK__INLINE void wk__section_begin(wk__section *section, wk__mutex *lock) {
     wk__section_begin_with(section, lock, NULL);
 }
 
 /* Ends a section that has woken one waiter at most. Hot paths keep to functions that cannot touch
  * `to_wake`, which lets the compiler hold the whole section in registers. */
 static WK__INLINE void wk__section_end_brief(wk__section *section) {
-    wk__lock_leave(section->lock);
+    wk__mutex_unlock(section->lock);
     if (section->first.vtable) {
         section->first.vtable->wake(section->first.data);
         section->first.vtable->drop(section->first.data);
@@ -87,14 +86,8 @@ static inline void wk__waiter_unlink(wk_waiter **queue, wk_waiter *waiter) {
     waiter->queue = NULL;
 }
 
-static inline wk_waker wk__waker_take(wk_waker *slot) {
-    wk_waker waker = *slot;
-    *slot = (wk_waker){0};
-    return waker;
-}
-
 /* Has the waiter wait in `queue`, keeping its place if it has one. `role` is not 0. Takes `waker`,
- * and gives the one that it replaces. */
+ * and returns the one that it replaces. */
 static WK__INLINE wk_waker wk__waiter_enlist(wk_waiter **queue, wk_waiter *waiter, wk_waker waker,
                                              uint32_t role) {
     wk_waker replaced = waiter->waker;
@@ -107,7 +100,7 @@ static WK__INLINE wk_waker wk__waiter_enlist(wk_waiter **queue, wk_waiter *waite
     return replaced;
 }
 
-/* The same with a borrowed waker. Gives false if the lock had to be let go to clone it: check the
+/* The same with a borrowed waker. Returns false if the lock had to be let go to clone it: check the
  * condition and repeat. The section must not have woken anyone. */
 static WK__INLINE bool wk__waiter_park(wk__section *section, wk_waiter **queue, wk_waiter *waiter,
                                        wk_waker waker, uint32_t role) {
@@ -198,23 +191,5 @@ static WK__INLINE void wk__permits_give_one(wk__section *section, wk__permits *p
 
 /* Makes the waiter idle, and passes on what it was given or was holding up. */
 void wk__permits_leave(wk__section *section, wk__permits *permits, wk_waiter *waiter);
-
-/* Ends a `poll` function: an outcome spends the coop budget, and a wait is named. */
-static inline wk_status wk__account(wk_context *cx, wk_status status, const char *wait) {
-    if (status != WK_E_AGAIN) {
-        wk_coop_spend(cx);
-    } else if (!cx->waiting_on) {
-        cx->waiting_on = wait;
-    }
-    return status;
-}
-
-/* Ends a future's poll with what a `poll` function gave. */
-static inline wk_poll wk__poll_with(wk_status status, wk_value *out) {
-    if (status == WK_OK) {
-        return WK_READY;
-    }
-    return status == WK_E_AGAIN ? WK_PENDING : wk_poll_fail(out, status);
-}
 
 #endif

@@ -6,6 +6,7 @@
 #ifndef WK_TASK_SCHEDULER_H
 #define WK_TASK_SCHEDULER_H
 
+#include "base/assert.h"
 #include "base/queue.h"
 #include "base/thread.h"
 
@@ -30,9 +31,9 @@ struct wk__scheduler {
     WK__ATOMIC(bool) wants_close; /* by an unjoined failure, or a free that had to wait */
 
     /* The holder's. */
-    bool is_one_fifo; /* turn order: remote work joins the tail of `ready` */
-    bool is_asleep;   /* nobody is running `ready`, so a push must notify */
-    uint32_t running; /* polls of a set's tasks that are in progress */
+    bool has_one_queue; /* remote work joins the tail of `ready`, and `injected` stays empty */
+    bool is_asleep;     /* nobody is running `ready`, so a push must notify */
+    uint32_t running;   /* polls of a set's tasks that are in progress */
     uint32_t remote_interval;
     uint32_t until_remote;
     uint64_t holder_refs; /* may wrap below zero */
@@ -54,12 +55,12 @@ struct wk__scheduler {
     /* Under the lock. */
     wk__mutex lock;
     wk__queue remote;
-    wk__link arrivals; /* tasks spawned from afar, on their way to `owned` */
+    wk__link arrivals; /* tasks spawned from another thread, on their way to `owned` */
     uint64_t arriving_tasks;
     uint64_t remote_schedules;
 };
 
-/* Gives the caller one reference, but only a closed scheduler is ever destroyed. Fails if
+/* The caller owns one reference, but only a closed scheduler is ever destroyed. Fails if
  * `unjoined` or `hooks` is malformed. */
 wk_status wk__scheduler_init(wk__scheduler *scheduler, const wk__scheduler_ops *ops,
                              uint32_t unjoined, const wk_task_hooks *hooks);
@@ -72,6 +73,12 @@ static inline bool wk__scheduler_is_here(const wk__scheduler *scheduler) {
 static inline bool wk__scheduler_is_forked(const wk__scheduler *scheduler) {
     return scheduler->fork_generation != wk__fork_generation;
 }
+
+/* This thread has the Core, or owns the set. A child that was forked inside a task is a new thread,
+ * but returns through its parent's frames. Relaxed is enough: only we write our own id there. */
+#define wk__assert_holder(scheduler)                                                               \
+    wk__assert(wk__stat_get(&(scheduler)->holder) == wk__this_thread.id ||                         \
+               wk__scheduler_is_forked(scheduler))
 
 static inline bool wk__scheduler_is_open_here(const wk__scheduler *scheduler) {
     return wk__likely(wk__scheduler_is_here(scheduler) && !scheduler->is_closed);
@@ -95,8 +102,8 @@ static inline void wk__scheduler_release(wk__scheduler *scheduler) {
     }
 }
 
-/* Queues `job` from afar, and notifies. With `arrival`, the job is a new task and that is its link.
- * False if the scheduler is closed or forked. */
+/* Queues `job` from another thread, and notifies. With `arrival`, the job is a new task and that is
+ * its link. False if the scheduler is closed or forked. */
 bool wk__scheduler_push_remote(wk__scheduler *scheduler, wk_job *job, wk__link *arrival,
                                bool is_counted);
 
@@ -104,6 +111,7 @@ bool wk__scheduler_push_remote(wk__scheduler *scheduler, wk_job *job, wk__link *
 void wk__scheduler_take_remote(wk__scheduler *scheduler);
 
 static inline void wk__scheduler_collect(wk__scheduler *scheduler) {
+    wk__assert_holder(scheduler);
     if (wk__unlikely(wk__load(&scheduler->has_remote))) {
         wk__scheduler_take_remote(scheduler);
     }
@@ -112,10 +120,10 @@ static inline void wk__scheduler_collect(wk__scheduler *scheduler) {
 /* Any thread. False if the scheduler is closed. */
 bool wk__scheduler_push(wk__scheduler *scheduler, wk_job *job);
 
-/* The same where it is no more than a push. Otherwise it does nothing, and gives false. */
+/* The same where it is no more than a push. Otherwise it does nothing, and returns false. */
 static inline bool wk__scheduler_try_push(wk__scheduler *scheduler, wk_job *job) {
     bool is_plain = wk__scheduler_is_open_here(scheduler) && !scheduler->is_asleep &&
-                    !(scheduler->is_one_fifo && wk__load(&scheduler->has_remote));
+                    !(scheduler->has_one_queue && wk__load(&scheduler->has_remote));
     if (wk__likely(is_plain)) {
         wk__queue_push(&scheduler->ready, job);
     }
@@ -129,15 +137,24 @@ static inline bool wk__scheduler_has_work(const wk__scheduler *scheduler) {
            wk__load(&scheduler->has_remote);
 }
 
+static inline bool wk__scheduler_has_tasks(wk__scheduler *scheduler) {
+    wk__scheduler_collect(scheduler);
+    return wk__stat_get(&scheduler->live_tasks) > 0;
+}
+
 static inline size_t wk__scheduler_backlog(wk__scheduler *scheduler) {
     wk__scheduler_collect(scheduler);
     return wk__queue_length(&scheduler->ready) + wk__queue_length(&scheduler->injected);
 }
 
+/* Moves the queued jobs of `set`, which has the same holder, to the queues of `host`. */
+void wk__scheduler_adopt(wk__scheduler *host, wk__scheduler *set);
+
 wk_job *wk__scheduler_next_remote_first(wk__scheduler *scheduler);
 
 /* The next job to run, or NULL. */
 static inline wk_job *wk__scheduler_next(wk__scheduler *scheduler) {
+    wk__assert_holder(scheduler);
     bool local_first = scheduler->until_remote > 1 && !wk__queue_is_empty(&scheduler->ready);
     if (wk__unlikely(!local_first)) {
         return wk__scheduler_next_remote_first(scheduler);

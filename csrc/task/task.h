@@ -29,10 +29,54 @@ enum {
     WK__OWNED = 1 << 5,     /* it is in one of its scheduler's lists */
     WK__JOINED = 1 << 6,    /* its join handle exists */
     WK__AWAITED = 1 << 7,   /* that handle has registered `joiner` */
-    WK__UNSTARTED = 1 << 8, /* spawned idle from afar: its first turn is no poll, unless WOKEN */
+    WK__UNSTARTED = 1 << 8, /* spawned idle remotely: its first turn is no poll, unless WOKEN */
     WK__GIVEN_UP = 1 << 9,  /* its wk_join_future is cancelled, and waits no longer */
     WK__ONE_REF = 1 << 10
 };
+
+/* A task starts OWNED, with JOINED if it has a join handle, and ACTIVE unless its holder spawned it
+ * idle. After that its flags change only as in the table below, which Debug builds check. */
+typedef enum wk__transition {
+    WK__WAKE,    /* any thread; it sets WOKEN if the task is ACTIVE already */
+    WK__BEGIN,   /* the holder, before a poll, takes the requests */
+    WK__GO_IDLE, /* the holder, after a poll */
+    WK__FINISH,  /* the holder, on the task's turn */
+    WK__KILL,    /* the holder at its close, or the spawner after REJECT */
+    WK__REJECT,  /* the spawner, if the scheduler is closed */
+    WK__AWAIT,   /* the join handle begins to wait, or gives up */
+    WK__DETACH,  /* the join handle, before the end */
+    WK__RETURN,  /* the join handle queues a result that is not Send, for the holder to drop */
+    WK__UNQUEUE, /* whoever has ACTIVE, if the task has ended or its scheduler is closed */
+    WK__LET_GO   /* the holder or the join handle, after the end */
+} wk__transition;
+
+static inline bool wk__transition_allows(wk__transition transition, uint64_t from, uint64_t to) {
+    enum { ACTIVE = WK__ACTIVE, WOKEN = WK__WOKEN, CANCEL = WK__CANCEL, ABORT = WK__ABORT };
+    enum { COMPLETE = WK__COMPLETE, OWNED = WK__OWNED, JOINED = WK__JOINED };
+    enum { AWAITED = WK__AWAITED, UNSTARTED = WK__UNSTARTED, GIVEN_UP = WK__GIVEN_UP };
+    static const struct rule {
+        uint64_t needs, forbids, may_set, may_clear;
+    } table[] = {
+        /* clang-format off */
+        /*               needs           forbids           may set     may clear */
+        [WK__WAKE]    = {0,              COMPLETE,         ACTIVE | WOKEN | CANCEL | ABORT, 0},
+        [WK__BEGIN]   = {ACTIVE | OWNED, COMPLETE,         0,          WOKEN | CANCEL | UNSTARTED},
+        [WK__GO_IDLE] = {ACTIVE | OWNED, COMPLETE | WOKEN, 0,          ACTIVE},
+        [WK__FINISH]  = {ACTIVE | OWNED, COMPLETE,         COMPLETE,   ACTIVE | OWNED},
+        [WK__KILL]    = {OWNED,          COMPLETE,         COMPLETE,   OWNED},
+        [WK__REJECT]  = {OWNED,          COMPLETE,         0,          ACTIVE},
+        [WK__AWAIT]   = {0,              0,                AWAITED | GIVEN_UP, 0},
+        [WK__DETACH]  = {OWNED,          COMPLETE,         0,          JOINED},
+        [WK__RETURN]  = {COMPLETE,       0,                ACTIVE,     0},
+        [WK__UNQUEUE] = {ACTIVE,         0,                0,          ACTIVE},
+        [WK__LET_GO]  = {COMPLETE,       0,                0,          OWNED | JOINED},
+        /* clang-format on */
+    };
+    struct rule rule = table[transition];
+    uint64_t changed = (from ^ to) % WK__ONE_REF;
+    return (from & (rule.needs | rule.forbids)) == rule.needs && !(changed & to & ~rule.may_set) &&
+           !(changed & from & ~rule.may_clear);
+}
 
 struct wk_task {
     wk_job job;
@@ -67,6 +111,28 @@ static inline wk_task *wk__task_of_job(wk_job *job) {
     return wk__container_of(job, wk_task, job);
 }
 
+/* wk__cas, wk__fetch_or and wk__fetch_and on the state word, as one of the transitions. */
+
+static WK__INLINE bool wk__task_cas(wk_task *task, wk__transition transition, uint64_t *state,
+                                    uint64_t next) {
+    bool is_done = wk__cas(&task->state, state, next);
+    wk__assert(!is_done || wk__transition_allows(transition, *state, next));
+    return is_done;
+}
+
+static WK__INLINE uint64_t wk__task_set(wk_task *task, wk__transition transition, uint64_t flags) {
+    uint64_t state = wk__fetch_or(&task->state, flags);
+    wk__assert(wk__transition_allows(transition, state, state | flags));
+    return state;
+}
+
+static WK__INLINE uint64_t wk__task_clear(wk_task *task, wk__transition transition,
+                                          uint64_t flags) {
+    uint64_t state = wk__fetch_and(&task->state, ~flags);
+    wk__assert(wk__transition_allows(transition, state, state & ~flags));
+    return state;
+}
+
 static inline bool wk__task_has_failed(const wk_task *task) {
     return task->outcome == WK_FAILED && wk_error_status(&task->result) != WK_E_CANCELLED;
 }
@@ -77,7 +143,7 @@ extern const wk_waker_vtable wk__task_waker_vtable;
 wk_status wk__task_spawn(wk__scheduler *scheduler, wk_future future,
                          const wk_spawn_options *options, wk_join **join);
 
-/* Ends a spawn that was refused: drops the future and gives `status`. */
+/* Ends a spawn that was refused: drops the future and returns `status`. */
 wk_status wk__task_refuse(wk_status status, wk_future future, wk_join **join);
 
 /* Hands an ACTIVE task to the right queue. Any thread. */
@@ -86,7 +152,7 @@ void wk__task_schedule(wk_task *task);
 /* The `run` of every task's job. */
 void wk__task_run(wk_job *job, wk_status status);
 
-/* The holder runs up to `most` of its jobs, and gives their number. */
+/* The holder runs up to `most` of its jobs, and returns their number. */
 size_t wk__task_run_batch(wk__scheduler *scheduler, size_t most, const bool *is_interrupted);
 
 /* The holder drops a task's future, as its scheduler closes. */
@@ -100,6 +166,13 @@ void wk__task_drop_result(wk_task *task);
 
 /* The holder does that for a result that is not Send, and lets go of the task. */
 void wk__task_drop_local_result(wk_task *task);
+
+/* Reports the failure of a future that is no task, as if it were one called `name`. `scheduler` may
+ * be NULL. */
+void wk__report_future(wk__scheduler *scheduler, const char *name, const wk_value *error);
+
+/* Has `waker` woken when the task ends, or now if it has, and leaves the result where it is. */
+void wk__join_wake_at_end(wk_join *join, wk_waker waker);
 
 static inline bool wk__task_is_unused(uint64_t state) {
     return state < WK__ONE_REF && !(state & (WK__ACTIVE | WK__OWNED | WK__JOINED));

@@ -1,13 +1,21 @@
 """CPython's own tests of Task, Future and timeout, run against our classes.
 
-They come with the interpreter's `test` package, which some distributions leave out.
+They come with the interpreter's `test` package. Where a distribution leaves them out,
+tools/cpython-tests.sh fetches them. Without them these tests are skipped with a warning, or fail if
+WAKEFUL_CPYTHON_TESTS is set.
 """
 
 import asyncio
+import contextlib
+import functools
 import gc
 import importlib
 import io
+import os
+import sys
 import unittest
+import warnings
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -26,10 +34,65 @@ NOT_FOR_OUR_LOOP = {
     "test_stop_while_run_in_complete": "it expects the clock to jump after the last turn",
 }
 
+# Our futures refuse a second __init__ on every version, as asyncio's do from 3.15.
+INITIALIZES_TWICE = (
+    {"test_use_after_free_on_fut_context_0_with_evil__getattribute__"}
+    if sys.version_info < (3, 15)
+    else set()
+)
+
+FETCHED = Path(sys.prefix, "cpython-tests")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def find_the_tests():
+    try:
+        importlib.import_module("test").__path__.append(str(FETCHED))
+        importlib.import_module("test.test_asyncio")
+    except ModuleNotFoundError as error:
+        reason = f"CPython's tests are missing ({error}): run tools/cpython-tests.sh {sys.prefix}"
+        if os.environ.get("WAKEFUL_CPYTHON_TESTS"):
+            pytest.fail(reason, pytrace=False)
+        warnings.warn(reason, stacklevel=1)
+        pytest.skip(reason)
+    failed_by_asyncio()  # now, before a test has patched asyncio
+
 
 def cpython(name):
-    pytest.importorskip("test.test_asyncio", reason="this Python has no test package")
     return importlib.import_module(f"test.test_asyncio.{name}")
+
+
+@functools.cache
+def failed_by_asyncio():
+    """The fetched tests that asyncio's own classes fail, because they are for another release."""
+    if not FETCHED.exists():
+        return set()
+    cases = [
+        cpython("test_tasks").CTask_CFuture_Tests,
+        cpython("test_futures").CFutureTests,
+        cpython("test_futures").CFutureDoneCallbackTests,
+        cpython("test_timeouts").TimeoutTests,
+        cpython("test_waitfor").AsyncioWaitForTest,
+    ]
+    tests = [
+        (case, name) for case in cases for name in unittest.TestLoader().getTestCaseNames(case)
+    ]
+    with collecting_less(), warnings.catch_warnings(action="ignore"):
+        failed = [(case, name) for case, name in tests if not case(name).run().wasSuccessful()]
+    names = ", ".join(name for _, name in failed)
+    assert len(failed) < len(tests) / 10, f"these tests do not fit this Python: {names}"
+    if failed:
+        warnings.warn(f"left out, because asyncio itself fails them: {names}", stacklevel=1)
+    return {getattr(case, name) for case, name in failed}
+
+
+@contextlib.contextmanager
+def collecting_less():
+    gc.freeze()  # the tests collect all the time, and need not look at pytest's objects
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 class LoopFromZero(wakeful.Loop):
@@ -58,13 +121,15 @@ class OnOurLoop:
 
 def check(bases, *, left_out=(), **attributes):
     case = type("Ours", bases, attributes)
-    names = [name for name in unittest.TestLoader().getTestCaseNames(case) if name not in left_out]
+    names = [
+        name
+        for name in unittest.TestLoader().getTestCaseNames(case)
+        if name not in {*left_out, *INITIALIZES_TWICE}
+        and getattr(case, name) not in failed_by_asyncio()
+    ]
     report = io.StringIO()
-    gc.freeze()  # the tests collect all the time, and need not look at pytest's objects
-    try:
+    with collecting_less():
         result = unittest.TextTestRunner(report).run(unittest.TestSuite(map(case, names)))
-    finally:
-        gc.unfreeze()
     assert result.wasSuccessful(), report.getvalue()
     assert result.testsRun > len(result.skipped)
 
@@ -102,6 +167,7 @@ def test_tasks(check_with_loop, task, future):
         Task=task,
         Future=future,
         all_tasks=staticmethod(asyncio.all_tasks),
+        current_task=staticmethod(asyncio.current_task),
     )
 
 
@@ -117,8 +183,8 @@ def test_done_callbacks(check_with_loop):
     )
 
 
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="new in Python 3.12")
 def test_eager_tasks():
-    pytest.importorskip("test.test_asyncio.test_eager_task_factory", reason="new in Python 3.12")
     bases = (
         cpython("test_eager_task_factory").EagerTaskFactoryLoopTests,
         cpython("utils").TestCase,

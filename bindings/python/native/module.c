@@ -1,84 +1,25 @@
-/* The module wakeful._native, and the helpers of module.h. */
-#include "module.h"
+/* The module wakeful._native. */
+#include "cpython/compat.h"
 
-#include "asyncio.h"
+/* Each part makes its types and functions. They run in this order. `forwarding` stays last: it
+ * cannot run twice, and a failed import may be tried again. */
+/* clang-format off */
+#define WKPY_PARTS(X)                                                                              \
+    X(gil) X(asyncio) X(task_records)                                                              \
+    X(errors) X(loop) X(loop_calls) X(handle) X(future) X(task) X(resumer) X(coroutine)            \
+    X(timeout)                                                                                     \
+    X(wait) X(functions) X(value) X(awaitable) X(guest) X(capsule)                                 \
+    X(channel) X(call) X(local) X(pool) X(runtime)                                                 \
+    X(readers) X(stream) X(tls)                                                                    \
+    X(forwarding)
+/* clang-format on */
 
-PyObject *wkpy_import(const char *module, const char *name) {
-    PyObject *imported = PyImport_ImportModule(module);
-    if (imported == NULL) {
-        return NULL;
-    }
-    PyObject *attribute = PyObject_GetAttrString(imported, name);
-    Py_DECREF(imported);
-    return attribute;
-}
-
-PyTypeObject *wkpy_add_subclass(PyObject *module, PyType_Spec *spec, const char *home,
-                                const char *base) {
-    PyObject *parent = wkpy_import(home, base);
-    PyTypeObject *type = parent ? (PyTypeObject *)PyType_FromSpecWithBases(spec, parent) : NULL;
-    Py_XDECREF(parent);
-    if (type != NULL && PyModule_AddType(module, type) < 0) {
-        Py_CLEAR(type);
-    }
-    return type;
-}
-
-static int index_of(const wkpy_signature *signature, PyObject *keyword) {
-    const char *text = PyUnicode_IS_ASCII(keyword) ? PyUnicode_DATA(keyword) : "";
-    for (int index = 0; signature->names[index] != NULL; index++) {
-        if (text[0] == signature->names[index][0] && strcmp(text, signature->names[index]) == 0) {
-            return index;
-        }
-    }
-    return -1;
-}
-
-int wkpy_parse_slowly(const wkpy_signature *signature, PyObject *const *args, Py_ssize_t count,
-                      PyObject *keywords, PyObject **out) {
-    if (count > signature->positional) {
-        PyErr_Format(PyExc_TypeError, "%s() takes at most %d positional arguments (%zd given)",
-                     signature->function, signature->positional, count);
-        return -1;
-    }
-    for (Py_ssize_t i = 0; i < count; i++) {
-        out[i] = args[i];
-    }
-    for (Py_ssize_t i = 0; keywords != NULL && i < PyTuple_GET_SIZE(keywords); i++) {
-        PyObject *keyword = PyTuple_GET_ITEM(keywords, i);
-        int index = index_of(signature, keyword);
-        if (index < count) {
-            PyErr_Format(PyExc_TypeError, "%s() got %s argument %R", signature->function,
-                         index < 0 ? "an unexpected keyword" : "multiple values for", keyword);
-            return -1;
-        }
-        out[index] = args[count + i];
-    }
-    for (Py_ssize_t i = count; i < signature->required; i++) {
-        if (out[i] == NULL) {
-            PyErr_Format(PyExc_TypeError, "%s() missing required argument '%s'",
-                         signature->function, signature->names[i]);
-            return -1;
-        }
-    }
-    return 0;
-}
-
-int wkpy_duration(PyObject *seconds, uint64_t *out) {
-    double number = PyFloat_AsDouble(seconds);
-    if (number == -1.0 && PyErr_Occurred()) {
-        return -1;
-    }
-    if (wk_duration_from_seconds(number, out) != WK_OK) {
-        PyErr_SetString(PyExc_ValueError, "a time must be a number of seconds, not NaN");
-        return -1;
-    }
-    return 0;
-}
+#define WKPY_DECLARE_PART(name) int wkpy_init_##name(void);
+WKPY_PARTS(WKPY_DECLARE_PART)
 
 static const char module_name[] = "wakeful._native";
 
-static int check_host(void) {
+static int check_library(void) {
     uint32_t version = wk_version();
     if (version >> 16 != WK_VERSION_MAJOR || version < WK_VERSION) {
         PyErr_Format(PyExc_ImportError,
@@ -86,28 +27,16 @@ static int check_host(void) {
                      WK_VERSION_MAJOR, WK_VERSION_MINOR, version >> 16, version >> 8 & 0xff);
         return -1;
     }
-#ifdef Py_GIL_DISABLED
-    /* CPython turns the GIL on while it loads this module, unless it was told not to. */
-    int has_gil = wkpy_truth(wkpy_call("sys", "_is_gil_enabled", "()"));
-    if (has_gil == 0) {
-        PyErr_SetString(PyExc_ImportError,
-                        "wakeful needs the GIL; remove PYTHON_GIL=0 or -X gil=0");
-    }
-    if (has_gil <= 0) {
-        return -1;
-    }
-#endif
     return 0;
 }
 
-/* The parts keep objects in globals, so only one interpreter in the life of the process can have
- * them. Its dict has an entry under the module's name: None, and once it is complete the module. */
+/* Only one interpreter in the life of the process can have the state. Its dict has an entry under
+ * the module's name: None, and once it is complete the module. */
 static PyObject *claim_interpreter(void) {
-    static bool is_claimed;
+    static bool is_claimed; /* per process, as it must outlast Py_Finalize */
     PyInterpreterState *interpreter = PyInterpreterState_Get();
     if (interpreter != PyInterpreterState_Main()) {
-        PyErr_SetString(PyExc_ImportError, "wakeful runs in the main interpreter only");
-        return NULL;
+        return PyErr_Format(PyExc_ImportError, "wakeful runs in the main interpreter only");
     }
     PyObject *dict = PyInterpreterState_GetDict(interpreter);
     if (dict == NULL) {
@@ -125,24 +54,50 @@ static PyObject *claim_interpreter(void) {
     return dict;
 }
 
+static PyObject *register_callbacks(PyObject *Py_UNUSED(module), PyObject *callbacks) {
+#define STORE(name)                                                                                \
+    value = PyMapping_GetItemString(callbacks, #name);                                             \
+    if (value == NULL) {                                                                           \
+        return NULL;                                                                               \
+    }                                                                                              \
+    Py_SETREF(wkpy->package.name, value);
+    PyObject *value;
+    WKPY_CALLBACKS(STORE)
+    Py_RETURN_NONE;
+}
+
+static int start_state(PyObject *module) {
+    static PyMethodDef functions[] = {
+        {"register", register_callbacks, METH_O,
+         "register(callbacks, /)\n--\n\nTakes the package's functions, by their names."},
+        {0},
+    };
+    wkpy = PyModule_GetState(module);
+    wkpy->module = Py_NewRef(module);
+#define INTERN(name) wkpy->names.name = PyUnicode_InternFromString(#name);
+#define SET_NONE(name) wkpy->package.name = Py_NewRef(Py_None);
+    WKPY_NAMES(INTERN)
+    WKPY_CALLBACKS(SET_NONE)
+    wkpy->keywords.context = Py_BuildValue("(N)", PyUnicode_InternFromString("context"));
+    wkpy->keywords.message = Py_BuildValue("(N)", PyUnicode_InternFromString("msg"));
+    wkpy->keywords.loop = Py_BuildValue("(N)", PyUnicode_InternFromString("loop"));
+    return PyErr_Occurred() ? -1 : PyModule_AddFunctions(module, functions);
+}
+
 /* With multi-phase initialization CPython calls this for every import, in the interpreter that
  * imports. A single-phase module it would copy into other interpreters without asking. */
 static int fill_module(PyObject *module) {
-#define LIST_PART(name) wkpy_init_##name,
-    static int (*const parts[])(PyObject *) = {WKPY_PARTS(LIST_PART)};
-
     PyObject *dict = claim_interpreter();
-    if (dict == NULL || check_host() < 0) {
+    if (dict == NULL || check_library() < 0) {
         return -1;
     }
     PyObject *first = PyDict_GetItemString(dict, module_name);
     if (first != Py_None) { /* it was taken out of sys.modules, and is imported again */
         return PyDict_Merge(PyModule_GetDict(module), PyModule_GetDict(first), false);
     }
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
-        if (parts[i](module) < 0) {
-            return -1;
-        }
+#define OR_FAILS(name) || wkpy_init_##name() < 0
+    if (start_state(module) < 0 WKPY_PARTS(OR_FAILS)) {
+        return -1;
     }
     return PyDict_SetItemString(dict, module_name, module);
 }
@@ -153,6 +108,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         PyModuleDef_HEAD_INIT,
         .m_name = module_name,
         .m_doc = "The parts of wakeful that are written in C.",
+        .m_size = sizeof(wkpy_state),
         .m_slots = slots,
     };
     return PyModuleDef_Init(&definition);

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from wakeful._loop import ANY_TASK, Loop
-from wakeful._native import list_tasks
+from wakeful._cpython import ANY_TASK, waiter_of
+from wakeful._loop import Loop
 
 _UNNAMED_TASK = b"Python task"
 
@@ -41,7 +41,7 @@ def describe_tasks(loop: Loop) -> str:
     """A line for each task of any language, oldest first, and under a Python one its frames."""
     lines: list[str] = []
     unlisted = asyncio.all_tasks(loop)
-    for task, name, site, waiting_on, is_ready in list_tasks(loop):
+    for task, name, site, waiting_on, is_ready in loop._list_tasks():
         if task is not None:
             unlisted.discard(task)
             lines += _describe(task, is_ready)
@@ -51,7 +51,7 @@ def describe_tasks(loop: Loop) -> str:
             if site is not None:
                 lines.append(f"  {_text(site)}")
     for task in sorted(unlisted, key=lambda task: task.get_name()):  # asyncio's own kind
-        lines += _describe(task, getattr(task, "_fut_waiter", None) is None)
+        lines += _describe(task, waiter_of(task) is None)
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -61,7 +61,7 @@ def _describe(task: asyncio.Task[Any], is_ready: bool) -> Iterator[str]:
     while frame := getattr(awaited, "cr_frame", None) or getattr(awaited, "gi_frame", None):
         frames.append(frame)
         awaited = getattr(awaited, "cr_await", None) or getattr(awaited, "gi_yieldfrom", None)
-    waiter = getattr(task, "_fut_waiter", None)
+    waiter = waiter_of(task)
     if is_ready:
         state = "ready"
     elif isinstance(waiter, ANY_TASK):

@@ -1,22 +1,18 @@
 """The event loop: the native scheduler under asyncio's own code for all that is not hot."""
 
-import _asyncio
 import asyncio
 import contextlib
 import sys
 import threading
-from asyncio import format_helpers
 from asyncio.log import logger
 from collections.abc import Awaitable, Generator, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
+from wakeful._cpython import ANY_TASK, describe_callback
 from wakeful._io import IOLoop
 from wakeful._native import LoopBase, TimerHandle, WrongThreadError
 
 T = TypeVar("T")
-
-ANY_TASK = (_asyncio.Task, asyncio.tasks._PyTask)  # type: ignore[attr-defined]
-"""`asyncio.Task` names only the second once nest_asyncio is applied."""
 
 _Inherited: Any = asyncio.BaseEventLoop  # typeshed leaves out its private methods
 
@@ -44,8 +40,6 @@ class Loop(LoopBase, IOLoop):
     _create_task_with_factory = _Inherited.create_task
 
     def __init__(self, *, clock: int = 0) -> None:
-        # The thread of each open LocalSet or Lua state, which only that thread can drive.
-        self._pins: list[int] = []
         self._open_runtime(clock)
         try:
             super().__init__()
@@ -56,16 +50,16 @@ class Loop(LoopBase, IOLoop):
     def run_forever(self) -> None:
         """Run until `stop` is called."""
         with self._running():
-            self._watch_signals()
+            self._borrow_wakeup_fd()
             try:
                 self._drive()
             finally:
-                self._unwatch_signals()
+                self._return_wakeup_fd()
 
     def run_until_complete(self, future: Generator[Any, None, T] | Awaitable[T]) -> T:
         """Run until `future` is done, and return its result."""
         # Not super(): nest_asyncio may have patched the stock loop's class, which lies between.
-        return asyncio.BaseEventLoop.run_until_complete(self, future)
+        return asyncio.BaseEventLoop.run_until_complete(self, cast(Awaitable[T], future))
 
     def close(self) -> None:
         """Drop what is still queued or waiting, and free the runtime."""
@@ -116,7 +110,7 @@ class Loop(LoopBase, IOLoop):
             refuse_nested_run("Cannot run the event loop while another loop is running")
 
     def _check_not_pinned_elsewhere(self) -> None:
-        if self._pins and self._pins[0] != threading.get_ident():
+        if self._pins:
             raise WrongThreadError(
                 "an open LocalSet or Lua state ties this loop to another thread; close that first"
             )
@@ -140,12 +134,7 @@ class Loop(LoopBase, IOLoop):
         handle = context.get("handle")
         if handle is not None:
             if context["message"] is None:
-                options: dict[str, Any] = (
-                    {"debug": self.get_debug()} if sys.version_info >= (3, 13) else {}
-                )
-                callback = format_helpers._format_callback_source(
-                    handle._callback, handle._args, **options
-                )
+                callback = describe_callback(handle, self.get_debug())
                 context["message"] = f"Exception in callback {callback}"
             if handle._source_traceback:
                 context["source_traceback"] = handle._source_traceback

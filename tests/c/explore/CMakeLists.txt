@@ -3,19 +3,26 @@ if(WAKEFUL_SANITIZE OR NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/csrc/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/csrc/(io/|sync/fence_)")
-add_library(wakeful_explored STATIC ${sources})
+get_target_property(sources wakeful_objects SOURCES)
+set(calls ${sources})
+list(FILTER calls INCLUDE REGEX "/io/(offload|resource|secret)\\.c$")
+# The explorer supplies the locks and the waits on a word.
+list(FILTER sources EXCLUDE REGEX "/csrc/(io/|sys/mutex|sys/[a-z]+/word)")
+add_library(wakeful_explored STATIC ${sources} ${calls})
 target_compile_definitions(wakeful_explored PUBLIC WK_EXPLORE)
 target_compile_options(wakeful_explored PRIVATE -O1)
 target_link_libraries(wakeful_explored PUBLIC wakeful_private)
 
-add_library(explorer OBJECT explorer.c quarantine.c race.c)
+add_library(explorer OBJECT explorer.c quarantine.c race.c system.c)
 target_link_libraries(explorer PUBLIC wakeful_explored PkgConfig::CMOCKA)
-target_link_options(explorer PUBLIC
-                    LINKER:--wrap=wk__poller_wait,--wrap=wk__poller_signal,--wrap=wk__poller_close)
+foreach(name IN ITEMS clock_gettime pthread_create pthread_self pthread_join pthread_detach
+                      poll write wk__poller_wait wk__poller_signal wk__poller_close)
+  target_link_options(explorer PUBLIC LINKER:--wrap=${name})
+endforeach()
 
-foreach(name IN ITEMS test_races test_sync_races)
+file(GLOB programs CONFIGURE_DEPENDS test_*.c)
+foreach(program IN LISTS programs)
+  get_filename_component(name ${program} NAME_WE)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE explorer)
   add_dependencies(c_tests ${name})
