@@ -55,13 +55,13 @@ def choose_peers(platform: Platform, workload: Workload, options: argparse.Names
     if options.peer:
         return [peer for peer in peers if matches(peer, options.peer)]
     if workload.extra:
-        return [peer for peer in peers if peer in (peers[0], "epoll")]
+        return [peer for peer in peers if peer in (peers[0], "aiofastnet", "epoll")]
     if isinstance(platform, Python) and len(options.python) > 1:
         if platform.version == options.python[0]:
             return [peer for peer in peers if peer != "zuvloop"]
-        if workload.method in (Method.HTTP, Method.HTTPS) and not options.extras:
+        if workload.method is Method.HTTP and not options.extras:
             return peers if options.workload else []
-        return [peer for peer in peers if peer in (peers[0], "zuvloop")]
+        return [peer for peer in peers if peer in (peers[0], "aiofastnet", "zuvloop")]
     return peers
 
 

@@ -96,9 +96,7 @@ def check_greeting(port: int, secure: bool) -> None:
 
 
 def under_wrk(command: Command, environment: dict[str, str], workload: Workload) -> Sample:
-    secure = workload.method is Method.HTTPS
-    if secure:
-        environment = environment | {"BENCH_CERTIFICATE": str(certificate())}
+    secure = workload.is_tls
     with serving(command, environment) as (port, _):
         check_greeting(port, secure)
         url = f"{'https' if secure else 'http'}://127.0.0.1:{port}/"
@@ -130,12 +128,15 @@ def children_cpu_time() -> float:
 def sample(program: Program, workload: Workload, count: int) -> Sample:
     command: Command = [*program.command, str(count), str(workload.width)]
     environment = os.environ | dict(program.environment)
+    environment["BENCH_MESSAGE_SIZE"] = str(workload.message_size)
+    if workload.is_tls:
+        environment["BENCH_CERTIFICATE"] = str(certificate())
     match workload.method:
         case Method.SELF:
             return {"": float(run(command, environment))}
         case Method.ECHO | Method.LATENCY:
             return under_client(command, environment, workload, count)
-        case Method.HTTP | Method.HTTPS:
+        case Method.HTTP:
             return under_wrk(command, environment, workload)
         case Method.STARTUP:
             before = children_cpu_time()

@@ -136,7 +136,8 @@ class Python(Platform):
         self.package = BUILD / f"python-{version}"
 
     def peers(self, workload: Workload) -> list[str]:
-        return ["uvloop", "asyncio", "rloop", "rsloop", "zuvloop"]
+        transports = ["aiofastnet"] if workload.is_io else []
+        return ["uvloop", *transports, "asyncio", "rloop", "rsloop", "zuvloop"]
 
     def make_environment(self) -> None:
         if not self.python.exists():

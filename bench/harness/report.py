@@ -41,14 +41,14 @@ def ratio_text(row: Row) -> str:
     return f"{row['ratio']:.2f} ({row['lowest']:.2f}-{row['highest']:.2f})"
 
 
-HEADING = f"{'':13}{'workload':22}{'peer':9}{'Wakeful':>15}{'peer':>15}  peer / Wakeful (spread)"
+HEADING = f"{'':13}{'workload':22}{'peer':11}{'Wakeful':>15}{'peer':>15}  peer / Wakeful (spread)"
 
 
 def line(row: Row) -> str:
     ours = amount(row["ours"], row["unit"])
     theirs = "" if row["theirs"] is None else amount(row["theirs"], row["unit"])
     note = verdict(row["ratio"]) if row["ratio"] else row.get("reason", "")
-    names = f"{row['platform']:13}{row['workload']:22}{row['peer']:9}"
+    names = f"{row['platform']:13}{row['workload']:22}{row['peer']:11}"
     return f"{names}{ours:>15}{theirs:>15}  {ratio_text(row)} {note}"
 
 

@@ -10,7 +10,6 @@ class Method(Enum):
     ECHO = auto()  # the client measures the server's CPU time
     LATENCY = auto()  # the client measures the 99th percentile
     HTTP = auto()
-    HTTPS = auto()
     STARTUP = auto()  # CPU time of the whole process
 
 
@@ -25,6 +24,8 @@ class Workload:
     message_size: int = 1024
     native: str | None = None  # the same in Python with Wakeful's own calls
     extra: bool = False
+    is_io: bool = False  # it uses Python's transports, so aiofastnet is a peer
+    is_tls: bool = False
 
     def count(self, language: str) -> int:
         return self.counts.get(language, 1)
@@ -53,7 +54,10 @@ def counted(count: int, c: int | None = None) -> dict[str, int]:
 
 SPAWN = Workload("spawn", named("spawn", "plain.spawn"), counted(100_000), width=1000)
 TIMERS = Workload("timers", named("timers", "plain.timers"))
-ECHO = Workload("echo", named("echo", "servers.echo"), counted(32_000), 64, Method.ECHO)
+ECHO = Workload("echo", named("echo", "servers.echo"), counted(32_000), 64, Method.ECHO, is_io=True)
+HTTP = Workload("http", {}, width=64, method=Method.HTTP, is_io=True)
+EXCHANGE = Workload("exchange", {}, counted(16_000), width=16, message_size=100, is_io=True)
+LAYERS = {"": False, "-tls": True}
 
 STANDARD = [
     SPAWN,
@@ -82,9 +86,29 @@ STANDARD = [
     ECHO,
     replace(ECHO, name="echo-streams", entries={PYTHON: "servers.streams"}),
     *(
-        Workload(f"http-{server}{suffix}", {PYTHON: f"servers.{server}"}, width=64, method=method)
-        for server in ("aiohttp", "uvicorn")
-        for suffix, method in (("", Method.HTTP), ("-tls", Method.HTTPS))
+        replace(EXCHANGE, name=kind + suffix, entries={PYTHON: f"exchanges.{kind}"}, is_tls=is_tls)
+        for kind in ("lines", "frames")
+        for suffix, is_tls in LAYERS.items()
+    ),
+    replace(
+        EXCHANGE,
+        name="frames-700k",
+        entries={PYTHON: "exchanges.frames"},
+        counts=counted(400),
+        width=4,
+        message_size=700_000,
+    ),
+    replace(
+        EXCHANGE,
+        name="buffered-tls",
+        entries={PYTHON: "exchanges.buffered"},
+        message_size=1024,
+        is_tls=True,
+    ),
+    *(
+        replace(HTTP, name=f"http-{app}{suffix}", entries={PYTHON: f"servers.{app}"}, is_tls=is_tls)
+        for app in ("aiohttp", "uvicorn")
+        for suffix, is_tls in LAYERS.items()
     ),
     Workload("lua-awaits-python", {BRIDGE: "bridge"}, counted(500_000)),
 ]

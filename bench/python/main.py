@@ -16,4 +16,8 @@ async def main(name: str, count: str, width: str) -> None:
     os._exit(0)  # rather than cancel the sleepers one by one
 
 
-asyncio.Runner(loop_factory=import_module(sys.argv[1]).new_event_loop).run(main(*sys.argv[2:]))
+if sys.argv[1] == "aiofastnet":  # transports for another loop
+    factory = import_module("aiofastnet").loop_factory(import_module("uvloop").new_event_loop)
+else:
+    factory = import_module(sys.argv[1]).new_event_loop
+asyncio.Runner(loop_factory=factory).run(main(*sys.argv[2:]))

@@ -28,6 +28,14 @@ def listen() -> socket.socket:
     return listener
 
 
+def server_context() -> ssl.SSLContext | None:
+    if not CERTIFICATE:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(CERTIFICATE)
+    return context
+
+
 async def serve_forever(starting: Awaitable[object]) -> None:
     _server = await starting
     await asyncio.Event().wait()
@@ -71,15 +79,11 @@ async def aiohttp(*_: int) -> None:
     async def hello(request: web.Request) -> web.Response:
         return web.Response(body=GREETING, content_type="text/plain")
 
-    context = None
-    if CERTIFICATE:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(CERTIFICATE)
     application = web.Application()
     application.router.add_get("/", hello)
     runner = web.AppRunner(application, access_log=None)
     await runner.setup()
-    await serve_forever(web.SockSite(runner, listen(), ssl_context=context).start())
+    await serve_forever(web.SockSite(runner, listen(), ssl_context=server_context()).start())
 
 
 async def uvicorn(*_: int) -> None:
