@@ -11,7 +11,8 @@ enum {
     BOTH = WK_READABLE | WK_WRITABLE,
     READY_SHIFT = 0,
     WAITING_SHIFT = 2, /* a waker is stored */
-    WANTED_SHIFT = 4   /* armed, or about to be */
+    WANTED_SHIFT = 4,  /* armed, or about to be */
+    IS_WORK = 1 << 8
 };
 
 /* On a busy runtime a ready source may be seen again before its task has run. */
@@ -36,6 +37,13 @@ static void count_waits(wk_io *io, uint32_t before, uint32_t after) {
     if (change != 0 && !(io->flags & WK_IO_BACKGROUND)) {
         wk__fetch_add(&io->driver->awaited_count, change);
     }
+    if (wk__unlikely(after & IS_WORK)) {
+        wk__fetch_add(&io->driver->scheduler->awaited_work, change);
+    }
+}
+
+void wk__source_count_as_work(wk_io *io) {
+    wk__fetch_or(&io->state, IS_WORK);
 }
 
 static void stop_waiting(wk_io *io, uint32_t directions) {

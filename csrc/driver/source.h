@@ -43,6 +43,9 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
 /* As wk_io_free, but the fd is left to the holder if that is not this thread. Any thread. */
 void wk__source_free(wk_io *io);
 
+/* Before its first wait: has a jumping clock allow for the waits on a child's fd. Any thread. */
+void wk__source_count_as_work(wk_io *io);
+
 /* The rest is for the holder. */
 
 /* Wakes for what was recorded, and returns the number of sources. */

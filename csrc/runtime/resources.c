@@ -32,6 +32,7 @@ wk_status wk_duration_from_seconds(double seconds, uint64_t *out) {
 wk_status wk_clock_set_mode(wk_handle *handle, uint32_t mode) {
     wk_status status = wk__handle_resolve(&handle);
     if (status == WK_OK && (status = wk__clock_set_mode(&handle->driver.clock, mode)) == WK_OK) {
+        wk__store(&handle->scheduler.has_jumping_clock, mode == WK_CLOCK_JUMPING);
         wk__handle_unpark(handle);
     }
     return status;

@@ -63,6 +63,7 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     status = wk__sized_read(&handle->park_hooks, sizeof handle->park_hooks, config->park_hooks);
     if (status == WK_OK) {
         status = wk__clock_set_mode(&handle->driver.clock, config->clock);
+        handle->scheduler.has_jumping_clock = config->clock == WK_CLOCK_JUMPING;
     }
     return status == WK_OK ? wk__driver_init(&handle->driver, scheduler) : status;
 }

@@ -20,23 +20,34 @@ static bool has_blocking_jobs(wk_handle *handle) {
     return wk__load(&handle->blocking.jobs) > 0;
 }
 
+/* Real time until a jumping clock gets `distance` further, which is none unless work holds it back.
+ * Such work too wakes its waiter before it leaves the count. */
+static uint64_t until_jump(wk_handle *handle, uint64_t distance) {
+    bool is_held = has_blocking_jobs(handle);
+    bool is_waiting = !is_held && wk__load(&handle->scheduler.awaited_work) > 0;
+    uint64_t standstill = wk__clock_wait_for_work(&handle->driver.clock, is_waiting);
+    if (is_held || distance == WK_FOREVER) {
+        return WK_FOREVER;
+    }
+    return is_waiting ? wk__time_add(standstill, distance) : 0;
+}
+
 static bool is_jumping(wk_handle *handle) {
     return wk__load(&handle->driver.clock.mode) == WK_CLOCK_JUMPING &&
-           wk__wheel_next(&handle->driver.wheel) != WK_FOREVER && !has_blocking_jobs(handle);
+           wk__wheel_next(&handle->driver.wheel) != WK_FOREVER && until_jump(handle, 1) == 0;
 }
 
 /* Real time until a timer is due, or the clock can jump to one. */
 static uint64_t until_next_timer(wk_handle *handle) {
     wk__driver *driver = &handle->driver;
     uint64_t next = wk__wheel_next(&driver->wheel);
-    if (next == WK_FOREVER) {
-        return WK_FOREVER;
-    }
-    uint64_t timeout = wk__time_until(next, wk__clock_now(&driver->clock));
+    uint64_t timeout =
+        next == WK_FOREVER ? WK_FOREVER : wk__time_until(next, wk__clock_now(&driver->clock));
     if (timeout == 0 || wk__load(&driver->clock.mode) == WK_CLOCK_REAL) {
         return timeout;
     }
-    return is_jumping(handle) ? 0 : WK_FOREVER;
+    bool jumps = wk__load(&driver->clock.mode) == WK_CLOCK_JUMPING;
+    return jumps ? until_jump(handle, timeout) : WK_FOREVER;
 }
 
 static bool has_closings(const wk_handle *handle) {

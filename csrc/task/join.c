@@ -96,8 +96,24 @@ wk_task *wk_join_task(wk_join *join) {
     return (wk_task *)join;
 }
 
+static WK__COLD uint64_t await_foreign_end(wk_task *task, wk__scheduler *runtime, wk_waker waker) {
+    wk_waker counted = wk__count_as_awaited_work(runtime, waker);
+    wk_atomic_waker_register(&task->joiner, counted);
+    wk_waker_drop(counted);
+    uint64_t state = wk__task_set(task, WK__AWAIT, WK__AWAITED);
+    if (state & WK__COMPLETE) {
+        wk_atomic_waker_clear(&task->joiner);
+    }
+    return state;
+}
+
 /* Returns the state. If that is COMPLETE, the wake may never come. */
 static uint64_t await_end(wk_task *task, wk_waker waker) {
+    wk__scheduler *runtime = wk__this_thread.scope.core;
+    if (wk__unlikely(runtime && wk__load(&runtime->has_jumping_clock)) &&
+        !wk__scheduler_is_here(task->scheduler)) {
+        return await_foreign_end(task, runtime, waker);
+    }
     wk_atomic_waker_register(&task->joiner, waker);
     return wk__task_set(task, WK__AWAIT, WK__AWAITED);
 }

@@ -48,6 +48,8 @@ struct wk__scheduler {
 
     uint32_t unjoined;
     uint32_t fork_generation;
+    WK__ATOMIC(bool) has_jumping_clock;
+    WK__ATOMIC(int64_t) awaited_work; /* waits for a child process, or for a task elsewhere */
     WK__ATOMIC(const wk_task_hooks *) hooks; /* its own, or its host's */
     wk_task_hooks own_hooks;
     WK__ATOMIC(uint64_t) refs;

@@ -174,6 +174,9 @@ void wk__report_future(wk__scheduler *scheduler, const char *name, const wk_valu
 /* Has `waker` woken when the task ends, or now if it has, and leaves the result where it is. */
 void wk__join_wake_at_end(wk_join *join, wk_waker waker);
 
+/* Returns a clone of `waker` that counts in the runtime's `awaited_work` until it is dropped. */
+wk_waker wk__count_as_awaited_work(wk__scheduler *runtime, wk_waker waker);
+
 static inline bool wk__task_is_unused(uint64_t state) {
     return state < WK__ONE_REF && !(state & (WK__ACTIVE | WK__OWNED | WK__JOINED));
 }

@@ -1,13 +1,15 @@
 #include "time/clock.h"
 
+#define STANDSTILL (5 * WK_SECOND)
+
 /* WK_FOREVER never comes. */
 static uint64_t after(uint64_t time, uint64_t duration) {
     return wk__min(wk__time_add(time, duration), WK_FOREVER - 1);
 }
 
 static uint64_t read_locked(const wk__clock *clock, uint64_t real) {
-    bool is_running = clock->mode == WK_CLOCK_REAL;
-    return is_running ? after(clock->base, real - clock->running_from) : clock->base;
+    bool is_running = clock->mode == WK_CLOCK_REAL || clock->is_waiting;
+    return is_running ? after(clock->base, wk__time_until(real, clock->running_from)) : clock->base;
 }
 
 uint64_t wk__clock_read(wk__clock *clock) {
@@ -28,9 +30,23 @@ wk_status wk__clock_set_mode(wk__clock *clock, uint32_t mode) {
     uint64_t real = wk__monotonic();
     clock->base = read_locked(clock, real);
     clock->running_from = real;
+    clock->is_waiting = false;
     wk__store(&clock->mode, mode);
     wk__mutex_unlock(&clock->lock);
     return WK_OK;
+}
+
+uint64_t wk__clock_wait_for_work(wk__clock *clock, bool is_waiting) {
+    wk__mutex_lock(&clock->lock);
+    uint64_t real = wk__monotonic();
+    if (clock->mode == WK_CLOCK_JUMPING && clock->is_waiting != is_waiting) {
+        clock->base = read_locked(clock, real);
+        clock->running_from = real + STANDSTILL;
+        clock->is_waiting = is_waiting;
+    }
+    uint64_t standstill = wk__time_until(clock->running_from, real);
+    wk__mutex_unlock(&clock->lock);
+    return standstill;
 }
 
 static wk_status move(wk__clock *clock, uint64_t duration, uint64_t at_least) {

@@ -6,6 +6,7 @@
 
 #include "base/sized.h"
 #include "base/thread.h"
+#include "driver/source.h"
 #include "io/stream/stream.h"
 #include "sys/child.h"
 #include "sys/compat.h"
@@ -168,6 +169,13 @@ wk_status wk_process_spawn(wk_handle *handle, const wk_command *command, wk_proc
         process->child.fd = -1;
         wk_process_release(process);
         return status;
+    }
+    wk__source_count_as_work(resource->io);
+    for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
+        wk_stream *stream = process->streams[fd];
+        if (stream) {
+            wk__source_count_as_work(stream->resource.io);
+        }
     }
     process->flags = ours.flags;
     *out = process;
