@@ -17,6 +17,7 @@ from wakeful._awaitables import start_task
 from wakeful._runtime import Runtime
 
 _Run = Callable[[Awaitable[Any]], Any]
+_TEST = pytest.StashKey[Any]()
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -63,9 +64,16 @@ def pytest_itemcollected(item: pytest.Item) -> None:
         item.fixturenames = [*item.fixturenames, "_wakeful_run"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    # Before the next hook, pytest-asyncio swaps in a function that runs the test on its own loop.
+    if isinstance(item, pytest.Function):
+        item.stash[_TEST] = item.obj
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Iterator[None]:
-    test = pyfuncitem.obj
+    test = pyfuncitem.stash.get(_TEST, pyfuncitem.obj)
     run: Any = pyfuncitem.funcargs.get("_wakeful_run")
     if run is None or not inspect.iscoroutinefunction(test):
         yield
@@ -74,7 +82,8 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Iterator[None]:
         yield
 
 
-@pytest.hookimpl(hookwrapper=True)
+# First, so that another plugin sees a plain fixture and does not take it for its own loop.
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_fixture_setup(
     fixturedef: "pytest.FixtureDef[Any]", request: pytest.FixtureRequest
 ) -> Iterator[None]:

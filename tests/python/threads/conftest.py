@@ -83,13 +83,13 @@ def run_script():
 
 @pytest.fixture
 def run_pytest(tmp_path, monkeypatch):
-    """Runs a test file with our plugin and no other. Gives pytest's output."""
+    """Runs a test file with our plugin and no other, unless asked. Gives pytest's output."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     options = ["-v", "-W", "error", "--strict-markers", "-p", "wakeful.pytest_plugin"]
 
-    def run_pytest(source):
+    def run_pytest(source, *more):
         (tmp_path / "test_suite.py").write_text(source)
-        command = [sys.executable, "-m", "pytest", *options, "--rootdir", tmp_path, tmp_path]
+        command = [sys.executable, "-m", "pytest", *options, *more, "--rootdir", tmp_path, tmp_path]
         return subprocess.run(command, capture_output=True, text=True, timeout=100).stdout
 
     return run_pytest

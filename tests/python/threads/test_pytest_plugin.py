@@ -1,4 +1,9 @@
+import asyncio
 import re
+
+import pytest
+
+import wakeful
 
 SUITE = """
 import asyncio, time, pytest, wakeful
@@ -77,3 +82,45 @@ def test_marked_tests_and_their_fixtures_run_on_a_runtime(run_pytest):
     assert "assert 1 == 2" in output
     assert "needs function scope" in output
     assert "pytest.mark.wakeful takes only `paused`, and got (pause=False)" in output
+
+
+BESIDE_OTHERS = """
+import asyncio, pytest, wakeful
+
+@pytest.fixture
+async def loop():
+    yield asyncio.get_running_loop()
+
+@pytest.mark.wakeful
+async def test_marked(loop, wakeful_runtime):
+    assert asyncio.get_running_loop() is loop is wakeful_runtime.loop
+    await asyncio.sleep(86_400)
+
+async def test_unmarked(loop):
+    assert asyncio.get_running_loop() is loop
+    assert not isinstance(loop, wakeful.Loop)
+"""
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-p pytest_asyncio.plugin -o asyncio_mode=auto",
+        "-p anyio.pytest_plugin -o anyio_mode=auto -k asyncio",
+    ],
+)
+def test_the_mark_wins_over_the_auto_mode_of_another_plugin(run_pytest, options):
+    output = run_pytest(BESIDE_OTHERS, *options.split(), "-W", "ignore::pytest.PytestWarning")
+    assert re.search(r"= 2 passed(, \d+ deselected)? in", output), output
+
+
+@pytest.mark.wakeful
+async def test_the_paused_clock_waits_for_a_pool():
+    loop = asyncio.get_running_loop()
+    async with wakeful.LocalPool(1) as pool, asyncio.timeout(3600):
+        start = loop.time()
+        assert await pool.spawn_pinned(asyncio.sleep, 0.02, "slept") == "slept"
+        bound = await pool.bind(list)
+        await bound.call(lambda _: asyncio.sleep(0.02))
+        assert loop.time() - start < 3600
+    await asyncio.sleep(86_400)
