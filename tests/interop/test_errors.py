@@ -49,7 +49,7 @@ async def test_an_error_table_is_the_exceptions_value(lua):
     with pytest.raises(LuaError) as caught:
         await lua.run("error({code = 404})")
     assert caught.value.value == {"code": 404}
-    assert str(caught.value) == "{'code': 404}"
+    assert str(caught.value) == "{code = 404}"
 
 
 async def test_lua_raises_a_python_exception_that_it_was_given(lua):

@@ -75,7 +75,7 @@ describe("the example", function()
 
       url = "http://127.0.0.1:" .. select(2, io_support.listen())
       result = wk.process.run(example("fetch", { url, env = { TIMEOUT = "0.01" } }))
-      assert.equal(url .. ": timeout\n", result.stdout)
+      assert.equal(url .. ": timeout after 0.01 s\n", (result.stdout:gsub(", at .*:%d+", "")))
     end)
   end)
 

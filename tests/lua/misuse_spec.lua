@@ -10,7 +10,7 @@ end
 
 local NAMES = [[await channel clock coroutine current defer dump event fileno install interval map
   metrics mutex next_timeout now on_error pcall race run scope semaphore shield sleep spawn
-  spawn_named tick timeout version yield]]
+  spawn_named test tick timeout traceback version yield]]
 
 local METHODS = {
   "acquire", "available", "cancel", "clear", "close", "done", "is_closed", "is_set", "join", "recv",

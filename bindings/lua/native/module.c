@@ -74,13 +74,9 @@ static void set_methods_of(lua_State *L, const char *name, const wkl_class *type
 }
 
 static void push_primitives(lua_State *L) {
-    static const wkl_function *const parts[] = {wkl_task_primitives,
-                                                wkl_block_primitives,
-                                                wkl_error_primitives,
-                                                wkl_sync_primitives,
-                                                wkl_coroutine_primitives,
-                                                wkl_wait_primitives,
-                                                NULL};
+    static const wkl_function *const parts[] = {
+        wkl_task_primitives,      wkl_block_primitives, wkl_error_primitives, wkl_sync_primitives,
+        wkl_coroutine_primitives, wkl_wait_primitives,  wkl_time_primitives,  NULL};
     lua_newtable(L);
     add_functions(L, parts);
     set_methods_of(L, "semaphore_methods", &wkl_semaphore_class);
@@ -90,7 +86,8 @@ static void push_primitives(lua_State *L) {
 
 /* Each source gets the module and the primitives, and adds to both. */
 static void add_lua_side(wkl_state *state, lua_State *L) {
-    static const char *const sources[] = {"bare", "protect", "blocks", "coroutine", "patterns"};
+    static const char *const sources[] = {"bare",      "protect",  "blocks",
+                                          "coroutine", "patterns", "test"};
     static const struct {
         const char *name;
         wkl_kept which;

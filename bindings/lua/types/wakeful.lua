@@ -220,13 +220,27 @@ function wk.event() end
 ---The `coroutine` library, with coroutines that can wait.
 wk.coroutine = coroutine
 
----Makes `wk.coroutine` the global one.
+---Makes `wk.coroutine` the global one, and has `debug.traceback` show where an error began.
 function wk.install() end
 
 ---Sets the handler of errors that nobody joins. With nil they go to standard error.
 ---@param handler? fun(error: any, report: string)
 ---@return function? previous
 function wk.on_error(handler) end
+
+---As `debug.traceback`, but from where the error began, and for an error of any type.
+---@param problem? any
+---@param level? integer
+---@return string
+---@overload fun(co: thread, problem?: any, level?: integer): string
+function wk.traceback(problem, level) end
+
+---Makes a test case, which runs `fn` as `wk.run` does. It also fails if a task failed that nobody
+---joined, and it leaves the clock paused or running as it was.
+---@param fn function
+---@param options? {paused?: boolean}
+---@return fun(...)
+function wk.test(fn, options) end
 
 ---@return string text each task's name, wait and stack
 function wk.dump() end

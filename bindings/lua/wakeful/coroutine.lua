@@ -1,6 +1,6 @@
 -- `wk.coroutine`: coroutines whose waits pass to the task, while their yields go to their caller.
 local wk, native = ...
-local globals, stock, type = _G, coroutine, type
+local globals, stock, rawget, type = _G, coroutine, rawget, type
 local create = stock.create
 local relay, innermost, abandon_blocks = native.resume, native.innermost, native.abandon_blocks
 local protect, note_error, rethrow = native.protect, native.note_error, native.rethrow
@@ -56,4 +56,8 @@ wk.coroutine.resume, wk.coroutine.wrap = resume, wrap
 function wk.install()
   stock.resume, stock.wrap = resume, wrap
   globals.coroutine = wk.coroutine
+  local debug = rawget(globals, "debug")
+  if debug and debug.traceback then
+    debug.traceback = native.debug_traceback
+  end
 end

@@ -15,6 +15,7 @@ extern const wkl_function wkl_inspect_functions[];
 extern const wkl_function wkl_run_functions[];
 extern const wkl_function wkl_sync_functions[];
 extern const wkl_function wkl_sync_primitives[];
+extern const wkl_function wkl_time_primitives[];
 extern const wkl_function wkl_task_functions[];
 extern const wkl_function wkl_time_functions[];
 

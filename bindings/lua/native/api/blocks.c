@@ -9,7 +9,8 @@
 
 static const wkl_class scope_class;
 
-static wkl_block *enter(lua_State *L, wkl_task *task, wkl_block_kind kind, size_t size) {
+static wkl_block *enter(lua_State *L, wkl_task *task, wkl_block_kind kind) {
+    size_t size = wkl_block_size(kind);
     wkl_block *block = wk_alloc(size);
     if (block == NULL) {
         wkl_raise_status(L, WK_E_NO_MEMORY);
@@ -26,7 +27,8 @@ static wkl_block *enter(lua_State *L, wkl_task *task, wkl_block_kind kind, size_
 static int enter_timeout(lua_State *L) {
     uint64_t delay = wkl_check_duration(L, 1);
     wkl_check_callable(L, 2);
-    wkl_block *block = enter(L, wkl_waiting_task(L), WKL_BLOCK_TIMEOUT, sizeof *block);
+    wkl_block *block = enter(L, wkl_waiting_task(L), WKL_BLOCK_TIMEOUT);
+    ((wkl_timeout *)block)->delay = delay;
     wk_status status = delay == WK_FOREVER ? WK_OK : wkl_block_start_timer(block, delay);
     if (status != WK_OK) {
         wkl_pop_blocks_inside(block->outer);
@@ -37,7 +39,7 @@ static int enter_timeout(lua_State *L) {
 
 static int enter_shield(lua_State *L) {
     wkl_check_callable(L, 1);
-    enter(L, wkl_waiting_task(L), WKL_BLOCK_SHIELD, sizeof(wkl_block));
+    enter(L, wkl_waiting_task(L), WKL_BLOCK_SHIELD);
     return 1;
 }
 
@@ -47,7 +49,7 @@ static int enter_scope(lua_State *L) {
     wkl_task *task = wkl_waiting_task(L);
     wkl_scope **object = wkl_new(L, &scope_class);
     wkl_anchors_reserve(&task->state->anchors, L, 1); /* so that nothing raises inside the block */
-    wkl_scope *scope = (wkl_scope *)enter(L, task, WKL_BLOCK_SCOPE, sizeof *scope);
+    wkl_scope *scope = (wkl_scope *)enter(L, task, WKL_BLOCK_SCOPE);
     lua_pushvalue(L, -2);
     scope->object_anchor = wkl_anchor_new(&task->state->anchors, L);
     scope->object = object;
@@ -95,6 +97,9 @@ static int leave(lua_State *L) {
     if (block->was_delivered && !is_dismissed) {
         wkl_mark_delivered(block->outer);
     }
+    if (is_timeout && was_cut_short) {
+        wkl_push_timeout_failure((wkl_timeout *)block, L);
+    }
     wkl_pop_blocks_inside(block->outer);
     if (!task->blocks.innermost->is_cancelled) {
         task->preemption.busy_slices = 0;
@@ -109,11 +114,7 @@ static int leave(lua_State *L) {
     if (task->blocks.innermost->is_cancelled && !is_dismissed) {
         return wkl_deliver_cancellation(task, L);
     }
-    if (is_timeout) {
-        wkl_push_error_table(task->state, L, WK_E_TIMEOUT, "timeout");
-        return lua_error(L);
-    }
-    return 0;
+    return is_timeout ? wkl_rethrow(task->state, L) : 0;
 }
 
 static wk_poll poll_children(void *data, wk_context *cx, wk_value *out) {

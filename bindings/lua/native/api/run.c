@@ -3,6 +3,7 @@
 #include "api/interrupt.h"
 #include "base/arguments.h"
 #include "task/failure.h"
+#include "task/origin.h"
 #include "task/task.h"
 
 #include <stdio.h>
@@ -211,8 +212,12 @@ static void show_frames(lua_State *L) {
     wkl_get_attached(L, 1);
     lua_rawgeti(L, -1, WKL_FAILURE_TRACEBACK);
     if (lua_isstring(L, -1)) {
-        fprintf(stderr, "wakeful: wakeful.run raises an error from a task with this %s\n",
-                lua_tostring(L, -1));
+        /* Of a table, the interpreter would show only that it is one. */
+        lua_rawgeti(L, -2, WKL_FAILURE_ERROR);
+        wkl_push_error_text(L, -1);
+        fprintf(stderr, "wakeful: wakeful.run raises %s from a task with this %s\n",
+                lua_istable(L, -2) ? lua_tostring(L, -1) : "an error", lua_tostring(L, -3));
+        lua_pop(L, 2);
     }
     lua_pop(L, 2);
 }

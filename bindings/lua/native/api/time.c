@@ -82,8 +82,25 @@ const wkl_function wkl_time_functions[] = {
 
 static int set_mode(lua_State *L, uint32_t mode) {
     wk_status status = wk_clock_set_mode(wk_runtime_handle(wkl_own_runtime(L)), mode);
-    return status == WK_OK ? 0 : wkl_raise_status(L, status);
+    if (status != WK_OK) {
+        return wkl_raise_status(L, status);
+    }
+    wkl_state_of(L)->clock_mode = mode;
+    return 0;
 }
+
+/* clock_mode() returns the mode, and clock_mode(mode) goes back to it. */
+static int clock_mode(lua_State *L) {
+    uint32_t mode = wkl_state_of(L)->clock_mode;
+    if (lua_isnone(L, 1)) {
+        lua_pushinteger(L, mode);
+        return 1;
+    }
+    uint32_t wanted = (uint32_t)lua_tointeger(L, 1);
+    return wanted == mode ? 0 : set_mode(L, wanted);
+}
+
+const wkl_function wkl_time_primitives[] = {{"clock_mode", clock_mode, false}, {0}};
 
 static int pause_clock(lua_State *L) {
     wkl_check_options(L, 1, "jump");

@@ -116,12 +116,22 @@ void wkl_pack(lua_State *L, int count) {
     }
 }
 
-void wkl_push_traceback(lua_State *L, lua_State *coroutine, int level) {
-#if LUA_VERSION_NUM >= 502 || WKL_LUAJIT
-    luaL_traceback(L, coroutine, NULL, level);
-#else
+static void push_frame(lua_State *L, const lua_Debug *frame) {
+    lua_pushfstring(L, frame->currentline > 0 ? "\n\t%s:%d: in " : "\n\t%s: in ", frame->short_src,
+                    frame->currentline);
+    if (frame->name != NULL) {
+        lua_pushfstring(L, "function '%s'", frame->name);
+    } else if (frame->linedefined > 0) {
+        lua_pushfstring(L, "function <%s:%d>", frame->short_src, frame->linedefined);
+    } else {
+        lua_pushstring(L, frame->what[0] == 'm' ? "main chunk" : "?");
+    }
+}
+
+void wkl_push_quick_traceback(lua_State *L, lua_State *coroutine, int level) {
     const int last_level = level + 20;
     lua_Debug frame;
+    luaL_checkstack(L, 5, NULL);
     lua_pushliteral(L, "stack traceback:");
     for (; lua_getstack(coroutine, level, &frame); level++) {
         lua_getinfo(coroutine, "Sln", &frame);
@@ -130,11 +140,16 @@ void wkl_push_traceback(lua_State *L, lua_State *coroutine, int level) {
             lua_concat(L, 2);
             break;
         }
-        lua_pushfstring(L, frame.currentline > 0 ? "\n\t%s:%d" : "\n\t%s", frame.short_src,
-                        frame.currentline);
-        lua_pushfstring(L, frame.name != NULL ? ": in function '%s'" : ": in ?", frame.name);
+        push_frame(L, &frame);
         lua_concat(L, 3);
     }
+}
+
+void wkl_push_traceback(lua_State *L, lua_State *coroutine, int level) {
+#if LUA_VERSION_NUM >= 502 || WKL_LUAJIT
+    luaL_traceback(L, coroutine, NULL, level);
+#else
+    wkl_push_quick_traceback(L, coroutine, level);
 #endif
 }
 

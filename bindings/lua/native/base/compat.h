@@ -147,6 +147,9 @@ void wkl_pack(lua_State *L, int count);
 /* Pushes "stack traceback:" and the frames of `coroutine` from `level` on. May raise. */
 void wkl_push_traceback(lua_State *L, lua_State *coroutine, int level);
 
+/* The same without Lua's search of every module for each function's name, which is slow. */
+void wkl_push_quick_traceback(lua_State *L, lua_State *coroutine, int level);
+
 /* False if the host or a script has stopped the collector, where Lua tells. */
 bool wkl_is_collecting(lua_State *L);
 

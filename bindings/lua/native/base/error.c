@@ -8,8 +8,8 @@ bool wkl_is_own_frame(const lua_Debug *frame) {
            strncmp(frame->source, WKL_OWN_SOURCE, strlen(WKL_OWN_SOURCE)) == 0;
 }
 
-bool wkl_find_caller(lua_State *L, lua_Debug *frame) {
-    for (int level = 1; lua_getstack(L, level, frame); level++) {
+bool wkl_find_script(lua_State *L, int level, lua_Debug *frame) {
+    for (; lua_getstack(L, level, frame); level++) {
         lua_getinfo(L, "Sl", frame);
         if (frame->currentline > 0 && !wkl_is_own_frame(frame)) {
             return true;

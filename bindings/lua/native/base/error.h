@@ -15,8 +15,12 @@
 /* Whether the frame, for which lua_getinfo has filled in "S", runs the binding's own Lua code. */
 bool wkl_is_own_frame(const lua_Debug *frame);
 
-/* Finds the innermost frame that runs a script, and fills in its "Sl". */
-bool wkl_find_caller(lua_State *L, lua_Debug *frame);
+/* Finds the innermost frame from `level` on that runs a script, and fills in its "Sl". */
+bool wkl_find_script(lua_State *L, int level, lua_Debug *frame);
+
+static inline bool wkl_find_caller(lua_State *L, lua_Debug *frame) {
+    return wkl_find_script(L, 1, frame);
+}
 
 /* luaL_error, but with the position of the script, not of the binding's Lua code. */
 int wkl_error(lua_State *L, const char *format, ...);

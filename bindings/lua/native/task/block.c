@@ -1,6 +1,9 @@
 #include "task/block.h"
 #include "task/failure.h"
+#include "task/origin.h"
 #include "task/task.h"
+
+#include <stdio.h>
 
 static void inherit(wkl_block *block) {
     const wkl_block *outer = block->outer;
@@ -91,6 +94,8 @@ static void clear_block(wkl_block *block) {
     }
     if (block->kind == WKL_BLOCK_SCOPE) {
         clear_scope(state, (wkl_scope *)block);
+    } else if (block->kind == WKL_BLOCK_TIMEOUT) {
+        wkl_anchor_free(&state->anchors, &((wkl_timeout *)block)->failure);
     }
 }
 
@@ -100,7 +105,7 @@ void wkl_pop_blocks_inside(wkl_block *block) {
         wkl_block *last = task->blocks.innermost;
         task->blocks.innermost = last->outer;
         clear_block(last);
-        wk_free(last, last->kind == WKL_BLOCK_SCOPE ? sizeof(wkl_scope) : sizeof *last);
+        wk_free(last, wkl_block_size(last->kind));
     }
     block->inner = NULL;
 }
@@ -177,8 +182,44 @@ void wkl_mark_delivered(wkl_block *block) {
     }
 }
 
+void wkl_push_timeout_failure(const wkl_timeout *timeout, lua_State *L) {
+    const wkl_state *state = timeout->block.task->state;
+    luaL_checkstack(L, LUA_MINSTACK / 2, NULL);
+    if (timeout->failure != 0) {
+        wkl_push_anchored(&state->anchors, L, timeout->failure);
+        return;
+    }
+    char message[LUA_IDSIZE + 64];
+    lua_Debug frame;
+    int length = snprintf(message, sizeof message, "timeout after %g s",
+                          (double)timeout->delay / (double)WK_SECOND);
+    if (wkl_find_script(L, 0, &frame)) {
+        (void)snprintf(message + length, sizeof message - (size_t)length, ", at %s:%d",
+                       frame.short_src, frame.currentline);
+    }
+    wkl_push_error_table(state, L, WK_E_TIMEOUT, message);
+    wkl_to_failure(state, L);
+    wkl_push_quick_traceback(L, L, 0);
+    wkl_set_traceback(L, L);
+}
+
+/* By the time that a timeout ends, the frames of the wait are gone. */
+static void note_wait(wkl_task *task, lua_State *L) {
+    lua_Debug frame;
+    for (wkl_block *block = task->blocks.innermost; block != NULL && block->is_cancelled;
+         block = block->outer) {
+        wkl_timeout *timeout = (wkl_timeout *)block;
+        if (block->kind == WKL_BLOCK_TIMEOUT && block->was_requested && timeout->failure == 0 &&
+            wkl_find_script(L, 0, &frame)) {
+            wkl_push_timeout_failure(timeout, L);
+            timeout->failure = wkl_anchor_new(&task->state->anchors, L);
+        }
+    }
+}
+
 int wkl_deliver_cancellation(wkl_task *task, lua_State *L) {
     wkl_mark_delivered(task->blocks.innermost);
+    note_wait(task, L);
     wkl_push_error_table(task->state, L, WK_E_CANCELLED, "cancelled");
     return lua_error(L);
 }

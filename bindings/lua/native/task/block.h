@@ -34,6 +34,13 @@ typedef struct wkl_block {
     bool is_dismissed; /* the script cancelled it as no longer needed, so no work is lost with it */
 } wkl_block;
 
+/* A block of kind WKL_BLOCK_TIMEOUT. */
+typedef struct wkl_timeout {
+    wkl_block block;
+    uint64_t delay;
+    wkl_anchor failure; /* made at the wait that it cut off */
+} wkl_timeout;
+
 /* A block of kind WKL_BLOCK_SCOPE. */
 typedef struct wkl_scope {
     wkl_block block;
@@ -55,6 +62,13 @@ typedef struct wkl_blocks {
     wkl_scope *scope; /* the one that the task is a child of, or NULL */
     wkl_link in_scope;
 } wkl_blocks;
+
+static inline size_t wkl_block_size(wkl_block_kind kind) {
+    if (kind == WKL_BLOCK_SCOPE) {
+        return sizeof(wkl_scope);
+    }
+    return kind == WKL_BLOCK_TIMEOUT ? sizeof(wkl_timeout) : sizeof(wkl_block);
+}
 
 void wkl_block_push(wkl_task *task, wkl_block *block, wkl_block_kind kind);
 wk_status wkl_block_start_timer(wkl_block *block, uint64_t delay);
@@ -78,6 +92,9 @@ void wkl_poll_timers(wkl_task *task, bool only_new);
 
 /* Raises a cancellation, which the task's cancelled blocks will remember. */
 int wkl_deliver_cancellation(wkl_task *task, lua_State *L);
+
+/* Pushes the failure that an expired timeout ends with. May raise. */
+void wkl_push_timeout_failure(const wkl_timeout *timeout, lua_State *L);
 
 /* Records such a raise in `block` and the cancelled blocks around it. Stops at a scope, which
  * decides at its end whether the cancellation goes further. */

@@ -1,4 +1,5 @@
 #include "task/failure.h"
+#include "task/origin.h"
 #include "task/task.h"
 
 #include <string.h>
@@ -93,6 +94,8 @@ void wkl_copy_failure(const wkl_state *state, lua_State *L) {
     wkl_to_failure(state, L);
     lua_rawgeti(L, -2, WKL_FAILURE_TRACEBACK);
     lua_rawseti(L, -2, WKL_FAILURE_TRACEBACK);
+    lua_rawgeti(L, -2, WKL_FAILURE_COROUTINE);
+    lua_rawseti(L, -2, WKL_FAILURE_COROUTINE);
     push_original(L, -2);
     lua_rawseti(L, -2, WKL_FAILURE_ORIGINAL);
     lua_remove(L, -2);
@@ -116,6 +119,8 @@ bool wkl_is_same_failure(lua_State *L, int first, int second) {
 
 int wkl_rethrow(wkl_state *state, lua_State *L) {
     if (has_type(state, L, -1, WKL_KEPT_FAILURE_TYPE)) {
+        luaL_checkstack(L, 4, NULL);
+        wkl_remember_origin(state, L);
         if (state->running != NULL) {
             wkl_anchor_free(&state->anchors, &state->running->rethrown);
             lua_pushvalue(L, -1);
@@ -142,32 +147,35 @@ static bool push_rethrown(wkl_state *state, lua_State *L) {
 
 int wkl_note_error(lua_State *L) {
     wkl_state *state = wkl_state_of(L);
-    lua_State *origin = lua_tothread(L, 2);
+    lua_State *ended = lua_tothread(L, 2);
+    lua_State *coroutine = ended != NULL ? ended : L;
+    int level = ended != NULL ? 0 : 1;
     lua_settop(L, 2);
-    if (push_rethrown(state, L)) {
+    if (!push_rethrown(state, L)) {
+        lua_pushvalue(L, 1);
+        if (wkl_is_cancellation(state, L, 1)) {
+            return 1;
+        }
+        wkl_to_failure(state, L);
+        wkl_push_traceback(L, coroutine, level);
+    } else if (wkl_push_continued_traceback(L, 3, coroutine, level)) {
+        /* Other tasks may join the one that failed, and each adds its own frames. */
+        lua_insert(L, 3);
+        wkl_copy_failure(state, L);
+        lua_insert(L, 3);
+    } else {
+        lua_pop(L, 1);
         return 1;
     }
-    lua_pushvalue(L, 1);
-    if (!wkl_is_cancellation(state, L, 1)) {
-        wkl_to_failure(state, L);
-        wkl_push_traceback(L, origin != NULL ? origin : L, origin != NULL ? 0 : 1);
-        lua_rawseti(L, -2, WKL_FAILURE_TRACEBACK);
-    }
-    return 1;
-}
-
-static int to_text(lua_State *L) {
-    luaL_tolstring(L, 1, NULL);
+    wkl_set_traceback(L, coroutine);
     return 1;
 }
 
 void wkl_push_failure_text(lua_State *L, int index) {
     index = lua_absindex(L, index);
     lua_rawgeti(L, index, WKL_FAILURE_ERROR);
-    if (wkl_protected(L, to_text, NULL, 1, 1) != LUA_OK) {
-        lua_pop(L, 1);
-        lua_pushliteral(L, "an error whose __tostring failed");
-    }
+    wkl_push_error_text(L, -1);
+    lua_remove(L, -2);
     lua_pushliteral(L, "\n");
     lua_rawgeti(L, index, WKL_FAILURE_TRACEBACK);
     if (lua_isnil(L, -1)) {
@@ -218,4 +226,5 @@ void wkl_open_failures(wkl_state *state, lua_State *L) {
     lua_pushcfunction(L, failure_to_string);
     lua_setfield(L, -2, "__tostring");
     wkl_keep(state, L, WKL_KEPT_FAILURE_TYPE);
+    wkl_open_origins(state, L);
 }

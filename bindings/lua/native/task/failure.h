@@ -10,6 +10,7 @@
 enum {
     WKL_FAILURE_ERROR = 1,
     WKL_FAILURE_TRACEBACK,
+    WKL_FAILURE_COROUTINE, /* the address of the one whose frames end the traceback */
     WKL_FAILURE_TASK,
     WKL_FAILURE_ORIGINAL, /* of a copy: the failure that the error was first raised with */
     WKL_FAILURE_TICKET

@@ -20,6 +20,7 @@ typedef enum wkl_kept {
     WKL_KEPT_ERROR_TYPE,   /* the metatable of error tables */
     WKL_KEPT_FAILURE_TYPE, /* the metatable of failures */
     WKL_KEPT_UNCLAIMED,    /* weak: the tickets of failures that nobody has joined */
+    WKL_KEPT_ORIGINS,      /* see origin.c */
     WKL_KEPT_ON_ERROR,
     WKL_KEPT_DEFERRED, /* block id -> list of cleanup functions */
     WKL_KEPT_TASK_BODY,
@@ -54,6 +55,8 @@ struct wkl_state {
     wkl_link tasks; /* oldest first */
     wkl_task *running;
     uint64_t last_block_id;
+    int latest_origin;   /* see origin.c */
+    uint32_t clock_mode; /* of the private runtime */
 
     /* Each of these belongs to the part whose header declares its type. */
     wkl_coroutines coroutines;

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import reprlib
 from collections.abc import Collection, Iterator
 from types import FrameType, FunctionType, TracebackType
 
@@ -46,8 +45,6 @@ def from_lua(status: str, message: str, raised: object, files: Collection[str]) 
         error = TimeoutError(text)
     elif status == "ENOMEM":
         error = LuaMemoryError("the Lua state is out of memory; see its memory_limit")
-    elif isinstance(raised, dict | list) and text.startswith("table: 0x"):
-        error = LuaError(reprlib.repr(raised), raised)
     else:
         error = LuaError(text, raised)
 
