@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -182,6 +183,15 @@ static inline int leave_scratch_directory(void **state) {
     open_runtime(state);
     assert_ok(run(wk_fs_remove(NULL, scratch_directory, true)));
     return close_runtime(state);
+}
+
+/* Whether the system recalls how a child ended after the host has reaped it. */
+static inline bool keeps_exit_codes(void) {
+    struct utsname system;
+    assert_int_equal(uname(&system), 0);
+    char *rest;
+    long major = strtol(system.release, &rest, 10);
+    return WK__LINUX && major * 1000 + strtol(rest + 1, NULL, 10) >= 6015;
 }
 
 #endif

@@ -3,18 +3,9 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/utsname.h>
 
 #define SHELL(script) ((const char *[]){"sh", "-c", script, NULL})
 #define COMMAND(...) (&(wk_command){.size = sizeof(wk_command), __VA_ARGS__})
-
-static bool keeps_exit_codes(void) {
-    struct utsname system;
-    assert_int_equal(uname(&system), 0);
-    char *rest;
-    long major = strtol(system.release, &rest, 10);
-    return WK__LINUX && major * 1000 + strtol(rest + 1, NULL, 10) >= 6015;
-}
 
 static void reap_all(int number) {
     (void)number;

@@ -7,6 +7,7 @@
 #include <wakeful/bound.h>
 #include <wakeful/broadcast.h>
 #include <wakeful/channel.h>
+#include <wakeful/child.h>
 #include <wakeful/combine.h>
 #include <wakeful/embed.h>
 #include <wakeful/fs.h>
