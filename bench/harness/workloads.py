@@ -106,6 +106,17 @@ STANDARD = [
         is_tls=True,
     ),
     *(
+        Workload(name, {PYTHON: f"endpoints.{entry}"}, counted(count), width=width, is_io=True)
+        for name, entry, count, width in (
+            ("connect", "connect", 2400, 8),
+            ("connect-streams", "connect_streams", 1600, 8),
+            ("udp", "udp", 24_000, 1),
+            ("udp-16", "udp", 32_000, 16),
+        )
+    ),
+    Workload("to-thread", {PYTHON: "plain.to_thread"}, counted(4000)),
+    Workload("to-thread-16", {PYTHON: "plain.to_thread"}, counted(8000), width=16),
+    *(
         replace(HTTP, name=f"http-{app}{suffix}", entries={PYTHON: f"servers.{app}"}, is_tls=is_tls)
         for app in ("aiohttp", "uvicorn")
         for suffix, is_tls in LAYERS.items()

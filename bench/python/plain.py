@@ -119,6 +119,13 @@ async def remote(count: int, width: int) -> float:
     return await cost(count, work())
 
 
+async def to_thread(count: int, width: int) -> float:
+    async def body(_: int) -> int:
+        return sum([await asyncio.to_thread(abs, -1) for _ in range(count // width)])
+
+    return await cost(count, batches(count, width, body))
+
+
 def resident_bytes() -> int:
     with open("/proc/self/statm") as file:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE")
