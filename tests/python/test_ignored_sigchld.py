@@ -1,6 +1,5 @@
-"""Subprocesses of a program that ignores SIGCHLD."""
+"""Subprocesses of a program that ignores SIGCHLD, or reaps them itself."""
 
-import os
 import platform
 import re
 import sys
@@ -10,12 +9,24 @@ from io_support import run_script
 
 import wakeful
 
-pytestmark = pytest.mark.skipif(not hasattr(os, "pidfd_open"), reason="needs a pidfd")
+RELEASE = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+CODE = "3" if sys.platform == "linux" and RELEASE >= (6, 15) else "None"
+
+# The child has been reaped by the time that Popen returns.
+SLOW_POPEN = """
+        import contextlib, subprocess
+
+        class Slow(subprocess.Popen):
+            def __init__(self, *args, **options):
+                super().__init__(*args, **options)
+                with contextlib.suppress(ChildProcessError):
+                    os.waitpid(self.pid, 0)
+
+        subprocess.Popen = Slow
+"""
 
 
 def test_the_exit_code_is_the_childs_where_the_kernel_recalls_it():
-    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
-    code = "3" if sys.platform == "linux" and release >= (6, 15) else "255"
     source = """
         async def main():
             script = "read line; echo $line; exit 3"
@@ -26,25 +37,34 @@ def test_the_exit_code_is_the_childs_where_the_kernel_recalls_it():
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         run(main())
     """
-    assert run_script(source, wakeful.new_event_loop) == ["heard", code]
+    assert run_script(source, wakeful.new_event_loop) == ["heard", CODE]
 
 
-def test_the_output_of_a_child_that_ends_before_it_is_watched_arrives():
-    source = """
-        import contextlib, subprocess
-
-        class Slow(subprocess.Popen):
-            def __init__(self, *args, **options):
-                super().__init__(*args, **options)
-                with contextlib.suppress(ChildProcessError):
-                    os.waitpid(self.pid, 0)
-
+@pytest.mark.parametrize("handler", ["signal.SIG_IGN", "lambda *_: None"])
+def test_a_child_that_ends_before_it_is_watched_keeps_its_output_and_its_code(handler):
+    source = f"""
         async def main():
-            child = await asyncio.create_subprocess_exec("echo", "early", stdout=-1)
+            child = await asyncio.create_subprocess_shell(
+                "echo early; exit 3", stdout=-1, preexec_fn=lambda: os.write(1, b"first ")
+            )
             print((await child.communicate())[0].decode(), child.returncode)
 
-        subprocess.Popen = Slow
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.signal(signal.SIGCHLD, {handler})
         run(main())
     """
-    assert run_script(source, wakeful.new_event_loop) == ["early", "255"]
+    assert run_script(SLOW_POPEN + source, wakeful.new_event_loop) == ["first", "early", CODE]
+
+
+def test_a_code_that_is_lost_is_not_made_up():
+    source = """
+        import logging
+        logging.basicConfig(stream=sys.stdout, format="%(levelname)s")
+
+        async def main():
+            child = await asyncio.create_subprocess_shell("echo early; exit 3", stdout=-1)
+            print((await child.communicate())[0].decode(), await child.wait(), child.returncode)
+
+        run(main())
+    """
+    output = run_script(SLOW_POPEN + source, wakeful.new_event_loop)
+    assert output == ["WARNING", "early", "None", "None"]

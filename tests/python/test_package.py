@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import manual
@@ -32,6 +33,11 @@ def test_the_manuals_examples_print_what_it_shows(source, output):
 
 def test_every_public_name_has_a_docstring():
     assert [name for name in wakeful.__all__ if not getattr(wakeful, name).__doc__] == []
+
+
+def test_the_version_is_the_projects():
+    settings = tomllib.loads((manual.PROJECT / "pyproject.toml").read_text())
+    assert wakeful.__version__ == settings["project"]["version"]
 
 
 def test_the_stubs_match_the_extension(tmp_path):

@@ -68,6 +68,59 @@ def test_a_program_stays_main_after_its_last_line(tmp_path, monkeypatch, argumen
     assert finish(start("-m", "wakeful", *arguments)) == expected
 
 
+WORKERS = """\
+import asyncio, multiprocessing, sys
+
+async def report():
+    print(type(asyncio.get_running_loop()).__module__, flush=True)
+
+def work(methods):
+    asyncio.run(report())
+    if methods:
+        worker = multiprocessing.get_context(methods[0]).Process(target=work, args=[methods[1:]])
+        worker.start()
+        worker.join()
+
+if __name__ == "__main__":
+    work(sys.argv[1:])
+"""
+
+
+def test_the_workers_of_each_start_method_and_theirs_run_on_our_loop(tmp_path):
+    (tmp_path / "script.py").write_text(WORKERS)
+    methods = ["spawn", "fork", "forkserver"]
+    outcome = finish(start("-m", "wakeful", tmp_path / "script.py", *methods))
+    assert outcome == (0, "wakeful._loop\n" * 4, "")
+
+
+def test_a_program_that_chooses_another_loop_is_told_once_for_each_kind(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import asyncio, uvloop\n"
+        "for factory in [None, asyncio.SelectorEventLoop, uvloop.new_event_loop] * 2:\n"
+        "    with asyncio.Runner(loop_factory=factory) as runner:\n"
+        "        print(runner.run(asyncio.sleep(0, 'ran')))\n"
+    )
+    code, output, errors = finish(start("-m", "wakeful", tmp_path / "script.py"))
+    assert (code, output) == (0, "ran\n" * 6)
+    stock, uvloop = errors.splitlines()
+    assert "another loop, asyncio." in stock
+    assert "another loop, uvloop.Loop" in uvloop
+
+
+def test_install_makes_ours_the_default_loop_of_every_thread_with_no_warning():
+    source = """
+        import asyncio, threading, wakeful
+
+        async def report():
+            print(type(asyncio.get_event_loop()) is wakeful.Loop)
+
+        wakeful.install()
+        asyncio.run(report())
+        threading.Thread(target=asyncio.run, args=[report()]).start()
+    """
+    assert finish(start("-W", "error", "-c", textwrap.dedent(source))) == (0, "True\nTrue\n", "")
+
+
 def test_a_module_runs_with_its_arguments():
     code, output, _ = finish(start("-m", "wakeful", "-m", "calendar", "1999", "12"))
     assert (code, output.split()[:2]) == (0, ["December", "1999"])

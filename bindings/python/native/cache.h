@@ -23,6 +23,16 @@ extern _Thread_local wkpy_cache *wkpy_thread_cache;
 
 void wkpy_cache_clear(wkpy_cache *cache);
 
+enum { WKPY_READ_SIZE = 256 * 1024 };
+
+/* Returns WKPY_READ_SIZE bytes to use until Python code next runs, or NULL with no error set. */
+static inline char *wkpy_read_buffer(wkpy_cache *cache) {
+    if (cache->read_buffer == NULL) {
+        cache->read_buffer = PyMem_Malloc(WKPY_READ_SIZE);
+    }
+    return cache->read_buffer;
+}
+
 /* As PyObject_GC_New: the object is not tracked, and its fields are not set. */
 static inline void *wkpy_reuse(size_t list, PyTypeObject *type) {
     wkpy_cache *cache = wkpy_thread_cache;

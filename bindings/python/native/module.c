@@ -11,11 +11,16 @@
     X(wait) X(functions) X(value) X(awaitable) X(guest) X(capsule)                                 \
     X(channel) X(call) X(local) X(pool) X(runtime)                                                 \
     X(readers) X(stream) X(tls)                                                                    \
+    X(address) X(datagram) X(child)                                                                \
     X(forwarding)
 /* clang-format on */
 
 #define WKPY_DECLARE_PART(name) int wkpy_init_##name(void);
 WKPY_PARTS(WKPY_DECLARE_PART)
+
+#define VERSION_TEXT                                                                               \
+    Py_STRINGIFY(WK_VERSION_MAJOR) "." Py_STRINGIFY(WK_VERSION_MINOR) "." Py_STRINGIFY(            \
+        WK_VERSION_PATCH)
 
 static const char module_name[] = "wakeful._native";
 
@@ -81,7 +86,10 @@ static int start_state(PyObject *module) {
     wkpy->keywords.context = Py_BuildValue("(N)", PyUnicode_InternFromString("context"));
     wkpy->keywords.message = Py_BuildValue("(N)", PyUnicode_InternFromString("msg"));
     wkpy->keywords.loop = Py_BuildValue("(N)", PyUnicode_InternFromString("loop"));
-    return PyErr_Occurred() ? -1 : PyModule_AddFunctions(module, functions);
+    if (PyErr_Occurred() || PyModule_AddStringConstant(module, "VERSION", VERSION_TEXT) < 0) {
+        return -1;
+    }
+    return PyModule_AddFunctions(module, functions);
 }
 
 /* With multi-phase initialization CPython calls this for every import, in the interpreter that

@@ -10,6 +10,7 @@
 
 /* clang-format off */
 #define WKPY_NAMES(X)                                                                              \
+    X(datagram_received)                                                                           \
     X(_app_protocol) X(_app_protocol_is_buffer) X(_app_reading_paused) X(_app_writing_paused)      \
     X(_asyncio_future_blocking) X(_checkpoint) X(_eof_arrived) X(_loop) X(_maybe_pause_protocol)   \
     X(_ssl_writing_paused) X(_start_writing) X(_state) X(_transport) X(_write_after_loss)          \

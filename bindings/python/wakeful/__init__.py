@@ -1,6 +1,6 @@
 """An asyncio event loop on a single-threaded runtime that C and Lua tasks share."""
 
-from wakeful import _callbacks, _exit
+from wakeful import _callbacks, _exit, _native
 from wakeful._inspect import Metrics
 from wakeful._local import Local
 from wakeful._local_set import LocalSet, spawn_local
@@ -20,6 +20,7 @@ from wakeful._native import (
     yield_now,
 )
 from wakeful._paths import get_include, get_library
+from wakeful._policy import EventLoopPolicy, install
 from wakeful._pool import LocalPool
 from wakeful._run import run
 from wakeful._runtime import Runtime, TickReport
@@ -29,6 +30,7 @@ __all__ = [
     "Channel",
     "ChannelClosed",
     "ClosedError",
+    "EventLoopPolicy",
     "Future",
     "Local",
     "LocalPool",
@@ -43,6 +45,7 @@ __all__ = [
     "WrongThreadError",
     "get_include",
     "get_library",
+    "install",
     "new_event_loop",
     "run",
     "sleep",
@@ -52,6 +55,8 @@ __all__ = [
     "timeout",
     "yield_now",
 ]
+
+__version__ = _native.VERSION
 
 _callbacks.register()
 _exit.install()

@@ -1,27 +1,15 @@
 """`python -m wakeful`: runs an unchanged asyncio program on the Wakeful loop."""
 
 import argparse
-import asyncio
 import builtins
 import pkgutil
 import sys
-import warnings
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
-from wakeful import new_event_loop
+from wakeful import _launcher
 from wakeful._cpython import run_module_as_main
-
-
-def make_default() -> None:
-    """Has asyncio make Wakeful loops wherever a program does not name a factory."""
-    with warnings.catch_warnings():
-        # Policies are deprecated from 3.14, but nothing else reaches a plain asyncio.run().
-        warnings.simplefilter("ignore", DeprecationWarning)
-        policy = asyncio.DefaultEventLoopPolicy()
-        policy.new_event_loop = new_event_loop  # type: ignore[method-assign]
-        asyncio.set_event_loop_policy(policy)
 
 
 def run_path(path: Path, module: ModuleType) -> None:
@@ -51,7 +39,6 @@ def main() -> None:
     if not options.program:
         parser.error("name the script to run")
 
-    make_default()
     sys.argv[:] = options.program
     program = options.program[0]
     if not options.is_module and not Path(program).exists():
@@ -60,6 +47,7 @@ def main() -> None:
     # while its threads and exit handlers may still pickle what it has defined.
     sys.modules["__main__"] = module = ModuleType("__main__")
     vars(module).update(__builtins__=builtins)
+    _launcher.set_up()
     if options.is_module:
         run_module_as_main(program)
     else:

@@ -8,7 +8,8 @@ import _asyncio
 import asyncio
 import runpy
 import sys
-from asyncio import base_events, constants, format_helpers, selector_events, sslproto, unix_events
+import threading
+from asyncio import base_events, constants, format_helpers, sslproto
 from typing import Any
 
 
@@ -21,18 +22,13 @@ def _private(module: object, name: str) -> Any:
 # `asyncio.Task` names only the second once nest_asyncio is applied.
 ANY_TASK = (_asyncio.Task, _private(asyncio.tasks, "_PyTask"))
 
-# Pipes, datagrams and subprocesses are asyncio's own code, and so behave as they do on its loop.
-STOCK_TRANSPORTS = (
-    _private(unix_events, "_UnixReadPipeTransport"),
-    _private(unix_events, "_UnixWritePipeTransport"),
-    _private(selector_events, "_SelectorDatagramTransport"),
-)
-SubprocessTransport = _private(unix_events, "_UnixSubprocessTransport")
-
 # These keep `sendfile`, and the text of errors, the same as asyncio's.
 TRY_NATIVE_SENDFILE = _private(constants, "_SendfileMode").TRY_NATIVE
 check_ssl_socket = _private(base_events, "_check_ssl_socket")
 _format_callback = _private(format_helpers, "_format_callback_source")
+
+# How concurrent.futures ends its idle threads. atexit's handlers run only after those are joined.
+before_threads_are_joined = _private(threading, "_register_atexit")
 
 # What `python -m` calls. The public functions would not run a module in `__main__`.
 run_module_as_main = _private(runpy, "_run_module_as_main")

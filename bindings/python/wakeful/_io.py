@@ -1,14 +1,13 @@
-"""The loop's sockets, pipes, signals and subprocesses.
+"""The loop's sockets, pipes, subprocesses, executor and signals.
 
-asyncio's Unix loop builds all of them on readers and writers. This class keeps that code, and puts
-the runtime's readiness and native socket transports under it.
+asyncio's Unix loop checks arguments, resolves names and binds sockets. This class keeps that code,
+and puts the runtime's readiness and our own transports under it.
 """
 
 import asyncio
+import concurrent.futures
 import contextlib
-import errno
 import os
-import selectors
 import signal
 import socket
 import sys
@@ -17,29 +16,36 @@ from collections.abc import Callable
 from contextvars import Context
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
-from wakeful import _cpython, _native, _subprocess
+from wakeful import _cpython, _executor, _native
+from wakeful._accept import NONBLOCK, Acceptor, accept
+from wakeful._connect import connect
+from wakeful._datagram import DatagramTransport
+from wakeful._pipes import ReadPipeTransport, WritePipeTransport
 from wakeful._sendfile import send_file
+from wakeful._subprocess import SubprocessTransport
 from wakeful._transport import SocketTransport, succeed
 
 _T = TypeVar("_T")
 _Ts = TypeVarTuple("_Ts")
+
+_STREAM = int(socket.SOCK_STREAM) | NONBLOCK
 
 if TYPE_CHECKING:
 
     class _UnixLoop(asyncio.SelectorEventLoop):
         """With the private parts that are used here."""
 
+        _default_executor: concurrent.futures.Executor | None
         _internal_fds: int
         _signal_handlers: dict[int, asyncio.Handle]
 
+        def _check_callback(self, callback: object, method: str) -> None: ...
         def _check_closed(self) -> None: ...
+        def _check_default_executor(self) -> None: ...
         def _check_sendfile_params(self, sock: Any, file: Any, offset: Any, count: Any) -> None: ...
         def _ensure_fd_no_transport(self, fd: socket.socket | int) -> None: ...
         def _process_self_data(self, data: bytes) -> None: ...
         def _read_from_self(self) -> None: ...
-
-        _start_serving: Callable[..., None]  # its parameters differ between versions
-        _make_subprocess_transport: Callable[..., Any]
 
 else:
     _UnixLoop = asyncio.SelectorEventLoop
@@ -49,69 +55,11 @@ if sys.version_info < (3, 12):  # asyncio does this itself from 3.12
     os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
 
 
-class _Selector(_native.FdTable):
-    """Stands in for the selector, which asyncio's transports ask about their fd in `repr`."""
-
-    __slots__ = ()
-
-    def get_key(self, fd: int) -> selectors.SelectorKey:
-        reading, writing = self.sides(fd)
-        events = reading * selectors.EVENT_READ | writing * selectors.EVENT_WRITE
-        return selectors.SelectorKey(fd, fd, events, None)
+_CONNECTION_DEFAULTS = asyncio.BaseEventLoop.create_connection.__kwdefaults__ or {}
 
 
-# accept() passes on the errors of a connection that died in the queue, and its manual says to treat
-# them like EAGAIN.
-_PEERS_FAILURES = frozenset(
-    {
-        errno.ECONNABORTED,
-        errno.ECONNRESET,
-        errno.EHOSTDOWN,
-        errno.EHOSTUNREACH,
-        errno.ENETDOWN,
-        errno.ENETUNREACH,
-        getattr(errno, "ENONET", errno.ENETDOWN),  # only Linux has it
-        errno.ENOPROTOOPT,
-        errno.EOPNOTSUPP,
-        errno.EPROTO,
-        errno.ETIMEDOUT,
-    }
-)
-_CONNECTED_TYPES = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
-
-
-def _accept(sock: socket.socket) -> tuple[socket.socket, Any]:
-    try:
-        return sock.accept()
-    except OSError as error:
-        # A socket of another type has no connections, and fails with EOPNOTSUPP every time.
-        if error.errno in _PEERS_FAILURES and sock.type in _CONNECTED_TYPES:
-            raise BlockingIOError from error
-        raise
-
-
-class _Listener:
-    """A server's socket, which ends the round of accepts at the first error.
-
-    Out of fds, asyncio would go on, with a report and a retry timer for each place in the backlog.
-    """
-
-    def __init__(self, sock: socket.socket) -> None:
-        self._sock = sock
-        self._has_failed = False
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._sock, name)
-
-    def accept(self) -> tuple[socket.socket, Any]:
-        if self._has_failed:
-            self._has_failed = False
-            raise BlockingIOError
-        try:
-            return _accept(self._sock)
-        except OSError as error:
-            self._has_failed = not isinstance(error, BlockingIOError)
-            raise
+def _are_defaults(options: dict[str, Any]) -> bool:
+    return not options or options.items() <= _CONNECTION_DEFAULTS.items()
 
 
 class IOLoop(_UnixLoop):
@@ -119,7 +67,7 @@ class IOLoop(_UnixLoop):
     _displaced_wakeup_fd: int | None = None
 
     def __init__(self) -> None:
-        self._fd_table = _Selector(self)
+        self._fd_table = _native.FdTable(self)
         super().__init__(self._fd_table)  # type: ignore[arg-type]
 
     # Readers and writers
@@ -127,31 +75,12 @@ class IOLoop(_UnixLoop):
     def _add_reader(
         self, fd: Any, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
-        return self._add_side(fd, False, callback, args, context)
+        return self._fd_table.add(fd, False, callback, args, context)
 
     def _add_writer(
         self, fd: Any, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
-        return self._add_side(fd, True, callback, args, context)
-
-    def _add_side(
-        self,
-        fd: Any,
-        is_writer: bool,
-        callback: Callable[..., object],
-        args: tuple[Any, ...],
-        context: Context | None,
-    ) -> asyncio.Handle:
-        try:
-            return self._fd_table.add(fd, is_writer, callback, args, context)
-        except (OSError, MemoryError) as error:
-            # asyncio's pipe and datagram transports would only log this, and then wait for ever.
-            owner: Any = getattr(callback, "__self__", None)
-            is_shortage = isinstance(error, MemoryError) or error.errno == errno.ENOSPC
-            if not is_shortage or not isinstance(owner, _cpython.STOCK_TRANSPORTS):
-                raise
-            owner._fatal_error(error, "The transport's fd cannot be watched")
-            return asyncio.Handle(callback, args, self, context)
+        return self._fd_table.add(fd, True, callback, args, context)
 
     def _remove_reader(self, fd: Any) -> bool:
         return not self.is_closed() and self._fd_table.remove(fd, False)
@@ -159,13 +88,22 @@ class IOLoop(_UnixLoop):
     def _remove_writer(self, fd: Any) -> bool:
         return not self.is_closed() and self._fd_table.remove(fd, True)
 
+    # Sockets
+
+    def _check_socket(self, sock: socket.socket) -> None:
+        _cpython.check_ssl_socket(sock)
+        if self.get_debug() and sock.gettimeout() != 0:
+            raise ValueError("the socket must be non-blocking")
+
+    async def sock_connect(self, sock: socket.socket, address: Any) -> None:
+        self._check_socket(sock)
+        await connect(self, sock, address)
+
     # asyncio receives in a callback and hands the result to the task, which loses it if a cancel
     # comes between the two. Here the task itself receives, once the socket is readable.
 
     async def _receive(self, sock: socket.socket, receive: Callable[..., _T], *args: Any) -> _T:
-        _cpython.check_ssl_socket(sock)
-        if self.get_debug() and sock.gettimeout() != 0:
-            raise ValueError("the socket must be non-blocking")
+        self._check_socket(sock)
         while True:
             try:
                 return receive(*args)
@@ -195,16 +133,85 @@ class IOLoop(_UnixLoop):
         return await self._receive(sock, sock.recvfrom_into, buf, nbytes)
 
     async def sock_accept(self, sock: socket.socket) -> tuple[socket.socket, Any]:
-        connection, address = await self._receive(sock, _accept, sock)
-        connection.setblocking(False)
-        return connection, address
+        return await self._receive(sock, accept, sock)
 
     # Transports
 
-    def _start_serving(self, factory: Any, sock: Any, *args: Any, **options: Any) -> None:
-        if sock.fileno() != -1:  # the server may have closed while it was backing off
-            listener = sock if isinstance(sock, _Listener) else _Listener(sock)
-            super()._start_serving(factory, listener, *args, **options)
+    async def create_connection(  # type: ignore[override]
+        self,
+        protocol_factory: Callable[[], Any],
+        host: Any = None,
+        port: Any = None,
+        **options: Any,
+    ) -> tuple[asyncio.Transport, Any]:
+        """Open a stream connection, and return its transport and its protocol."""
+        family = _native.ip_family((host, port))
+        if not family or not NONBLOCK or self.get_debug() or not _are_defaults(options):
+            return await super().create_connection(protocol_factory, host, port, **options)
+        # There is one address, and nothing to choose or look up.
+        sock = socket.socket(family, _STREAM, socket.IPPROTO_TCP)
+        try:
+            await self.sock_connect(sock, (host, port))
+            protocol = protocol_factory()
+            connected = self.create_future()
+            transport = self._make_socket_transport(sock, protocol, connected)
+        except BaseException:
+            sock.close()
+            raise
+        try:
+            await connected
+        except BaseException:
+            transport.close()
+            raise
+        return transport, protocol
+
+    def _start_serving(
+        self,
+        protocol_factory: Callable[[], asyncio.BaseProtocol],
+        sock: socket.socket,
+        sslcontext: Any = None,
+        server: asyncio.Server | None = None,
+        backlog: int = 100,
+        ssl_handshake_timeout: float | None = None,
+        ssl_shutdown_timeout: float | None = None,
+        context: Context | None = None,
+    ) -> None:
+        tls = {
+            "sslcontext": sslcontext,
+            "server_side": True,
+            "ssl_handshake_timeout": ssl_handshake_timeout,
+            "ssl_shutdown_timeout": ssl_shutdown_timeout,
+        }
+        Acceptor(
+            self, sock, protocol_factory, server, backlog, tls if sslcontext else None, context
+        ).start()
+
+    def _make_datagram_transport(self, sock: socket.socket, *args: Any, **options: Any) -> Any:
+        self._ensure_fd_no_transport(sock)
+        return DatagramTransport(self, sock, *args, **options)
+
+    def _make_read_pipe_transport(self, *args: Any, **options: Any) -> Any:
+        return ReadPipeTransport(self, *args, **options)
+
+    def _make_write_pipe_transport(self, *args: Any, **options: Any) -> Any:
+        return WritePipeTransport(self, *args, **options)
+
+    async def _make_subprocess_transport(
+        self,
+        protocol: asyncio.BaseProtocol,
+        args: Any,
+        shell: bool,
+        stdin: Any,
+        stdout: Any,
+        stderr: Any,
+        bufsize: int,
+        extra: dict[str, Any] | None = None,
+        **options: Any,
+    ) -> asyncio.SubprocessTransport:
+        options.update(shell=shell, stdin=stdin, stdout=stdout, stderr=stderr, bufsize=bufsize)
+        transport = SubprocessTransport(self, protocol, args, extra, **options)
+        await transport._connect()
+        return transport
 
     def _make_socket_transport(
         self,
@@ -232,16 +239,42 @@ class IOLoop(_UnixLoop):
         self._make_socket_transport(rawsock, tls, extra=extra, server=server, context=context)
         return tls._app_transport
 
-    async def _make_subprocess_transport(self, *args: Any, **options: Any) -> Any:
-        if _subprocess.is_reaped_by_kernel():
-            return await _subprocess.start(self, *args, **options)
-        return await super()._make_subprocess_transport(*args, **options)
-
     async def _sendfile_native(
         self, transport: SocketTransport, file: Any, offset: int, count: int | None
     ) -> int:
         self._check_sendfile_params(transport._sock, file, offset, count)
         return await send_file(transport, file, offset, count)
+
+    # Executors
+
+    def run_in_executor(
+        self, executor: concurrent.futures.Executor | None, func: Callable[[*_Ts], _T], *args: *_Ts
+    ) -> asyncio.Future[_T]:
+        """Call `func(*args)` in the executor, or the default one, and return its future."""
+        self._check_closed()
+        if self.get_debug():
+            self._check_callback(func, "run_in_executor")
+        if executor is None:
+            self._check_default_executor()
+            if self._default_executor is None:
+                self._default_executor = _executor.Workers()
+            executor = self._default_executor
+        future: asyncio.Future[_T] = self.create_future()
+        if type(executor) is _executor.Workers:
+            executor.start((future, func, args))
+            return future
+        source: Any = executor.submit(func, *args)
+        if not isinstance(source, concurrent.futures.Future):  # some return asyncio's kind
+            return asyncio.wrap_future(source, loop=self)
+        _executor.follow(source, future)
+        return future
+
+    def set_default_executor(self, executor: Any) -> None:
+        """Use this ThreadPoolExecutor where `run_in_executor` is given None."""
+        replaced = self._default_executor
+        super().set_default_executor(executor)
+        if isinstance(replaced, _executor.Workers):
+            replaced.shutdown(wait=False)
 
     # Signals. The runtime sleeps on through an interrupted system call, so Python's handlers, such
     # as the one for Ctrl-C, run only because the wakeup fd has a reader that is written in Python.

@@ -249,16 +249,6 @@ static PyObject *table_remove(fd_table *table, PyObject *args) {
     return retire(handle) < 0 ? NULL : Py_NewRef(Py_True);
 }
 
-static PyObject *table_sides(fd_table *table, PyObject *file) {
-    int fd = fd_of(table, file);
-    if (fd < 0) {
-        return NULL;
-    }
-    fd_entry *self = find(table, fd);
-    return PyTuple_Pack(2, self != NULL && self->handles[READER] != NULL ? Py_True : Py_False,
-                        self != NULL && self->handles[WRITER] != NULL ? Py_True : Py_False);
-}
-
 static int table_clear(fd_table *table) {
     wkpy_loop *loop = table->loop;
     table->loop = NULL;
@@ -315,8 +305,6 @@ static PyMethodDef table_methods[] = {
      "Sets the file's reader or writer, and returns its handle."},
     {"remove", WKPY_METHOD(table_remove), METH_VARARGS,
      "remove($self, file, writer, /)\n--\n\nRemoves it, and says if there was one."},
-    {"sides", WKPY_METHOD(table_sides), METH_O,
-     "sides($self, file, /)\n--\n\nWhether the file has a reader, and whether a writer."},
     {"close", WKPY_METHOD(table_close), METH_NOARGS, "Removes every reader and writer."},
     {0},
 };
@@ -332,6 +320,6 @@ static PyType_Slot table_slots[] = {
 };
 
 int wkpy_init_readers(void) {
-    return wkpy_export(wkpy_new_type("wakeful._native.FdTable", sizeof(fd_table),
-                                     Py_TPFLAGS_BASETYPE, table_slots, NULL));
+    return wkpy_export(
+        wkpy_new_type("wakeful._native.FdTable", sizeof(fd_table), 0, table_slots, NULL));
 }

@@ -1,0 +1,136 @@
+"""Connecting and accepting."""
+
+import asyncio
+import contextvars
+import socket
+
+import pytest
+from io_support import HOST, Recorder, collect_reports, open_fds, port_of, turns
+
+
+def test_a_server_in_the_same_loop_has_begun_when_the_client_is_connected(run):
+    async def main():
+        served = []
+
+        async def serve(_, writer):
+            served.append(writer)
+
+        async with await asyncio.start_server(serve, HOST, 0) as server:
+            _, client = await asyncio.open_connection(HOST, port_of(server))
+            await turns(1)
+            for ours, theirs in (client, *served), (*served, client):
+                assert ours.get_extra_info("peername") == theirs.get_extra_info("sockname")
+                sock = ours.get_extra_info("socket")
+                assert (sock.family, sock.type) == (socket.AF_INET, socket.SOCK_STREAM)
+                assert (sock.gettimeout(), sock.get_inheritable()) == (0, False)
+                assert sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+            for writer in client, *served:
+                writer.close()
+                await writer.wait_closed()
+
+    run(main())
+
+
+@pytest.mark.parametrize(
+    ("port", "error"), [(None, ConnectionRefusedError), (65536, OverflowError)]
+)
+def test_a_failed_connect_closes_its_socket(run, port, error):
+    async def main():
+        with socket.socket() as unused:
+            unused.bind((HOST, 0))
+            before = open_fds()
+            with pytest.raises(error):
+                await asyncio.open_connection(HOST, port or unused.getsockname()[1])
+            assert open_fds() == before
+
+    run(main())
+
+
+def test_a_connect_that_is_cancelled_at_any_turn_leaves_nothing_open(loop):
+    async def main():
+        with socket.create_server((HOST, 0)) as listener:
+            before = open_fds()
+            for count in range(8):
+                connecting = loop.create_connection(Recorder, *listener.getsockname())
+                task = loop.create_task(connecting)
+                await turns(count)
+                if not task.cancel():
+                    task.result()[0].close()
+                await asyncio.wait([task])
+                await turns()
+                assert open_fds() == before
+            assert not task.cancelled()
+
+    loop.run_until_complete(main())
+
+
+def test_a_unix_connect_waits_for_room_in_the_listeners_queue(loop, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # a socket's path must be short
+
+    async def ask():
+        reader, writer = await asyncio.open_unix_connection("socket")
+        reply = await reader.read()
+        writer.close()
+        await writer.wait_closed()
+        return reply
+
+    async def answer(_, writer):
+        writer.write(b"served")
+        writer.close()
+
+    async def main():
+        async with await asyncio.start_unix_server(answer, "socket", backlog=1):
+            assert await asyncio.gather(*(ask() for _ in range(6))) == [b"served"] * 6
+
+    loop.run_until_complete(main())
+
+
+def test_a_factory_that_fails_is_reported_and_its_connection_closed(loop):
+    async def main():
+        reports = collect_reports()
+        async with await loop.create_server(lambda: 1 / 0, HOST, 0) as server:
+            _, client = await loop.create_connection(Recorder, HOST, port_of(server))
+            await client.lost
+        assert [type(report["exception"]) for report in reports] == [ZeroDivisionError]
+
+    loop.run_until_complete(main())
+
+
+def test_a_factory_may_close_its_server(loop):
+    async def main():
+        def only_one():
+            server.close()
+            return served
+
+        served = Recorder()
+        server = await loop.create_server(only_one, HOST, 0)
+        transport, _ = await loop.create_connection(Recorder, HOST, port_of(server))
+        transport.write(b"heard")
+        transport.close()
+        await served.lost
+        assert served.data == b"heard"
+
+    loop.run_until_complete(main())
+
+
+def test_each_connection_starts_from_the_servers_context(loop):
+    variable = contextvars.ContextVar("variable")
+    seen = asyncio.Queue()
+
+    class Noting(asyncio.Protocol):
+        def __init__(self):
+            variable.set(variable.get() + " factory")
+
+        def connection_made(self, transport):
+            seen.put_nowait(variable.get())
+            transport.close()
+
+    async def main():
+        variable.set("server")
+        async with await loop.create_server(Noting, HOST, 0) as server:
+            variable.set("client")
+            address = HOST, port_of(server)
+            with socket.create_connection(address), socket.create_connection(address):
+                assert [await seen.get(), await seen.get()] == ["server factory"] * 2
+
+    loop.run_until_complete(main())
