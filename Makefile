@@ -35,7 +35,7 @@ test-native: native
 test-python: .venv/test.stamp
 	.venv/bin/python -m pytest tests/python tests/interop
 
-test-hosts: native .venv/test.stamp
+test-hosts: native .venv/test.stamp build/deploy/stamp
 	.venv/bin/python -m pytest -p no:cacheprovider -rfEs tests/hosts
 
 abi: native | packages-abi
@@ -79,6 +79,13 @@ clean:
 
 .venv/lint.stamp: .venv/test.stamp tools/lint-requirements.txt | packages-lint
 	tools/venv.sh .venv $(PYTHON) -r tools/lint-requirements.txt
+	@touch $@
+
+# Apart from .venv, whose other suites would otherwise run with pytest-asyncio loaded.
+build/deploy/stamp: pyproject.toml | .venv/test.stamp
+	rm -rf build/deploy
+	tools/venv.sh .venv $(PYTHON) --target build/deploy $$($(PYTHON) -c 'import tomllib; \
+	    print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["deploy"])')
 	@touch $@
 
 build/venv-dist/stamp: tools/dist-requirements.txt | packages-dist

@@ -26,6 +26,9 @@ RUN_BY = {
     ("docs/lua.md", "lua"): "tests/lua/guide_spec.lua",
     ("docs/lua.md", "sh"): "tests/dist/test_commands.py",
     ("docs/performance.md", "sh"): "tests/interop/test_docs.py",  # short of measuring
+    ("docs/python-deploy.md", "json"): "tests/hosts/test_deploy.py",
+    ("docs/python-deploy.md", "python"): "tests/hosts/test_deploy.py",
+    ("docs/python-deploy.md", "sh"): "tests/hosts/test_deploy.py",
     ("docs/python-threads.md", "python"): "tests/python/threads/test_threads_manual.py",
     ("docs/python.md", "python"): "tests/python/test_package.py",
     ("docs/python.md", "sh"): "tests/dist/test_commands.py",
