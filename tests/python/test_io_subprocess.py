@@ -57,20 +57,25 @@ def block_until_ended(pid):
 
 
 def test_a_run_that_ends_at_any_turn_of_the_start_kills_and_reaps_the_child(started, caplog):
-    async def main(count):
-        starting = asyncio.create_subprocess_exec("sleep", "100", stdin=PIPE, stdout=PIPE)
-        task = asyncio.create_task(starting)
-        await turns(count)
-        if not task.done():
-            task.cancel()
-            return False
-        task.result().kill()
-        await task.result().communicate()
-        return True
+    has_started = []
 
-    before, count = open_fds(), 1
-    while not wakeful.run(main(count)):
+    async def start():
+        child = await asyncio.create_subprocess_exec("sleep", "100", stdin=PIPE, stdout=PIPE)
+        has_started.append(True)
+        try:
+            await child.wait()
+        finally:
+            child.kill()
+            await child.communicate()
+
+    async def main():
+        asyncio.create_task(start())
+        await turns(count)
+
+    before, count = open_fds(), 0
+    while not has_started:
         count += 1
+        wakeful.run(main())
     assert count > 3
     assert [child.returncode for child in started] == [-signal.SIGKILL] * count
     assert open_fds() == before
