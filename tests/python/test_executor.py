@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import contextvars
+import functools
 import os
 import threading
 import weakref
@@ -107,6 +108,34 @@ def test_a_new_default_executor_takes_over_and_the_old_threads_end(loop):
             await asyncio.to_thread(print)
 
     loop.run_until_complete(main())
+
+
+def test_a_tracer_that_wraps_submit_sees_each_call(run, monkeypatch):
+    submit, seen = concurrent.futures.ThreadPoolExecutor.submit, []
+
+    @functools.wraps(submit)
+    def traced(self, function, *args):
+        seen.append(function)
+        return submit(self, function, *args)
+
+    async def main():
+        return await asyncio.get_running_loop().run_in_executor(None, abs, -1)
+
+    monkeypatch.setattr(concurrent.futures.ThreadPoolExecutor, "submit", traced)
+    assert (run(main()), seen) == (1, [abs])
+
+
+def test_a_shutdown_can_cancel_what_is_queued(run):
+    async def main():
+        loop = asyncio.get_running_loop()
+        release = threading.Event()
+        calls = [loop.run_in_executor(None, release.wait, 60) for _ in range(WORKERS + 1)]
+        loop._default_executor.shutdown(wait=False, cancel_futures=True)
+        release.set()
+        await asyncio.wait(calls)
+        assert calls[-1].cancelled()
+
+    run(main())
 
 
 def test_the_exit_waits_for_a_call_and_refuses_later_ones(loop_factory):

@@ -5,7 +5,7 @@ import asyncio
 import os
 
 import pytest
-from io_support import BULK, BufferedRecorder, Recorder, turns
+from io_support import BULK, BufferedRecorder, Recorder, socket_pair, turns
 
 
 def pipe():
@@ -75,6 +75,33 @@ def test_a_writer_with_bytes_unsent_learns_that_the_reader_has_left(loop, is_clo
         transport.abort()
         await turns()
         assert writer.events == ["made", "pause", "lost"]
+
+    loop.run_until_complete(main())
+
+
+@pytest.mark.parametrize("is_socket", [False, True])
+def test_an_idle_writer_learns_that_the_reader_has_left(run, is_socket):
+    async def main():
+        reading, writing = socket_pair() if is_socket else pipe()
+        transport, writer = await asyncio.get_running_loop().connect_write_pipe(Recorder, writing)
+        transport.write(b"unread")
+        reading.close()
+        assert await writer.lost is None
+
+    run(main())
+
+
+def test_data_that_comes_the_other_way_does_not_close_a_writer(loop):
+    async def main():
+        ours, theirs = socket_pair()
+        with theirs:
+            transport, writer = await loop.connect_write_pipe(Recorder, ours)
+            theirs.send(b"question")
+            await turns()
+            transport.write(b"answer")
+            assert await loop.sock_recv(theirs, 10) == b"answer"
+            transport.close()
+            await writer.lost
 
     loop.run_until_complete(main())
 

@@ -9,7 +9,7 @@ import time
 from asyncio.subprocess import PIPE
 
 import pytest
-from io_support import BULK, open_fds, turns
+from io_support import BULK, collect_reports, open_fds, turns
 
 import wakeful
 
@@ -150,6 +150,26 @@ def test_the_protocol_hears_of_the_output_before_the_exit(loop):
         ]
         with pytest.raises(ProcessLookupError):
             transport.kill()
+
+    loop.run_until_complete(main())
+
+
+def test_a_protocol_that_raises_on_its_data_still_hears_of_the_end(loop):
+    class Failing(Events):
+        def pipe_data_received(self, fd, data):
+            raise KeyError(data)
+
+    async def main():
+        reports = collect_reports()
+        transport, protocol = await loop.subprocess_shell(Failing, "read x; echo a; echo b >&2")
+        for fd in 1, 2:
+            transport.get_pipe_transport(fd).pause_reading()
+        transport.get_pipe_transport(0).write(b"\n")
+        block_until_ended(transport.get_pid())
+        for fd in 1, 2:
+            transport.get_pipe_transport(fd).resume_reading()
+        await protocol.lost
+        assert sorted(report["exception"].args[0] for report in reports) == [b"a\n", b"b\n"]
 
     loop.run_until_complete(main())
 

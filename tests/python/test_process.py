@@ -69,7 +69,7 @@ def test_a_program_stays_main_after_its_last_line(tmp_path, monkeypatch, argumen
 
 
 WORKERS = """\
-import asyncio, multiprocessing, sys
+import asyncio, multiprocessing, os, sys
 
 async def report():
     print(type(asyncio.get_running_loop()).__module__, flush=True)
@@ -82,6 +82,7 @@ def work(methods):
         worker.join()
 
 if __name__ == "__main__":
+    os.environ.pop("PYTHONPATH", None)
     work(sys.argv[1:])
 """
 

@@ -10,15 +10,16 @@ import contextlib
 import functools
 import os
 import threading
-import weakref
 from collections.abc import Callable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
+from types import FunctionType
 from typing import Any, ClassVar
 
 from wakeful._cpython import before_threads_are_joined
 
 _Call = tuple[asyncio.Future[Any], Callable[..., Any], tuple[Any, ...]]
 
+_STOCK_MODULE = "concurrent.futures.thread"
 _TRANSLATED: dict[type[BaseException], type[BaseException]] = {
     concurrent.futures.CancelledError: asyncio.CancelledError,
     concurrent.futures.InvalidStateError: asyncio.InvalidStateError,
@@ -41,10 +42,10 @@ def _fail(future: asyncio.Future[Any], error: BaseException) -> None:
     future.set_exception(error)
 
 
-class Workers(concurrent.futures.Executor):
+class Workers:
     """Threads that serve one loop. They start as they are needed, and stay until the shutdown."""
 
-    _all: ClassVar[weakref.WeakSet["Workers"]] = weakref.WeakSet()  # kept alive by their threads
+    _all: ClassVar[set["Workers"]] = set()  # until their shutdown
     _is_exiting = False
 
     def __init__(self) -> None:
@@ -95,10 +96,18 @@ class Workers(concurrent.futures.Executor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         with self._lock:
             self._is_shut_down = True
+            self._all.discard(self)
+            if cancel_futures:
+                self._cancel_queued()
             self._calls.put(None)
         if wait:
             for thread in self._threads:
                 thread.join()
+
+    def _cancel_queued(self) -> None:
+        with contextlib.suppress(Empty, RuntimeError):  # the second if the loop has closed
+            while call := self._calls.get_nowait():
+                call[0].get_loop().call_soon_threadsafe(call[0].cancel)
 
     @classmethod
     def _end_all(cls) -> None:
@@ -113,6 +122,15 @@ except RuntimeError:  # that has begun
     Workers._is_exiting = True
 # The threads are the parent's, and one of them may have held a lock.
 os.register_at_fork(after_in_child=Workers._all.clear)
+
+
+def new_default() -> Any:
+    """Tracers wrap `ThreadPoolExecutor.submit` to carry their state, and must see each call."""
+    stock = concurrent.futures.ThreadPoolExecutor
+    submit: object = stock.submit
+    if type(submit) is FunctionType and submit.__globals__.get("__name__") == _STOCK_MODULE:
+        return Workers()
+    return stock(thread_name_prefix="asyncio")
 
 
 def follow(source: concurrent.futures.Future[Any], future: asyncio.Future[Any]) -> None:

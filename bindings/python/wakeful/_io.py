@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     class _UnixLoop(asyncio.SelectorEventLoop):
         """With the private parts that are used here."""
 
-        _default_executor: concurrent.futures.Executor | None
+        _default_executor: Any
         _internal_fds: int
         _signal_handlers: dict[int, asyncio.Handle]
 
@@ -137,7 +137,7 @@ class IOLoop(_UnixLoop):
 
     # Transports
 
-    async def create_connection(  # type: ignore[override]
+    async def create_connection(
         self,
         protocol_factory: Callable[[], Any],
         host: Any = None,
@@ -248,7 +248,7 @@ class IOLoop(_UnixLoop):
     # Executors
 
     def run_in_executor(
-        self, executor: concurrent.futures.Executor | None, func: Callable[[*_Ts], _T], *args: *_Ts
+        self, executor: Any, func: Callable[[*_Ts], _T], *args: *_Ts
     ) -> asyncio.Future[_T]:
         """Call `func(*args)` in the executor, or the default one, and return its future."""
         self._check_closed()
@@ -257,7 +257,7 @@ class IOLoop(_UnixLoop):
         if executor is None:
             self._check_default_executor()
             if self._default_executor is None:
-                self._default_executor = _executor.Workers()
+                self._default_executor = _executor.new_default()
             executor = self._default_executor
         future: asyncio.Future[_T] = self.create_future()
         if type(executor) is _executor.Workers:

@@ -40,9 +40,12 @@ def _report_other_loops() -> None:
     asyncio._set_running_loop = asyncio.events._set_running_loop = check_and_set
 
 
-class _SetUpWhenUnpickled:
-    def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:
-        return set_up, ()
+class _CallWhenUnpickled:
+    def __init__(self, function: Callable[..., None], *args: object) -> None:
+        self._call = function, args
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
 
 
 def _reach_workers() -> None:
@@ -51,6 +54,9 @@ def _reach_workers() -> None:
     get_preparation_data = spawn.get_preparation_data
 
     def with_set_up(name: str) -> dict[str, Any]:
-        return {**get_preparation_data(name), "wakeful": _SetUpWhenUnpickled()}
+        data = get_preparation_data(name)
+        # The worker may find this package only on its parent's path.
+        take_path = _CallWhenUnpickled(spawn.prepare, {"sys_path": data["sys_path"]})
+        return {**data, "wakeful": [take_path, _CallWhenUnpickled(set_up)]}
 
     spawn.get_preparation_data = with_set_up

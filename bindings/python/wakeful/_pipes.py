@@ -5,10 +5,13 @@ The file is asked for its fd before each system call, since its user may have cl
 
 import asyncio
 import errno
+import fcntl
 import os
+import select
 import stat
-import sys
+import termios
 from itertools import islice
+from operator import methodcaller
 from typing import Any
 
 from wakeful._fd_transport import Receiving, Sending, check_data
@@ -18,12 +21,23 @@ _LARGEST_PIPE = 1024 * 1024  # to which Linux lets a program enlarge one
 _MOST_CHUNKS = os.sysconf("SC_IOV_MAX")
 
 
-def _prepare(pipe: Any) -> os.stat_result:
-    status = os.fstat(pipe.fileno())
-    if stat.S_IFMT(status.st_mode) not in (stat.S_IFIFO, stat.S_IFSOCK, stat.S_IFCHR):
+def _prepare(pipe: Any) -> int:
+    """Returns the type of the file."""
+    kind = stat.S_IFMT(os.fstat(pipe.fileno()).st_mode)
+    if kind not in (stat.S_IFIFO, stat.S_IFSOCK, stat.S_IFCHR):
         raise ValueError("Pipe transport is only for pipes, sockets and character devices")
     os.set_blocking(pipe.fileno(), False)
-    return status
+    return kind
+
+
+def _has_peer_left(fd: int) -> bool:
+    """A writer's fd is readable then, but also if it is open both ways and data has come."""
+    poller = select.poll()
+    poller.register(fd, select.POLLIN)
+    events = dict(poller.poll(0)).get(fd, 0)
+    if events == select.POLLIN:
+        return not any(fcntl.ioctl(fd, termios.FIONREAD, bytes(4)))
+    return events != 0
 
 
 class ReadPipeTransport(Receiving, asyncio.ReadTransport):
@@ -63,7 +77,7 @@ class ReadPipeTransport(Receiving, asyncio.ReadTransport):
             self._fail(error, "Fatal read error on pipe transport")
             return False
         if not received:
-            self._call_soon(protocol.eof_received)
+            self._call_soon(methodcaller("eof_received"), protocol)
             self._lose(None)
         elif is_buffered:
             protocol.buffer_updated(received)
@@ -84,20 +98,21 @@ class WritePipeTransport(Sending, asyncio.Transport):
     def __init__(
         self, loop: Any, pipe: Any, protocol: Any, waiter: Any = None, extra: Any = None
     ) -> None:
-        status = _prepare(pipe)
-        # This end is readable once the other has closed. On macOS, a FIFO with a name is readable
-        # whenever it holds data.
-        self._hears_of_close = stat.S_ISSOCK(status.st_mode) or (
-            stat.S_ISFIFO(status.st_mode) and (sys.platform != "darwin" or not status.st_nlink)
-        )
+        self._hears_of_close = _prepare(pipe) != stat.S_IFCHR
         super().__init__(loop, pipe, protocol, waiter, dict(extra or (), pipe=pipe))
 
     def _add_reader(self) -> None:
         if self._hears_of_close:
-            self._reader = self._loop._add_reader(self._fd, self._peer_left, context=self._context)
+            self._reader = self._loop._add_reader(self._fd, self._readable, context=self._context)
 
-    def _peer_left(self) -> None:
-        self._lose(BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) if self._queue else None)
+    def _readable(self) -> None:
+        if not _has_peer_left(self._fd):
+            self._hears_of_close = False  # the data is another's to read, so a write must find out
+            self._remove_reader()
+        elif self._queue:
+            self._lose(BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)))
+        else:
+            self._lose(None)
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         check_data(data)

@@ -48,7 +48,11 @@ class _Relay(asyncio.Protocol):
         self._owner._pipes[self._fd] = transport
 
     def data_received(self, data: bytes) -> None:
-        self._owner._tell(self._owner._protocol.pipe_data_received, self._fd, data)
+        owner = self._owner
+        if owner._held is None and not owner._calls_queued:  # it overtakes nothing
+            owner._protocol.pipe_data_received(self._fd, data)
+        else:
+            owner._tell(owner._protocol.pipe_data_received, self._fd, data)
 
     def pause_writing(self) -> None:
         self._owner._protocol.pause_writing()
@@ -65,6 +69,7 @@ class SubprocessTransport(asyncio.SubprocessTransport):
 
     _is_closing = _is_reaped = True  # until there is a child
     _has_exited = _is_finished = False
+    _calls_queued = 0
     _returncode: int | None = None
     _loss: ChildProcessError | None = None  # why an ended child has no return code
 
@@ -162,9 +167,14 @@ class SubprocessTransport(asyncio.SubprocessTransport):
 
     def _tell(self, callback: Callable[..., object], *args: object) -> None:
         if self._held is None:
-            self._loop.call_soon(callback, *args, context=self._context)
+            self._calls_queued += 1
+            self._loop.call_soon(self._run_queued, callback, args, context=self._context)
         else:
             self._held.append((callback, *args))
+
+    def _run_queued(self, callback: Callable[..., object], args: tuple[object, ...]) -> None:
+        self._calls_queued -= 1
+        callback(*args)
 
     # Signals and closing
 
@@ -229,10 +239,12 @@ class SubprocessTransport(asyncio.SubprocessTransport):
             return
         self._loop._remove_reader(self._child.fileno())
         self._child.close()
-        for pipe in self._pipes.values():
-            if isinstance(pipe, ReadPipeTransport):
-                pipe._catch_up()
-        self._loop.call_soon(self._announce_exit, context=self._context)
+        try:
+            for pipe in self._pipes.values():
+                if isinstance(pipe, ReadPipeTransport):
+                    pipe._catch_up()
+        finally:  # the protocol may have raised
+            self._loop.call_soon(self._announce_exit, context=self._context)
 
     def _announce_exit(self) -> None:
         self._has_exited = True
