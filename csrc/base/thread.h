@@ -1,4 +1,4 @@
-/* What the library keeps for each thread, in one thread-local variable. It stays under 256
+/* What the library keeps for each thread, in one thread-local variable. It stays near 256
  * bytes, so that it fits the static space that the loader keeps for libraries opened late. */
 #ifndef WK_BASE_THREAD_H
 #define WK_BASE_THREAD_H
@@ -27,6 +27,7 @@ typedef struct wk__scope {
 typedef struct wk__thread {
     uint64_t id; /* 0 until wk__thread_id assigns it; never reused */
     wk__scope scope;
+    struct wk__task_local *task_locals; /* the innermost that is set */
     uint64_t next_task_id;
     wk__link sets; /* the open LocalSets that it owns; valid once it has an id */
     void (*on_exit)(struct wk__thread *thread);

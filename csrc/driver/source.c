@@ -229,6 +229,10 @@ void wk_io_clear(wk_io *io, uint32_t directions) {
     wk__fetch_and(&io->state, ~((directions & BOTH) << READY_SHIFT));
 }
 
+void wk__source_assume_ready(wk_io *io, uint32_t directions) {
+    wk__fetch_or(&io->state, (directions & BOTH) << READY_SHIFT);
+}
+
 void wk_io_forget(wk_io *io, uint32_t directions) {
     stop_waiting(io, directions);
     each_waker(io, directions, wk_atomic_waker_clear);

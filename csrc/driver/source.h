@@ -46,6 +46,9 @@ void wk__source_free(wk_io *io);
 /* Before its first wait: has a jumping clock allow for the waits on a child's fd. Any thread. */
 void wk__source_count_as_work(wk_io *io);
 
+/* Marks the directions as ready, for a user whose call finds out whether they are. Any thread. */
+void wk__source_assume_ready(wk_io *io, uint32_t directions);
+
 /* The rest is for the holder. */
 
 /* Wakes for what was recorded, and returns the number of sources. */

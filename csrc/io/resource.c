@@ -1,6 +1,7 @@
 #include "io/resource.h"
 
 #include "base/alloc.h"
+#include "driver/source.h"
 #include "future/context.h"
 #include "io/secret.h"
 
@@ -82,8 +83,29 @@ void *wk__resource_retain(void *object) {
     return resource;
 }
 
+void wk__resource_count_background(wk__resource *resource, int change) {
+    wk__mutex_lock(&resource->lock);
+    wk__fetch_add(&resource->background, (uint32_t)change);
+    wk__mutex_unlock(&resource->lock);
+}
+
+static bool is_last_user(wk__resource *resource) {
+    wk__mutex_lock(&resource->lock);
+    bool is_last = wk__load(&resource->refs) == (uintptr_t)wk__load(&resource->background) + 1;
+    wk__mutex_unlock(&resource->lock);
+    return is_last;
+}
+
+int wk__resource_fd(void *object) {
+    wk__resource *resource = object;
+    return resource && !wk__load(&resource->closed) ? resource->fd : -1;
+}
+
 void wk__resource_release(void *object) {
     wk__resource *resource = object;
+    if (resource && wk__unlikely(wk__load(&resource->background)) && is_last_user(resource)) {
+        wk__resource_close(resource);
+    }
     if (resource && wk__refs_release(&resource->refs)) {
         if (!wk__load(&resource->closed)) {
             release_fd(resource);
@@ -230,6 +252,21 @@ static void suspend(wk__operation *operation, wk_waker waker, bool had_turn) {
     }
 }
 
+/* The driver's readiness is as old as its last poll, so this has the attempt ask the kernel. */
+static WK__NOINLINE wk_status attempt_eagerly(wk__operation *operation, wk_context *cx,
+                                              wk_value *out) {
+    wk__resource *resource = operation->resource;
+    uint32_t directions = operation->type->directions;
+    bool *is_eager = &resource->is_eager[directions == WK_WRITABLE];
+    if (resource->io) {
+        wk__source_assume_ready(resource->io, directions);
+    }
+    *is_eager = true;
+    wk_status status = operation->type->attempt(operation, cx, out);
+    *is_eager = false;
+    return status;
+}
+
 wk_poll wk__operation_poll(void *state, wk_context *cx, wk_value *out) {
     wk__operation *operation = state;
     wk__resource *resource = operation->resource;
@@ -249,7 +286,8 @@ wk_poll wk__operation_poll(void *state, wk_context *cx, wk_value *out) {
     }
     wk_status status = WK_E_AGAIN;
     if (has_turn && wk_coop_proceed(cx)) {
-        status = operation->type->attempt(operation, cx, out);
+        status = wk__unlikely(operation->is_eager) ? attempt_eagerly(operation, cx, out)
+                                                   : operation->type->attempt(operation, cx, out);
     }
     if (status == WK_E_AGAIN) {
         suspend(operation, cx->waker, has_turn);

@@ -37,7 +37,9 @@ struct wk__resource {
     uint32_t forced_directions; /* every operation has these too; set before it is shared */
     wk__mutex lock;
     uint32_t calls;
+    WK__ATOMIC(uint32_t) background; /* references that do not keep it open; written under `lock` */
     WK__ATOMIC(bool) closed;
+    bool is_eager[WK__DIRECTIONS]; /* each direction's: its attempt is for wk_without_waiting */
     wk__link queues[WK__DIRECTIONS];
 };
 
@@ -59,6 +61,18 @@ void *wk__resource_retain(void *object);
 void wk__resource_release(void *object);
 void wk__resource_close(void *object);
 
+/* Adds 1 or -1 to the references that are held by work in the background. When only those are left,
+ * the resource is closed. Count one only while it is held. */
+void wk__resource_count_background(wk__resource *resource, int change);
+
+/* Under the lock. Whether no operation has joined the direction's queue. */
+static inline bool wk__resource_is_idle(const wk__resource *resource, uint32_t direction) {
+    return wk__list_is_empty(&resource->queues[direction == WK_WRITABLE]);
+}
+
+/* The fd, or -1 once the resource is closed. */
+int wk__resource_fd(void *object);
+
 /* Surround a call that is not an operation. After a failed enter, do not leave. */
 wk_status wk__resource_enter(void *object);
 void wk__resource_leave(void *object);
@@ -67,6 +81,12 @@ void wk__resource_leave(void *object);
  * interrupted: ask wk_io_poll again. Otherwise stores its status. */
 bool wk__resource_retry(wk__resource *resource, uint32_t direction, int64_t result,
                         wk_status *status);
+
+/* wk_io_poll for an attempt that makes no call of its own, by which to notice stale readiness. */
+wk_status wk__resource_poll_ready(wk__resource *resource, uint32_t direction, wk_context *cx);
+
+/* A future that resolves to nil once that has succeeded. */
+wk_future wk__resource_ready(void *object, uint32_t direction);
 
 typedef struct wk__operation wk__operation;
 
@@ -88,7 +108,8 @@ struct wk__operation {
     void *resource;
     wk_waker waker;
     wk__link links[WK__DIRECTIONS];
-    bool waiting; /* its last poll was pending; only its owner touches this */
+    bool waiting;  /* its last poll was pending; only its owner touches this */
+    bool is_eager; /* see wk_without_waiting */
 };
 
 wk_poll wk__operation_poll(void *state, wk_context *cx, wk_value *out);

@@ -12,7 +12,8 @@ enum { SHORTEST_ENCODED_KEY = 64, SHORTEST_BARE_KEY = 22 };
 enum { DER_INTEGER = 0x02, DER_SEQUENCE = 0x30, DER_LONG_LENGTH = 0x80 };
 
 /* A sequence whose length takes one or two more bytes, or a short one that starts with a number. */
-static bool is_der(const unsigned char *bytes) {
+bool wk__is_der(const char *text) {
+    const unsigned char *bytes = (const unsigned char *)text;
     return bytes[0] == DER_SEQUENCE && bytes[1] != 0 &&
            (bytes[1] == DER_LONG_LENGTH + 1 || bytes[1] == DER_LONG_LENGTH + 2 ||
             bytes[2] == DER_INTEGER);
@@ -28,8 +29,8 @@ static bool is_base64_key(const char *text) {
 
 /* True for the text of a key or a certificate: PEM or DER, as it is or in base64. */
 static bool is_key_text(const char *text) {
-    return strstr(text, "-----BEGIN") || strstr(text, "-----END") ||
-           is_der((const unsigned char *)text) || is_base64_key(text);
+    return strstr(text, "-----BEGIN") || strstr(text, "-----END") || wk__is_der(text) ||
+           is_base64_key(text);
 }
 
 static bool looks_like_path(const char *text) {

@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* Whether a string begins as a key or a certificate in DER does. */
+bool wk__is_der(const char *text);
+
 /* For an argument where a key is a likely mistake. True unless it names a file that exists, or has
  * the look of a path. */
 bool wk__may_be_key_text(const char *text);

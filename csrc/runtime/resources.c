@@ -6,6 +6,10 @@
 #include <math.h>
 #include <unistd.h>
 
+uint64_t wk_wall_clock(void) {
+    return wk__calendar_time();
+}
+
 uint64_t wk_now(wk_handle *handle) {
     bool has_clock = wk__handle_resolve(&handle) == WK_OK;
     return has_clock ? wk__clock_now(&handle->driver.clock) : wk__monotonic();

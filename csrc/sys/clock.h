@@ -37,6 +37,12 @@ static inline uint64_t wk__monotonic(void) {
     return wk__nanoseconds(now);
 }
 
+static inline uint64_t wk__calendar_time(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return wk__nanoseconds(now);
+}
+
 /* wk__word_wait, up to `deadline`. False, with no sleep, if that has passed. */
 static inline bool wk__word_wait_until(WK__ATOMIC(uint32_t) * word, uint32_t expected,
                                        uint64_t deadline) {

@@ -3,6 +3,8 @@
 #define WK_SYS_COMPAT_H
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #ifdef __APPLE__
 
@@ -24,6 +26,25 @@ extern char **environ; /* NOLINT(readability-redundant-declaration): only some s
 #define WK__MODIFIED st_mtim
 #define WK__CHANGED st_ctim
 
+#endif
+
+/* TCP options that only some systems have, or -1. */
+#ifdef TCP_DEFER_ACCEPT
+#define WK__TCP_DEFER_ACCEPT TCP_DEFER_ACCEPT
+#else
+#define WK__TCP_DEFER_ACCEPT (-1)
+#endif
+
+#ifdef TCP_FASTOPEN
+#define WK__TCP_FAST_OPEN TCP_FASTOPEN
+#else
+#define WK__TCP_FAST_OPEN (-1)
+#endif
+
+#ifdef TCP_FASTOPEN_CONNECT
+#define WK__TCP_FAST_OPEN_CONNECT TCP_FASTOPEN_CONNECT
+#else
+#define WK__TCP_FAST_OPEN_CONNECT (-1)
 #endif
 
 /* Opens a directory that need not be readable. */

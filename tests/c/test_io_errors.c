@@ -123,7 +123,7 @@ static void an_error_about_a_path_does_not_repeat_a_key(void **state) {
 
 static wk_value tls_error(const char *certificate, const char *key, const char *ca) {
     wk_tls_identity identity = {certificate, key};
-    wk_tls_config config = {sizeof config, 0, &identity, certificate != NULL, ca, NULL};
+    wk_tls_config config = {sizeof config, 0, &identity, certificate != NULL, .ca_file = ca};
     wk_tls_context *context;
     wk_value error;
     assert_status(wk_tls_context_new(&config, &context, &error), WK_E_TLS);

@@ -18,9 +18,8 @@ static gate rounds[THREADS];
 static atomic_bool has_failed;
 
 static wk_tls_context *new_context(uint32_t flags) {
-    wk_tls_config config = {
-        sizeof config,     flags, &(wk_tls_identity){"certificate.pem", "key.pem"}, 1,
-        "certificate.pem", NULL};
+    wk_tls_config config = {sizeof config, flags, &(wk_tls_identity){"certificate.pem", "key.pem"},
+                            1, .ca_file = "certificate.pem"};
     wk_tls_context *context;
     return wk_tls_context_new(&config, &context, NULL) == WK_OK ? context : NULL;
 }

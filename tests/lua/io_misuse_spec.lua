@@ -5,6 +5,11 @@ local wk = require "wakeful"
 
 local SEED, CALLS_EACH = 20, 60
 
+local TAKES_NOTHING = {
+  ["wk.dns.hostname"] = true, ["wk.process.pid"] = true, ["wk.unix.datagram"] = true,
+  ["wk.unix.pair"] = true, ["wk.unix.socket"] = true,
+}
+
 local function random_from(seed)
   return function(limit)
     seed = seed * 16807 % 2147483647
@@ -19,6 +24,7 @@ local function one_of_each_kind()
     stream = stream,
     listener = assert(wk.tcp.listen("127.0.0.1", 0)),
     udp = assert(wk.udp.bind("127.0.0.1", 0)),
+    socket = assert(wk.tcp.socket()),
     watch = assert(wk.signal.watch "USR2"),
     child = assert(wk.process.spawn { "true", stdin = "pipe" }),
     file = assert(wk.fs.open "/dev/null"),
@@ -71,7 +77,7 @@ local function every_function(objects)
       functions[prefix .. "." .. name] = type(value) == "function" and value or nil
     end
   end
-  for _, name in ipairs { "tcp", "unix", "udp", "dns", "fs", "process", "signal", "tls" } do
+  for _, name in ipairs { "tcp", "unix", "udp", "dns", "fs", "process", "signal", "tls", "hash" } do
     add("wk." .. name, wk[name])
   end
   for kind, object in pairs(objects) do
@@ -133,7 +139,7 @@ describe("every I/O function", function()
           end
           refusals = refusals + (ok and result and 0 or 1)
         end
-        assert.is_true(refusals > 0 or name == "wk.unix.pair", name)
+        assert.is_true(refusals > 0 or TAKES_NOTHING[name], name)
       end
     end)
   end)
@@ -145,7 +151,8 @@ describe("every I/O function", function()
         stream = { "read", "read_some", "write", "shutdown", "address", "peer", "fileno" },
         file = { "read", "write" },
         listener = { "accept", "address" },
-        udp = { "recv", "address" },
+        udp = { "recv", "address", "readable", "peer", "fileno", "disconnect" },
+        socket = { "listen", "address", "fileno" },
         watch = { "wait" },
       } do
         for _, method in ipairs(calls) do

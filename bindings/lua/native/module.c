@@ -79,6 +79,7 @@ static void push_primitives(lua_State *L) {
         wkl_coroutine_primitives, wkl_wait_primitives,  wkl_time_primitives,  NULL};
     lua_newtable(L);
     add_functions(L, parts);
+    wkl_set_functions(L, "wakeful.channel:", wkl_channel_primitives);
     set_methods_of(L, "semaphore_methods", &wkl_semaphore_class);
     set_methods_of(L, "channel_methods", &wkl_channel_class);
     set_methods_of(L, "mutex_methods", &wkl_mutex_class);
@@ -113,6 +114,8 @@ static void add_lua_side(wkl_state *state, lua_State *L) {
 static void open_io(lua_State *L) {
     wkl_open_streams(L);
     wkl_open_net(L);
+    wkl_open_dns(L);
+    wkl_open_hash(L);
     wkl_open_fs(L);
     wkl_open_process(L);
     wkl_open_tls(L);
@@ -120,7 +123,8 @@ static void open_io(lua_State *L) {
     lua_pushvalue(L, -2);
     wkl_push_methods(L, &wkl_stream_class);
     wkl_push_methods(L, &wkl_udp_class);
-    lua_call(L, 3, 0);
+    wkl_push_methods(L, &wkl_socket_class);
+    lua_call(L, 4, 0);
 }
 
 static void publish(lua_State *L) {

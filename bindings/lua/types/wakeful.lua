@@ -49,6 +49,10 @@ function wk.spawn_named(name, fn, ...) end
 ---@return wakeful.Task? task the running one
 function wk.current() end
 
+---The running task's own table. A task starts with a shallow copy of its spawner's.
+---@return table
+function wk.context() end
+
 ---Lets the other tasks run.
 ---@async
 function wk.yield() end
@@ -59,6 +63,9 @@ function wk.sleep(seconds) end
 
 ---@return number seconds on a monotonic clock
 function wk.now() end
+
+---@return number seconds since 1970, on the system's clock
+function wk.time() end
 
 ---Call it to wait for the next tick. It gives the time that was due, or nil once closed.
 ---@class wakeful.Interval
@@ -74,7 +81,7 @@ function wk.interval(seconds) end
 
 ---Calls `fn`, and cancels it after `seconds`. Then it raises the kind "timeout".
 ---@async
----@param seconds number
+---@param seconds number? nil for no limit
 ---@param fn async fun(...): ...
 ---@param ... any
 ---@return any ...
@@ -116,9 +123,9 @@ function Scope:cancel() end
 ---@return any ...
 function wk.scope(fn, ...) end
 
----Runs the functions at once, and cancels the others when one ends.
+---Runs the functions at once, and cancels the others when one ends. A task that loses runs on.
 ---@async
----@param ... async fun(): ...
+---@param ... (async fun(): ...)|wakeful.Task
 ---@return integer index, any ...
 function wk.race(...) end
 

@@ -4,7 +4,7 @@ local pass, go_on = native.get_pass(), native.wait
 if not pass then
   return
 end
-local yield, recv = native.yield, native.channel_methods.recv
+local yield, recv = native.yield, native.recv
 
 function wk.yield()
   if yield() ~= pass then

@@ -1,5 +1,5 @@
 -- The parts of the I/O modules that only combine calls of the native ones.
-local wk, Stream, Udp = ...
+local wk, Stream, Udp, Socket = ...
 
 local error, ipairs, pairs, setmetatable, type = error, ipairs, pairs, setmetatable, type
 local select, unpack = select, table.unpack or unpack
@@ -67,6 +67,32 @@ end
 
 wk.tcp.listen, wk.udp.bind = with_names(wk.tcp.listen, 1), with_names(wk.udp.bind, 1)
 Udp.connect, Udp.send = with_names(Udp.connect, 2), with_names(Udp.send, 3)
+
+--- Returns `stream` once `step` has succeeded on it, and closes it if that fails or raises.
+---@param stream wakeful.Stream
+---@param step function
+---@return wakeful.Stream? stream, string? message, string? code
+local function complete(stream, step, ...)
+  local returned, done, message, code = protect(step, stream, ...)
+  if returned and done then
+    return stream
+  end
+  stream:close()
+  if not returned then
+    error(done, 0)
+  end
+  return nil, message, code
+end
+
+local begin_connect = with_names(Socket.begin_connect, 2)
+
+function Socket.connect(socket, host, port)
+  local stream, message, code = begin_connect(socket, host, port)
+  if not stream then
+    return nil, message, code
+  end
+  return complete(stream, Stream.connected)
+end
 
 local Child = { __name = "wakeful.child" }
 Child.__index = Child
@@ -142,18 +168,10 @@ function wk.tls.connect(host, port, options)
   if not context then
     return nil, message, code
   end
-  local stream, returned, secured
+  local stream
   stream, message, code = connect(host, port, options.socket)
   if not stream then
     return nil, message, code
   end
-  local name = options.server_name or host
-  returned, secured, message, code = protect(stream.start_tls, stream, context, name)
-  if not returned then
-    stream:close()
-    error(secured, 0)
-  elseif not secured then
-    return nil, message, code
-  end
-  return stream
+  return complete(stream, Stream.start_tls, context, options.server_name or host)
 end

@@ -1,6 +1,6 @@
 -- What is built from scopes, events and locks: race, map, await and `with`.
 local wk, native = ...
-local select, type, unpack = select, type, table.unpack or unpack
+local getmetatable, select, type, unpack = getmetatable, select, type, table.unpack or unpack
 local scope, shield, defer, semaphore = wk.scope, wk.shield, wk.defer, wk.semaphore
 local protect, note_error, rethrow = native.protect, native.note_error, native.rethrow
 local progress, report, is_cancellation = native.progress, native.report, native.is_cancellation
@@ -22,16 +22,24 @@ local function check_type(name, position, expected, value)
   end
 end
 
--- What would be lost with a contestant's outcome. One that has only slept has no claim.
-local NO_CLAIM, HAS_ACTED, HAS_VALUE = 0, 1, 2
+-- What would be lost with a contestant's outcome. One that has only slept has no claim, and a task
+-- keeps its results for a later join.
+local NO_CLAIM, CAN_BE_JOINED, HAS_ACTED, HAS_VALUE = 0, 1, 2, 3
+
+---@param value any
+---@return boolean
+local function is_task(value)
+  return type(value) == "userdata" and getmetatable(value) == "wakeful.task"
+end
 
 function wk.race(...)
   local count, contestants = select("#", ...), { ... }
-  check_type("wakeful.race", 1, "function", contestants[1])
-  for index = 2, count do
-    check_type("wakeful.race", index, "function", contestants[index])
+  for index = 1, count > 0 and count or 1 do
+    if type(contestants[index]) ~= "function" and not is_task(contestants[index]) then
+      check_type("wakeful.race", index, "task or function", contestants[index])
+    end
   end
-  local winner, best_claim = nil, NO_CLAIM
+  local winner, best_claim, has_value = nil, NO_CLAIM, false
   local ok, failure = protect(scope, note_error, function(race)
     -- A loser gets here too, if its work had taken effect before the cancellation reached it.
     local function finish(index, ...)
@@ -39,21 +47,27 @@ function wk.race(...)
       if was_cancelled then
         return
       end
-      local claim = not has_acted and NO_CLAIM or ... == nil and HAS_ACTED or HAS_VALUE
+      local claim = is_task(contestants[index]) and CAN_BE_JOINED
+        or not has_acted and NO_CLAIM or ... == nil and HAS_ACTED or HAS_VALUE
       if not winner or claim > best_claim then
-        winner, best_claim = pack(index, ...), claim
+        winner, best_claim, has_value = pack(index, ...), claim, has_acted and ... ~= nil
       end
       race:cancel()
     end
     local function compete(index)
-      finish(index, contestants[index]())
+      local contestant = contestants[index]
+      if is_task(contestant) then
+        finish(index, contestant:join())
+      else
+        finish(index, contestant())
+      end
     end
     for index = 1, count do
       race:spawn(compete, index)
     end
   end)
   if not ok then
-    if best_claim < HAS_VALUE then
+    if not has_value then
       rethrow(failure)
     elseif not is_cancellation(failure) then
       report(failure)

@@ -10,17 +10,23 @@ WK_BEGIN_DECLS
 
 enum { WK_FAMILY_ANY, WK_FAMILY_IPV4, WK_FAMILY_IPV6, WK_FAMILY_UNIX };
 
+/* As an argument, any family but WK_FAMILY_UNIX means that `host` is a numeric address, "localhost"
+ * for 127.0.0.1, or empty for every address.
+ *
+ * A Unix socket in Linux's abstract namespace has a zero in `host[0]`, then its name, and the
+ * length of that name in `port`. */
 typedef struct wk_address {
     uint16_t family;
-    uint16_t port;  /* 0 for a Unix socket */
+    uint16_t port;  /* 0 for a path */
     char host[124]; /* a numeric address, or a path, which is empty for an unnamed socket */
 } wk_address;
 
 enum {
-    WK_SOCKET_REUSE_PORT = 1, /* several sockets bind one port, and share its traffic */
-    WK_SOCKET_IPV6_ONLY = 2,  /* an IPv6 socket takes no IPv4 traffic */
-    WK_SOCKET_NAGLE = 4,      /* TCP delays small writes: TCP_NODELAY is otherwise set */
-    WK_SOCKET_BROADCAST = 8   /* UDP may send to a broadcast address */
+    WK_SOCKET_REUSE_PORT = 1,    /* several sockets bind one port, and share its traffic */
+    WK_SOCKET_IPV6_ONLY = 2,     /* an IPv6 socket takes no IPv4 traffic */
+    WK_SOCKET_NAGLE = 4,         /* TCP delays small writes: TCP_NODELAY is otherwise set */
+    WK_SOCKET_BROADCAST = 8,     /* UDP may send to a broadcast address */
+    WK_SOCKET_REUSE_ADDRESS = 16 /* UDP sockets share a port, and each gets every multicast */
 };
 
 /* Zero is the default of every field. Accepted connections inherit their listener's options. */
@@ -32,6 +38,7 @@ typedef struct wk_socket_options {
     uint32_t send_buffer;    /* bytes: the system's choice */
     uint32_t receive_buffer; /* likewise */
     const char *local_host;  /* the numeric address that wk_tcp_connect connects from */
+    uint32_t local_port;     /* and the port: a free one */
 } wk_socket_options;
 
 /* Resolves to a list of the numeric addresses of `host`, as text, best first. Looks a name up on
@@ -41,11 +48,25 @@ WK_API wk_future wk_dns_resolve(wk_handle *handle, const char *host, uint32_t fa
 /* Resolves to the name of a numeric address, as text. */
 WK_API wk_future wk_dns_reverse(wk_handle *handle, const char *address);
 
-/* Resolve to a stream: see wk_stream_take. `host` is a name or a numeric address. Each address of a
- * name is tried in turn, and the error is that of the last. `options` may be NULL. */
+/* Resolve to text: the canonical name of `host`, and the name of the TCP service on `port`, or
+ * else its number. */
+WK_API wk_future wk_dns_canonical_name(wk_handle *handle, const char *host);
+WK_API wk_future wk_dns_service_name(wk_handle *handle, uint16_t port);
+
+/* Resolves to the port of a service such as "http", as an integer. */
+WK_API wk_future wk_dns_service_port(wk_handle *handle, const char *service);
+
+/* Stores this machine's name as text, which the caller owns. */
+WK_API wk_status wk_host_name(wk_value *out);
+
+/* Resolve to a stream: see wk_stream_take. `host` is a name or a numeric address. The addresses of
+ * a name are tried side by side, IPv6 and IPv4 in turn: the next begins when one fails or has taken
+ * 250 ms. The first to answer wins, and the error is that of the last to fail. `options` may be
+ * NULL. */
 WK_API wk_future wk_tcp_connect(wk_handle *handle, const char *host, uint16_t port,
                                 const wk_socket_options *options);
 WK_API wk_future wk_unix_connect(wk_handle *handle, const char *path);
+WK_API wk_future wk_unix_connect_to(wk_handle *handle, const wk_address *address);
 
 /* Two streams that are connected to each other. */
 WK_API wk_status wk_unix_pair(wk_handle *handle, wk_stream **first, wk_stream **second);
@@ -62,9 +83,12 @@ typedef struct wk_listener wk_listener;
 WK_API wk_status wk_tcp_listen(wk_handle *handle, const char *host, uint16_t port,
                                const wk_socket_options *options, wk_listener **out);
 
-/* Fails with WK_E_ADDRINUSE if `path` exists. Closing the listener removes the file. */
+/* Replace the socket file of a server that has died. Fail with WK_E_ADDRINUSE if the path is a
+ * live socket's, or any other file's. Closing the listener removes the file. */
 WK_API wk_status wk_unix_listen(wk_handle *handle, const char *path,
                                 const wk_socket_options *options, wk_listener **out);
+WK_API wk_status wk_unix_listen_at(wk_handle *handle, const wk_address *address,
+                                   const wk_socket_options *options, wk_listener **out);
 
 /* Resolves to the next connection's stream: see wk_stream_take. Dropping it loses no connection.
  * While the process is out of fds it tries again, at growing intervals of up to a second. */
@@ -73,6 +97,12 @@ WK_API wk_future wk_listener_accept(wk_listener *listener);
 /* The same, but once its pauses add up to `patience` it fails with the shortage, such as
  * WK_E_MFILE. For a host that can then free some fds, as by running its collector. */
 WK_API wk_future wk_listener_accept_or_give_up(wk_listener *listener, uint64_t patience);
+
+/* Resolves to nil once a connection waits to be accepted. */
+WK_API wk_future wk_listener_ready(wk_listener *listener);
+
+/* The listener's fd, which stays its own; or -1 once it is closed. */
+WK_API int32_t wk_listener_fd(wk_listener *listener);
 
 WK_API wk_status wk_listener_address(wk_listener *listener, wk_address *out);
 WK_API wk_listener *wk_listener_retain(wk_listener *listener);

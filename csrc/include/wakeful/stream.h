@@ -8,7 +8,7 @@
 #ifndef WAKEFUL_STREAM_H
 #define WAKEFUL_STREAM_H
 
-#include <wakeful/runtime.h>
+#include <wakeful/readiness.h>
 
 WK_BEGIN_DECLS
 
@@ -71,6 +71,13 @@ WK_API wk_future wk_stream_read_line(wk_stream *stream);
 /* All bytes up to the end of the stream. Never nil. */
 WK_API wk_future wk_stream_read_all(wk_stream *stream);
 
+/* Resolves as wk_stream_read_exact does, and consumes nothing. */
+WK_API wk_future wk_stream_peek(wk_stream *stream, size_t count);
+
+/* The number of bytes that were read ahead and not consumed, such as those of a buffered read that
+ * was dropped. It is 0 while a read waits, since they are then that read's. */
+WK_API size_t wk_stream_buffered(wk_stream *stream);
+
 /* Formats other than a count of bytes. */
 enum {
     WK_READ_LINE = -1,
@@ -94,6 +101,23 @@ WK_API wk_future wk_stream_write(wk_stream *stream, const void *data, size_t len
 
 /* The same for text or bytes in a value. Takes `data`. */
 WK_API wk_future wk_stream_write_value(wk_stream *stream, wk_value data);
+
+/* Waits for room, writes a first part of `data` and resolves to its length, which is 0 only if
+ * `length` is. If it is dropped early, nothing has gone. `data` must last until the future's last
+ * poll. What TLS has encrypted and the socket has no room for goes out while the runtime is driven.
+ * A file gets all of `data`, as from wk_stream_write. */
+WK_API wk_future wk_stream_write_some(wk_stream *stream, const void *data, size_t length);
+
+/* In its turn, resolves to nil once wk_stream_read (WK_READABLE) or wk_stream_write_some
+ * (WK_WRITABLE) would not wait, be it because the stream has ended or failed. Bytes that were read
+ * ahead count, and TLS records that hold no data do not. */
+WK_API wk_future wk_stream_ready(wk_stream *stream, uint32_t direction);
+
+/* Ends a future of a stream, a listener or a datagram socket without waiting, by what the kernel
+ * says now. Takes `future`. Returns WK_OK with the result in `out`, or the error's status with the
+ * error in `out`; the caller owns either. That is WK_E_TIMEOUT if the future would have had to
+ * wait, and it is then dropped. The runtime need not be driven. */
+WK_API wk_status wk_without_waiting(wk_future future, wk_value *out);
 
 /* After the writes before it, tells the peer that no more will come, and resolves to nil. A
  * connection can still be read; any other stream is closed. If only a part of some write has gone,

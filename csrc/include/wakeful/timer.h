@@ -13,6 +13,9 @@ WK_BEGIN_DECLS
  * no runtime. */
 WK_API uint64_t wk_now(wk_handle *handle);
 
+/* Nanoseconds since 1970 by the system's clock, which may be set back. It is never paused. */
+WK_API uint64_t wk_wall_clock(void);
+
 /* wk_now plus `delay`, or WK_FOREVER if that does not fit. */
 WK_API uint64_t wk_deadline(wk_handle *handle, uint64_t delay);
 

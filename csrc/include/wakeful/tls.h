@@ -23,7 +23,20 @@ enum {
     WK_TLS_ALLOW_TRUNCATION = 4
 };
 
-/* Paths of PEM files. The key is not encrypted; NULL means that it is in the certificate's file. */
+/* What is asked of the peer's certificate. */
+enum {
+    /* REQUIRED; but NONE for a client with WK_TLS_NO_VERIFY, and a server with no authorities. */
+    WK_TLS_VERIFY_DEFAULT,
+    WK_TLS_VERIFY_REQUIRED,
+    WK_TLS_VERIFY_OPTIONAL, /* for a server: a client may have none, but not a bad one */
+    WK_TLS_VERIFY_REPORT,   /* any or none is accepted, and wk_tls_info has the verdict */
+    WK_TLS_VERIFY_NONE
+};
+
+enum { WK_TLS_1_2 = 0x0303, WK_TLS_1_3 = 0x0304 };
+
+/* Each is the path of a PEM file, or the PEM text itself: several lines, among them "-----BEGIN".
+ * A NULL key is with the certificate. */
 typedef struct wk_tls_identity {
     const char *certificate_file; /* followed by its chain */
     const char *key_file;
@@ -39,11 +52,25 @@ typedef struct wk_tls_config {
     const wk_tls_identity *identities;
     size_t identity_count;
 
-    /* The authorities to trust. A server that has this requires a certificate of each client. */
+    /* The authorities to trust, in place of the system's: a path or PEM text, as in an identity. A
+     * server that checks its clients needs this or `ca_directory`. */
     const char *ca_file;
 
     /* For ALPN, best first. Ends with NULL. */
     const char *const *protocols;
+
+    const char *ca_directory; /* more authorities, named as by `openssl rehash` */
+    const char *password;     /* of the keys that are encrypted */
+
+    /* In OpenSSL's notation: the ciphers of TLS 1.2, those of 1.3, and the key exchange groups. */
+    const char *ciphers;
+    const char *ciphersuites;
+    const char *groups;
+
+    uint32_t verify;      /* a WK_TLS_VERIFY_ */
+    uint32_t min_version; /* WK_TLS_1_2 or WK_TLS_1_3 */
+    uint32_t max_version;
+    uint32_t longest_chain; /* the peer's certificate and its intermediates: OpenSSL's limit */
 } wk_tls_config;
 
 WK_API bool wk_tls_is_supported(void);
@@ -63,9 +90,31 @@ WK_API void wk_tls_context_release(wk_tls_context *context);
  * fails with WK_E_TLS if the connection ends without the peer having said so. */
 WK_API wk_future wk_tls_handshake(wk_stream *stream, wk_tls_context *context, const char *host);
 
-/* Stores a map with "version" and "cipher", and with "protocol" (ALPN), "server_name" (SNI) and
- * "peer" (the subject of its certificate) where there is one; or nil for a stream without TLS. */
+/* The same for a client whose two names differ. `server_name` is sent (SNI), unless it is NULL or a
+ * numeric address. With a NULL `host`, the chain is verified but may be for any name. */
+WK_API wk_future wk_tls_handshake_named(wk_stream *stream, wk_tls_context *context,
+                                        const char *host, const char *server_name);
+
+/* Stores a map, which the caller owns; or nil for a stream without TLS. It has "version", "cipher",
+ * "cipher_description", "bits", and the boolean "verified" or else also "verify_error". Where there
+ * is one it has "protocol" (ALPN), "server_name" (SNI), "peer" (the subject of its certificate),
+ * and the handshake's last messages "finished" and "peer_finished". */
 WK_API wk_status wk_tls_info(wk_stream *stream, wk_value *out);
+
+/* Stores a map that describes a certificate in PEM or DER, which the caller owns. Anything else
+ * fails with WK_E_TLS.
+ *
+ * - "der", "pem" and "public_key" (PEM) are encodings.
+ * - "subject" and "issuer" are lines such as "/O=Example/CN=example.org". "subject_parts" and
+ *   "issuer_parts" are lists of maps with "oid", "name" and "value".
+ * - "dns_names" and "ip_addresses" are lists of its alternative names.
+ * - "not_before" and "not_after" are in seconds since 1970, and "serial" is hexadecimal.
+ * - "signature" is a name such as "RSA-SHA256", "key_type" one such as "EC"; and "key_bits". */
+WK_API wk_status wk_tls_describe_certificate(const void *encoded, size_t length, wk_value *out);
+
+/* Stores a list of such maps, which the caller owns, for the first `most` certificates that the
+ * peer has sent, its own first. It is empty for a stream without TLS. */
+WK_API wk_status wk_tls_peer_certificates(wk_stream *stream, size_t most, wk_value *out);
 
 WK_END_DECLS
 

@@ -9,6 +9,7 @@
 #include <wakeful/channel.h>
 #include <wakeful/child.h>
 #include <wakeful/combine.h>
+#include <wakeful/digest.h>
 #include <wakeful/embed.h>
 #include <wakeful/fs.h>
 #include <wakeful/future.h>
@@ -27,8 +28,10 @@
 #include <wakeful/runtime.h>
 #include <wakeful/semaphore.h>
 #include <wakeful/signals.h>
+#include <wakeful/socket.h>
 #include <wakeful/stream.h>
 #include <wakeful/task.h>
+#include <wakeful/task_local.h>
 #include <wakeful/timer.h>
 #include <wakeful/tls.h>
 #include <wakeful/udp.h>

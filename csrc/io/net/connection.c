@@ -11,7 +11,6 @@
 #include "io/net/connection.h"
 
 #include "base/alloc.h"
-#include "io/net/endpoint.h"
 #include "io/stream/transport.h"
 #include "runtime/closing.h"
 #include "sys/fd.h"
@@ -271,6 +270,29 @@ wk_status wk__connection_open(wk_handle *handle, int fd, uint32_t ready, wk_stre
         wk__closings_add_connection((*out)->resource.handle, &(*out)->in_connections);
     }
     return status;
+}
+
+wk_status wk__connection_begin(int fd, const wk__endpoint *remote, bool *is_done) {
+    *is_done = connect(fd, &remote->as.any, remote->length) == 0;
+    return *is_done || errno == EINPROGRESS || errno == EINTR ? WK_OK : wk__errno_status();
+}
+
+wk_status wk__connection_failure(wk_stream *stream) {
+    int error = 0;
+    if (getsockopt(stream->resource.fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}) !=
+        0) {
+        return wk__errno_status();
+    }
+    /* A connection outlives some errors, and EPIPE follows a clean end of the peer's half. */
+    wk__endpoint peer;
+    if (error && error != ECONNRESET &&
+        (error == EPIPE || wk__endpoint_of(stream->resource.fd, true, &peer))) {
+        return wk_status_from_errno(error);
+    }
+    if (error) {
+        wk__store(&stream->failure, wk_status_from_errno(error));
+    }
+    return wk__load(&stream->failure);
 }
 
 wk_status wk_stream_from_fd(wk_handle *handle, int32_t fd, wk_stream **out) {

@@ -3,6 +3,7 @@
 #ifndef WK_IO_NET_CONNECTION_H
 #define WK_IO_NET_CONNECTION_H
 
+#include "io/net/endpoint.h"
 #include "io/stream/stream.h"
 
 #include <sys/types.h>
@@ -11,6 +12,13 @@ extern const wk__transport wk__socket_transport;
 
 /* As wk__stream_open, with that transport. */
 wk_status wk__connection_open(wk_handle *handle, int fd, uint32_t ready, wk_stream **out);
+
+/* Starts a connect, and says whether it has succeeded already. WK_E_AGAIN: a Unix listener's queue
+ * is full. */
+wk_status wk__connection_begin(int fd, const wk__endpoint *remote, bool *is_done);
+
+/* The connection's failure, or WK_OK. Asking the kernel clears it there, so the stream keeps it. */
+wk_status wk__connection_failure(wk_stream *stream);
 
 /* The rest is for a transport on top of that one. */
 

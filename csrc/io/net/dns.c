@@ -9,13 +9,15 @@
 
 #include <netdb.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 /* A name has at most 253 characters and a final dot. */
 enum { LONGEST_NAME = 254 };
 
 typedef struct query {
     int family;
-    char host[LONGEST_NAME + 1];
+    char host[LONGEST_NAME + 1]; /* or a service */
 } query;
 
 static void drop_query(void *data) {
@@ -82,6 +84,59 @@ static wk_status look_up_name(wk__call *call, void *data, wk_value *out) {
     return error ? fail_lookup(self, error, out) : wk_text(name, strlen(name), out);
 }
 
+static wk_status look_up_canonical_name(wk__call *call, void *data, wk_value *out) {
+    (void)call;
+    const query *self = data;
+    struct addrinfo hints = {.ai_flags = AI_CANONNAME, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *found = NULL;
+    int error = getaddrinfo(self->host, NULL, &hints, &found);
+    if (error) {
+        return fail_lookup(self, error, out);
+    }
+    const char *name = found->ai_canonname ? found->ai_canonname : self->host;
+    wk_status status = wk_text(name, strlen(name), out);
+    freeaddrinfo(found);
+    return status;
+}
+
+/* Returns the resolver's error, or 0. */
+static int find_service(const char *service, struct sockaddr_in *address) {
+    struct addrinfo *found = NULL;
+    int error = getaddrinfo(NULL, service, &(struct addrinfo){.ai_family = AF_INET}, &found);
+    if (!error) {
+        memcpy(address, found->ai_addr, sizeof *address);
+        freeaddrinfo(found);
+    }
+    return error;
+}
+
+static wk_status look_up_port(wk__call *call, void *data, wk_value *out) {
+    (void)call;
+    const query *self = data;
+    struct sockaddr_in address;
+    /* The resolver would take a larger number modulo 65,536. */
+    int error = strtoul(self->host, NULL, 10) > UINT16_MAX ? EAI_SERVICE
+                                                           : find_service(self->host, &address);
+    if (error) {
+        return fail_lookup(self, error, out);
+    }
+    *out = wk_integer(ntohs(address.sin_port));
+    return WK_OK;
+}
+
+static wk_status look_up_service(wk__call *call, void *data, wk_value *out) {
+    (void)call;
+    const query *self = data;
+    struct sockaddr_in address;
+    char name[NI_MAXSERV];
+    int error = find_service(self->host, &address);
+    if (!error) {
+        error =
+            getnameinfo((struct sockaddr *)&address, sizeof address, NULL, 0, name, sizeof name, 0);
+    }
+    return error ? fail_lookup(self, error, out) : wk_text(name, strlen(name), out);
+}
+
 static wk_future ask(wk_handle *handle, wk__work work, const char *host, int family) {
     if (!host || !*host) {
         return wk_failed(wk_error_new(WK_E_INVALID, "the host name is empty", wk_nil()));
@@ -100,14 +155,34 @@ static wk_future ask(wk_handle *handle, wk__work work, const char *host, int fam
 }
 
 wk_future wk_dns_resolve(wk_handle *handle, const char *host, uint32_t family) {
-    static const int families[] = {
-        [WK_FAMILY_ANY] = AF_UNSPEC, [WK_FAMILY_IPV4] = AF_INET, [WK_FAMILY_IPV6] = AF_INET6};
     if (family > WK_FAMILY_IPV6) {
         return wk_fail(WK_E_INVALID);
     }
-    return ask(handle, look_up, host, families[family]);
+    return ask(handle, look_up, host, wk__system_family(family));
 }
 
 wk_future wk_dns_reverse(wk_handle *handle, const char *address) {
     return ask(handle, look_up_name, address, AF_UNSPEC);
+}
+
+wk_future wk_dns_canonical_name(wk_handle *handle, const char *host) {
+    return ask(handle, look_up_canonical_name, host, AF_UNSPEC);
+}
+
+wk_future wk_dns_service_port(wk_handle *handle, const char *service) {
+    return service && *service ? ask(handle, look_up_port, service, AF_UNSPEC)
+                               : wk_fail(WK_E_INVALID);
+}
+
+wk_future wk_dns_service_name(wk_handle *handle, uint16_t port) {
+    char digits[sizeof "65535"];
+    (void)snprintf(digits, sizeof digits, "%u", port);
+    return ask(handle, look_up_service, digits, AF_UNSPEC);
+}
+
+wk_status wk_host_name(wk_value *out) {
+    char name[LONGEST_NAME + 2] = {0};
+    *out = wk_nil();
+    return gethostname(name, sizeof name - 1) == 0 ? wk_text(name, strlen(name), out)
+                                                   : wk__errno_status();
 }

@@ -25,6 +25,13 @@ wk_status wk__endpoint_host(const char *host, uint16_t port, wk__endpoint *out);
 
 wk_status wk__endpoint_path(const char *path, wk__endpoint *out);
 
+/* For a socket of the AF_ `family`. One for IPv6 names an IPv4 address by its mapped form. */
+wk_status wk__endpoint_for(int family, const wk_address *address, wk__endpoint *out);
+void wk__endpoint_adapt(int family, wk__endpoint *endpoint);
+
+/* The AF_ of a WK_FAMILY_, or AF_UNSPEC. */
+int wk__system_family(uint32_t family);
+
 /* One end of a socket. False, with errno set, if it has none. */
 bool wk__endpoint_of(int fd, bool peer, wk__endpoint *out);
 

@@ -3,9 +3,9 @@
 #include "io/net/backoff.h"
 #include "io/net/connection.h"
 #include "io/net/socket.h"
+#include "io/net/socket_file.h"
 #include "sys/fd.h"
 
-#include <limits.h>
 #include <sys/stat.h>
 
 struct wk_listener {
@@ -29,18 +29,21 @@ static void remove_socket_file(wk__resource *resource) {
 
 static const wk__resource_type listener_type = {sizeof(wk_listener), remove_socket_file};
 
-/* Takes `fd`. */
-static wk_status start_listening(wk_handle *handle, int fd, uint32_t backlog, wk_listener **out) {
-    /* The kernel cuts a backlog down to its own maximum. */
-    if (listen(fd, backlog && backlog < INT_MAX ? (int)backlog : INT_MAX) != 0) {
-        wk_status status = wk__errno_status();
-        close(fd);
-        return status;
-    }
+wk_status wk__listener_open(wk_handle *handle, int fd, wk_listener **out) {
     void *listener;
     wk_status status = wk__resource_open(handle, &listener_type, fd, 0, WK_READABLE, &listener);
     *out = listener;
     return status;
+}
+
+/* Takes `fd`. */
+static wk_status start_listening(wk_handle *handle, int fd, uint32_t backlog, wk_listener **out) {
+    wk_status status = wk__socket_listen(fd, backlog);
+    if (status != WK_OK) {
+        close(fd);
+        return status;
+    }
+    return wk__listener_open(handle, fd, out);
 }
 
 wk_status wk_tcp_listen(wk_handle *handle, const char *host, uint16_t port,
@@ -55,28 +58,48 @@ wk_status wk_tcp_listen(wk_handle *handle, const char *host, uint16_t port,
     return status == WK_OK ? start_listening(handle, fd, ours.backlog, out) : status;
 }
 
-wk_status wk_unix_listen(wk_handle *handle, const char *path, const wk_socket_options *options,
-                         wk_listener **out) {
+static wk_status listen_on_name(wk_handle *handle, const wk__endpoint *endpoint,
+                                const wk_socket_options *options, wk_listener **out) {
     wk_socket_options ours;
-    wk__endpoint endpoint;
     int fd = -1;
-    *out = NULL;
     wk_status status = wk__sized_read(&ours, sizeof ours, options);
-    if (status != WK_OK || (status = wk__endpoint_path(path, &endpoint)) != WK_OK ||
-        (status = wk__socket_bind(&endpoint, SOCK_STREAM, &ours, &fd)) != WK_OK) {
+    if (status != WK_OK || (status = wk__socket_file_bind(endpoint, &ours, &fd)) != WK_OK) {
         return status;
     }
     status = start_listening(handle, fd, ours.backlog, out);
+    const char *path = endpoint->as.local.sun_path;
     struct stat file;
+    if (!*path) {
+        return status; /* an abstract name has no file */
+    }
     if (!*out) {
         unlink(path);
     } else if (lstat(path, &file) == 0) {
-        (*out)->path = endpoint;
+        (*out)->path = *endpoint;
         (*out)->creator = getpid();
         (*out)->device = file.st_dev;
         (*out)->inode = file.st_ino;
     }
     return status;
+}
+
+wk_status wk_unix_listen(wk_handle *handle, const char *path, const wk_socket_options *options,
+                         wk_listener **out) {
+    wk__endpoint endpoint;
+    *out = NULL;
+    wk_status status = wk__endpoint_path(path, &endpoint);
+    return status == WK_OK ? listen_on_name(handle, &endpoint, options, out) : status;
+}
+
+wk_status wk_unix_listen_at(wk_handle *handle, const wk_address *address,
+                            const wk_socket_options *options, wk_listener **out) {
+    if (!out) {
+        return WK_E_INVALID;
+    }
+    wk__endpoint endpoint;
+    *out = NULL;
+    wk_status status = wk__endpoint_for(AF_UNIX, address, &endpoint);
+    return status == WK_OK ? listen_on_name(handle, &endpoint, options, out) : status;
 }
 
 typedef struct accepting {
@@ -157,6 +180,14 @@ wk_future wk_listener_accept_or_give_up(wk_listener *listener, uint64_t patience
 
 wk_future wk_listener_accept(wk_listener *listener) {
     return wk_listener_accept_or_give_up(listener, WK_FOREVER);
+}
+
+wk_future wk_listener_ready(wk_listener *listener) {
+    return wk__resource_ready(listener, WK_READABLE);
+}
+
+int32_t wk_listener_fd(wk_listener *listener) {
+    return wk__resource_fd(listener);
 }
 
 wk_status wk_listener_address(wk_listener *listener, wk_address *out) {

@@ -27,6 +27,25 @@ wk_status wk_stream_peer_address(wk_stream *stream, wk_address *out) {
     return wk__socket_address(stream, true, out);
 }
 
+wk_status wk__socket_bind_address(void *resource, int family, const wk_address *address) {
+    wk__endpoint endpoint;
+    wk_status status = wk__endpoint_for(family, address, &endpoint);
+    if (status != WK_OK || (status = wk__resource_enter(resource)) != WK_OK) {
+        return status;
+    }
+    if (bind(((wk__resource *)resource)->fd, &endpoint.as.any, endpoint.length) != 0) {
+        status = wk__errno_status();
+    }
+    wk__resource_leave(resource);
+    return status;
+}
+
+wk_status wk__socket_listen(int fd, uint32_t backlog) {
+    /* The kernel cuts a backlog down to its own maximum. */
+    int length = backlog && backlog < INT_MAX ? (int)backlog : INT_MAX;
+    return listen(fd, length) == 0 ? WK_OK : wk__errno_status();
+}
+
 static bool set_option(int fd, int level, int name, uint32_t value) {
     int number = value < INT_MAX ? (int)value : INT_MAX;
     return setsockopt(fd, level, name, &number, sizeof number) == 0;
@@ -40,6 +59,7 @@ static bool set_options(int fd, int family, int type, const wk_socket_options *o
         uint32_t value; /* 0 leaves the option alone */
     } wanted[] = {
         {SOL_SOCKET, SO_REUSEPORT, family != AF_UNIX && options->flags & WK_SOCKET_REUSE_PORT},
+        {SOL_SOCKET, SO_REUSEADDR, (options->flags & WK_SOCKET_REUSE_ADDRESS) != 0},
         {SOL_SOCKET, SO_BROADCAST, (options->flags & WK_SOCKET_BROADCAST) != 0},
         {SOL_SOCKET, SO_SNDBUF, options->send_buffer},
         {SOL_SOCKET, SO_RCVBUF, options->receive_buffer},

@@ -8,6 +8,9 @@
 /* One end of a resource's socket. */
 wk_status wk__socket_address(void *resource, bool peer, wk_address *out);
 
+/* Binds the socket of a resource, whose AF_ is `family`. */
+wk_status wk__socket_bind_address(void *resource, int family, const wk_address *address);
+
 /* A non-blocking socket, closed on exec, with `options` set. */
 wk_status wk__socket_open(int family, int type, const wk_socket_options *options, int *fd);
 
@@ -16,5 +19,11 @@ wk_status wk__socket_bind(const wk__endpoint *endpoint, int type, const wk_socke
                           int *fd);
 wk_status wk__socket_bind_host(const char *host, uint16_t port, int type,
                                const wk_socket_options *options, int *fd);
+
+/* Starts to listen, and leaves `fd` open. */
+wk_status wk__socket_listen(int fd, uint32_t backlog);
+
+/* A listener on a socket that listens. Takes `fd`. */
+wk_status wk__listener_open(wk_handle *handle, int fd, wk_listener **out);
 
 #endif

@@ -16,6 +16,7 @@ typedef struct gathering {
     wk__operation operation;
     goal goal;
     bool keep;
+    bool is_peek;
     bool needs_delimiter; /* otherwise the end of the stream may stand in for it */
     const char *delimiter;
     size_t length;  /* of the delimiter; or the count that is wanted */
@@ -113,7 +114,7 @@ static wk_status attempt_gather(void *state, wk_context *cx, wk_value *out) {
         return wk__stream_refuse(limit, out);
     }
     wk_status status = wk_bytes(wk__buffer_bytes(&stream->input), found.length, out);
-    if (status == WK_OK) {
+    if (status == WK_OK && !self->is_peek) {
         wk__buffer_consume(&stream->input, found.length + found.skipped);
     }
     return status;
@@ -129,6 +130,11 @@ static const wk__operation_type gather_type = {
 
 wk_future wk_stream_read_exact(wk_stream *stream, size_t count) {
     return wk__operation_new(&gather_type, stream, &(gathering){.goal = COUNT, .length = count});
+}
+
+wk_future wk_stream_peek(wk_stream *stream, size_t count) {
+    return wk__operation_new(&gather_type, stream,
+                             &(gathering){.goal = COUNT, .is_peek = true, .length = count});
 }
 
 wk_future wk_stream_read_until(wk_stream *stream, const void *delimiter, size_t length, bool keep) {
@@ -149,4 +155,16 @@ wk_future wk_stream_read_line(wk_stream *stream) {
 
 wk_future wk_stream_read_all(wk_stream *stream) {
     return wk__operation_new(&gather_type, stream, &(gathering){.goal = EVERYTHING});
+}
+
+size_t wk_stream_buffered(wk_stream *stream) {
+    if (!stream) {
+        return 0;
+    }
+    wk__resource *resource = &stream->resource;
+    wk__mutex_lock(&resource->lock);
+    bool is_idle = !resource->closed && wk__resource_is_idle(resource, WK_READABLE);
+    size_t length = is_idle ? wk__buffer_length(&stream->input) : 0;
+    wk__mutex_unlock(&resource->lock);
+    return length;
 }

@@ -94,11 +94,11 @@ wk_status wk_stream_close_checked(wk_stream *stream) {
 }
 
 int32_t wk_stream_fd(wk_stream *stream) {
-    if (!stream || wk__load(&stream->resource.closed)) {
-        return -1;
+    int fd = wk__resource_fd(stream);
+    if (fd >= 0) {
+        wk__store(&stream->is_lent, true);
     }
-    wk__store(&stream->is_lent, true);
-    return stream->resource.fd;
+    return fd;
 }
 
 void wk_stream_set_limit(wk_stream *stream, size_t limit) {
@@ -200,6 +200,7 @@ typedef struct writing {
     wk__operation operation;
     const char *rest;
     size_t length;
+    size_t result;  /* what it resolves to, or 0 for nil */
     size_t parts;   /* that the transport has taken */
     wk_value owner; /* of the bytes, or nil if they are the caller's */
     bool is_cancelled;
@@ -239,6 +240,7 @@ static wk_status attempt_write(void *state, wk_context *cx, wk_value *out) {
     wk_status status = write_rest(self, stream, cx);
     if (status == WK_OK && self->parts > 0) {
         stream->unfinished = 0;
+        *out = self->result ? wk_integer((int64_t)self->result) : wk_nil();
     }
     /* Set now and not in the close, because the process may end without one. */
     if (stream->resets != wk__stream_is_cut(stream) && stream->transport->set_reset) {
@@ -289,16 +291,18 @@ static const wk__operation_type pool_write_type = {
     drop_write,
 };
 
-/* Takes `owner`. */
-static wk_future start_write(wk_stream *stream, const void *data, size_t length, wk_value owner) {
-    writing plan = {.rest = data, .length = length, .owner = owner};
+static wk_future start_write(wk_stream *stream, writing *plan) {
     return wk__operation_new(stream && stream->uses_pool ? &pool_write_type : &write_type, stream,
-                             &plan);
+                             plan);
 }
 
 wk_future wk_stream_write(wk_stream *stream, const void *data, size_t length) {
-    return data || length == 0 ? start_write(stream, data, length, wk_nil())
+    return data || length == 0 ? start_write(stream, &(writing){.rest = data, .length = length})
                                : wk_fail(WK_E_INVALID);
+}
+
+wk_future wk__stream_write_counted(wk_stream *stream, const void *data, size_t length) {
+    return start_write(stream, &(writing){.rest = data, .length = length, .result = length});
 }
 
 wk_future wk_stream_write_value(wk_stream *stream, wk_value data) {
@@ -306,7 +310,9 @@ wk_future wk_stream_write_value(wk_stream *stream, wk_value data) {
         wk_value_drop(&data);
         return wk_fail(WK_E_INVALID);
     }
-    return start_write(stream, data.as.string.data, data.as.string.length, data);
+    return start_write(
+        stream,
+        &(writing){.rest = data.as.string.data, .length = data.as.string.length, .owner = data});
 }
 
 typedef struct shutting_down {

@@ -62,9 +62,11 @@ struct wk_stream {
     /* The write direction's. With TLS, `has_written` is under the session's lock. */
     bool has_written;
     bool has_shut_down;
-    bool has_gap;      /* a write followed one that was left unfinished */
-    bool resets;       /* as `set_reset` left it */
-    size_t unfinished; /* bytes that the transport has taken of a write that has not succeeded */
+    bool is_connecting; /* nobody has seen its connect succeed */
+    bool has_flusher;   /* see partial.c */
+    bool has_gap;       /* a write followed one that was left unfinished */
+    bool resets;        /* as `set_reset` left it */
+    size_t unfinished;  /* bytes that the transport has taken of a write that has not succeeded */
 
     /* A connection's, under the lock of the runtime's closings. */
     uint16_t local_port; /* 0 until it is needed */
@@ -94,6 +96,9 @@ wk_status wk__stream_explain(wk_stream *stream, wk_status status, wk_value *out)
 /* For a transport's `close`. Passes the failure to whoever checks the close, or else to the next
  * drain or shutdown. */
 void wk__stream_close_failed(wk_stream *stream, wk_status status);
+
+/* wk_stream_write for a `length` above 0, which it resolves to. */
+wk_future wk__stream_write_counted(wk_stream *stream, const void *data, size_t length);
 
 /* Adds what the transport has to `input`. A `count` of 0 is the end of the stream. */
 wk_status wk__stream_read_ahead(wk_stream *stream, wk_context *cx, size_t *count);

@@ -37,8 +37,9 @@ static inline ssize_t wk__transport_send(wk_stream *stream, wk__write_call call,
 
 static inline size_t wk__transport_count(wk_stream *stream, uint32_t direction, ssize_t result,
                                          size_t length) {
-    if (result > 0 && (size_t)result < length) {
-        /* The kernel's buffer ran out, so the next call would only say EAGAIN. */
+    if (result > 0 && (size_t)result < length &&
+        !stream->resource.is_eager[direction == WK_WRITABLE]) {
+        /* The kernel's buffer ran out, so the next call would most likely say EAGAIN. */
         wk_io_clear(stream->resource.io, direction);
     }
     return result > 0 ? (size_t)result : 0;

@@ -4,10 +4,14 @@
 #include "base/sized.h"
 #include "io/secret.h"
 #include "io/tls/openssl_exit.h"
+#include "io/tls/pem.h"
+#include "sys/status.h"
 
+#include <limits.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 enum { MOST_IDENTITIES = 65536 };
 
@@ -62,13 +66,10 @@ static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned 
     return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-/* Without this, OpenSSL would ask on the host's terminal. */
-static int refuse_passphrase(char *buffer, int size, int writing, void *data) {
-    (void)buffer;
-    (void)size;
-    (void)writing;
-    (void)data;
-    return -1;
+static int accept_any_certificate(int is_valid, X509_STORE_CTX *check) {
+    (void)is_valid;
+    (void)check;
+    return 1;
 }
 
 static bool encode_protocols(wk_tls_context *context, const char *const *protocols) {
@@ -85,30 +86,27 @@ static bool encode_protocols(wk_tls_context *context, const char *const *protoco
     return true;
 }
 
-#define NOT_SHOWN(what) what " (not shown, as it may be a key's text; give the path of a PEM file)"
+static bool has_authorities(const wk_tls_config *config) {
+    return config->ca_file || config->ca_directory;
+}
 
-static const char *name_file(const char *path, const char *placeholder) {
-    return wk__may_be_key_text(path) ? placeholder : path;
+static uint32_t verify_mode(const wk_tls_config *config) {
+    if (config->verify != WK_TLS_VERIFY_DEFAULT) {
+        return config->verify;
+    }
+    bool verifies = config->flags & WK_TLS_SERVER ? has_authorities(config)
+                                                  : !(config->flags & WK_TLS_NO_VERIFY);
+    return verifies ? WK_TLS_VERIFY_REQUIRED : WK_TLS_VERIFY_NONE;
 }
 
 /* These return NULL, or what failed. */
 
-static const char *load_identity(SSL_CTX *settings, const wk_tls_identity *identity) {
-    const char *key_file = identity->key_file ? identity->key_file : identity->certificate_file;
-    SSL_CTX_set_default_passwd_cb(settings, refuse_passphrase);
-    if (SSL_CTX_use_certificate_chain_file(settings, identity->certificate_file) != 1) {
-        return name_file(identity->certificate_file, NOT_SHOWN("the certificate"));
-    }
-    if (SSL_CTX_use_PrivateKey_file(settings, key_file, SSL_FILETYPE_PEM) != 1 ||
-        SSL_CTX_check_private_key(settings) != 1) {
-        return name_file(key_file, NOT_SHOWN("the key"));
-    }
-    return NULL;
-}
-
-static const char *set_up_server(SSL_CTX *settings, wk_tls_context *context, bool asks_clients) {
-    if (asks_clients) {
-        SSL_CTX_set_verify(settings, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+static const char *set_up_server(SSL_CTX *settings, wk_tls_context *context) {
+    if (context->verify != WK_TLS_VERIFY_NONE) {
+        int demand =
+            context->verify == WK_TLS_VERIFY_REQUIRED ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
+        SSL_CTX_set_verify(settings, SSL_VERIFY_PEER | demand,
+                           wk__tls_is_strict(context) ? NULL : accept_any_certificate);
     }
     SSL_CTX_set_tlsext_servername_callback(settings, choose_identity);
     SSL_CTX_set_tlsext_servername_arg(settings, context);
@@ -121,11 +119,12 @@ static const char *set_up_server(SSL_CTX *settings, wk_tls_context *context, boo
 }
 
 static const char *set_up_client(SSL_CTX *settings, wk_tls_context *context, bool has_authority) {
-    if (!(context->flags & WK_TLS_NO_VERIFY)) {
-        SSL_CTX_set_verify(settings, SSL_VERIFY_PEER, NULL);
-        if (!has_authority && SSL_CTX_set_default_verify_paths(settings) != 1) {
-            return "the system's authorities";
-        }
+    /* OpenSSL checks the chain in either mode. */
+    SSL_CTX_set_verify(settings, wk__tls_is_strict(context) ? SSL_VERIFY_PEER : SSL_VERIFY_NONE,
+                       NULL);
+    if (context->verify != WK_TLS_VERIFY_NONE && !has_authority &&
+        SSL_CTX_set_default_verify_paths(settings) != 1) {
+        return "the system's authorities";
     }
     if (context->protocols_length &&
         SSL_CTX_set_alpn_protos(settings, context->protocols, context->protocols_length) != 0) {
@@ -134,29 +133,75 @@ static const char *set_up_client(SSL_CTX *settings, wk_tls_context *context, boo
     return NULL;
 }
 
-static const char *set_up(wk_tls_context *context, const wk_tls_config *config, size_t index) {
-    bool is_server = config->flags & WK_TLS_SERVER;
-    SSL_CTX *settings = SSL_CTX_new(is_server ? TLS_server_method() : TLS_client_method());
-    context->identities[index] = settings;
-    if (!settings) {
-        return "OpenSSL";
+static const char *set_up_protocol(SSL_CTX *settings, const wk_tls_config *config) {
+    int least = config->min_version ? (int)config->min_version : TLS1_2_VERSION;
+    if (SSL_CTX_get_min_proto_version(settings) < least) {
+        SSL_CTX_set_min_proto_version(settings, least);
     }
-    if (SSL_CTX_get_min_proto_version(settings) < TLS1_2_VERSION) {
-        SSL_CTX_set_min_proto_version(settings, TLS1_2_VERSION);
+    if (config->max_version) {
+        SSL_CTX_set_max_proto_version(settings, (int)config->max_version);
+    }
+    if (config->longest_chain) {
+        SSL_CTX_set_verify_depth(settings, (int)((config->longest_chain - 1) & INT_MAX));
     }
     /* A renegotiation would make a write wait for a read, which may be another task's. */
     SSL_CTX_set_options(settings, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(settings, SSL_MODE_RELEASE_BUFFERS);
-    if (config->ca_file && SSL_CTX_load_verify_locations(settings, config->ca_file, NULL) != 1) {
-        return name_file(config->ca_file, NOT_SHOWN("the ca"));
+    if (config->ciphers && SSL_CTX_set_cipher_list(settings, config->ciphers) != 1) {
+        return "ciphers";
     }
-    const char *culprit =
-        config->identity_count ? load_identity(settings, &config->identities[index]) : NULL;
+    if (config->ciphersuites && SSL_CTX_set_ciphersuites(settings, config->ciphersuites) != 1) {
+        return "ciphersuites";
+    }
+    return config->groups && SSL_CTX_set1_groups_list(settings, config->groups) != 1 ? "groups"
+                                                                                     : NULL;
+}
+
+/* OpenSSL looks at the directory only in a handshake, and takes a missing one for an empty one. */
+static bool use_directory(SSL_CTX *settings, const char *path, char message[WK__TLS_MESSAGE_SIZE]) {
+    struct stat found;
+    const char *reason = NULL;
+    if (stat(path, &found) != 0) {
+        reason = wk_status_message(wk__errno_status());
+    } else if (!S_ISDIR(found.st_mode)) {
+        reason = wk_status_message(WK_E_NOTDIR);
+    } else if (SSL_CTX_load_verify_locations(settings, NULL, path) != 1) {
+        reason = wk__tls_reason();
+    }
+    if (reason) {
+        (void)snprintf(message, WK__TLS_MESSAGE_SIZE, "%.400s: %s", wk__without_key_text(path),
+                       reason);
+    }
+    return !reason;
+}
+
+static bool load_files(SSL_CTX *settings, const wk_tls_config *config, size_t index,
+                       char message[WK__TLS_MESSAGE_SIZE]) {
+    return (!config->ca_file || wk__tls_load_authorities(settings, config->ca_file, message)) &&
+           (!config->ca_directory || use_directory(settings, config->ca_directory, message)) &&
+           (!config->identity_count ||
+            wk__tls_load_identity(settings, &config->identities[index], config->password, message));
+}
+
+static bool set_up(wk_tls_context *context, const wk_tls_config *config, size_t index,
+                   char message[WK__TLS_MESSAGE_SIZE]) {
+    bool is_server = config->flags & WK_TLS_SERVER;
+    SSL_CTX *settings = SSL_CTX_new(is_server ? TLS_server_method() : TLS_client_method());
+    context->identities[index] = settings;
+    const char *culprit = settings ? set_up_protocol(settings, config) : "OpenSSL";
+    if (!culprit) {
+        culprit = is_server ? set_up_server(settings, context)
+                            : set_up_client(settings, context, has_authorities(config));
+    }
     if (culprit) {
-        return culprit;
+        (void)snprintf(message, WK__TLS_MESSAGE_SIZE, "%s: %s", culprit, wk__tls_reason());
+        return false;
     }
-    return is_server ? set_up_server(settings, context, config->ca_file != NULL)
-                     : set_up_client(settings, context, config->ca_file != NULL);
+    return load_files(settings, config, index, message);
+}
+
+static bool is_version(uint32_t version) {
+    return version == 0 || version == WK_TLS_1_2 || version == WK_TLS_1_3;
 }
 
 static const char *find_mistake(const wk_tls_config *config) {
@@ -166,6 +211,18 @@ static const char *find_mistake(const wk_tls_config *config) {
     }
     if (config->identity_count > (is_server ? MOST_IDENTITIES : 1)) {
         return "a TLS client has at most one certificate, and a server 65536";
+    }
+    if (!is_version(config->min_version) || !is_version(config->max_version) ||
+        (config->max_version && config->min_version > config->max_version)) {
+        return "the TLS versions are 1.2 and 1.3, and the least may not be above the greatest";
+    }
+    if (config->verify > WK_TLS_VERIFY_NONE ||
+        (config->verify == WK_TLS_VERIFY_OPTIONAL && !is_server)) {
+        return "this way to verify is unknown, or only for a server";
+    }
+    if (is_server && !has_authorities(config) &&
+        (config->verify == WK_TLS_VERIFY_REQUIRED || config->verify == WK_TLS_VERIFY_OPTIONAL)) {
+        return "a TLS server that verifies its clients needs the authorities to trust (ca)";
     }
     for (size_t i = 0; i < config->identity_count; i++) {
         if (!config->identities || !config->identities[i].certificate_file) {
@@ -185,10 +242,8 @@ static wk_status report(wk_status status, const char *message, wk_value *error) 
 static wk_status set_up_all(wk_tls_context *context, const wk_tls_config *config, wk_value *error) {
     ERR_clear_error();
     for (size_t i = 0; i < context->count; i++) {
-        const char *culprit = set_up(context, config, i);
-        if (culprit) {
-            char message[WK__TLS_MESSAGE_SIZE];
-            (void)snprintf(message, sizeof message, "%.400s: %s", culprit, wk__tls_reason());
+        char message[WK__TLS_MESSAGE_SIZE];
+        if (!set_up(context, config, i, message)) {
             return report(WK_E_TLS, message, error);
         }
     }
@@ -213,6 +268,7 @@ wk_status wk_tls_context_new(const wk_tls_config *config, wk_tls_context **out, 
     }
     context->refs = 1;
     context->flags = ours.flags;
+    context->verify = verify_mode(&ours);
     context->count = count;
     if (!encode_protocols(context, ours.protocols)) {
         wk_tls_context_release(context);

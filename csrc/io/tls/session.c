@@ -1,4 +1,4 @@
-/* TLS on a connection: the transport, the handshake that installs it, and what the ends agreed on.
+/* TLS on a connection: the transport, and the handshake that installs it.
  *
  * OpenSSL works between two memory buffers and never touches the socket, so it raises no SIGPIPE,
  * and no call to it has to be repeated with the same bytes after a cancel.
@@ -9,8 +9,9 @@
  * - Only the write direction waits to send. An alert that a read makes is sent at once if the
  *   socket has room, and else with the next write or the close.
  * - A write is encrypted only once `outgoing` is empty: that is its back-pressure. */
+#include "io/tls/session.h"
+
 #include "base/alloc.h"
-#include "io/items.h"
 #include "io/net/connection.h"
 #include "io/stream/transport.h"
 #include "io/tls/context.h"
@@ -67,8 +68,7 @@ static void leave_call(tls_session *session) {
 static void record_failure(tls_session *session, const char *reason) {
     if (!session->failure[0]) {
         long verdict = SSL_get_verify_result(session->ssl);
-        bool rejected =
-            verdict != X509_V_OK && SSL_get_verify_mode(session->ssl) != SSL_VERIFY_NONE;
+        bool rejected = verdict != X509_V_OK && wk__tls_is_strict(session->context);
         (void)snprintf(session->failure, sizeof session->failure, "%s%s%s", reason,
                        rejected ? ": " : "",
                        rejected ? X509_verify_cert_error_string(verdict) : "");
@@ -182,7 +182,8 @@ static wk_status read_tls(wk_stream *stream, wk_context *cx, void *buffer, size_
         int result = begin_call(session) && SSL_read_ex(session->ssl, buffer, capacity, count);
         bool has_alert = !result && BIO_ctrl_pending(SSL_get_wbio(session->ssl)) > 0;
         status = end_call(session, result);
-        if (has_alert) {
+        /* A caller who never waits gives the flusher of a partial write no chance to run. */
+        if (has_alert || stream->resource.is_eager[0]) {
             (void)send_outgoing(stream);
         }
         if (status != WK_E_EMPTY) {
@@ -277,23 +278,33 @@ static const wk__transport tls_transport = {
     .shows_cut = shows_cut,
 };
 
-/* SNI carries only names, and neither it nor a certificate has their final dot. */
-static bool expect_host(SSL *ssl, const char *host) {
-    X509_VERIFY_PARAM *check = SSL_get0_param(ssl);
-    if (X509_VERIFY_PARAM_set1_ip_asc(check, host) == 1) {
-        return true;
-    }
-    char name[LONGEST_HOST + 1];
-    size_t length = strlen(host);
-    length -= host[length - 1] == '.';
-    memcpy(name, host, length);
-    name[length] = '\0';
-    X509_VERIFY_PARAM_set_hostflags(check, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    return X509_VERIFY_PARAM_set1_host(check, name, length) == 1 &&
-           SSL_set_tlsext_host_name(ssl, name) == 1;
+/* Neither SNI nor a certificate has the final dot of a name. */
+static size_t length_without_dot(const char *name) {
+    size_t length = strlen(name);
+    return length - (name[length - 1] == '.');
 }
 
-static tls_session *new_session(wk_tls_context *context, const char *host) {
+static bool expect_host(SSL *ssl, const char *host) {
+    X509_VERIFY_PARAM *check = SSL_get0_param(ssl);
+    X509_VERIFY_PARAM_set_hostflags(check, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    return X509_VERIFY_PARAM_set1_ip_asc(check, host) == 1 ||
+           X509_VERIFY_PARAM_set1_host(check, host, length_without_dot(host)) == 1;
+}
+
+/* SNI carries only names. */
+static bool ask_for_server(SSL *ssl, const char *server_name) {
+    ASN1_OCTET_STRING *address = a2i_IPADDRESS(server_name);
+    if (address) {
+        ASN1_OCTET_STRING_free(address);
+        return true;
+    }
+    char name[LONGEST_HOST + 1] = {0};
+    memcpy(name, server_name, length_without_dot(server_name));
+    return SSL_set_tlsext_host_name(ssl, name) == 1;
+}
+
+static tls_session *new_session(wk_tls_context *context, const char *host,
+                                const char *server_name) {
     tls_session *session = wk__new(tls_session);
     if (!session) {
         return NULL;
@@ -309,7 +320,8 @@ static tls_session *new_session(wk_tls_context *context, const char *host) {
             SSL_set_connect_state(ssl);
         }
     }
-    if (!ssl || !SSL_get_rbio(ssl) || !SSL_get_wbio(ssl) || (host && !expect_host(ssl, host))) {
+    if (!ssl || !SSL_get_rbio(ssl) || !SSL_get_wbio(ssl) || (host && !expect_host(ssl, host)) ||
+        (server_name && !ask_for_server(ssl, server_name))) {
         free_session(session);
         session = NULL;
     }
@@ -397,29 +409,33 @@ static const wk__operation_type handshake_type = {
     drop_handshake,
 };
 
-static const char *find_mistake(const wk_tls_context *context, const char *host) {
+/* To OpenSSL, an empty name means no check, and a leading dot means any subdomain. */
+static bool is_bad_name(const char *name) {
+    return name && (name[0] == '\0' || name[0] == '.' || strlen(name) > LONGEST_HOST);
+}
+
+static const char *find_mistake(const wk_tls_context *context, const char *host,
+                                const char *server_name) {
     if (!context) {
         return "TLS needs a context";
     }
     if (context->flags & WK_TLS_SERVER) {
-        return host ? "a TLS server takes no host name" : NULL;
+        return host || server_name ? "a TLS server takes no host name" : NULL;
     }
-    if (!host) {
-        bool verifies = !(context->flags & WK_TLS_NO_VERIFY);
-        return verifies ? "a TLS client needs the host name to verify" : NULL;
+    if (is_bad_name(host)) {
+        return "the host to verify is not a valid name";
     }
-    /* To OpenSSL, an empty name means no check, and a leading dot means any subdomain. */
-    bool is_name = host[0] != '\0' && host[0] != '.' && strlen(host) <= LONGEST_HOST;
-    return is_name ? NULL : "the host to verify is not a valid name";
+    return is_bad_name(server_name) ? "the server name is not a valid name" : NULL;
 }
 
-wk_future wk_tls_handshake(wk_stream *stream, wk_tls_context *context, const char *host) {
-    const char *mistake = find_mistake(context, host);
+wk_future wk_tls_handshake_named(wk_stream *stream, wk_tls_context *context, const char *host,
+                                 const char *server_name) {
+    const char *mistake = find_mistake(context, host, server_name);
     if (mistake) {
         return wk_failed(wk_error_new(WK_E_INVALID, mistake, wk_nil()));
     }
     bool is_usable = wk__openssl_enter();
-    tls_session *session = is_usable ? new_session(context, host) : NULL;
+    tls_session *session = is_usable ? new_session(context, host, server_name) : NULL;
     wk__openssl_leave();
     if (!is_usable) {
         return wk_failed(wk_error_new(WK_E_TLS, WK__OPENSSL_GONE, wk_nil()));
@@ -430,43 +446,15 @@ wk_future wk_tls_handshake(wk_stream *stream, wk_tls_context *context, const cha
     return wk__operation_new(&handshake_type, stream, &(handshake){.session = session});
 }
 
-static void put_bytes(wk__items *facts, const char *key, const void *bytes, size_t length) {
-    if (length > 0) {
-        wk__items_add_text(facts, key);
-        wk__items_add_bytes(facts, bytes, length);
+wk_future wk_tls_handshake(wk_stream *stream, wk_tls_context *context, const char *host) {
+    if (context && !(context->flags & WK_TLS_SERVER) && wk__tls_is_strict(context) && !host) {
+        return wk_failed(
+            wk_error_new(WK_E_INVALID, "a TLS client needs the host name to verify", wk_nil()));
     }
+    return wk_tls_handshake_named(stream, context, host, host);
 }
 
-static void put_string(wk__items *facts, const char *key, const char *string) {
-    put_bytes(facts, key, string, string ? strlen(string) : 0);
-}
-
-static wk_status describe(tls_session *session, wk_value *out) {
-    wk__items facts = {0};
-    wk__mutex_lock(&session->lock);
-    const SSL *ssl = session->ssl;
-    put_string(&facts, "version", SSL_get_version(ssl));
-    put_string(&facts, "cipher", SSL_get_cipher_name(ssl));
-    put_string(&facts, "server_name", SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name));
-
-    const unsigned char *protocol = NULL;
-    unsigned length = 0;
-    SSL_get0_alpn_selected(ssl, &protocol, &length);
-    put_bytes(&facts, "protocol", protocol, length);
-
-    X509 *peer = SSL_get_peer_certificate(ssl);
-    if (peer) {
-        char subject[WK__TLS_MESSAGE_SIZE];
-        put_string(&facts, "peer",
-                   X509_NAME_oneline(X509_get_subject_name(peer), subject, sizeof subject));
-        X509_free(peer);
-    }
-    wk__mutex_unlock(&session->lock);
-    return wk__items_map(&facts, out);
-}
-
-wk_status wk_tls_info(wk_stream *stream, wk_value *out) {
-    *out = wk_nil();
+wk_status wk__tls_inspect(wk_stream *stream, wk__tls_inspector inspect, void *data) {
     wk_status status = wk__resource_enter(stream);
     if (status != WK_OK) {
         return status;
@@ -475,8 +463,9 @@ wk_status wk_tls_info(wk_stream *stream, wk_value *out) {
     tls_session *session = stream->transport == &tls_transport ? stream->layer : NULL;
     wk__mutex_unlock(&stream->resource.lock);
     if (session) {
-        status = wk__openssl_enter() ? describe(session, out) : WK_E_TLS;
-        wk__openssl_leave();
+        wk__mutex_lock(&session->lock);
+        status = wk__openssl_enter() ? inspect(session->ssl, data) : WK_E_TLS;
+        leave_call(session);
     }
     wk__resource_leave(stream);
     return status;

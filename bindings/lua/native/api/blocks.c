@@ -25,7 +25,7 @@ static wkl_block *enter(lua_State *L, wkl_task *task, wkl_block_kind kind) {
 /* timeout(seconds, fn), shield(fn) and scope(fn) enter a block and return its id. */
 
 static int enter_timeout(lua_State *L) {
-    uint64_t delay = wkl_check_duration(L, 1);
+    uint64_t delay = lua_isnil(L, 1) ? WK_FOREVER : wkl_check_duration(L, 1);
     wkl_check_callable(L, 2);
     wkl_block *block = enter(L, wkl_waiting_task(L), WKL_BLOCK_TIMEOUT);
     ((wkl_timeout *)block)->delay = delay;

@@ -201,7 +201,7 @@ static void release(void *object) {
 }
 
 static const wkl_function methods[] = {{"send", send_value, true},
-                                       {"recv", recv_value, !WKL_LUAJIT},
+                                       {"recv", recv_value, true},
                                        {"try_send", try_send, false},
                                        {"try_recv", try_recv, false},
                                        {"close", close_channel, false},
@@ -237,3 +237,6 @@ static int new_channel(lua_State *L) {
 }
 
 const wkl_function wkl_channel_functions[] = {{"channel", new_channel, false}, {0}};
+
+/* Without the wrapper that lets a C function wait: see wakeful/bare.lua. */
+const wkl_function wkl_channel_primitives[] = {{"recv", recv_value, false}, {0}};

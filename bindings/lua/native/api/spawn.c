@@ -223,12 +223,26 @@ static int current(lua_State *L) {
     return 1;
 }
 
+static int context(lua_State *L) {
+    wkl_state *state = wkl_state_of(L);
+    wkl_task *task = state->running != NULL ? state->running : wkl_waiting_task(L);
+    if (task->life.locals == 0) {
+        lua_newtable(L);
+        wkl_anchors_reserve(&state->anchors, L, 1);
+    }
+    /* Those allocations may have run a finalizer that called this too. */
+    if (task->life.locals == 0) {
+        task->life.locals = wkl_anchor_new(&state->anchors, L);
+    }
+    wkl_push_anchored(&state->anchors, L, task->life.locals);
+    return 1;
+}
+
 static int yield(lua_State *L) {
     return wkl_yield(L, wkl_waiting_task(L));
 }
 
-const wkl_function wkl_task_functions[] = {{"spawn", spawn, false},
-                                           {"spawn_named", spawn_named, false},
-                                           {"current", current, false},
-                                           {"yield", yield, true},
-                                           {0}};
+const wkl_function wkl_task_functions[] = {
+    {"spawn", spawn, false},     {"spawn_named", spawn_named, false},
+    {"current", current, false}, {"context", context, false},
+    {"yield", yield, true},      {0}};

@@ -24,6 +24,11 @@ static int now(lua_State *L) {
     return 1;
 }
 
+static int wall_clock(lua_State *L) {
+    wkl_push_seconds(L, wk_wall_clock());
+    return 1;
+}
+
 /* Unlike a wk_interval, it holds no timer between ticks. Scripts break out of a loop and leave the
  * object to the collector, and until then a timer would hide a deadlock and move a paused clock. */
 typedef struct interval {
@@ -77,8 +82,11 @@ static int new_interval(lua_State *L) {
     return 1;
 }
 
-const wkl_function wkl_time_functions[] = {
-    {"sleep", sleep_for, true}, {"now", now, false}, {"interval", new_interval, false}, {0}};
+const wkl_function wkl_time_functions[] = {{"sleep", sleep_for, true},
+                                           {"now", now, false},
+                                           {"time", wall_clock, false},
+                                           {"interval", new_interval, false},
+                                           {0}};
 
 static int set_mode(lua_State *L, uint32_t mode) {
     wk_status status = wk_clock_set_mode(wk_runtime_handle(wkl_own_runtime(L)), mode);

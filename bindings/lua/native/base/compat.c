@@ -146,10 +146,14 @@ void wkl_push_quick_traceback(lua_State *L, lua_State *coroutine, int level) {
 }
 
 void wkl_push_traceback(lua_State *L, lua_State *coroutine, int level) {
-#if LUA_VERSION_NUM >= 502 || WKL_LUAJIT
+#if LUA_VERSION_NUM >= 502
     luaL_traceback(L, coroutine, NULL, level);
 #else
-    wkl_push_quick_traceback(L, coroutine, level);
+    if (luaL_traceback != NULL) {
+        luaL_traceback(L, coroutine, NULL, level);
+    } else {
+        wkl_push_quick_traceback(L, coroutine, level);
+    }
 #endif
 }
 

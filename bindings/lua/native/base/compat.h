@@ -9,8 +9,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#ifdef LUA_JITLIBNAME
-#define WKL_LUAJIT 1
+#if LUA_VERSION_NUM == 501
+/* Lua 5.1 and LuaJIT share an ABI and a folder for modules, so one build serves both, whichever's
+ * headers it had. What only one of them has is weak, and so NULL in the other. That makes
+ * WKL_LUAJIT and WKL_KNOWS_YIELDABLE values of run time: never use them in an #if. */
+#define WKL_WEAK extern __attribute__((weak, visibility("default")))
+/* NOLINTBEGIN(readability-redundant-declaration) */
+WKL_WEAK int luaJIT_setmode(lua_State *L, int index, int mode);
+WKL_WEAK int lua_isyieldable(lua_State *L);
+WKL_WEAK void luaL_traceback(lua_State *L, lua_State *coroutine, const char *message, int level);
+WKL_WEAK void lua_setlevel(lua_State *from, lua_State *to);
+/* NOLINTEND(readability-redundant-declaration) */
+#define WKL_LUAJIT (luaJIT_setmode != NULL && lua_isyieldable != NULL)
 #else
 #define WKL_LUAJIT 0
 #endif
@@ -84,11 +94,11 @@ static inline bool wkl_to_integer(lua_State *L, int index, int64_t *out) {
 
 /* False only if a yield is known to fail. */
 static inline bool wkl_may_yield(lua_State *L) {
-#if WKL_KNOWS_YIELDABLE
-    return lua_isyieldable(L);
-#else
+#if LUA_VERSION_NUM == 502
     (void)L;
     return true;
+#else
+    return !WKL_KNOWS_YIELDABLE || lua_isyieldable(L);
 #endif
 }
 
@@ -100,12 +110,9 @@ static inline int wkl_resume(lua_State *coroutine, lua_State *from, int argument
 #if LUA_VERSION_NUM >= 502
     int status = lua_resume(coroutine, from, arguments);
 #else
-#if !WKL_LUAJIT
-    if (from != NULL) {
+    if (from != NULL && lua_setlevel != NULL) {
         lua_setlevel(from, coroutine);
     }
-#endif
-    (void)from;
     int status = lua_resume(coroutine, arguments);
 #endif
     *count = lua_gettop(coroutine);

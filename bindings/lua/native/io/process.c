@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #define COMMAND_OPTIONS "cwd env clear_env group stdin stdout stderr"
 
@@ -190,6 +191,11 @@ static int process_spawn(lua_State *L) {
     return 1;
 }
 
+static int process_pid(lua_State *L) {
+    wkl_push_integer(L, getpid());
+    return 1;
+}
+
 static const wkl_class watch_class;
 
 static int watch_wait(lua_State *L) {
@@ -257,6 +263,7 @@ void wkl_open_process(lua_State *L) {
     static const wkl_function processes[] = {
         {"run", process_run, true},
         {"spawn", process_spawn, false},
+        {"pid", process_pid, false},
         {0},
     };
     static const wkl_function signals[] = {

@@ -1,5 +1,7 @@
 #include "io/resource.h"
 
+#include <string.h>
+
 int wkl_return_status(lua_State *L, wk_status status) {
     lua_pushboolean(L, true);
     return status == WK_OK ? 1 : wkl_fail_status(L, status);
@@ -17,12 +19,20 @@ int wkl_return_address(lua_State *L, wk_status status, const wk_address *address
     if (status != WK_OK) {
         return wkl_fail_status(L, status);
     }
-    lua_pushstring(L, address->host);
-    if (address->family == WK_FAMILY_UNIX) {
+    bool is_unix = address->family == WK_FAMILY_UNIX;
+    bool is_abstract = is_unix && address->port > 0;
+    lua_pushlstring(L, address->host,
+                    is_abstract ? 1 + (size_t)address->port : strlen(address->host));
+    if (is_unix) {
         return 1;
     }
     wkl_push_integer(L, address->port);
     return 2;
+}
+
+int wkl_return_fd(lua_State *L, int32_t fd) {
+    wkl_push_integer(L, fd);
+    return fd < 0 ? wkl_fail_status(L, WK_E_CLOSED) : 1;
 }
 
 char *wkl_read_buffer(lua_State *L) {

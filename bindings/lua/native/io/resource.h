@@ -12,7 +12,13 @@
 /* The largest count of bytes that both a size_t and every Lua hold exactly. */
 #define WKL_LARGEST_COUNT (sizeof(size_t) < 8 ? (int64_t)UINT32_MAX : INT64_C(1) << 53)
 
-/* The resource of an object that holds only the pointer to it. */
+/* How a stream, a listener and a socket begin. */
+typedef struct wkl_io_object {
+    void *resource;
+    uint64_t inverted_timeouts[2]; /* of reads and of writes; so that zero is none */
+} wkl_io_object;
+
+/* The resource of an object that begins with the pointer to it. */
 static inline void *wkl_check_resource(lua_State *L, int index, const wkl_class *type) {
     return *(void **)wkl_check_live(L, index, type);
 }
@@ -23,6 +29,9 @@ int wkl_return_top(lua_State *L, wk_status status, const char *subject);
 
 /* Returns the host and the port, or the path; or fails. */
 int wkl_return_address(lua_State *L, wk_status status, const wk_address *address);
+
+/* Returns the fd; or fails if it is negative. */
+int wkl_return_fd(lua_State *L, int32_t fd);
 
 /* The state's one buffer for reads. It is filled by the poll that ends a wait, and emptied by that
  * wait's finisher, so no two reads have it at once. */
@@ -41,11 +50,19 @@ int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result);
 /* For module.c. Each function adds its part to the table on top of the stack. */
 void wkl_open_streams(lua_State *L);
 void wkl_open_net(lua_State *L);
+void wkl_open_dns(lua_State *L);
+void wkl_open_hash(lua_State *L);
 void wkl_open_fs(lua_State *L);
 void wkl_open_process(lua_State *L);
 void wkl_open_tls(lua_State *L);
 
-/* wakeful/io.lua adds to its methods. */
+/* wakeful/io.lua adds to the methods of some. */
+extern const wkl_class wkl_listener_class;
+extern const wkl_class wkl_socket_class;
 extern const wkl_class wkl_udp_class;
+
+/* The methods set_option and get_option, of a stream and of those three. */
+int wkl_set_option(lua_State *L);
+int wkl_get_option(lua_State *L);
 
 #endif

@@ -1,27 +1,33 @@
 /* Stream objects, standard input and output, and the readiness of any fd. */
-#include "io/resource.h"
+#include "io/call.h"
 
 typedef struct stream_object {
-    wk_stream *stream;
+    wkl_io_object io;
     bool is_standard; /* opened on first use, so that `require` makes no runtime */
     int32_t standard_fd;
 } stream_object;
 
 wk_stream **wkl_new_stream(lua_State *L) {
-    return &((stream_object *)wkl_new(L, &wkl_stream_class))->stream;
+    return wkl_new(L, &wkl_stream_class);
 }
 
-wk_stream *wkl_check_stream(lua_State *L, int index) {
+static wkl_io_object *check_object(lua_State *L, int index) {
     stream_object *self = wkl_check(L, index, &wkl_stream_class);
-    if (!self->stream) {
+    if (!self->io.resource) {
+        wk_stream *stream = NULL;
         wk_status status = self->is_standard
-                               ? wk_stream_share_fd(wkl_handle(L), self->standard_fd, &self->stream)
+                               ? wk_stream_share_fd(wkl_handle(L), self->standard_fd, &stream)
                                : WK_E_CLOSED;
         if (status != WK_OK) {
             wkl_raise_status(L, status);
         }
+        self->io.resource = stream;
     }
-    return self->stream;
+    return &self->io;
+}
+
+wk_stream *wkl_check_stream(lua_State *L, int index) {
+    return check_object(L, index)->resource;
 }
 
 int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result) {
@@ -98,11 +104,12 @@ static int finish_several(lua_State *L, wk_status status, wk_value *result) {
 
 /* Takes the formats of io.read. */
 static int stream_read(lua_State *L) {
-    wk_stream *stream = wkl_check_stream(L, 1);
+    const wkl_io_object *self = check_object(L, 1);
     int count = lua_gettop(L) - 1;
     int64_t first = check_format(L, 2);
+    wkl_io_call call = wkl_begin_call(L, self, WK_READABLE);
     if (count <= 1 && first != WK_READ_NUMERAL && first != WK_READ_WHOLE_LINE) {
-        return wkl_await(L, read_one(stream, first), wkl_finish_value);
+        return wkl_end_call(L, &call, read_one(self->resource, first), wkl_finish_value);
     }
     /* Finding no room for the results afterwards would lose their bytes. */
     luaL_checkstack(L, count + LUA_MINSTACK, "too many formats");
@@ -110,15 +117,51 @@ static int stream_read(lua_State *L) {
     for (int i = 0; i < count; i++) {
         formats[i] = check_format(L, 2 + i);
     }
-    return wkl_await(L, wk_stream_read_formats(stream, formats, (size_t)count), finish_several);
+    return wkl_end_call(L, &call, wk_stream_read_formats(self->resource, formats, (size_t)count),
+                        finish_several);
 }
 
 static int stream_read_until(lua_State *L) {
-    wk_stream *stream = wkl_check_stream(L, 1);
+    const wkl_io_object *self = check_object(L, 1);
     size_t length = 0;
     const char *delimiter = wkl_check_bytes(L, 2, &length);
     wkl_check_that(L, length > 0, 2, "the delimiter is empty");
-    return wkl_await(L, wk_stream_read_until(stream, delimiter, length, false), wkl_finish_value);
+    wkl_io_call call = wkl_begin_call(L, self, WK_READABLE);
+    return wkl_end_call(L, &call, wk_stream_read_until(self->resource, delimiter, length, false),
+                        wkl_finish_value);
+}
+
+static int stream_peek(lua_State *L) {
+    const wkl_io_object *self = check_object(L, 1);
+    size_t count = (size_t)wkl_check_integer(L, 2, 0, WKL_LARGEST_COUNT);
+    wkl_io_call call = wkl_begin_call(L, self, WK_READABLE);
+    call.wait_flags = WKL_WAIT_PASSIVE;
+    return wkl_end_call(L, &call, wk_stream_peek(self->resource, count), wkl_finish_value);
+}
+
+static int stream_buffered(lua_State *L) {
+    wkl_push_integer(L, (int64_t)wk_stream_buffered(wkl_check_stream(L, 1)));
+    return 1;
+}
+
+static int await_stream(lua_State *L, uint32_t direction) {
+    const wkl_io_object *self = check_object(L, 1);
+    wkl_io_call call = wkl_begin_readiness(L);
+    return wkl_end_call(L, &call, wk_stream_ready(self->resource, direction), wkl_finish_true);
+}
+
+static int stream_readable(lua_State *L) {
+    return await_stream(L, WK_READABLE);
+}
+
+static int stream_writable(lua_State *L) {
+    return await_stream(L, WK_WRITABLE);
+}
+
+static int stream_connected(lua_State *L) {
+    const wkl_io_object *self = check_object(L, 1);
+    wkl_io_call call = wkl_begin_call(L, self, WK_WRITABLE);
+    return wkl_end_call(L, &call, wk_stream_connected(self->resource), wkl_finish_true);
 }
 
 static int finish_read_some(lua_State *L, wk_status status, wk_value *result) {
@@ -134,12 +177,14 @@ static int finish_read_some(lua_State *L, wk_status status, wk_value *result) {
 }
 
 static int stream_read_some(lua_State *L) {
-    wk_stream *stream = wkl_check_stream(L, 1);
+    const wkl_io_object *self = check_object(L, 1);
     int64_t most = lua_isnoneornil(L, 2) ? INT64_MAX : wkl_check_integer(L, 2, 1, INT64_MAX);
     size_t capacity = most < WKL_READ_BUFFER_SIZE ? (size_t)most : WKL_READ_BUFFER_SIZE;
-    char *buffer = wkl_read_buffer(L);
+    wkl_io_call call = wkl_begin_call(L, self, WK_READABLE);
+    char *buffer = wkl_call_buffer(L, &call);
     lua_pushlightuserdata(L, buffer);
-    return wkl_await(L, wk_stream_read(stream, buffer, capacity), finish_read_some);
+    return wkl_end_call(L, &call, wk_stream_read(self->resource, buffer, capacity),
+                        finish_read_some);
 }
 
 static int finish_next_line(lua_State *L, wk_status status, wk_value *result) {
@@ -150,7 +195,9 @@ static int finish_next_line(lua_State *L, wk_status status, wk_value *result) {
 }
 
 static int stream_next_line(lua_State *L) {
-    return wkl_await(L, wk_stream_read_line(wkl_check_stream(L, 1)), finish_next_line);
+    const wkl_io_object *self = check_object(L, 1);
+    wkl_io_call call = wkl_begin_call(L, self, WK_READABLE);
+    return wkl_end_call(L, &call, wk_stream_read_line(self->resource), finish_next_line);
 }
 
 static int finish_write(lua_State *L, wk_status status, wk_value *result) {
@@ -163,7 +210,7 @@ static int finish_write(lua_State *L, wk_status status, wk_value *result) {
 
 /* The parts are joined, so that they leave in one system call and no other write comes between. */
 static int stream_write(lua_State *L) {
-    wk_stream *stream = wkl_check_stream(L, 1);
+    const wkl_io_object *self = check_object(L, 1);
     int parts = lua_gettop(L) - 1;
     for (int i = 0; i < parts; i++) {
         wkl_check_bytes(L, 2 + i, NULL);
@@ -173,7 +220,30 @@ static int stream_write(lua_State *L) {
     }
     size_t length = 0;
     const char *data = lua_tolstring(L, 2, &length);
-    return wkl_await(L, wk_stream_write(stream, data, length), finish_write);
+    wkl_io_call call = wkl_begin_call(L, self, WK_WRITABLE);
+    return wkl_end_call(L, &call, wk_stream_write(self->resource, data, length), finish_write);
+}
+
+/* A position as string.sub takes it, counted from the start. */
+static int64_t check_position(lua_State *L, int index, int64_t fallback, int64_t length) {
+    int64_t position =
+        lua_isnoneornil(L, index) ? fallback : wkl_check_integer(L, index, INT64_MIN, INT64_MAX);
+    return position < 0 ? length + position + 1 : position;
+}
+
+static int stream_write_some(lua_State *L) {
+    const wkl_io_object *self = check_object(L, 1);
+    size_t length = 0;
+    const char *data = wkl_check_bytes(L, 2, &length);
+    int64_t first = check_position(L, 3, 1, (int64_t)length);
+    int64_t last = check_position(L, 4, -1, (int64_t)length);
+    first = first < 1 ? 1 : first;
+    last = last > (int64_t)length ? (int64_t)length : last;
+    length = first <= last ? (size_t)(last - first + 1) : 0;
+    wkl_io_call call = wkl_begin_call(L, self, WK_WRITABLE);
+    return wkl_end_call(
+        L, &call, wk_stream_write_some(self->resource, length ? data + first - 1 : data, length),
+        wkl_finish_value);
 }
 
 static int stream_seek(lua_State *L) {
@@ -186,19 +256,21 @@ static int stream_seek(lua_State *L) {
 }
 
 static int stream_shutdown(lua_State *L) {
-    return wkl_await(L, wk_stream_shutdown(wkl_check_stream(L, 1)), wkl_finish_true);
+    const wkl_io_object *self = check_object(L, 1);
+    wkl_io_call call = wkl_begin_call(L, self, WK_WRITABLE);
+    return wkl_end_call(L, &call, wk_stream_shutdown(self->resource), wkl_finish_true);
 }
 
 static int stream_close(lua_State *L) {
     stream_object *self = wkl_check(L, 1, &wkl_stream_class);
-    wk_stream *stream = self->is_standard ? wkl_check_stream(L, 1) : self->stream;
+    wk_stream *stream = self->is_standard ? wkl_check_stream(L, 1) : self->io.resource;
     return wkl_return_status(L, stream ? wk_stream_close_checked(stream) : WK_OK);
 }
 
 /* Lua discards the results of __close, so a failure is left for the end of the run to report. */
 static int stream_close_variable(lua_State *L) {
     stream_object *self = wkl_check(L, 1, &wkl_stream_class);
-    wk_stream_close(self->is_standard ? wkl_check_stream(L, 1) : self->stream);
+    wk_stream_close(self->is_standard ? wkl_check_stream(L, 1) : self->io.resource);
     return 0;
 }
 
@@ -221,13 +293,15 @@ static int stream_peer(lua_State *L) {
 }
 
 static int stream_fileno(lua_State *L) {
-    int32_t fd = wk_stream_fd(wkl_check_stream(L, 1));
-    wkl_push_integer(L, fd);
-    return fd < 0 ? wkl_fail_status(L, WK_E_CLOSED) : 1;
+    return wkl_return_fd(L, wk_stream_fd(wkl_check_stream(L, 1)));
+}
+
+static int stream_set_timeout(lua_State *L) {
+    return wkl_set_timeout(L, wkl_check(L, 1, &wkl_stream_class));
 }
 
 static void release_stream(void *object) {
-    wk_stream_release(((stream_object *)object)->stream);
+    wk_stream_release(((stream_object *)object)->io.resource);
 }
 
 /* tls.c and wakeful/io.lua add to these. */
@@ -236,11 +310,20 @@ static const wkl_function stream_methods[] = {
     {"read_until", stream_read_until, true},
     {"read_some", stream_read_some, true},
     {"next_line", stream_next_line, true},
+    {"peek", stream_peek, true},
+    {"buffered", stream_buffered, false},
+    {"readable", stream_readable, true},
+    {"writable", stream_writable, true},
+    {"connected", stream_connected, true},
     {"seek", stream_seek, true},
     {"write", stream_write, true},
+    {"write_some", stream_write_some, true},
     {"shutdown", stream_shutdown, true},
     {"close", stream_close, false},
     {"set_limit", stream_set_limit, false},
+    {"set_timeout", stream_set_timeout, false},
+    {"set_option", wkl_set_option, false},
+    {"get_option", wkl_get_option, false},
     {"address", stream_address, false},
     {"peer", stream_peer, false},
     {"fileno", stream_fileno, false},

@@ -77,6 +77,7 @@ static void retire(wkl_state *state, wkl_task *task) {
     wkl_retire_outcome(task);
     forget_start_values(task);
     wkl_anchor_free(&state->anchors, &task->life.coroutine_anchor);
+    wkl_anchor_free(&state->anchors, &task->life.locals);
     wkl_anchor_free(&state->anchors, &task->rethrown);
     wkl_unlink(&task->in_state);
     wkl_retire_preemption(task);
@@ -278,6 +279,19 @@ static wk_status start(wkl_task *task, const wk_spawn_options *options) {
     return status;
 }
 
+/* Pushes a shallow copy of the task's wk.context. */
+static WKL_COLD void push_copy_of_locals(lua_State *L, const wkl_task *task) {
+    luaL_checkstack(L, LUA_MINSTACK / 2, NULL);
+    wkl_push_anchored(&task->state->anchors, L, task->life.locals);
+    lua_newtable(L);
+    for (lua_pushnil(L); lua_next(L, -3);) {
+        lua_pushvalue(L, -2);
+        lua_insert(L, -2);
+        lua_rawset(L, -4);
+    }
+    lua_remove(L, -2);
+}
+
 wkl_task *wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_class *type,
                        const wk_spawn_options *options) {
     int count = lua_gettop(L) - index + 1;
@@ -285,8 +299,12 @@ wkl_task *wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
     if (count > WKL_START_SLOTS) {
         wkl_pack(L, count);
     }
+    bool inherits = state->running != NULL && state->running->life.locals != 0;
+    if (wkl_unlikely(inherits)) {
+        push_copy_of_locals(L, state->running);
+    }
     wkl_task_object *object = wkl_new(L, type);
-    wkl_anchors_reserve(&state->anchors, L, slots + 1);
+    wkl_anchors_reserve(&state->anchors, L, slots + 1 + inherits);
     wkl_task *task = wk_alloc(sizeof *task);
     if (task == NULL) {
         wkl_raise_status(L, WK_E_NO_MEMORY);
@@ -296,6 +314,9 @@ wkl_task *wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
     /* Nothing raises from here until the runtime has the task. */
     memset(task, 0, offsetof(wkl_task, scratch));
     lua_insert(L, index);
+    if (wkl_unlikely(inherits)) {
+        task->life.locals = wkl_anchor_new(&state->anchors, L);
+    }
     for (int slot = slots - 1; slot >= 0; slot--) {
         if (lua_isnil(L, -1)) {
             lua_pop(L, 1);

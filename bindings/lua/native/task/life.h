@@ -11,6 +11,7 @@ typedef struct wkl_life {
     int arguments; /* for the coroutine's first resume; negative after that */
     wkl_anchor start_values[WKL_START_SLOTS]; /* the function and its arguments, or their table */
     wkl_anchor coroutine_anchor;
+    wkl_anchor locals; /* the table of wk.context, once it or an ancestor has asked for one */
     uint8_t rescues;
 } wkl_life;
 

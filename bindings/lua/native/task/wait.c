@@ -26,7 +26,9 @@ static int suspend(lua_State *L, int kind, bool is_marked);
 
 /* Lua 5.1 cannot say whether a yield will work, but any C function on the stack prevents it. */
 static bool is_under_c_call(lua_State *L) {
-#if !WKL_HAS_CONTINUATIONS && !WKL_KNOWS_YIELDABLE
+    if (WKL_HAS_CONTINUATIONS || WKL_KNOWS_YIELDABLE) {
+        return !wkl_may_yield(L);
+    }
     const int levels_worth_a_look = 12;
     lua_Debug frame;
     for (int level = 1; level < levels_worth_a_look && lua_getstack(L, level, &frame); level++) {
@@ -35,8 +37,7 @@ static bool is_under_c_call(lua_State *L) {
             return true;
         }
     }
-#endif
-    return !wkl_may_yield(L);
+    return false;
 }
 
 wkl_task *wkl_task_that_can_wait(lua_State *L) {

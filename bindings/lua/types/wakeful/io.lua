@@ -7,8 +7,35 @@
 ---@field stderr wakeful.Stream
 local wk = {}
 
+---@alias wakeful.FlagOption "nodelay"|"keepalive"|"reuse_address"|"reuse_port"|"ipv6_only"
+---|"broadcast"|"dont_route"|"multicast_loop"|"fast_open_connect"|"reset_on_close"
+---@alias wakeful.NumberOption "send_buffer"|"receive_buffer"|"keepalive_idle"|"keepalive_interval"
+---|"keepalive_count"|"ttl"|"multicast_ttl"|"defer_accept"|"fast_open"
+
+--- What every kind of socket has.
+---@class wakeful.HasOptions
+local HasOptions = {}
+
+---@param name wakeful.FlagOption|wakeful.NumberOption
+---@param value boolean|integer
+---@return true? ok, string? message, string? code
+function HasOptions:set_option(name, value) end
+
+--- "error" gives false, or the message and the code of the pending failure.
+---@param name wakeful.FlagOption|wakeful.NumberOption|"error"
+---@return boolean|integer|string|nil value, string? message, string? code
+function HasOptions:get_option(name) end
+
+---@class wakeful.HasTimeouts: wakeful.HasOptions
+local HasTimeouts = {}
+
+--- Later calls fail with "ETIMEOUT" after this long. With nil they never do, with 0 at once.
+---@param for_reads? number seconds
+---@param for_writes? number left out, it is the same
+function HasTimeouts:set_timeout(for_reads, for_writes) end
+
 --- A connection, a pipe or an open file.
----@class wakeful.Stream
+---@class wakeful.Stream: wakeful.HasTimeouts
 local Stream = {}
 
 ---@alias wakeful.Format integer|"l"|"L"|"n"|"a"|"*l"|"*L"|"*n"|"*a"
@@ -33,6 +60,32 @@ function Stream:read_some(most) end
 ---@return string? data, string? message, string? code
 function Stream:read_until(delimiter) end
 
+--- As `read(count)`, but consumes nothing.
+---@async
+---@param count integer
+---@return string? data, string? message, string? code
+function Stream:peek(count) end
+
+---@return integer count of the bytes that were read ahead
+function Stream:buffered() end
+
+--- Returns once `read_some` would not wait.
+---@async
+---@param seconds? number after which it fails with "ETIMEOUT"; 0 never waits
+---@return true? ok, string? message, string? code
+function Stream:readable(seconds) end
+
+--- Returns once `write_some` would not wait.
+---@async
+---@param seconds? number after which it fails with "ETIMEOUT"; 0 never waits
+---@return true? ok, string? message, string? code
+function Stream:writable(seconds) end
+
+--- Waits for the outcome of `begin_connect`.
+---@async
+---@return true? ok, string? message, string? code
+function Stream:connected() end
+
 --- Like `read "l"`, but a failure raises.
 ---@async
 ---@return string? line
@@ -56,6 +109,14 @@ function Stream:seek(whence, offset) end
 ---@param ... string|number
 ---@return wakeful.Stream? self, string? message, string? code
 function Stream:write(...) end
+
+--- Writes a first part of `data:sub(first, last)`. If it is cancelled, nothing was sent.
+---@async
+---@param data string
+---@param first? integer
+---@param last? integer
+---@return integer? count, string? message, string? code
+function Stream:write_some(data, first, last) end
 
 --- Tells the peer that no more will be written.
 ---@async
@@ -88,13 +149,21 @@ function Stream:fileno() end
 --- Secures a connection in place. If that fails or is cancelled, the stream is closed.
 ---@async
 ---@param context wakeful.TlsContext
----@param host? string what a client checks the certificate against
+---@param host? string|{ host: string|false, server_name: string|false|nil } what a client verifies
 ---@return true? ok, string? message, string? code
 function Stream:start_tls(context, host) end
 
 --- Gives nil for a stream without TLS.
 ---@return wakeful.TlsInfo? info, string? message, string? code
 function Stream:tls_info() end
+
+--- Gives nil if the peer has sent none.
+---@return wakeful.Certificate? certificate, string? message, string? code
+function Stream:peer_certificate() end
+
+--- The certificates that the peer has sent, its own first.
+---@return wakeful.Certificate[]? chain, string? message, string? code
+function Stream:peer_chain() end
 
 ---@async
 ---@param fd integer
@@ -111,7 +180,7 @@ function wk.writable(fd) end
 ---@return wakeful.Stream? stream, string? message, string? code
 function wk.fdopen(fd) end
 
----@class wakeful.Listener
+---@class wakeful.Listener: wakeful.HasTimeouts
 local Listener = {}
 
 ---@async
@@ -123,8 +192,55 @@ function Listener:accept() end
 ---@return string? code
 function Listener:address() end
 
+--- Returns once a connection waits.
+---@async
+---@param seconds? number after which it fails with "ETIMEOUT"; 0 never waits
+---@return true? ok, string? message, string? code
+function Listener:readable(seconds) end
+
+---@return integer? fd, string? message, string? code
+function Listener:fileno() end
+
 ---@return true
 function Listener:close() end
+
+--- A stream socket before its listen or connect. A Unix one takes a path, and no port.
+---@class wakeful.Socket: wakeful.HasOptions
+local Socket = {}
+
+---@param address string numeric, "localhost" or "*"
+---@param port? integer
+---@return true? ok, string? message, string? code
+function Socket:bind(address, port) end
+
+--- Moves the fd to a listener.
+---@param backlog? integer
+---@return wakeful.Listener? listener, string? message, string? code
+function Socket:listen(backlog) end
+
+--- Moves the fd to a stream.
+---@async
+---@param host string
+---@param port? integer
+---@return wakeful.Stream? stream, string? message, string? code
+function Socket:connect(host, port) end
+
+--- The same without the wait: see `Stream:connected`.
+---@param address string numeric, or "localhost"
+---@param port? integer
+---@return wakeful.Stream? stream, string? message, string? code
+function Socket:begin_connect(address, port) end
+
+---@return string host nil on a failure
+---@return integer port absent for a path; on a failure, the message
+---@return string? code
+function Socket:address() end
+
+---@return integer? fd, string? message, string? code
+function Socket:fileno() end
+
+---@return true
+function Socket:close() end
 
 ---@class wakeful.BufferOptions
 ---@field send_buffer? integer
@@ -143,6 +259,7 @@ function Listener:close() end
 
 ---@class wakeful.ConnectOptions: wakeful.TcpOptions
 ---@field local_host? string
+---@field local_port? integer
 
 wk.tcp = {}
 
@@ -153,7 +270,11 @@ wk.tcp = {}
 ---@return wakeful.Listener? listener, string? message, string? code
 function wk.tcp.listen(host, port, options) end
 
---- Tries each address of `host` in turn.
+---@param family? "ipv4"|"ipv6" "ipv4" by default
+---@return wakeful.Socket? socket, string? message, string? code
+function wk.tcp.socket(family) end
+
+--- Tries the addresses of `host` side by side.
 ---@async
 ---@param host string
 ---@param port integer
@@ -163,8 +284,14 @@ function wk.tcp.connect(host, port, options) end
 
 wk.unix = {}
 
---- Closing the listener removes `path`.
----@param path string
+---@return wakeful.Socket? socket, string? message, string? code
+function wk.unix.socket() end
+
+---@return wakeful.Udp? socket, string? message, string? code
+function wk.unix.datagram() end
+
+--- Replaces the socket file of a dead server. Closing the listener removes `path`.
+---@param path string an abstract name if it starts with "\0"
 ---@param options? { backlog: integer? }
 ---@return wakeful.Listener? listener, string? message, string? code
 function wk.unix.listen(path, options) end
@@ -178,7 +305,8 @@ function wk.unix.connect(path) end
 ---@return wakeful.Stream? first, wakeful.Stream|string second_or_message, string? code
 function wk.unix.pair() end
 
----@class wakeful.Udp
+--- A datagram socket. A Unix one takes and gives a path, and no port.
+---@class wakeful.Udp: wakeful.HasTimeouts
 local Udp = {}
 
 ---@async
@@ -189,13 +317,14 @@ local Udp = {}
 function Udp:send(data, host, port) end
 
 ---@async
+---@param most? integer bytes; the rest of the datagram is discarded
 ---@return string? data
 ---@return string host on a failure, the message
 ---@return integer port on a failure, the code
-function Udp:recv() end
+function Udp:recv(most) end
 
 ---@param host string an address, or a name, which may need a wait
----@param port integer
+---@param port? integer
 ---@return true? ok, string? message, string? code
 function Udp:connect(host, port) end
 
@@ -204,11 +333,54 @@ function Udp:connect(host, port) end
 ---@return string? code
 function Udp:address() end
 
+---@return true? ok, string? message, string? code
+function Udp:disconnect() end
+
+---@param address string numeric, "localhost" or "*"
+---@param port? integer
+---@return true? ok, string? message, string? code
+function Udp:bind(address, port) end
+
+--- Returns once `recv` would not wait.
+---@async
+---@param seconds? number after which it fails with "ETIMEOUT"; 0 never waits
+---@return true? ok, string? message, string? code
+function Udp:readable(seconds) end
+
+--- Returns once `send` would not wait.
+---@async
+---@param seconds? number after which it fails with "ETIMEOUT"; 0 never waits
+---@return true? ok, string? message, string? code
+function Udp:writable(seconds) end
+
+---@param group string
+---@param interface? string|integer a name, an index, or for IPv4 a local address
+---@return true? ok, string? message, string? code
+function Udp:join(group, interface) end
+
+---@param group string
+---@param interface? string|integer a name, an index, or for IPv4 a local address
+---@return true? ok, string? message, string? code
+function Udp:leave(group, interface) end
+
+---@param interface? string|integer a name, an index, or for IPv4 a local address
+---@return true? ok, string? message, string? code
+function Udp:set_multicast_interface(interface) end
+
+---@return string host nil on a failure
+---@return integer port absent for a path; on a failure, the message
+---@return string? code
+function Udp:peer() end
+
+---@return integer? fd, string? message, string? code
+function Udp:fileno() end
+
 ---@return true
 function Udp:close() end
 
 ---@class wakeful.UdpOptions: wakeful.BufferOptions, wakeful.BindOptions
 ---@field broadcast? boolean
+---@field reuse_address? boolean
 
 wk.udp = {}
 
@@ -217,6 +389,11 @@ wk.udp = {}
 ---@param options? wakeful.UdpOptions
 ---@return wakeful.Udp? socket, string? message, string? code
 function wk.udp.bind(host, port, options) end
+
+--- A socket that is not bound yet.
+---@param family? "ipv4"|"ipv6" "ipv4" by default
+---@return wakeful.Udp? socket, string? message, string? code
+function wk.udp.socket(family) end
 
 wk.dns = {}
 
@@ -231,26 +408,90 @@ function wk.dns.resolve(host, family) end
 ---@return string? name, string? message, string? code
 function wk.dns.reverse(address) end
 
+---@async
+---@param host string
+---@return string? name, string? message, string? code
+function wk.dns.canonical(host) end
+
+---@async
+---@param service string such as "http"
+---@return integer? port, string? message, string? code
+function wk.dns.port(service) end
+
+--- Gives the port's digits if it has no name.
+---@async
+---@param port integer
+---@return string? name, string? message, string? code
+function wk.dns.service(port) end
+
+---@return string? name, string? message, string? code
+function wk.dns.hostname() end
+
+wk.hash = {}
+
+---@param algorithm string such as "sha256"
+---@param data string
+---@return string? bytes, string? message, string? code
+function wk.hash.digest(algorithm, data) end
+
+---@param algorithm string
+---@param key string
+---@param data string
+---@return string? bytes, string? message, string? code
+function wk.hash.hmac(algorithm, key, data) end
+
 ---@class wakeful.TlsContext
 
 ---@class wakeful.TlsInfo
 ---@field version string
 ---@field cipher string
+---@field cipher_description string
+---@field bits integer
+---@field verified boolean whether the peer's certificate passed
+---@field verify_error? string if not, why
 ---@field protocol? string what ALPN chose
 ---@field server_name? string what the client asked for
 ---@field peer? string the subject of its certificate
+---@field finished? string
+---@field peer_finished? string
+
+---@class wakeful.Certificate
+---@field der string
+---@field pem string
+---@field subject string such as "/O=Example/CN=example.org"
+---@field issuer string
+---@field subject_parts { oid: string, name: string, value: string }[]
+---@field issuer_parts { oid: string, name: string, value: string }[]
+---@field dns_names string[]
+---@field ip_addresses string[]
+---@field not_before integer seconds since 1970
+---@field not_after integer
+---@field serial string hexadecimal
+---@field signature string such as "RSA-SHA256"
+---@field public_key string PEM
+---@field key_type string
+---@field key_bits integer
 
 ---@class wakeful.TlsOptions
----@field certificate? string a PEM file
----@field key? string a PEM file; by default the certificate's
----@field ca? string a PEM file of the authorities to trust
+---@field certificate? string a PEM file, or PEM text
+---@field key? string likewise; by default it is with the certificate
+---@field password? string of an encrypted key
+---@field ca? string the authorities to trust, as a PEM file or PEM text
+---@field ca_directory? string
+---@field depth? integer the most intermediate certificates
 ---@field alpn? string[]
+---@field min_version? "1.2"|"1.3"
+---@field max_version? "1.2"|"1.3"
+---@field ciphers? string
+---@field ciphersuites? string
+---@field groups? string
 ---@field allow_truncation? boolean
 
 ---@class wakeful.TlsClientOptions: wakeful.TlsOptions
----@field verify? boolean true by default
+---@field verify? boolean|"report" true by default
 
 ---@class wakeful.TlsServerOptions: wakeful.TlsOptions
+---@field verify? boolean|"optional"|"report" by default, whether it has authorities
 ---@field certificates? { certificate: string, key: string? }[] more, chosen by SNI
 
 ---@class wakeful.TlsConnectOptions: wakeful.TlsClientOptions
@@ -278,5 +519,9 @@ function wk.tls.client(options) end
 ---@param options wakeful.TlsServerOptions
 ---@return wakeful.TlsContext? context, string? message, string? code
 function wk.tls.server(options) end
+
+---@param encoded string PEM or DER
+---@return wakeful.Certificate? certificate, string? message, string? code
+function wk.tls.certificate(encoded) end
 
 return wk

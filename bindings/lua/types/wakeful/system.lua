@@ -161,6 +161,9 @@ function wk.process.run(command) end
 ---@return wakeful.Child? child, string? message, string? code
 function wk.process.spawn(command) end
 
+---@return integer id of this process
+function wk.process.pid() end
+
 ---@class wakeful.SignalWatch
 local SignalWatch = {}
 
