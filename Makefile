@@ -81,7 +81,7 @@ clean:
 	tools/venv.sh .venv $(PYTHON) -r tools/lint-requirements.txt
 	@touch $@
 
-# Apart from .venv, whose other suites would otherwise run with pytest-asyncio loaded.
+# Apart from .venv, which the other suites may be using meanwhile.
 build/deploy/stamp: pyproject.toml | .venv/test.stamp
 	rm -rf build/deploy
 	tools/venv.sh .venv $(PYTHON) --target build/deploy $$($(PYTHON) -c 'import tomllib; \

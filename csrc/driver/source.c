@@ -138,7 +138,7 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
         return WK_E_NO_MEMORY;
     }
     *io = (wk_io){
-        .state = (ready & BOTH) << READY_SHIFT,
+        .state = (ready & BOTH) << READY_SHIFT | (flags & WK_IO_WORK ? IS_WORK : 0),
         .driver = driver,
         .change.run = apply_change,
         .flags = flags,

@@ -214,6 +214,17 @@ def test_each_pipe_ends_once_however_often_it_is_closed(loop):
     loop.run_until_complete(main())
 
 
+def test_a_paused_clock_waits_for_a_child_and_jumps_again_afterwards():
+    async def main():
+        async with asyncio.timeout(3600):
+            child = await asyncio.create_subprocess_shell("sleep 0.05; echo done", stdout=PIPE)
+            output, _ = await child.communicate()
+        return await asyncio.sleep(3600, output)
+
+    with wakeful.Runtime(paused=True) as runtime:
+        assert runtime.block_on(main()) == b"done\n"
+
+
 def test_popens_options_reach_the_child(loop, tmp_path):
     async def main():
         child = await asyncio.create_subprocess_shell(

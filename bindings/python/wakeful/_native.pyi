@@ -119,6 +119,7 @@ class FdTable:
         args: tuple[Any, ...],
         context: Context | None,
         background: bool = False,
+        work: bool = False,
         /,
     ) -> Handle: ...
     def remove(self, file: object, writer: bool, /) -> bool: ...

@@ -101,7 +101,9 @@ class SubprocessTransport(asyncio.SubprocessTransport):
         try:
             popen = subprocess.Popen(args, **options)
             child.adopt(popen.pid)
-            self._loop._add_reader(child.fileno(), self._child_ended, context=self._context)
+            # As work, so that a paused clock does not jump while the child runs.
+            table = self._loop._fd_table
+            table.add(child.fileno(), False, self._child_ended, (), self._context, False, True)
         except BaseException:
             try:
                 if popen is not None:  # nothing would follow it

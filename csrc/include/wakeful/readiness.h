@@ -27,7 +27,9 @@ enum {
     WK_IO_OWNED = 1,
     /* For plumbing, such as a signal's pipe. Waiting on it does not hold off on_stall, and a busy
      * runtime with no other source looks at it only in every 32nd round. */
-    WK_IO_BACKGROUND = 2
+    WK_IO_BACKGROUND = 2,
+    /* For the runtime's own work, such as a child. A jumping clock allows for a wait on it. */
+    WK_IO_WORK = 4
 };
 
 /* Registers `fd`, and takes `fd` with WK_IO_OWNED. `ready` names the directions that count as ready

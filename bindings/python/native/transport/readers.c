@@ -206,9 +206,9 @@ static int check_open(fd_table *table) {
 
 static PyObject *table_add(fd_table *table, PyObject *args) {
     PyObject *file, *callback, *arguments, *context;
-    int writer, background = 0;
-    if (!PyArg_ParseTuple(args, "OpOO!O|p:add", &file, &writer, &callback, &PyTuple_Type,
-                          &arguments, &context, &background)) {
+    int writer, background = 0, work = 0;
+    if (!PyArg_ParseTuple(args, "OpOO!O|pp:add", &file, &writer, &callback, &PyTuple_Type,
+                          &arguments, &context, &background, &work)) {
         return NULL;
     }
     /* Each of the next two steps may run Python code, and that may close the loop. */
@@ -216,10 +216,10 @@ static PyObject *table_add(fd_table *table, PyObject *args) {
     if (fd < 0 || check_open(table) < 0) {
         return NULL;
     }
+    uint32_t flags = (background ? WK_IO_BACKGROUND : 0) | (work ? WK_IO_WORK : 0);
     PyObject *handle = wkpy_handle_new(table->loop, callback, arguments, context);
     if (handle != NULL &&
-        (check_open(table) < 0 ||
-         install(table, fd, file, writer, handle, background ? WK_IO_BACKGROUND : 0) < 0)) {
+        (check_open(table) < 0 || install(table, fd, file, writer, handle, flags) < 0)) {
         Py_CLEAR(handle);
     }
     return handle;
@@ -301,7 +301,7 @@ static void table_dealloc(fd_table *table) {
 
 static PyMethodDef table_methods[] = {
     {"add", WKPY_METHOD(table_add), METH_VARARGS,
-     "add($self, file, writer, callback, args, context, background=False, /)\n--\n\n"
+     "add($self, file, writer, callback, args, context, background=False, work=False, /)\n--\n\n"
      "Sets the file's reader or writer, and returns its handle."},
     {"remove", WKPY_METHOD(table_remove), METH_VARARGS,
      "remove($self, file, writer, /)\n--\n\nRemoves it, and says if there was one."},
