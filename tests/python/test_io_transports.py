@@ -4,9 +4,11 @@ import array
 import asyncio
 import contextvars
 import gc
+import io
 import os
 import random
 import socket
+import struct
 import weakref
 
 import pytest
@@ -166,6 +168,20 @@ def test_a_half_closed_connection_carries_the_other_direction(run):
             assert await protocol.take(5) == b"reply"
 
     run(main())
+
+
+def test_write_eof_after_a_reset_raises_nothing_and_loses_nothing(loop):
+    async def main():
+        with socket.create_server((HOST, 0)) as listener:
+            transport, protocol = await loop.create_connection(Recorder, *listener.getsockname())
+            with listener.accept()[0] as peer:
+                peer.send(b"why")
+                peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            transport.write_eof()
+            assert isinstance(await protocol.lost, ConnectionResetError)
+            assert protocol.data == b"why"
+
+    loop.run_until_complete(main())
 
 
 def test_a_protocol_may_keep_writing_after_the_peers_eof(run):
@@ -458,6 +474,29 @@ def test_sendfile_goes_between_the_writes_around_it(run, tmp_path, tls):
             assert await client.take(13) == b"reading again"
 
     run(main())
+
+
+@pytest.mark.parametrize("way", ["kernel", "memory", "tls", "socket", "socket from memory"])
+@pytest.mark.parametrize("offset", [0, 4, 10, 20])
+def test_sendfile_starts_at_the_offset_and_ends_after_what_it_sent(loop, tmp_path, way, offset):
+    content = b"0123456789"
+    (tmp_path / "file").write_bytes(content)
+
+    async def send(file):
+        if way.startswith("socket"):
+            ours, theirs = socket_pair()
+            with theirs:
+                with ours:
+                    sent = await loop.sock_sendfile(ours, file, offset)
+                return sent, await read_to_end(theirs)
+        async with connected(tls=way == "tls") as (client, served):
+            sent = await loop.sendfile(client.transport, file, offset)
+            return sent, await served.take(sent)
+
+    with io.BytesIO(content) if "memory" in way else open(tmp_path / "file", "rb") as file:
+        file.seek(3)
+        assert loop.run_until_complete(send(file)) == (len(content[offset:]), content[offset:])
+        assert file.tell() == max(offset, 10)
 
 
 @pytest.mark.parametrize("ending", ["abort", "close"])

@@ -66,5 +66,5 @@ def test_closing_a_loop_frees_its_read_buffer():
         tracemalloc.stop()
 
 
-def test_this_pythons_tls_layer_gets_the_native_data_path():
-    assert wakeful._cpython._KNOWS_TLS
+def test_this_pythons_streams_get_the_native_data_path():
+    assert wakeful._cpython.STREAM_METHODS

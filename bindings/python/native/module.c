@@ -5,7 +5,7 @@
  * cannot run twice, and a failed import may be tried again. */
 /* clang-format off */
 #define WKPY_PARTS(X)                                                                              \
-    X(gil) X(asyncio) X(task_records)                                                              \
+    X(gil) X(asyncio) X(task_records) X(stream_reader)                                             \
     X(errors) X(loop) X(loop_calls) X(handle) X(future) X(task) X(resumer) X(coroutine)            \
     X(timeout)                                                                                     \
     X(wait) X(functions) X(value) X(awaitable) X(guest) X(capsule)                                 \

@@ -11,12 +11,14 @@
 /* clang-format off */
 #define WKPY_NAMES(X)                                                                              \
     X(datagram_received)                                                                           \
-    X(_app_protocol) X(_app_protocol_is_buffer) X(_app_reading_paused) X(_app_writing_paused)      \
+    X(_after_reading) X(_buffer) X(_eof) X(_exception) X(_limit) X(_maybe_resume_transport)        \
+    X(_paused) X(_stream_reader) X(_stream_reader_wr) X(_waiter) X(_wakeup_waiter) X(_write_later) \
+    X(feed_data) X(join) X(pause_reading)                                                          \
     X(_asyncio_future_blocking) X(_checkpoint) X(_eof_arrived) X(_loop) X(_maybe_pause_protocol)   \
-    X(_ssl_writing_paused) X(_start_writing) X(_state) X(_transport) X(_write_after_loss)          \
+    X(_start_writing) X(_transport) X(_write_after_loss)                                           \
     X(add_done_callback) X(buffer_updated) X(call_soon) X(cancel) X(cancelling) X(create_future)   \
     X(data_received) X(done) X(get_buffer) X(get_debug) X(get_loop) X(pending) X(result)           \
-    X(set_exception) X(set_result) X(throw) X(uncancel) X(value) X(write)
+    X(set_exception) X(set_result) X(throw) X(uncancel) X(value)
 
 /* The package's functions for the rare paths. `debts` is the dict of wakeful._cancellation. */
 #define WKPY_CALLBACKS(X)                                                                          \
@@ -41,7 +43,7 @@ typedef struct wkpy_state {
     struct {
         PyTypeObject *loop, *handle, *timer_handle, *threadsafe_handle, *future, *future_iterator;
         PyTypeObject *task, *resumer, *ready, *timeout, *wait, *opaque, *bridge;
-        PyTypeObject *channel, *local_set;
+        PyTypeObject *channel, *local_set, *shortcut;
     } types;
     struct {
         PyObject *cancelled, *invalid_state;              /* asyncio's */
@@ -63,6 +65,12 @@ typedef struct wkpy_state {
         PyObject *enter, *leave, *add, *discard, *swap, *add_awaited_by, *discard_awaited_by;
         PyObject *references, *current;
     } tasks;
+
+    /* Only for cpython/stream_reader.c. NULL unless the package knows this Python's streams. */
+    struct {
+        PyObject *quick_class, *protocol_class;
+        PyObject *data_received, *get_reader, *feed_data, *wake_waiter; /* asyncio's own */
+    } streams;
 
     Py_ssize_t future_offset, task_offset; /* see asyncio/future_state.h */
     uint32_t last_task_number;             /* changes with each unnamed task */

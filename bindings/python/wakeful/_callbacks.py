@@ -1,9 +1,10 @@
 """Hands the extension the Python code that it calls on its rare paths."""
 
-from wakeful import _awaitables, _cancellation, _guest, _local_set, _loop, _native, _run
+from wakeful import _awaitables, _cancellation, _guest, _local_set, _loop, _native, _run, _streams
 
 
 def register() -> None:
+    _streams.register()
     _native.register(
         {
             "report_failure": _awaitables.report_failure,

@@ -9,7 +9,8 @@ import asyncio
 import runpy
 import sys
 import threading
-from asyncio import base_events, constants, format_helpers, sslproto
+from asyncio import base_events, constants, format_helpers, streams
+from types import FunctionType
 from typing import Any
 
 
@@ -24,6 +25,7 @@ ANY_TASK = (_asyncio.Task, _private(asyncio.tasks, "_PyTask"))
 
 # These keep `sendfile`, and the text of errors, the same as asyncio's.
 TRY_NATIVE_SENDFILE = _private(constants, "_SendfileMode").TRY_NATIVE
+FALLBACK_SENDFILE = _private(constants, "_SendfileMode").FALLBACK
 check_ssl_socket = _private(base_events, "_check_ssl_socket")
 _format_callback = _private(format_helpers, "_format_callback_source")
 
@@ -36,17 +38,28 @@ run_module_as_main = _private(runpy, "_run_module_as_main")
 _private(_asyncio.Task, "_fut_waiter")
 _private(_asyncio.Task, "_callbacks")
 
-# What `take_over_tls` and native/cpython/ssl_protocol.h use.
-_TLS_NAMES = """_app_protocol _app_protocol_is_buffer _app_reading_paused _app_transport
-    _app_writing_paused _call_eof_received _do_write _incoming _outgoing _ssl_buffer
-    _ssl_buffer_view _ssl_writing_paused _sslobj _start_shutdown _state _transport _write_appdata
-    _write_backlog"""
-_KNOWS_TLS = set(_TLS_NAMES.split()) <= {
-    name
-    for key, value in vars(sslproto.SSLProtocol).items()
-    for name in (key, *(value.__code__.co_names if hasattr(value, "__code__") else ()))
-}
-_TLS_RECORD_SIZE = 16 * 1024
+# What `_streams` and native/cpython/stream_reader.c know of a reader and its protocol.
+_STREAM_NAMES = """_buffer _eof _exception _limit _loop _maybe_resume_transport _paused
+    _stream_reader _stream_reader_wr _transport _wait_for_data _waiter _wakeup_waiter"""
+
+
+def _stream_methods() -> dict[str, Any]:
+    """The methods that have native shortcuts; or none, if one is not as those expect."""
+    of_reader = "feed_data _wakeup_waiter _wait_for_data read readexactly readline readuntil"
+    methods = {name: vars(streams.StreamReader).get(name) for name in of_reader.split()}
+    for name in "data_received", "_stream_reader":
+        methods[name] = vars(streams.StreamReaderProtocol).get(name)
+    for method in methods.values():
+        function = getattr(method, "fget", method)
+        if not isinstance(function, FunctionType) or function.__globals__ is not vars(streams):
+            return {}
+        used = {name for name in function.__code__.co_names if name.startswith("_")}
+        if not used <= set(_STREAM_NAMES.split()):
+            return {}
+    return methods
+
+
+STREAM_METHODS = _stream_methods()
 
 
 def describe_callback(handle: Any, debug: bool) -> Any:
@@ -64,27 +77,8 @@ def awaiters_of(task: asyncio.Task[Any]) -> list[asyncio.Task[Any]]:
     return [owner for owner in owners if owner and waiter_of(owner) is task]
 
 
-def take_over_tls(protocol: object) -> tuple[Any, tuple[Any, ...]] | None:
-    """The application's transport and TlsPath's arguments, if this is asyncio's own TLS layer."""
-    if type(protocol) is not sslproto.SSLProtocol or not _KNOWS_TLS:
-        return None
-    tls: Any = protocol
-    if type(tls._sslobj) is not sys.modules["ssl"].SSLObject or tls._app_transport is None:
-        return None
-    # The path has no use for this buffer of 256 KiB. The protocol makes another if asked.
-    tls._ssl_buffer = bytearray()
-    tls._ssl_buffer_view = memoryview(tls._ssl_buffer)
-    engine = tls._sslobj._sslobj
-    return tls._app_transport, (
-        tls,
-        sslproto.SSLProtocolState.WRAPPED,
-        sslproto.SSLAgainErrors,
-        tls._write_backlog,
-        engine.read,
-        engine.write,
-        tls._incoming,
-        tls._incoming.write,
-        tls._outgoing,
-        tls._outgoing.read,
-        _TLS_RECORD_SIZE,
-    )
+def unread_bytes(protocol: object) -> bytearray:
+    """The buffer itself of the protocol's StreamReader, if it has one."""
+    is_stream = isinstance(protocol, streams.StreamReaderProtocol)
+    reader = getattr(protocol, "_stream_reader", None) if is_stream else None
+    return getattr(reader, "_buffer", bytearray())

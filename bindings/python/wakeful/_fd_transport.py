@@ -15,7 +15,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from wakeful._transport import succeed
+from wakeful._transport import succeed, water_marks
 
 _HIGH_WATER = 64 * 1024
 _DROPPED_WRITES_BEFORE_WARNING = 5
@@ -178,13 +178,7 @@ class Sending(FdTransport):
         return self._low_water, self._high_water
 
     def set_write_buffer_limits(self, high: int | None = None, low: int | None = None) -> None:
-        if high is None:
-            high = _HIGH_WATER if low is None else 4 * low
-        if low is None:
-            low = high // 4
-        if not high >= low >= 0:
-            raise ValueError(f"high ({high!r}) must be >= low ({low!r}) must be >= 0")
-        self._low_water, self._high_water = low, high
+        self._low_water, self._high_water = water_marks(high, low, _HIGH_WATER)
         self._pause_if_full()
 
     def _pause_if_full(self) -> None:

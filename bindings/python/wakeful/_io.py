@@ -11,7 +11,6 @@ import os
 import signal
 import socket
 import sys
-from asyncio import sslproto
 from collections.abc import Callable
 from contextvars import Context
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
@@ -21,7 +20,7 @@ from wakeful._accept import NONBLOCK, Acceptor, accept
 from wakeful._connect import connect
 from wakeful._datagram import DatagramTransport
 from wakeful._pipes import ReadPipeTransport, WritePipeTransport
-from wakeful._sendfile import send_file
+from wakeful._sendfile import copy_file, move_to, send_file
 from wakeful._subprocess import SubprocessTransport
 from wakeful._transport import SocketTransport, succeed
 
@@ -46,6 +45,9 @@ if TYPE_CHECKING:
         def _ensure_fd_no_transport(self, fd: socket.socket | int) -> None: ...
         def _process_self_data(self, data: bytes) -> None: ...
         def _read_from_self(self) -> None: ...
+
+        async def _sendfile_fallback(self, to: Any, file: Any, at: int, count: Any, /) -> int: ...
+        async def _sock_sendfile_native(self, to: Any, file: Any, at: int, n: Any, /) -> int: ...
 
 else:
     _UnixLoop = asyncio.SelectorEventLoop
@@ -235,15 +237,59 @@ class IOLoop(_UnixLoop):
         context: Context | None = None,
         **options: Any,
     ) -> asyncio.Transport:
-        tls = sslproto.SSLProtocol(self, protocol, sslcontext, waiter, **options)
-        self._make_socket_transport(rawsock, tls, extra=extra, server=server, context=context)
-        return tls._app_transport
+        from wakeful._tls import CarrierProtocol, TlsTransport  # a Python may lack `ssl`
+
+        tls = TlsTransport(self, protocol, sslcontext, waiter, **options)
+        below = CarrierProtocol(tls)
+        tls._ride(
+            self._make_socket_transport(rawsock, below, extra=extra, server=server, context=context)
+        )
+        return tls
+
+    async def start_tls(
+        self,
+        transport: asyncio.BaseTransport,
+        protocol: asyncio.BaseProtocol,
+        sslcontext: Any,
+        *,
+        server_side: bool = False,
+        server_hostname: str | None = None,
+        ssl_handshake_timeout: float | None = None,
+        ssl_shutdown_timeout: float | None = None,
+    ) -> asyncio.Transport:
+        """Upgrade a transport to TLS, and return the one that the protocol uses from then on."""
+        from wakeful._tls import start_tls
+
+        return await start_tls(
+            self,
+            transport,
+            protocol,
+            sslcontext,
+            server_side=server_side,
+            server_hostname=server_hostname,
+            ssl_handshake_timeout=ssl_handshake_timeout,
+            ssl_shutdown_timeout=ssl_shutdown_timeout,
+        )
 
     async def _sendfile_native(
         self, transport: SocketTransport, file: Any, offset: int, count: int | None
     ) -> int:
         self._check_sendfile_params(transport._sock, file, offset, count)
         return await send_file(transport, file, offset, count)
+
+    async def _sendfile_fallback(
+        self, transport: Any, file: Any, offset: int, count: int | None
+    ) -> int:
+        if isinstance(transport, _native.Stream | _native.Tls):
+            return await copy_file(transport, file, offset, count)
+        return await super()._sendfile_fallback(transport, file, offset, count)
+
+    async def _sock_sendfile_native(
+        self, sock: socket.socket, file: Any, offset: int, count: int | None
+    ) -> int:
+        with contextlib.suppress(OSError):  # older Pythons move only once they have sent something
+            move_to(file, offset)
+        return await super()._sock_sendfile_native(sock, file, offset, count)
 
     # Executors
 

@@ -7,6 +7,7 @@ The transport owns the socket object, which owns the fd, and closes it once, aft
 import asyncio
 import contextlib
 import contextvars
+import errno
 import socket
 import sys
 import warnings
@@ -17,12 +18,45 @@ from typing import Any
 
 from wakeful import _cpython, _native
 
-_TCP = (0, socket.IPPROTO_TCP)  # 0 is the default protocol of a stream socket
+_HIGH_WATER = 64 * 1024
 
 
 def succeed(waiter: asyncio.Future[None] | None) -> None:
     if waiter is not None and not waiter.done():
         waiter.set_result(None)
+
+
+def water_marks(high: int | None, low: int | None, default_high: int) -> tuple[int, int]:
+    """Completes a buffer's limits as asyncio does. Returns the low one first."""
+    if high is None:
+        high = default_high if low is None else 4 * low
+    if low is None:
+        low = high // 4
+    if not high >= low >= 0:
+        raise ValueError(f"high ({high!r}) must be >= low ({low!r}) must be >= 0")
+    return low, high
+
+
+def report_fatal_error(transport: Any, error: BaseException, message: str) -> None:
+    """As in asyncio, an OSError is the connection's fate and no fault of the program."""
+    if not isinstance(error, OSError):
+        transport._loop.call_exception_handler(
+            {
+                "message": message,
+                "exception": error,
+                "transport": transport,
+                "protocol": transport._protocol,
+            }
+        )
+    elif transport._loop.get_debug():
+        logger.debug("%r: %s", transport, message, exc_info=error)
+
+
+def _name_or_none(ask: Callable[[], Any]) -> Any:
+    try:
+        return ask()
+    except OSError:
+        return None
 
 
 class SocketTransport(_native.Stream):
@@ -37,17 +71,15 @@ class SocketTransport(_native.Stream):
         "__dict__",
         "__weakref__",
         "_context",
-        "_protocol",
+        "_eof",
+        "_paused",
         "_server",
         "_sock",
         "_sock_fd",
-        "_tls_transport",
+        "_writable",
     )
 
-    _writable: asyncio.Future[None] | None = None  # what a sendfile waits for
-    _is_lent = False
-    _paused = False
-    _eof = False
+    _is_lent = False  # to a sendfile
     _dropped_writes = 0
 
     def __init__(
@@ -62,42 +94,41 @@ class SocketTransport(_native.Stream):
     ) -> None:
         self._sock: Any = None
         self._server: Any = None
-        self._tls_transport: asyncio.Transport | None = None
+        self._writable: asyncio.Future[None] | None = None  # what a sendfile waits for
         self._loop = loop
-        self._context = contextvars.copy_context() if context is None else context
-        self._sock_fd = sock.fileno()
-        self._protocol_paused = False
-        self._set_write_buffer_limits()
-        self.set_protocol(protocol)
-        self._describe(sock, extra or {})
-        if sock.family in (socket.AF_INET, socket.AF_INET6) and sock.proto in _TCP:
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._context = context = contextvars.copy_context() if context is None else context
+        self._sock_fd = fd = sock.fileno()
+        self._paused = self._eof = self._protocol_paused = False
+        self._low_water, self._high_water = _HIGH_WATER // 4, _HIGH_WATER
+        self._protocol = protocol
+        self._buffered = isinstance(protocol, asyncio.BufferedProtocol)
+        self._extra = extra = {**extra} if extra else {}
+        extra["socket"] = trsock.TransportSocket(sock)
+        # The names are asked for now, as a socket that was reset or closed no longer has them.
+        if "sockname" not in extra:
+            extra["sockname"] = _name_or_none(sock.getsockname)
+        if "peername" not in extra:
+            extra["peername"] = _name_or_none(sock.getpeername)
+        self._send_without_delay()
         self._sock = sock
         if server is not None:
             self._tell_server(server, "_attach")
             self._server = server
-        loop._transports[self._sock_fd] = self
+        loop._transports[fd] = self
+        loop.call_soon(self._begin, protocol, waiter, context=context)
 
-        self._call_soon(protocol.connection_made, self)
-        self._call_soon(self._start_reading)
-        if waiter is not None:
-            self._call_soon(succeed, waiter)
-
-    def _describe(self, sock: socket.socket, known: dict[str, Any]) -> None:
-        self._extra = dict(known, socket=trsock.TransportSocket(sock))
-        for name, ask in ("sockname", sock.getsockname), ("peername", sock.getpeername):
-            if name not in known:
-                try:
-                    self._extra[name] = ask()
-                except OSError:
-                    self._extra[name] = None
+    def _begin(self, protocol: asyncio.BaseProtocol, waiter: asyncio.Future[None] | None) -> None:
+        try:
+            protocol.connection_made(self)
+        finally:
+            self._start_reading()
+            succeed(waiter)
 
     def _tell_server(self, server: asyncio.Server, method: str) -> None:
-        # Servers count their transports up to 3.12, and list them from 3.13.
-        getattr(server, method)(*([self] if sys.version_info >= (3, 13) else []))
-
-    def _call_soon(self, callback: Callable[..., object], *args: object) -> None:
-        self._loop.call_soon(callback, *args, context=self._context)
+        if sys.version_info >= (3, 13):  # servers list their transports, and before only count them
+            getattr(server, method)(self)
+        else:
+            getattr(server, method)()
 
     def __repr__(self) -> str:
         name = type(self).__name__
@@ -123,28 +154,8 @@ class SocketTransport(_native.Stream):
         return protocol
 
     def set_protocol(self, protocol: asyncio.BaseProtocol) -> None:
-        self._protocol: Any = protocol
-        self._receiver = self._speed_up_tls(protocol) or protocol
-        self._buffered = isinstance(self._receiver, asyncio.BufferedProtocol)
-
-    def _speed_up_tls(self, protocol: Any) -> _native.TlsPath | None:
-        """Puts the native data path around `protocol`, if that is asyncio's own TLS layer."""
-        parts = _cpython.take_over_tls(protocol)
-        if parts is None:
-            return None
-        self._tls_transport, arguments = parts
-        path = _native.TlsPath(*arguments)
-        vars(self._tls_transport).update(
-            write=path.write, writelines=path.writelines, resume_reading=self._resume_tls_reading
-        )
-        return path
-
-    def _resume_tls_reading(self) -> None:
-        # asyncio would deliver what it has kept in the caller's context. A copy, since the caller
-        # may be inside ours already.
-        tls_transport = self._tls_transport
-        if tls_transport is not None:
-            self._context.copy().run(type(tls_transport).resume_reading, tls_transport)
+        self._protocol = protocol
+        self._buffered = isinstance(protocol, asyncio.BufferedProtocol)
 
     # Reading
 
@@ -164,10 +175,10 @@ class SocketTransport(_native.Stream):
             self._log("%r resumes reading")
 
     def _start_reading(self) -> None:
-        if not self.is_reading():
+        if self._closing or self._paused:
             return
         try:
-            self._loop._add_reader(self._sock_fd, self._read_ready, context=self._context)
+            self._loop._fd_table.add(self._sock_fd, False, self._read_ready, (), self._context)
         except (OSError, MemoryError) as error:  # such as at the system's limit on watches
             self._fatal_error(error, "Fatal read error on socket transport")
 
@@ -195,7 +206,15 @@ class SocketTransport(_native.Stream):
             self._eof = True
             self._refusal = "after write_eof()"
             if not self.get_write_buffer_size():
-                self._sock.shutdown(socket.SHUT_WR)
+                self._send_eof()
+
+    def _send_eof(self) -> None:
+        try:
+            self._sock.shutdown(socket.SHUT_WR)
+        except OSError as error:
+            # After a reset, reading gives what the peer sent before it, and then the real error.
+            if error.errno != errno.ENOTCONN:
+                self._fatal_error(error, "Fatal write error on socket transport")
 
     def _start_writing(self) -> None:
         try:
@@ -218,7 +237,7 @@ class SocketTransport(_native.Stream):
             self._lost = True
             self._call_connection_lost(None)
         elif self._eof:
-            self._sock.shutdown(socket.SHUT_WR)
+            self._send_eof()
 
     def _write_after_loss(self) -> None:
         self._dropped_writes += 1
@@ -226,22 +245,14 @@ class SocketTransport(_native.Stream):
             logger.warning("socket.send() raised exception.")
 
     @contextlib.contextmanager
-    def _lent_to_sendfile(self) -> Iterator[None]:
-        if self._is_lent:
-            raise RuntimeError("a sendfile is already in progress on this transport")
-        was_reading = self.is_reading()
-        self.pause_reading()
-        self._is_lent = True
+    def _refusing_writes(self) -> Iterator[None]:
         self._refusal = "while sendfile is in progress"
         try:
             yield
         finally:
-            self._is_lent = False
             self._refusal = "after write_eof()" if self._eof else None
-            if was_reading and not self._loop.is_closed():
-                self.resume_reading()
 
-    async def _writable_fd(self) -> int:
+    async def _until_writable(self) -> None:
         """Waits until all that was written has gone, and the socket takes more."""
         if not self._closing:
             self._writable = self._loop.create_future()
@@ -254,8 +265,6 @@ class SocketTransport(_native.Stream):
                     self._loop._remove_writer(self._sock_fd)
         if self._closing:
             raise ConnectionError("the transport was closed during sendfile")
-        fd: int = self._sock.fileno()
-        return fd
 
     # Closing
 
@@ -272,17 +281,7 @@ class SocketTransport(_native.Stream):
         self._force_close(None)
 
     def _fatal_error(self, error: BaseException, message: str = "Fatal error on transport") -> None:
-        if not isinstance(error, OSError):
-            self._loop.call_exception_handler(
-                {
-                    "message": message,
-                    "exception": error,
-                    "transport": self,
-                    "protocol": self._protocol,
-                }
-            )
-        elif self._loop.get_debug():
-            logger.debug("%r: %s", self, message, exc_info=error)
+        report_fatal_error(self, error, message)
         self._force_close(error)
 
     def _force_close(self, error: BaseException | None) -> None:
@@ -290,9 +289,10 @@ class SocketTransport(_native.Stream):
             return
         self._closing = self._lost = True
         self._drop_outbox()
-        self._loop._remove_reader(self._sock_fd)
-        self._loop._remove_writer(self._sock_fd)
-        self._call_soon(self._call_connection_lost, error)
+        loop = self._loop
+        loop._fd_table.remove(self._sock_fd, False)
+        loop._fd_table.remove(self._sock_fd, True)
+        loop.call_soon(self._call_connection_lost, error, context=self._context)
 
     def _call_connection_lost(self, error: BaseException | None) -> None:
         try:
@@ -306,12 +306,8 @@ class SocketTransport(_native.Stream):
 
     def _release(self) -> None:
         sock, server = self._sock, self._server
-        self._sock = self._server = self._protocol = self._receiver = None
+        self._sock = self._server = self._protocol = None
         self._closing = self._lost = True
-        if self._tls_transport is not None:  # which its user may keep for long
-            for name in "write", "writelines", "resume_reading":
-                vars(self._tls_transport).pop(name, None)
-            self._tls_transport = None
         if sock is not None:
             sock.close()
         if server is not None:

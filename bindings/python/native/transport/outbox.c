@@ -102,6 +102,27 @@ Py_ssize_t wkpy_send(int fd, const char *data, Py_ssize_t size) {
     return count_sent(send(fd, data, (size_t)size, SEND_FLAGS));
 }
 
+Py_ssize_t wkpy_send_views(int fd, const Py_buffer *views, Py_ssize_t count) {
+    struct iovec vectors[IOV_MAX];
+    Py_ssize_t total = 0;
+    Py_ssize_t offered = 0;
+    for (Py_ssize_t next = 0; next < count && total == offered;) {
+        int used = 0;
+        for (; next < count && used < IOV_MAX; next++) {
+            vectors[used] = (struct iovec){views[next].buf, (size_t)views[next].len};
+            used += views[next].len > 0;
+            offered += views[next].len;
+        }
+        struct msghdr message = {.msg_iov = vectors, .msg_iovlen = used};
+        Py_ssize_t sent = used == 0 ? 0 : count_sent(sendmsg(fd, &message, SEND_FLAGS));
+        if (sent < 0) {
+            return -1;
+        }
+        total += sent;
+    }
+    return total;
+}
+
 int wkpy_outbox_send(wkpy_outbox *outbox, int fd) {
     struct iovec vectors[IOV_MAX];
     while (outbox->size > 0) {

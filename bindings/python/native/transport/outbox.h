@@ -27,4 +27,7 @@ void wkpy_outbox_clear(wkpy_outbox *outbox);
 /* Sends without blocking, and returns the count, which is 0 if the socket is full. */
 Py_ssize_t wkpy_send(int fd, const char *data, Py_ssize_t size);
 
+/* The same for the contents of `count` buffers, in order. */
+Py_ssize_t wkpy_send_views(int fd, const Py_buffer *views, Py_ssize_t count);
+
 #endif

@@ -6,26 +6,34 @@
  * - A write tries the socket at once, unless earlier bytes are still in the outbox.
  * - The loop has a writer for the fd while the outbox is not empty. */
 #include "stream.h"
+#include "asyncio/future.h"
 #include "cpython/asyncio.h"
+#include "cpython/stream_reader.h"
 #include "outbox.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
-enum { READ_SIZE = 256 * 1024 };
+/* From this size a copy costs more than asking how much there is to read. */
+enum { BULK_SIZE = 32 * 1024 };
 
 typedef struct stream {
     PyObject_HEAD
     PyObject *base_slots[WKPY_TRANSPORT_SLOTS];
-    PyObject *fileno;   /* the socket's method */
-    PyObject *receiver; /* the protocol, or what reads for it */
-    PyObject *refusal;  /* if set, why writing is an error now */
+    PyObject *fileno; /* the socket's method */
+    PyObject *protocol;
+    PyObject *refusal; /* if set, why writing is an error now */
     wkpy_outbox outbox;
-    char buffered; /* the receiver is a BufferedProtocol */
+    char buffered; /* the protocol is a BufferedProtocol */
     char closing;
     char lost;
+    bool is_bulk; /* the last read was large */
 } stream;
 
 static const char read_failed[] = "Fatal read error on socket transport";
+static const char delivery_failed[] = "Fatal error: protocol.data_received() call failed.";
 static const char write_failed[] = "Fatal write error on socket transport";
 
 int wkpy_io_fail(PyObject *owner, const char *message) {
@@ -44,6 +52,30 @@ int wkpy_io_check_data(PyObject *data) {
     PyErr_Format(PyExc_TypeError, "data argument must be a bytes-like object, not '%.100s'",
                  Py_TYPE(data)->tp_name);
     return -1;
+}
+
+PyObject *wkpy_io_call(PyObject *target, PyObject *name, PyObject *argument) {
+    if (argument == NULL) {
+        return NULL;
+    }
+    target = Py_NewRef(target != NULL ? target : Py_None);
+    PyObject *result = PyObject_CallMethodOneArg(target, name, argument);
+    Py_DECREF(target);
+    Py_DECREF(argument);
+    return result;
+}
+
+PyObject *wkpy_io_get_buffer(PyObject *protocol, Py_ssize_t hint, Py_buffer *view) {
+    PyObject *buffer = wkpy_io_call(protocol, wkpy->names.get_buffer, PyLong_FromSsize_t(hint));
+    if (buffer != NULL && PyObject_GetBuffer(buffer, view, PyBUF_WRITABLE) < 0) {
+        Py_CLEAR(buffer);
+    }
+    if (buffer != NULL && view->len == 0) {
+        PyBuffer_Release(view);
+        Py_CLEAR(buffer);
+        PyErr_SetString(PyExc_RuntimeError, "get_buffer() returned an empty buffer");
+    }
+    return buffer;
 }
 
 static int call(stream *self, PyObject *name) {
@@ -73,97 +105,130 @@ static int current_fd(stream *self) {
 
 /* Reading */
 
-enum { NOTHING = -2 };
+enum { NOTHING = -1 };
 
-/* Returns a count, 0 at the end, NOTHING, or -1. */
-static Py_ssize_t receive(stream *self, void *buffer, Py_ssize_t size) {
-    int fd = current_fd(self);
-    if (fd < 0) {
-        return -1;
-    }
+/* Returns a count, 0 at the end, NOTHING, or NOTHING less an errno. It raises nothing, since making
+ * an exception may run the collector while the caller has a buffer half filled. */
+static Py_ssize_t receive(stream *self, int fd, void *buffer, Py_ssize_t size) {
     ssize_t count = recv(fd, buffer, (size_t)size, MSG_DONTWAIT);
+    self->is_bulk = count >= BULK_SIZE;
     if (count >= 0) {
         return count;
     }
-    if (errno == EAGAIN || errno == EINTR) {
-        return NOTHING;
-    }
-    PyErr_SetFromErrno(PyExc_OSError);
-    return -1;
+    return errno == EAGAIN || errno == EINTR ? NOTHING : NOTHING - errno;
 }
 
 static int received_no_data(stream *self, Py_ssize_t count) {
-    if (count == NOTHING) {
-        return 0;
+    if (count < NOTHING) {
+        errno = (int)(NOTHING - count);
+        PyErr_SetFromErrno(PyExc_OSError);
+        return fail(self, read_failed);
     }
-    return count == 0 ? call(self, wkpy->names._eof_arrived) : fail(self, read_failed);
+    return count == 0 ? call(self, wkpy->names._eof_arrived) : 0;
 }
 
-/* Calls the method with `argument`, which it takes and which may be NULL after a failure. */
-static PyObject *call_receiver(stream *self, PyObject *name, PyObject *argument) {
-    if (argument == NULL) {
-        return NULL;
-    }
-    PyObject *receiver = Py_NewRef(self->receiver != NULL ? self->receiver : Py_None);
-    PyObject *result = PyObject_CallMethodOneArg(receiver, name, argument);
-    Py_DECREF(receiver);
-    Py_DECREF(argument);
-    return result;
+/* A small read goes to the loop's buffer, and is copied from there. A large one goes straight to
+ * where the protocol gets it. This returns the size of that, up to `most`, or 0 for a small one. */
+static Py_ssize_t bulk_size(stream *self, int fd, Py_ssize_t most) {
+    int size = 0;
+    bool is_large = self->is_bulk && ioctl(fd, FIONREAD, &size) == 0 && size >= BULK_SIZE;
+    return is_large ? Py_MIN(size, most) : 0;
 }
 
-static int read_bytes(stream *self) {
-    char small[4096]; /* if no loop is running, or memory is short */
-    wkpy_cache *cache = wkpy_thread_cache;
-    if (cache != NULL && cache->read_buffer == NULL) {
-        cache->read_buffer = PyMem_Malloc(READ_SIZE);
+typedef struct scratch {
+    char *data;
+    char spare[4096]; /* if no loop is running, or memory is short */
+} scratch;
+
+static Py_ssize_t receive_small(stream *self, int fd, scratch *into) {
+    char *buffer = wkpy_thread_cache != NULL ? wkpy_read_buffer(wkpy_thread_cache) : NULL;
+    into->data = buffer != NULL ? buffer : into->spare;
+    return receive(self, fd, into->data, buffer != NULL ? WKPY_READ_SIZE : sizeof into->spare);
+}
+
+static int read_into_reader(stream *self, int fd, wkpy_reader *reader) {
+    /* A reader that has let its buffer grow this far is waiting for one large message. */
+    Py_ssize_t before = PyByteArray_GET_SIZE(reader->buffer);
+    Py_ssize_t size = bulk_size(self, fd, Py_MAX(WKPY_READ_SIZE, 2 * before));
+    Py_ssize_t count;
+    int status;
+    if (size > 0) {
+        char *end = wkpy_reader_extend(reader, size);
+        count = end == NULL ? NOTHING : receive(self, fd, end, size);
+        status = end == NULL ? -1 : PyByteArray_Resize(reader->buffer, before + Py_MAX(count, 0));
+    } else {
+        scratch small;
+        count = receive_small(self, fd, &small);
+        status = count > 0 ? wkpy_reader_append(reader, small.data, count) : 0;
     }
-    char *buffer = cache != NULL && cache->read_buffer != NULL ? cache->read_buffer : small;
-    __builtin_prefetch(self->receiver); /* it arrives while the kernel works */
-    Py_ssize_t count = receive(self, buffer, buffer == small ? sizeof small : READ_SIZE);
+    if (status == 0 && count <= 0) {
+        return received_no_data(self, count);
+    }
+    status = status < 0 ? -1 : wkpy_reader_announce(reader, wkpy_future_resolve);
+    return status < 0 ? fail(self, delivery_failed) : 0;
+}
+
+static int read_bytes(stream *self, int fd) {
+    __builtin_prefetch(self->protocol); /* it arrives while the kernel works */
+    Py_ssize_t size = bulk_size(self, fd, WKPY_READ_SIZE);
+    PyObject *data = NULL;
+    Py_ssize_t count;
+    if (size > 0) {
+        if ((data = PyBytes_FromStringAndSize(NULL, size)) == NULL) {
+            return fail(self, read_failed);
+        }
+        count = receive(self, fd, PyBytes_AS_STRING(data), size);
+        if (count != size) { /* a socket may stop early, as at urgent data */
+            Py_SETREF(data, count > 0 ? PySequence_GetSlice(data, 0, count) : NULL);
+        }
+    } else {
+        scratch small;
+        count = receive_small(self, fd, &small);
+        data = count > 0 ? PyBytes_FromStringAndSize(small.data, count) : NULL;
+    }
     if (count <= 0) {
         return received_no_data(self, count);
     }
-    PyObject *data = PyBytes_FromStringAndSize(buffer, count);
-    if (wkpy_discard(call_receiver(self, wkpy->names.data_received, data)) < 0) {
-        return fail(self, "Fatal error: protocol.data_received() call failed.");
-    }
-    return 0;
+    PyObject *result = wkpy_io_call(self->protocol, wkpy->names.data_received, data);
+    return wkpy_discard(result) < 0 ? fail(self, delivery_failed) : 0;
 }
 
-static int borrow_buffer(stream *self, Py_buffer *view) {
-    PyObject *buffer = call_receiver(self, wkpy->names.get_buffer, PyLong_FromLong(-1));
-    if (buffer == NULL) {
-        return -1;
+static int read_unbuffered(stream *self) {
+    wkpy_reader reader;
+    int has_reader = self->protocol == NULL ? 0 : wkpy_reader_open(self->protocol, &reader);
+    if (has_reader < 0) {
+        return fail(self, delivery_failed);
     }
-    int result = PyObject_GetBuffer(buffer, view, PyBUF_WRITABLE);
-    Py_DECREF(buffer);
-    if (result == 0 && view->len == 0) {
-        PyBuffer_Release(view);
-        PyErr_SetString(PyExc_RuntimeError, "get_buffer() returned an empty buffer");
-        return -1;
+    int fd = current_fd(self);
+    int status = fd < 0       ? fail(self, read_failed)
+                 : has_reader ? read_into_reader(self, fd, &reader)
+                              : read_bytes(self, fd);
+    if (has_reader) {
+        wkpy_reader_close(&reader);
     }
-    return result;
+    return status;
 }
 
 static int read_into_buffer(stream *self) {
     Py_buffer view;
-    if (borrow_buffer(self, &view) < 0) {
+    if (wkpy_discard(wkpy_io_get_buffer(self->protocol, -1, &view)) < 0) {
         return fail(self, "Fatal error: protocol.get_buffer() call failed.");
     }
-    Py_ssize_t count = receive(self, view.buf, view.len);
+    int fd = current_fd(self);
+    Py_ssize_t count = fd < 0 ? 0 : receive(self, fd, view.buf, view.len);
     PyBuffer_Release(&view);
     if (count <= 0) {
-        return received_no_data(self, count);
+        return fd < 0 ? fail(self, read_failed) : received_no_data(self, count);
     }
     PyObject *size = PyLong_FromSsize_t(count);
-    if (wkpy_discard(call_receiver(self, wkpy->names.buffer_updated, size)) < 0) {
+    if (wkpy_discard(wkpy_io_call(self->protocol, wkpy->names.buffer_updated, size)) < 0) {
         return fail(self, "Fatal error: protocol.buffer_updated() call failed.");
     }
     return 0;
 }
 
 static PyObject *stream_read_ready(stream *self, PyObject *Py_UNUSED(unused)) {
-    return wkpy_none_unless_failed(self->buffered ? read_into_buffer(self) : read_bytes(self));
+    return wkpy_none_unless_failed(self->buffered ? read_into_buffer(self) : read_unbuffered(self));
 }
 
 /* Writing */
@@ -237,18 +302,24 @@ static int write_views(stream *self, PyObject *items, const Py_buffer *views) {
         return proceed;
     }
     bool was_waiting = self->outbox.size > 0;
+    Py_ssize_t sent = 0;
+    if (!was_waiting) {
+        int fd = current_fd(self);
+        if (fd < 0 || (sent = wkpy_send_views(fd, views, count)) < 0) {
+            return fail(self, write_failed);
+        }
+    }
     for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject *item = PyTuple_GET_ITEM(items, i);
-        if (wkpy_outbox_add(&self->outbox, item, views[i].buf, views[i].len) < 0) {
+        Py_ssize_t skip = Py_MIN(sent, views[i].len);
+        sent -= skip;
+        if (wkpy_outbox_add(&self->outbox, PyTuple_GET_ITEM(items, i),
+                            (const char *)views[i].buf + skip, views[i].len - skip) < 0) {
             wkpy_outbox_clear(&self->outbox);
             return fail(self, write_failed);
         }
     }
     if (was_waiting) {
         return call(self, wkpy->names._maybe_pause_protocol);
-    }
-    if (send_outbox(self) < 0) {
-        return -1;
     }
     return self->outbox.size > 0 ? call(self, wkpy->names._start_writing) : 0;
 }
@@ -303,6 +374,15 @@ static PyObject *stream_is_closing(stream *self, PyObject *Py_UNUSED(unused)) {
     return PyBool_FromLong(self->closing);
 }
 
+/* Any other kind of socket refuses the option, which costs less than asking for its kind. */
+static PyObject *stream_send_without_delay(stream *self, PyObject *Py_UNUSED(unused)) {
+    int fd = current_fd(self);
+    if (fd >= 0) {
+        (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    }
+    return wkpy_none_unless_failed(fd);
+}
+
 static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     if (PyTuple_GET_SIZE(args) < 2) {
         return PyErr_Format(PyExc_TypeError, "a transport needs a loop and a socket");
@@ -321,7 +401,7 @@ static int stream_traverse(stream *self, visitproc visit, void *arg) {
     }
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->fileno);
-    Py_VISIT(self->receiver);
+    Py_VISIT(self->protocol);
     Py_VISIT(self->refusal);
     return 0;
 }
@@ -331,7 +411,7 @@ static int stream_clear(stream *self) {
     for (int i = 0; i < WKPY_TRANSPORT_SLOTS; i++) {
         Py_CLEAR(self->base_slots[i]);
     }
-    Py_CLEAR(self->receiver);
+    Py_CLEAR(self->protocol);
     Py_CLEAR(self->refusal);
     return 0;
 }
@@ -355,12 +435,13 @@ static PyMethodDef stream_methods[] = {
      "True if the transport is closing or closed."},
     {"_read_ready", WKPY_METHOD(stream_read_ready), METH_NOARGS, NULL},
     {"_send_waiting", WKPY_METHOD(stream_send_waiting), METH_NOARGS, NULL},
+    {"_send_without_delay", WKPY_METHOD(stream_send_without_delay), METH_NOARGS, NULL},
     {"_drop_outbox", WKPY_METHOD(stream_drop_outbox), METH_NOARGS, NULL},
     {0},
 };
 
 static PyMemberDef stream_members[] = {
-    {"_receiver", T_OBJECT, offsetof(stream, receiver), 0, NULL},
+    {"_protocol", T_OBJECT, offsetof(stream, protocol), 0, NULL},
     {"_refusal", T_OBJECT, offsetof(stream, refusal), 0, NULL},
     {"_buffered", T_BOOL, offsetof(stream, buffered), 0, NULL},
     {"_closing", T_BOOL, offsetof(stream, closing), 0, NULL},

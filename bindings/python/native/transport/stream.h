@@ -11,4 +11,11 @@ int wkpy_io_fail(PyObject *owner, const char *message);
 /* Fails with TypeError unless `data` is what a transport's `write` accepts. */
 int wkpy_io_check_data(PyObject *data);
 
+/* Calls a method of `target`, for which NULL stands for None. Takes `argument`, which may be NULL
+ * after a failure. */
+PyObject *wkpy_io_call(PyObject *target, PyObject *name, PyObject *argument);
+
+/* Returns a BufferedProtocol's buffer, and fills `view`, which the caller releases. */
+PyObject *wkpy_io_get_buffer(PyObject *protocol, Py_ssize_t hint, Py_buffer *view);
+
 #endif
