@@ -4,8 +4,8 @@
 
 #include <wakeful/value.h>
 
-/* A value's traits: whether it holds an object that is not Send, and how deep it nests. */
-enum { HOLDS_LOCAL = 1, ONE_LEVEL = 2 };
+/* A value's traits: whether it holds an object that is not Send, how deep it nests, and its tag. */
+enum { HOLDS_LOCAL = 1, ONE_LEVEL = 2, ONE_TAG = 1 << 16 };
 
 /* Comes just before the characters, the items or the detail that a value points to. */
 typedef struct block {
@@ -46,7 +46,7 @@ static block *block_of(const wk_value *value) {
 }
 
 static uint32_t depth_of(uint32_t traits) {
-    return traits / ONE_LEVEL;
+    return traits % ONE_TAG / ONE_LEVEL;
 }
 
 static uint32_t traits_around(const wk_value *items, size_t count) {
@@ -181,6 +181,16 @@ const wk_value *wk_error_cause(const wk_value *error) {
 
 bool wk_value_is_send(const wk_value *value) {
     return !(value->traits & HOLDS_LOCAL);
+}
+
+uint8_t wk_value_tag(const wk_value *value) {
+    return (uint8_t)(value->traits / ONE_TAG);
+}
+
+void wk_value_set_tag(wk_value *value, uint8_t tag) {
+    if (value->kind == WK_BYTES || value->kind == WK_LIST || value->kind == WK_MAP) {
+        value->traits = value->traits % ONE_TAG + tag * (uint32_t)ONE_TAG;
+    }
 }
 
 wk_status wk_value_clone(const wk_value *value, wk_value *out) {

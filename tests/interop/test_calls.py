@@ -280,3 +280,57 @@ async def test_every_global_can_be_read_though_some_cannot_be_copied(full_lua):
     assert dict(full_lua.modules.items())["_G"] == everything["_G"]
     full_lua.globals.clear()
     assert len(full_lua.globals) == 0
+
+
+async def test_call_now_gives_results_and_errors_with_no_task(lua):
+    function = await lua.run("return function(f, ...) return f(...) end", name="plugin.lua")
+    same = await lua.run("return function(...) return ... end")
+    for arguments in ((1, 2.5, None, True), ("a", 1), ("\N{SNOWMAN}", [1]), tuple(range(300))):
+        assert same.call_now(*arguments) == arguments
+    assert (same.call_now(), same.call_now(1)) == (None, 1)
+    assert function.call_now(lambda: id(asyncio.current_task())) == id(asyncio.current_task())
+    assert function.call_now(same.call_now, 5) == 5
+    with pytest.raises(ZeroDivisionError):
+        function.call_now(divmod, 1, 0)
+    with pytest.raises(OverflowError):
+        same.call_now(2**63)
+    with pytest.raises(LuaError) as caught:
+        function.call_now(lua.globals["error"], {"code": 1})
+    assert caught.value.value == {"code": 1}
+
+
+async def test_call_now_raises_if_the_function_would_wait(lua):
+    for source in ("require('wakeful').sleep(1)", "(...)(1)"):
+        function = await lua.run(f"return function(...) {source} end")
+        with pytest.raises(LuaError, match="cannot wait under call_now"):
+            function.call_now(echo)
+        with pytest.raises(LuaError, match="cannot wait under call_now"):
+            await lua.run("(...)()", functools.partial(function.call_now, echo))
+
+
+async def test_a_tracker_in_the_task_factory_sees_no_exception_that_went_to_lua(lua):
+    tracked = []
+
+    def factory(loop, coroutine, **options):
+        async def track():
+            try:
+                return await coroutine
+            except Exception as error:
+                tracked.append(error)
+                raise
+
+        return asyncio.Task(track(), loop=loop, **options)
+
+    async def refuse():
+        raise KeyError("handled")
+
+    async def rows():
+        yield await refuse()
+
+    asyncio.get_running_loop().set_task_factory(factory)
+    source = "local f, rows = ...; return pcall(f) or pcall(function() for _ in rows do end end)"
+    assert await lua.run(source, refuse, rows()) is False
+    with pytest.raises(KeyError, match="handled"):
+        await lua.run("(...)()", refuse)
+    assert await lua.run("return (...)(1)", echo) == 1
+    assert tracked == []

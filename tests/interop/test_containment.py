@@ -246,10 +246,11 @@ async def test_the_memory_limit_is_a_memory_error_wherever_it_strikes():
         return wk.map({1, 2, 3}, function(n) return sleep(0, {n, "x", {print}}) end)
     """
     async with State() as lua:
-        at_start = lua.memory_used
+        await lua.run(source, asyncio.sleep)
+        needed = lua.memory_used
     asyncio.get_running_loop().set_exception_handler(lambda *_: None)  # for a second child's error
     outcomes = set()
-    for limit in range(at_start - 25_000, at_start + 5_000, 61):
+    for limit in range(needed - 25_000, needed + 15_000, 81):
         try:
             async with State(memory_limit=limit) as lua:
                 await lua.run(source, asyncio.sleep)

@@ -38,21 +38,8 @@ async def test_data_arrives_in_lua_and_comes_back_equal(lua, data, check):
     assert type(back) is type(data)
 
 
-@pytest.mark.parametrize(
-    ("data", "back"),
-    [
-        (b"text", "text"),
-        (bytearray(b"\xff"), b"\xff"),
-        ([(1, 2)], [[1, 2]]),
-        ({}, []),
-        ({1: "a", 2: "b"}, ["a", "b"]),
-        ({"a": None, "b": 1}, {"b": 1}),
-        ([1, None], [1]),
-        ([1, None, 3], {1: 1, 3: 3}),
-    ],
-)
-async def test_what_lua_cannot_tell_apart_comes_back_in_one_form(lua, data, back):
-    assert await lua.run("return ...", data) == back
+async def test_bytes_outside_a_container_are_told_by_their_content(lua):
+    assert await lua.run("return ...", b"text", bytearray(b"\xff")) == ("text", b"\xff")
 
 
 async def test_data_is_copied(lua):

@@ -1,5 +1,6 @@
 /* Opening the module. */
 #include "api/api.h"
+#include "convert/shape.h"
 #include "io/resource.h"
 #include "task/failure.h"
 #include "task/outcome.h"
@@ -161,6 +162,7 @@ static int open_module(lua_State *L) {
     wkl_open_failures(state, L);
     wkl_open_reports(state, L);
     push_native_module(L);
+    wkl_open_shapes(state, L);
     add_lua_side(state, L);
     if (!(config->flags & WK_LUA_NO_IO)) {
         open_io(L);

@@ -279,4 +279,25 @@ function wk.clock.advance(seconds) end
 
 function wk.clock.resume() end
 
+---Nil on the host's side, where a table needs a value.
+---@type lightuserdata
+wk.null = ...
+
+---Makes the table a list for the host, whatever else it has. Its gaps are nils there.
+---@generic T: table
+---@param t? T
+---@return T
+function wk.array(t) end
+
+---Makes the table a map for the host, even if it is empty or has functions or a metatable.
+---@generic T: table
+---@param t? T
+---@return T
+function wk.object(t) end
+
+---Wraps a string that is bytes for the host, even if it is valid UTF-8. `tostring` unwraps it.
+---@param s string
+---@return userdata
+function wk.bytes(s) end
+
 return wk

@@ -7,7 +7,8 @@ if(NOT lua)
 endif()
 
 wakeful_add_lua_binding(python_lua_binding ${lua})
-wakeful_python_module(lua/_glue calls.c errors.c interpreter.c objects.c references.c sandbox.c)
+wakeful_python_module(lua/_glue arguments.c calls.c collector.c cycles.c errors.c interpreter.c
+                      links.c loops.c objects.c references.c requests.c sandbox.c tables.c)
 target_include_directories(python_glue PRIVATE ../include)
 target_link_libraries(python_glue PRIVATE python_lua_binding ${lua})
 

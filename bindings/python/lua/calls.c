@@ -24,11 +24,28 @@ static void fail(outcome *out) {
     out->value = wkpl_python->take_error();
 }
 
+/* Borrows `result`. A str may hold the escaped bytes that a parameter of that type was given. */
+static void succeed_with_one(outcome *out, PyObject *result) {
+    out->action = PUSH_ONE;
+    if (wkpl_python->to_value(result, WK_PYTHON_COPY, &out->value) == 0) {
+        return;
+    }
+    PyObject *bytes = NULL;
+    if (PyUnicode_Check(result) && PyErr_ExceptionMatches(PyExc_UnicodeEncodeError)) {
+        PyErr_Clear();
+        bytes = PyUnicode_AsEncodedString(result, "utf-8", "surrogateescape");
+    }
+    if (!bytes || wkpl_python->to_value(bytes, WK_PYTHON_COPY, &out->value) < 0) {
+        fail(out);
+    }
+    Py_XDECREF(bytes);
+}
+
 /* A tuple is several results. Borrows `result`. */
 static void succeed(outcome *out, PyObject *result) {
-    out->action = PyTuple_CheckExact(result) ? PUSH_ALL : PUSH_ONE;
-    if (wkpl_python->to_value(result, WK_PYTHON_COPY, &out->value) < 0) {
-        fail(out);
+    succeed_with_one(out, result);
+    if (out->action == PUSH_ONE && PyTuple_CheckExact(result)) {
+        out->action = PUSH_ALL;
     }
 }
 
@@ -39,6 +56,7 @@ static int carry_out(lua_State *L, outcome *out) {
         return wk_lua_await(L, out->future, finish_wait);
     }
     if (out->action == RAISE) {
+        wkpl_expect_object(L); /* an exception holds frames, and all that is in them */
         return wk_lua_raise(L, out->value);
     }
     if (out->value.kind <= WK_FLOAT) { /* owns nothing that an error could leak */
@@ -106,35 +124,36 @@ static bool is_async_def(PyObject *callable) {
            ((PyCodeObject *)PyFunction_GET_CODE(callable))->co_flags & CO_COROUTINE;
 }
 
-static PyObject *call_in(PyObject *context, PyObject *callable, PyObject **arguments,
-                         size_t count) {
-    if (!context || is_async_def(callable)) {
-        return PyObject_Vectorcall(callable, arguments, count, NULL);
+static PyObject *context_of(lua_State *L) {
+    const wk_value *wrapped = wk_lua_context(L);
+    return wrapped ? wkpl_python->unwrap(wrapped) : NULL;
+}
+
+/* Enters a copy of `context`, unless that is NULL, and leaves it in `copy`. */
+static bool enter_copy(PyObject *context, PyObject **copy) {
+    *copy = context ? PyContext_Copy(context) : NULL;
+    if (*copy && PyContext_Enter(*copy) < 0) {
+        Py_CLEAR(*copy);
     }
-    PyObject *copy = PyContext_Copy(context);
-    PyObject *result = NULL;
-    if (copy && PyContext_Enter(copy) == 0) {
-        result = PyObject_Vectorcall(callable, arguments, count, NULL);
-        if (PyContext_Exit(copy) < 0) {
-            Py_CLEAR(result);
-        }
+    return !context || *copy;
+}
+
+/* Passes on the result of what ran inside. */
+static PyObject *leave_copy(PyObject *copy, PyObject *result) {
+    if (copy && PyContext_Exit(copy) < 0) {
+        Py_CLEAR(result);
     }
     Py_XDECREF(copy);
     return result;
 }
 
-/* Returns NULL with the error in `out`. */
-static PyObject *convert_argument(lua_State *L, int index, outcome *out) {
-    if (wk_lua_to_value(L, index, &out->value) != WK_OK) {
-        out->action = RAISE;
+static PyObject *call_in(PyObject *context, PyObject *callable, const wkpl_arguments *arguments) {
+    PyObject *copy;
+    if (!enter_copy(is_async_def(callable) ? NULL : context, &copy)) {
         return NULL;
     }
-    PyObject *argument = wkpl_python->from_value(&out->value);
-    wk_value_drop(&out->value);
-    if (!argument) {
-        fail(out);
-    }
-    return argument;
+    return leave_copy(copy, PyObject_VectorcallDict(callable, arguments->items, arguments->count,
+                                                    arguments->keywords));
 }
 
 /* Ctrl-C lands in whatever Python code is running, and a script's pcall must not swallow it. So it
@@ -151,28 +170,25 @@ static void divert_interrupt(wkpl_interpreter *interpreter) {
     wk_value_drop(&error);
 }
 
-static void call(lua_State *L, PyObject *callable, PyObject **arguments, int count, outcome *out) {
-    int converted = 0;
-    while (converted < count && (arguments[converted] = convert_argument(L, converted + 1, out))) {
-        converted++;
+static void call(lua_State *L, wkpl_holder *callee, PyObject **room, int count, outcome *out) {
+    wkpl_arguments arguments = {.items = room};
+    PyObject *context = context_of(L);
+    out->value = (wk_value){0};
+    PyObject *result = wkpl_take_arguments(L, count, callee, &arguments, &out->value)
+                           ? call_in(context, wkpl_python->unwrap(&callee->object), &arguments)
+                           : NULL;
+    if (out->value.kind == WK_ERROR) {
+        out->action = RAISE;
+    } else if (!result) {
+        divert_interrupt(wkpl_interpreter_of(L));
+        fail(out);
+    } else if (is_awaitable(result)) {
+        await_result(L, result, context, out);
+    } else {
+        succeed(out, result);
     }
-    if (converted >= count) {
-        const wk_value *wrapped = wk_lua_context(L);
-        PyObject *context = wrapped ? wkpl_python->unwrap(wrapped) : NULL;
-        PyObject *result = call_in(context, callable, arguments, (size_t)count);
-        if (!result) {
-            divert_interrupt(wkpl_interpreter_of(L));
-            fail(out);
-        } else if (is_awaitable(result)) {
-            await_result(L, result, context, out);
-        } else {
-            succeed(out, result);
-        }
-        Py_XDECREF(result);
-    }
-    while (converted > 0) {
-        Py_DECREF(arguments[--converted]);
-    }
+    Py_XDECREF(result);
+    wkpl_release_arguments(&arguments);
 }
 
 /* The time slice counts instructions, and a call of any length is only one. */
@@ -186,20 +202,49 @@ static void account_for_time(lua_State *L) {
     }
 }
 
-int wkpl_call_python(lua_State *L) {
-    const wk_value *wrapped = lua_touserdata(L, lua_upvalueindex(1));
-    PyObject *callable = wrapped ? wkpl_python->unwrap(wrapped) : NULL;
-    if (!callable) {
+static int call_python(lua_State *L, int Py_UNUSED(status), lua_KContext Py_UNUSED(context)) {
+    wkpl_holder *callee = wkpl_to_holder(L, lua_upvalueindex(1));
+    if (!callee) {
         return luaL_error(L, "this Python function has been collected");
     }
     int count = lua_gettop(L);
     PyObject *few[INLINE_ARGUMENTS];
-    PyObject **arguments =
+    PyObject **room =
         count > INLINE_ARGUMENTS ? lua_newuserdatauv(L, (size_t)count * sizeof(void *), 0) : few;
 
     outcome out;
     PyGILState_STATE gil = PyGILState_Ensure();
-    call(L, callable, arguments, count, &out);
+    call(L, callee, room, count, &out);
+    PyGILState_Release(gil);
+    account_for_time(L);
+    return carry_out(L, &out);
+}
+
+int wkpl_call_python(lua_State *L) {
+    if (wkpl_interpreter_of(L)->links.open_loops > 0) { /* see loops.lua */
+        wkpl_push_loop_closer(L);
+        lua_callk(L, 0, 0, 0, call_python);
+    }
+    return call_python(L, LUA_OK, 0);
+}
+
+int wkpl_apply(lua_State *L, PyObject *(*operation)(lua_State *L, const wkpl_holder *holder)) {
+    const wkpl_holder *holder = wkpl_to_holder(L, 1);
+    if (!holder) {
+        return luaL_error(L, "this Python object has been collected");
+    }
+    outcome out;
+    PyObject *copy;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *result =
+        enter_copy(context_of(L), &copy) ? leave_copy(copy, operation(L, holder)) : NULL;
+    if (result) {
+        succeed_with_one(&out, result);
+        Py_DECREF(result);
+    } else {
+        divert_interrupt(wkpl_interpreter_of(L));
+        fail(&out);
+    }
     PyGILState_Release(gil);
     account_for_time(L);
     return carry_out(L, &out);

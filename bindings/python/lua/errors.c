@@ -52,11 +52,28 @@ PyObject *wkpl_raise(wkpl_interpreter *self, const wk_value *error) {
     return NULL;
 }
 
+static int copy_error(lua_State *L) {
+    wk_value *error = lua_touserdata(L, 2);
+    lua_getfield(L, 1, "origin");
+    wk_value_drop(error);
+    (void)wk_lua_to_value(L, -1, error);
+    return 0;
+}
+
 PyObject *wkpl_raise_pending(wkpl_interpreter *self, int lua_status) {
-    const char *message = lua_type(self->L, -1) == LUA_TSTRING ? lua_tostring(self->L, -1) : NULL;
+    lua_State *L = self->L;
+    int top = lua_gettop(L);
+    const char *message = lua_type(L, top) == LUA_TSTRING ? lua_tostring(L, top) : NULL;
     wk_status status = lua_status == LUA_ERRMEM ? WK_E_NO_MEMORY : WK_E_FAILED;
     wk_value error = wk_error_new(status, message, wk_nil());
-    lua_pop(self->L, 1);
+    /* A table is an exception from Python, such as that of `default`. */
+    if (lua_istable(L, top) && lua_checkstack(L, 3)) {
+        lua_pushcfunction(L, copy_error);
+        lua_pushvalue(L, top);
+        lua_pushlightuserdata(L, &error);
+        (void)lua_pcall(L, 2, 0, 0);
+    }
+    lua_settop(L, top - 1);
     wkpl_raise(self, &error);
     wk_value_drop(&error);
     return NULL;

@@ -58,9 +58,12 @@ static void leave_lua(void *data) {
         PyEval_RestoreThread(self->released);
         self->released = NULL;
     }
+    if (self->depth == 0) {
+        wkpl_after_lua(self);
+    }
 }
 
-static void report_failure(void *data, const wk_value *error) {
+void wkpl_report(void *data, const wk_value *error) {
     wkpl_interpreter *self = data;
     if (wk_error_status(error) == WK_E_CANCELLED) {
         return; /* what the task awaited was cancelled, which for asyncio is no failure */
@@ -78,7 +81,6 @@ static void report_failure(void *data, const wk_value *error) {
 
 static int open_libraries(lua_State *L) {
     luaL_openlibs(L);
-    wkpl_open_objects(L);
     return 0;
 }
 
@@ -94,6 +96,7 @@ static void close_lua(wkpl_interpreter *self) {
         self->L = NULL; /* finalizers may reach Python, and come back */
         wkpl_release_orphans(self);
         lua_close(L);
+        wkpl_disconnect(self);
     }
     Py_CLEAR(self->owner);
 }
@@ -134,7 +137,7 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
         .on_leave = leave_lua,
         .push_host = wkpl_push_host,
         .to_host = wkpl_to_host,
-        .on_failure = report_failure,
+        .on_failure = wkpl_report,
     };
     PyObject *owner;
     PyObject *function_type;
@@ -216,6 +219,9 @@ static PyObject *interpreter_memory_used(wkpl_interpreter *self, PyObject *Py_UN
 
 static PyMethodDef interpreter_methods[] = {
     {"load", (PyCFunction)interpreter_load, METH_VARARGS, "Compiles text into a Function."},
+    {"connect", (PyCFunction)wkpl_connect, METH_VARARGS, "Returns what loops.lua needs of C."},
+    {"table", (PyCFunction)wkpl_library_table, METH_O, "Returns the globals or the modules."},
+    {"collect", (PyCFunction)wkpl_collect, METH_VARARGS, "Releases what Lua has dropped."},
     {"free", (PyCFunction)interpreter_free, METH_NOARGS, "Closes the lua_State."},
     {"memory_used", (PyCFunction)interpreter_memory_used, METH_NOARGS, "Bytes that Lua holds."},
     {0},

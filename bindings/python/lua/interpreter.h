@@ -13,9 +13,11 @@
 
 #include <wakeful/lua.h>
 
+#include "links.h"
+
 typedef struct wkpl_slot wkpl_slot;
 
-typedef struct wkpl_interpreter {
+struct wkpl_interpreter {
     PyObject_HEAD
     lua_State *L;                /* NULL once freed */
     wk_local_set *set;           /* retained; it frees the interpreter as it closes */
@@ -32,7 +34,8 @@ typedef struct wkpl_interpreter {
     long clock_tick;         /* the coarse time at the end of the last call to Python */
     PyThreadState *released; /* while Lua runs without the GIL */
     wkpl_slot *orphans;      /* of references that died on other threads; guarded by the GIL */
-} wkpl_interpreter;
+    wkpl_links links;
+};
 
 /* Per process, as the table that it points to is. */
 extern const wk_python_api *wkpl_python;
@@ -56,39 +59,10 @@ PyObject *wkpl_exception(wkpl_interpreter *self, const wk_value *error);
 PyObject *wkpl_raise(wkpl_interpreter *self, const wk_value *error);
 PyObject *wkpl_raise_pending(wkpl_interpreter *self, int lua_status);
 
-/* references.c: Lua's values in Python. These need the GIL. */
-
-extern PyType_Spec wkpl_reference_spec;
-
-/* An "O&" converter that accepts a direct subclass of Reference. */
-int wkpl_to_reference_type(PyObject *type, void *out);
-
-/* A Function or an Object for the value at `index`. Raises only in Python. */
-PyObject *wkpl_reference_new(lua_State *L, int index);
-
-/* The Lua reference in `object` if it is one of this interpreter's, borrowed from it; or NULL. */
-const wk_value *wkpl_reference_value(wkpl_interpreter *self, PyObject *object);
-
-void wkpl_release_orphans(wkpl_interpreter *self);
-
-/* objects.c: Python's objects in Lua. */
-
-/* Registers their metatable. May raise. */
-void wkpl_open_objects(lua_State *L);
-
-/* The hooks of wk_lua_config. */
-bool wkpl_push_host(void *data, lua_State *L, const wk_value *value);
-bool wkpl_to_host(void *data, lua_State *L, int index, wk_value *out);
-
-/* Pushes copies of `count` values under lua_pcall, and returns its status. */
-int wkpl_push_values(lua_State *L, const wk_value *values, size_t count);
+/* Hands a failure that nobody will see to the loop. It is `on_failure`, and takes the GIL. */
+void wkpl_report(void *data, const wk_value *error);
 
 /* sandbox.c: replaces the base functions that a safe state has in a narrower form. May raise. */
 int wkpl_narrow_base(lua_State *L);
-
-/* calls.c: Lua calls Python. */
-
-/* The function that stands for a Python callable, whose userdata is upvalue 1. */
-int wkpl_call_python(lua_State *L);
 
 #endif

@@ -24,7 +24,7 @@
 #define WKPY_CALLBACKS(X)                                                                          \
     X(Wakeup) X(as_coroutine) X(blame_timeout) X(cancel_after_result) X(collect) X(debts)          \
     X(end_wait) X(guest_of) X(note_request) X(open_local_set) X(report_failure)                    \
-    X(run_in_context) X(spawn_anywhere) X(start_task)
+    X(Raised) X(run_in_context) X(spawn_anywhere) X(start_task)
 /* clang-format on */
 
 #define WKPY_FIELD(name) PyObject *name;

@@ -5,7 +5,7 @@ import inspect
 from asyncio.log import logger
 from collections.abc import Awaitable
 from contextvars import Context
-from typing import TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from wakeful._run import as_coroutine
 
@@ -25,6 +25,44 @@ def start_task(
     if asyncio.isfuture(awaitable) and awaitable.get_loop() is loop:
         return awaitable
     return loop.create_task(as_coroutine(awaitable), context=context)
+
+
+class Raised:
+    """The result of a task whose exception is for another language to handle."""
+
+    def __init__(self, error: Exception) -> None:
+        self._errors = [error]
+
+    def __del__(self) -> None:
+        for error in self._errors:
+            report_failure(error)
+
+    def result(self) -> NoReturn:
+        raise self._errors.pop()
+
+
+def start_bridged_task(
+    loop: asyncio.AbstractEventLoop, awaitable: Awaitable[object], context: Context
+) -> asyncio.Future[object]:
+    """start_task for Lua or C. Its result may be a Raised.
+
+    Error trackers such as Sentry wrap the task factory, and report each task that raises.
+    """
+    if loop.get_task_factory() is None or asyncio.isfuture(awaitable):
+        return start_task(loop, awaitable, context)
+    inner = as_coroutine(awaitable)
+    outer: Any = _catching(inner)
+    outer.__qualname__ = getattr(inner, "__qualname__", outer.__qualname__)
+    task = loop.create_task(outer, context=context)
+    task.add_done_callback(lambda _: (outer.close(), inner.close()))  # if it never began
+    return task
+
+
+async def _catching(awaitable: Awaitable[object]) -> object:
+    try:
+        return await awaitable
+    except Exception as error:
+        return Raised(error)
 
 
 def report_failure(error: BaseException, task_name: bytes | None = None) -> None:

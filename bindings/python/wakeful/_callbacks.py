@@ -8,7 +8,8 @@ def register() -> None:
     _native.register(
         {
             "report_failure": _awaitables.report_failure,
-            "start_task": _awaitables.start_task,
+            "start_task": _awaitables.start_bridged_task,
+            "Raised": _awaitables.Raised,
             "Wakeup": _cancellation.Wakeup,
             "cancel_after_result": _cancellation.cancel_after_result,
             "collect": _cancellation.collect,

@@ -98,6 +98,14 @@ WK_API const wk_value *wk_error_cause(const wk_value *error);
 /* False if the value is, or holds, a host object whose type lacks WK_SEND. Constant time. */
 WK_API bool wk_value_is_send(const wk_value *value);
 
+/* A tag tells apart types that share a kind, so that a value returns to its language as the type
+ * that it was. Whoever has no use for the difference ignores it. */
+enum { WK_TAG_NONE, WK_TAG_TUPLE /* a fixed list */, WK_TAG_BUFFER /* bytes that may change */ };
+
+/* Borrows `value`. Only lists, maps and bytes can have a tag, which their clones have too. */
+WK_API uint8_t wk_value_tag(const wk_value *value);
+WK_API void wk_value_set_tag(wk_value *value, uint8_t tag);
+
 /* Constant time. Fails with WK_E_UNSUPPORTED for a host object whose type lacks `retain`. */
 WK_API wk_status wk_value_clone(const wk_value *value, wk_value *out);
 

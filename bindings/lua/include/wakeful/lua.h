@@ -49,8 +49,8 @@ typedef struct wk_lua_config {
      * false to leave the object opaque. May raise. */
     bool (*push_host)(void *data, lua_State *L, const wk_value *object);
 
-    /* Offered every function, coroutine and foreign userdata that is copied out of Lua. Fills `out`
-     * and returns true, or returns false to have a reference made. Must not raise. */
+    /* Offered everything that would leave Lua as a reference. Fills `out` and returns true, or
+     * returns false to have the reference made. Must not raise. */
     bool (*to_host)(void *data, lua_State *L, int index, wk_value *out);
 
     /* Gets each failure that nobody joined, unless a script has set wk.on_error. The error is
@@ -89,13 +89,17 @@ WK_API void wk_lua_check_slice(lua_State *L);
 
 /* Values.
  *
- * Data is copied. A string is text if it is UTF-8, and else bytes. A table whose keys are 1 to n,
- * or that is empty, is a list, and any other a map. A channel is shared. Any other host object is
- * opaque in Lua and comes back as itself. Functions, coroutines and other userdata leave Lua as
- * references: host objects that are not Send, come back as themselves, and may outlive the state.
- */
+ * Data is copied. What a script leaves alone in a list or map comes back as it was: its kind and
+ * tag, its nils and its bytes. Of what a script makes, a string is text if it is UTF-8, and else
+ * bytes; a table whose keys are 1 to n, or that is empty, is a list, and any other a map. With
+ * wk.array, wk.object, wk.bytes and wk.null, which is a NULL light userdata, it can say otherwise.
+ *
+ * A channel is shared. Any other host object is opaque in Lua and comes back as itself. Each is one
+ * Lua value, however often it is pushed. Functions, coroutines, other userdata, and tables to which
+ * a script gave functions or a metatable, leave Lua as references: host objects that are not Send,
+ * come back as themselves, and may outlive the state. */
 
-/* Pushes a copy of `value`. May raise. */
+/* Pushes a copy of `value`. May raise, as it does if two keys of a map are one in Lua. */
 WK_API void wk_lua_push(lua_State *L, const wk_value *value);
 
 /* Copies the value at `index`. On failure `out` is an error that names the cause, such as a table
@@ -109,7 +113,18 @@ WK_API wk_status wk_lua_reference(lua_State *L, int index, wk_value *out);
 /* What a reference refers to, such as LUA_TFUNCTION; LUA_TNONE for a value that is no reference. */
 WK_API int wk_lua_reference_type(const wk_value *value);
 
-/* Pushes a host object as an opaque value, without asking `push_host`. Takes `*object` and leaves
+/* Pops a value that is not nil, and has `reference` and its clones refer to that from now on. It
+ * allocates nothing, so a host's garbage collector can let go of a value for a while. */
+WK_API void wk_lua_replace_referent(lua_State *L, const wk_value *reference);
+
+/* For a `push_host` that gives each object one Lua value. The first pushes the value that was
+ * remembered for this pair of addresses, or returns false if Lua has dropped it or there was none.
+ * The second remembers the value on top of the stack, which must keep the object alive. May
+ * raise. */
+WK_API bool wk_lua_recall(lua_State *L, const void *kind, const void *object);
+WK_API void wk_lua_remember(lua_State *L, const void *kind, const void *object);
+
+/* Pushes a host object as its opaque value, without asking `push_host`. Takes `*object` and leaves
  * nil there, unless it raises. It is released when Lua collects it, at the latest in lua_close. May
  * raise. */
 WK_API void wk_lua_push_object(lua_State *L, wk_value *object);
@@ -188,6 +203,11 @@ typedef struct wk_lua_call_options {
  * WK_E_TIMEOUT, WK_E_NO_MEMORY or WK_E_FAILED, and the cause is the raised value: the host object
  * if it was an opaque one, and else a reference. Once the state is closed it is WK_E_CLOSED. */
 WK_API wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *options);
+
+/* Pops a function and its `arguments`, calls it in place, with no task, and pushes its results. A
+ * wait in it raises. On failure it pushes nothing, and the caller owns `out`, an error made as
+ * wk_lua_call makes it. */
+WK_API wk_status wk_lua_call_now(lua_State *L, int arguments, wk_value *out);
 
 /* The running task's context, borrowed from it; or NULL if it has none. */
 WK_API const wk_value *wk_lua_context(lua_State *L);

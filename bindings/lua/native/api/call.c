@@ -1,4 +1,4 @@
-/* wk_lua_call: a Lua function as a future. */
+/* The host calls Lua: as a future with wk_lua_call, or in place with wk_lua_call_now. */
 #include "api/api.h"
 #include "convert/copy.h"
 #include "task/failure.h"
@@ -131,4 +131,43 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
                        .data = known.collect != NULL ? known.data : request.state};
     task->outcome.call = call;
     return (wk_future){call, &call_vtable};
+}
+
+static int describe_failure(lua_State *L) {
+    wk_value *error = lua_touserdata(L, 2);
+    wkl_state *state = wkl_state_of(L);
+    lua_pop(L, 1);
+    wkl_to_failure(state, L);
+    wkl_failure_to_value(state, L, 1, error);
+    return 0;
+}
+
+static wk_status refuse_call(wk_status status, wk_value *error) {
+    *error = wk_error(status);
+    return status;
+}
+
+wk_status wk_lua_call_now(lua_State *L, int arguments, wk_value *out) {
+    int handler = lua_gettop(L) - arguments;
+    if (arguments < 0 || handler < 1) {
+        return refuse_call(WK_E_INVALID, out);
+    }
+    bool has_room = lua_checkstack(L, WORKING_SLOTS);
+    wkl_state *state = has_room ? wkl_state_find(L) : NULL;
+    if (state == NULL) {
+        lua_settop(L, handler - 1);
+        return refuse_call(has_room ? WK_E_CLOSED : WK_E_NO_MEMORY, out);
+    }
+    wkl_push_kept(state, L, WKL_KEPT_NOTE_ERROR);
+    lua_insert(L, handler);
+    state->calls_now++;
+    bool has_failed = lua_pcall(L, arguments, LUA_MULTRET, handler) != LUA_OK;
+    if (has_failed) {
+        *out = wk_error(WK_E_NO_MEMORY); /* unless there is room to say more */
+        (void)wkl_protected(L, describe_failure, out, 1, 0);
+        lua_settop(L, handler);
+    }
+    state->calls_now--;
+    lua_remove(L, handler);
+    return has_failed ? wk_error_status(out) : WK_OK;
 }

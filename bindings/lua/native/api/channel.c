@@ -91,7 +91,8 @@ static wk_value check_message(wkl_state *state, lua_State *L, const wkl_channel_
 static int finish_send(lua_State *L, wk_status status, wk_value *result) {
     (void)result;
     if (status == WK_E_NOT_SEND) {
-        return wkl_error(L, "a shared channel carries only data and other shared channels");
+        return wkl_error(L, "a shared channel carries only data and other shared channels; "
+                            "a table with functions or a metatable is not data");
     }
     if (status == WK_E_CLOSED || status == WK_E_FULL) {
         return wkl_fail_status(L, status);
@@ -189,13 +190,6 @@ static int length(lua_State *L) {
     return 1;
 }
 
-static int equals(lua_State *L) {
-    const wkl_channel_object *first = wkl_test(L, 1, &wkl_channel_class);
-    const wkl_channel_object *second = wkl_test(L, 2, &wkl_channel_class);
-    lua_pushboolean(L, first != NULL && second != NULL && first->channel == second->channel);
-    return 1;
-}
-
 static void release(void *object) {
     wk_channel_release(((wkl_channel_object *)object)->channel);
 }
@@ -208,7 +202,7 @@ static const wkl_function methods[] = {{"send", send_value, true},
                                        {"is_closed", is_closed, false},
                                        {0}};
 
-static const wkl_function metamethods[] = {{"__len", length, false}, {"__eq", equals, false}, {0}};
+static const wkl_function metamethods[] = {{"__len", length, false}, {0}};
 
 const wkl_class wkl_channel_class = {.name = "wakeful.channel",
                                      .size = sizeof(wkl_channel_object),

@@ -1,5 +1,6 @@
 /* Copying values into Lua. */
 #include "convert/copy.h"
+#include "convert/shape.h"
 #include "task/failure.h"
 
 #include <limits.h>
@@ -37,10 +38,103 @@ static void spend(pusher *self, const void *part, size_t bytes) {
     }
 }
 
+/* Pops a value into the note that is a table, under a copy of the key at `key`. */
+static void add_to_note(lua_State *L, const wkl_shape *shape, int note, int key) {
+    if (!wkl_push_note(L, shape, note)) {
+        lua_newtable(L);
+        lua_pushvalue(L, -1);
+        wkl_set_note(L, shape, note);
+    }
+    lua_pushvalue(L, key);
+    lua_pushvalue(L, -3);
+    lua_rawset(L, -3);
+    lua_pop(L, 2);
+}
+
+static void count_function(lua_State *L, wkl_shape *shape) {
+    shape->functions += lua_isfunction(L, -1) && shape->functions < WKL_MANY_FUNCTIONS;
+}
+
+/* Pushes `item`, whose key is on top of the stack. */
+static void push_item(pusher *self, wkl_shape *shape, const wk_value *item) {
+    lua_State *L = self->L;
+    int key = lua_gettop(L);
+    push(self, item);
+    if (item->kind == WK_HOST) {
+        count_function(L, shape);
+    } else if (item->kind == WK_BYTES) {
+        lua_pushvalue(L, -1);
+        add_to_note(L, shape, WKL_NOTE_BYTES, key);
+        if (wk_value_tag(item) != WK_TAG_NONE) {
+            lua_pushinteger(L, wk_value_tag(item));
+            add_to_note(L, shape, WKL_NOTE_TAGS, key);
+        }
+    }
+}
+
+static void fill_list(pusher *self, int table, wkl_shape *shape, const wk_value *items) {
+    lua_State *L = self->L;
+    int last_nil = 0;
+    for (int position = 1; position <= shape->length; position++) {
+        lua_pushinteger(L, position);
+        push_item(self, shape, &items[position - 1]);
+        last_nil = lua_isnil(L, -1) ? position : last_nil;
+        lua_rawseti(L, table, position);
+        lua_pop(L, 1);
+    }
+    if (last_nil > 0) {
+        shape->ends_in_nil = last_nil == shape->length;
+        lua_pushinteger(L, last_nil);
+        wkl_set_note(L, shape, WKL_NOTE_LAST_NIL);
+        wkl_push_kept(self->state, L, WKL_KEPT_PADDED_TYPE);
+        lua_setmetatable(L, table);
+    }
+}
+
+static void push_key(pusher *self, int table, wkl_shape *shape, const wk_value *key) {
+    lua_State *L = self->L;
+    push(self, key);
+    lua_pushvalue(L, -1);
+    lua_rawget(L, table);
+    if (!lua_isnil(L, -1)) {
+        luaL_error(L, "two keys are both '%s' in Lua, so one would be lost",
+                   luaL_tolstring(L, -2, NULL));
+    }
+    lua_pop(L, 1);
+    if (key->kind == WK_HOST) {
+        count_function(L, shape);
+    } else if (key->kind == WK_BYTES) {
+        lua_pushboolean(L, true);
+        add_to_note(L, shape, WKL_NOTE_BYTE_KEYS, lua_gettop(L) - 1);
+    }
+}
+
+static void fill_map(pusher *self, int table, wkl_shape *shape, const wk_value *items, int count) {
+    lua_State *L = self->L;
+    int next_null = WKL_NOTE_FIRST_NULL;
+    for (int position = 0; position < count; position += 2) {
+        push_key(self, table, shape, &items[position]);
+        push_item(self, shape, &items[position + 1]);
+        if (lua_isnil(L, -1)) {
+            /* Until the end it holds false, so that a later key can collide with it. */
+            lua_pop(L, 1);
+            lua_pushvalue(L, -1);
+            wkl_set_note(L, shape, next_null++);
+            lua_pushboolean(L, false);
+        }
+        lua_rawset(L, table);
+    }
+    for (int note = WKL_NOTE_FIRST_NULL; note < next_null; note++) {
+        lua_rawgeti(L, shape->notes, note);
+        lua_pushnil(L);
+        lua_rawset(L, table);
+    }
+}
+
 static void push_container(pusher *self, const wk_value *value) {
     lua_State *L = self->L;
     const wk_value *items = value->as.list.items;
-    if (value->as.list.count > INT_MAX) {
+    if (value->as.list.count >= INT_MAX) {
         luaL_error(L, "a list or map is too long for Lua");
     }
     int count = (int)value->as.list.count;
@@ -48,14 +142,19 @@ static void push_container(pusher *self, const wk_value *value) {
     luaL_checkstack(L, LUA_MINSTACK, "a value nests too deeply");
     spend(self, items, (value->as.list.count + 2) * sizeof *items);
     lua_createtable(L, is_list ? count : 0, is_list ? 0 : count / 2);
-    for (int position = 0; position < count; position++) {
-        push(self, &items[position]);
-        if (is_list) {
-            lua_rawseti(L, -2, position + 1);
-        } else if (position % 2 == 1) {
-            lua_rawset(L, -3);
-        }
+    int table = lua_gettop(L);
+    lua_pushnil(L);
+    wkl_shape shape = {.kind = (uint8_t)value->kind,
+                       .tag = wk_value_tag(value),
+                       .length = is_list ? count : 0,
+                       .notes = table + 1};
+    if (is_list) {
+        fill_list(self, table, &shape, items);
+    } else {
+        fill_map(self, table, &shape, items, count);
     }
+    wkl_set_shape(self->state, L, table, &shape);
+    lua_pop(L, 1);
 }
 
 static void push(pusher *self, const wk_value *value) {
@@ -84,8 +183,13 @@ static bool push_known_host(wkl_state *state, lua_State *L, const wk_value *valu
     }
     wk_channel *channel = wk_channel_from_value(value);
     if (channel != NULL) {
-        wkl_channel_object *object = wkl_new(L, state->upcalls->channel_class);
-        *object = (wkl_channel_object){.channel = wk_channel_retain(channel), .is_shared = true};
+        const wkl_class *type = state->upcalls->channel_class;
+        if (!wk_lua_recall(L, type, channel)) {
+            wkl_channel_object *object = wkl_new(L, type);
+            *object =
+                (wkl_channel_object){.channel = wk_channel_retain(channel), .is_shared = true};
+            wk_lua_remember(L, type, channel);
+        }
         return true;
     }
     return state->config.push_host != NULL && state->config.push_host(state->config.data, L, value);
@@ -117,9 +221,8 @@ void wkl_push_value(wkl_state *state, lua_State *L, const wk_value *value) {
         wkl_push_error(state, L, value);
         break;
     case WK_HOST:
-        if (!push_known_host(state, L, value) &&
-            wk_value_clone(value, wkl_new_opaque(L)) != WK_OK) {
-            luaL_error(L, "a host object cannot be copied into Lua, as its type has no `retain`");
+        if (!push_known_host(state, L, value)) {
+            wkl_push_opaque(L, value);
         }
         break;
     default:

@@ -1,8 +1,11 @@
 /* Copying values out of Lua. */
 #include "convert/copy.h"
+#include "convert/shape.h"
 #include "task/failure.h"
 
-enum { SLOTS_PER_LEVEL = 3 };
+#include <string.h>
+
+enum { SLOTS_PER_LEVEL = 6 };
 
 /* The length of the UTF-8 sequence at `text`, or 0 if it is not valid. */
 static size_t sequence_length(const unsigned char *text, size_t left) {
@@ -26,7 +29,15 @@ static bool is_utf8(const char *string, size_t length) {
     const unsigned char *text = (const unsigned char *)string;
     size_t step = 1;
     for (size_t position = 0; position < length && step != 0; position += step) {
-        step = text[position] < 0x80 ? 1 : sequence_length(text + position, length - position);
+        uint64_t eight = UINT64_MAX;
+        if (length - position >= sizeof eight) {
+            memcpy(&eight, text + position, sizeof eight);
+        }
+        if ((eight & UINT64_C(0x8080808080808080)) == 0) {
+            step = sizeof eight;
+        } else {
+            step = text[position] < 0x80 ? 1 : sequence_length(text + position, length - position);
+        }
     }
     return step != 0;
 }
@@ -59,49 +70,190 @@ static wk_status spend(copier *self, size_t bytes) {
     return WK_OK;
 }
 
-/* Counts the entries, and tells whether their keys are 1 to that number. */
-static size_t measure(lua_State *L, int index, bool *is_list) {
-    size_t count = 0;
-    int64_t highest = 0;
-    *is_list = true;
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+/* A table that is being copied. */
+typedef struct source {
+    int index;
+    wkl_shape shape;
+    size_t entries;
+    size_t functions;
+    size_t highest;      /* of its keys, if they are all positions */
+    bool has_other_keys; /* than positive integers */
+    int moved;           /* the stack index of what find_moved_bytes made, or 0 */
+} source;
+
+static void measure(lua_State *L, source *table) {
+    for (lua_pushnil(L); lua_next(L, table->index); lua_pop(L, 1)) {
         int64_t key = 0;
-        *is_list =
-            *is_list && lua_type(L, -2) == LUA_TNUMBER && wkl_to_integer(L, -2, &key) && key > 0;
-        highest = key > highest ? key : highest;
+        int type = lua_type(L, -2);
+        if (type == LUA_TNUMBER && wkl_to_integer(L, -2, &key) && key > 0 && key < INT32_MAX) {
+            table->highest = (size_t)key > table->highest ? (size_t)key : table->highest;
+        } else {
+            table->has_other_keys = true;
+        }
+        table->functions += (type == LUA_TFUNCTION) + lua_isfunction(L, -1);
+        table->entries++;
+    }
+}
+
+static bool has_own_metatable(const copier *self, int index) {
+    if (!lua_getmetatable(self->L, index)) {
+        return false;
+    }
+    wkl_push_kept(self->state, self->L, WKL_KEPT_PADDED_TYPE);
+    bool is_ours = lua_rawequal(self->L, -1, -2);
+    lua_pop(self->L, 2);
+    return !is_ours;
+}
+
+/* Takes a table and its note of bytes. Returns, for each string that is no longer under the key
+ * that it came with, how often that is so; or nothing. So bytes stay bytes when a list is sorted.
+ */
+static int find_moved_bytes(lua_State *L) {
+    lua_settop(L, 2);
+    lua_pushnil(L);
+    for (lua_pushnil(L); lua_next(L, 2); lua_settop(L, 4)) {
+        lua_pushvalue(L, 4);
+        lua_rawget(L, 1);
+        if (lua_rawequal(L, 5, 6)) {
+            continue;
+        }
+        if (lua_isnil(L, 3)) {
+            lua_newtable(L);
+            lua_replace(L, 3);
+        }
+        lua_pushvalue(L, 5);
+        lua_pushvalue(L, 5);
+        lua_rawget(L, 3);
+        lua_pushinteger(L, lua_tointeger(L, -1) + 1);
+        lua_remove(L, -2);
+        lua_rawset(L, 3);
+    }
+    return 1;
+}
+
+/* Pushes what a note has for the key at `key`, or nil. */
+static void push_noted(lua_State *L, const source *table, int note, int key) {
+    if (wkl_push_note(L, &table->shape, note)) {
+        lua_pushvalue(L, key);
+        lua_rawget(L, -2);
+        lua_remove(L, -2);
+    } else {
+        lua_pushnil(L);
+    }
+}
+
+static bool take_moved_bytes(lua_State *L, const source *table, int string) {
+    lua_pushvalue(L, string);
+    lua_rawget(L, table->moved);
+    lua_Integer left = lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    if (left > 0) {
+        lua_pushvalue(L, string);
+        lua_pushinteger(L, left - 1);
+        lua_rawset(L, table->moved); /* the key is there, so this allocates nothing */
+    }
+    return left > 0;
+}
+
+static wk_status copy_string(copier *self, int index, bool is_bytes, wk_value *out) {
+    size_t length = 0;
+    const char *string = lua_tolstring(self->L, index, &length);
+    wk_status status = spend(self, length);
+    if (status != WK_OK) {
+        return status;
+    }
+    return !is_bytes && is_utf8(string, length) ? wk_text(string, length, out)
+                                                : wk_bytes(string, length, out);
+}
+
+static wk_status copy_key(copier *self, const source *table, int key, wk_value *out) {
+    lua_State *L = self->L;
+    if (lua_type(L, key) != LUA_TSTRING || lua_isnil(L, table->shape.notes)) {
+        return copy(self, key, out);
+    }
+    push_noted(L, table, WKL_NOTE_BYTE_KEYS, key);
+    bool is_bytes = lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    return copy_string(self, key, is_bytes, out);
+}
+
+/* Copies the value that follows its key on the stack. */
+static wk_status copy_item(copier *self, const source *table, int key, wk_value *out) {
+    lua_State *L = self->L;
+    int item = key + 1;
+    if (lua_type(L, item) != LUA_TSTRING || lua_isnil(L, table->shape.notes)) {
+        return copy(self, item, out);
+    }
+    push_noted(L, table, WKL_NOTE_BYTES, key);
+    push_noted(L, table, WKL_NOTE_TAGS, key);
+    bool is_in_place = lua_rawequal(L, item, -2);
+    uint8_t tag = is_in_place ? (uint8_t)lua_tointeger(L, -1) : WK_TAG_NONE;
+    lua_pop(L, 2);
+    bool is_bytes = is_in_place || (table->moved != 0 && take_moved_bytes(L, table, item));
+    wk_status status = copy_string(self, item, is_bytes, out);
+    wk_value_set_tag(out, tag);
+    return status;
+}
+
+static wk_status fill_list(copier *self, const source *table, wk_value *items, size_t count) {
+    lua_State *L = self->L;
+    int key = lua_gettop(L) + 1;
+    wk_status status = WK_OK;
+    for (size_t position = 1; position <= count && status == WK_OK; position++) {
+        lua_pushinteger(L, (lua_Integer)position);
+        lua_rawgeti(L, table->index, (int)position);
+        status = copy_item(self, table, key, &items[position - 1]);
+        lua_pop(L, 2);
+    }
+    return status;
+}
+
+/* Pushes the next key that came with nil and still has it, from `*note` on; or returns false. */
+static bool push_null_key(lua_State *L, const source *table, int *note) {
+    while (wkl_push_note(L, &table->shape, (*note)++)) {
+        lua_pushvalue(L, -1);
+        lua_rawget(L, table->index);
+        bool is_nil = lua_isnil(L, -1);
+        lua_pop(L, is_nil ? 1 : 2);
+        if (is_nil) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static size_t count_null_keys(lua_State *L, const source *table) {
+    size_t count = 0;
+    for (int note = WKL_NOTE_FIRST_NULL; push_null_key(L, table, &note); lua_pop(L, 1)) {
         count++;
     }
-    *is_list = *is_list && (size_t)highest == count;
     return count;
 }
 
-static wk_status fill_list(copier *self, int index, wk_value *items, size_t count) {
-    wk_status status = WK_OK;
-    for (size_t position = 0; position < count && status == WK_OK; position++) {
-        lua_rawgeti(self->L, index, (int)position + 1);
-        status = copy(self, lua_gettop(self->L), &items[position]);
-        lua_pop(self->L, 1);
-    }
-    return status;
-}
-
-static wk_status fill_map(copier *self, int index, wk_value *items, size_t count) {
+static wk_status fill_map(copier *self, const source *table, wk_value *items, size_t count) {
     lua_State *L = self->L;
-    int top = lua_gettop(L);
+    int key = lua_gettop(L) + 1;
     wk_status status = WK_OK;
+    size_t filled = 0;
     lua_pushnil(L);
-    for (size_t filled = 0; filled < count && status == WK_OK && lua_next(L, index); filled += 2) {
-        status = copy(self, top + 1, &items[filled]);
+    for (; filled < count && status == WK_OK && lua_next(L, table->index); filled += 2) {
+        status = copy_key(self, table, key, &items[filled]);
         if (status == WK_OK) {
-            status = copy(self, top + 2, &items[filled + 1]);
+            status = copy_item(self, table, key, &items[filled + 1]);
         }
         lua_pop(L, 1);
     }
-    lua_settop(L, top);
+    lua_settop(L, key - 1);
+    int note = WKL_NOTE_FIRST_NULL;
+    for (; filled < count && status == WK_OK && push_null_key(L, table, &note); filled += 2) {
+        status = copy_key(self, table, key, &items[filled]);
+        lua_pop(L, 1);
+    }
     return status;
 }
 
-static wk_status copy_items(copier *self, int index, bool is_list, size_t count, wk_value *out) {
+static wk_status copy_items(copier *self, const source *table, bool is_list, size_t count,
+                            wk_value *out) {
     size_t bytes = (count + 1) * sizeof(wk_value);
     wk_status status = spend(self, bytes);
     wk_value *items = status == WK_OK ? wk_alloc(bytes) : NULL;
@@ -111,8 +263,8 @@ static wk_status copy_items(copier *self, int index, bool is_list, size_t count,
     for (size_t position = 0; position < count; position++) {
         items[position] = (wk_value){0};
     }
-    self->path[self->depth++] = lua_topointer(self->L, index);
-    status = (is_list ? fill_list : fill_map)(self, index, items, count);
+    self->path[self->depth++] = lua_topointer(self->L, table->index);
+    status = (is_list ? fill_list : fill_map)(self, table, items, count);
     self->depth--;
     if (status == WK_OK) {
         status = (is_list ? wk_list : wk_map)(items, count, out);
@@ -125,7 +277,32 @@ static wk_status copy_items(copier *self, int index, bool is_list, size_t count,
     return status;
 }
 
-static wk_status copy_table(copier *self, int index, wk_value *out) {
+/* A list from the host may have as many gaps as it had items. More make it a map, as they do any
+ * other table. */
+static wk_status copy_data(copier *self, const source *table, wk_value *out) {
+    const wkl_shape *shape = &table->shape;
+    bool must_be_list = shape->kind == WK_LIST && shape->is_declared;
+    if (must_be_list && table->has_other_keys) {
+        return refuse(self, WK_E_INVALID,
+                      "a table from wakeful.array has a key that is no position");
+    }
+    bool is_list = must_be_list || (shape->kind != WK_MAP && !table->has_other_keys &&
+                                    table->highest - table->entries <= (size_t)shape->length);
+    size_t count = (size_t)wkl_padded_length(self->L, table->index, shape);
+    if (!is_list) {
+        count = 2 * (table->entries + count_null_keys(self->L, table));
+    } else if (table->highest > count) {
+        count = table->highest;
+    }
+    if (must_be_list && count - table->entries > WKL_COPY_ALLOWANCE / sizeof *out) {
+        return refuse(self, WK_E_LIMIT, "a table from wakeful.array has too many gaps");
+    }
+    wk_status status = copy_items(self, table, is_list, count, out);
+    wk_value_set_tag(out, is_list == (shape->kind == WK_LIST) ? shape->tag : WK_TAG_NONE);
+    return status;
+}
+
+static wk_status check_nesting(copier *self, int index) {
     const void *table = lua_topointer(self->L, index);
     for (size_t level = 0; level < self->depth; level++) {
         if (self->path[level] == table) {
@@ -136,19 +313,42 @@ static wk_status copy_table(copier *self, int index, wk_value *out) {
         return refuse(self, WK_E_LIMIT,
                       "a table nests deeper than the limit of " WK_STRINGIFY(WK_MAX_DEPTH));
     }
-    bool is_list = false;
-    size_t count = measure(self->L, index, &is_list);
-    return copy_items(self, index, is_list, is_list ? count : 2 * count, out);
+    return WK_OK;
 }
 
-static wk_status copy_string(copier *self, int index, wk_value *out) {
-    size_t length = 0;
-    const char *string = lua_tolstring(self->L, index, &length);
-    wk_status status = spend(self, length);
+static wk_status copy_reference(copier *self, int index, wk_value *out) {
+    const wk_lua_config *config = &self->state->config;
+    if (config->to_host != NULL && config->to_host(config->data, self->L, index, out)) {
+        return WK_OK;
+    }
+    return wkl_to_reference(self->state, self->L, index, out);
+}
+
+/* Leaves values on the stack. Functions that came from the host with a table leave it data. */
+static wk_status copy_table(copier *self, int index, wk_value *out) {
+    lua_State *L = self->L;
+    source table = {.index = index, .shape = wkl_push_shape(self->state, L, index)};
+    if (!table.shape.is_declared && has_own_metatable(self, index)) {
+        return copy_reference(self, index, out);
+    }
+    measure(L, &table);
+    if (!table.shape.is_declared && table.functions > table.shape.functions &&
+        table.shape.functions != WKL_MANY_FUNCTIONS) {
+        return copy_reference(self, index, out);
+    }
+    wk_status status = check_nesting(self, index);
     if (status != WK_OK) {
         return status;
     }
-    return is_utf8(string, length) ? wk_text(string, length, out) : wk_bytes(string, length, out);
+    if (wkl_push_note(L, &table.shape, WKL_NOTE_BYTES)) {
+        lua_pushvalue(L, index);
+        lua_insert(L, -2);
+        if (wkl_protected(L, find_moved_bytes, NULL, 2, 1) != LUA_OK) {
+            return WK_E_NO_MEMORY;
+        }
+        table.moved = lua_istable(L, -1) ? lua_gettop(L) : 0;
+    }
+    return copy_data(self, &table, out);
 }
 
 static wk_status copy_referent(void *data, const wk_value *reference, wk_value *out) {
@@ -164,7 +364,19 @@ static wk_status copy_referent(void *data, const wk_value *reference, wk_value *
     return status;
 }
 
-static wk_value share_channel(copier *self, wkl_channel_object *object) {
+static int remember_channel(lua_State *L) {
+    const wkl_class *type = lua_touserdata(L, 2);
+    lua_pop(L, 1);
+    wk_lua_remember(L, type, ((wkl_channel_object *)wkl_test(L, 1, type))->channel);
+    return 0;
+}
+
+static wk_status share_channel(copier *self, int index, wkl_channel_object *object, wk_value *out) {
+    lua_pushvalue(self->L, index);
+    if (wkl_protected(self->L, remember_channel, (void *)self->state->upcalls->channel_class, 1,
+                      0) != LUA_OK) {
+        return WK_E_NO_MEMORY;
+    }
     object->is_shared = true;
     /* One that holds what cannot be copied, such as itself, stays local for now. */
     if (!object->is_being_shared) {
@@ -172,24 +384,29 @@ static wk_value share_channel(copier *self, wkl_channel_object *object) {
         (void)wk_channel_share(object->channel, copy_referent, self);
         object->is_being_shared = false;
     }
-    return wk_channel_to_value(object->channel);
+    *out = wk_channel_to_value(object->channel);
+    return WK_OK;
 }
 
+/* Leaves values on the stack. */
 static wk_status copy_object(copier *self, int index, wk_value *out) {
-    const wk_value *object = wkl_test_opaque(self->L, index);
+    lua_State *L = self->L;
+    if (lua_islightuserdata(L, index) && lua_touserdata(L, index) == NULL) { /* wk.null */
+        *out = wk_nil();
+        return WK_OK;
+    }
+    if (wkl_push_bytes(L, index)) {
+        return copy_string(self, lua_gettop(L), true, out);
+    }
+    const wk_value *object = wkl_test_opaque(L, index);
     if (object != NULL) {
         return wk_value_clone(object, out);
     }
-    wkl_channel_object *channel = wkl_test(self->L, index, self->state->upcalls->channel_class);
+    wkl_channel_object *channel = wkl_test(L, index, self->state->upcalls->channel_class);
     if (channel != NULL && channel->channel != NULL) {
-        *out = share_channel(self, channel);
-        return WK_OK;
+        return share_channel(self, index, channel, out);
     }
-    const wk_lua_config *config = &self->state->config;
-    if (config->to_host != NULL && config->to_host(config->data, self->L, index, out)) {
-        return WK_OK;
-    }
-    return wkl_to_reference(self->state, self->L, index, out);
+    return copy_reference(self, index, out);
 }
 
 static wk_status copy(copier *self, int index, wk_value *out) {
@@ -208,13 +425,17 @@ static wk_status copy(copier *self, int index, wk_value *out) {
                                                   : wk_float(lua_tonumber(L, index));
         return WK_OK;
     case LUA_TSTRING:
-        return copy_string(self, index, out);
+        return copy_string(self, index, false, out);
     default:
-        if (!lua_checkstack(L, LUA_MINSTACK / 2)) {
-            return WK_E_NO_MEMORY;
-        }
-        return lua_istable(L, index) ? copy_table(self, index, out) : copy_object(self, index, out);
+        break;
     }
+    if (!lua_checkstack(L, LUA_MINSTACK)) {
+        return WK_E_NO_MEMORY;
+    }
+    int top = lua_gettop(L);
+    wk_status status = (lua_istable(L, index) ? copy_table : copy_object)(self, index, out);
+    lua_settop(L, top);
+    return status;
 }
 
 static int copy_protected(lua_State *L) {
@@ -226,7 +447,9 @@ static int copy_protected(lua_State *L) {
     }
     job->allowance =
         WKL_COPY_ALLOWANCE + (size_t)(kilobytes > 0 ? kilobytes : 0) * 1024 * WKL_COPY_GROWTH;
-    job->status = job->count != NULL ? copy_items(job, 1, true, *job->count, job->out)
+    lua_pushnil(L);
+    const source sequence = {.index = 1, .shape.notes = lua_gettop(L)};
+    job->status = job->count != NULL ? copy_items(job, &sequence, true, *job->count, job->out)
                                      : copy(job, 1, job->out);
     return 0;
 }

@@ -1,4 +1,5 @@
 #include "convert/reference.h"
+#include "convert/weak.h"
 
 typedef struct reference {
     size_t count;
@@ -77,18 +78,52 @@ int wk_lua_reference_type(const wk_value *value) {
     return self != NULL ? self->type : LUA_TNONE;
 }
 
+void wk_lua_replace_referent(lua_State *L, const wk_value *value) {
+    const reference *self = as_reference(value);
+    if (self != NULL && self->state == wkl_state_find(L) && self->anchor != 0 &&
+        !lua_isnil(L, -1)) {
+        wkl_anchor_set(&self->state->anchors, L, self->anchor);
+    } else {
+        lua_pop(L, 1);
+    }
+}
+
+static void push_identity(lua_State *L, const void *kind, const void *object) {
+    const void *const key[] = {kind, object};
+    luaL_checkstack(L, LUA_MINSTACK / 2, NULL);
+    lua_pushlstring(L, (const char *)key, sizeof key);
+}
+
+bool wk_lua_recall(lua_State *L, const void *kind, const void *object) {
+    push_identity(L, kind, object);
+    wkl_weak_get(wkl_state_of(L), L, WKL_KEPT_IDENTITIES);
+    if (lua_isnil(L, -1)) {
+        lua_pop(L, 1);
+        return false;
+    }
+    return true;
+}
+
+void wk_lua_remember(lua_State *L, const void *kind, const void *object) {
+    push_identity(L, kind, object);
+    lua_pushvalue(L, -2);
+    wkl_weak_set(wkl_state_of(L), L, WKL_KEPT_IDENTITIES);
+}
+
+typedef struct opaque {
+    wk_value value;
+    size_t repeats; /* further references, to an object whose type has no `retain` */
+} opaque;
+
 static const wkl_class opaque_class;
 
 static void release_opaque(void *object) {
-    wk_value_drop(object);
-}
-
-static int opaque_equals(lua_State *L) {
-    const wk_value *first = wk_lua_to_object(L, 1);
-    const wk_value *second = wk_lua_to_object(L, 2);
-    lua_pushboolean(L, first && second && first->as.host.object == second->as.host.object &&
-                           first->as.host.type == second->as.host.type);
-    return 1;
+    opaque *self = object;
+    for (; self->repeats > 0; self->repeats--) {
+        wk_value repeat = self->value;
+        wk_value_drop(&repeat);
+    }
+    wk_value_drop(&self->value);
 }
 
 static int opaque_to_string(lua_State *L) {
@@ -99,11 +134,10 @@ static int opaque_to_string(lua_State *L) {
     return 1;
 }
 
-static const wkl_function opaque_metamethods[] = {
-    {"__eq", opaque_equals, false}, {"__tostring", opaque_to_string, false}, {0}};
+static const wkl_function opaque_metamethods[] = {{"__tostring", opaque_to_string, false}, {0}};
 
 static const wkl_class opaque_class = {.name = "wakeful.object",
-                                       .size = sizeof(wk_value),
+                                       .size = sizeof(opaque),
                                        .release = release_opaque,
                                        .metamethods = opaque_metamethods};
 
@@ -115,8 +149,39 @@ const wk_value *wkl_test_opaque(lua_State *L, int index) {
     return wkl_test(L, index, &opaque_class);
 }
 
+/* Pushes the one opaque value of a host object. It holds nil if it is new. */
+static opaque *push_opaque_for(lua_State *L, const wk_value *object) {
+    if (object->kind != WK_HOST) {
+        return wkl_new(L, &opaque_class);
+    }
+    if (wk_lua_recall(L, object->as.host.type, object->as.host.object)) {
+        opaque *known = wkl_test(L, -1, &opaque_class);
+        if (known != NULL) {
+            return known;
+        }
+        lua_pop(L, 1);
+    }
+    opaque *self = wkl_new(L, &opaque_class);
+    wk_lua_remember(L, object->as.host.type, object->as.host.object);
+    return self;
+}
+
+void wkl_push_opaque(lua_State *L, const wk_value *object) {
+    opaque *self = push_opaque_for(L, object);
+    if (self->value.kind == WK_NIL && wk_value_clone(object, &self->value) != WK_OK) {
+        luaL_error(L, "a host object cannot be copied into Lua, as its type has no `retain`");
+    }
+}
+
 void wk_lua_push_object(lua_State *L, wk_value *object) {
-    *wkl_new_opaque(L) = *object;
+    opaque *self = push_opaque_for(L, object);
+    if (self->value.kind == WK_NIL) {
+        self->value = *object;
+    } else if (object->as.host.type->retain == NULL) {
+        self->repeats++;
+    } else {
+        wk_value_drop(object);
+    }
     *object = wk_nil();
 }
 

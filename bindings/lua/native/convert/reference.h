@@ -14,4 +14,7 @@ bool wkl_push_referent(const wkl_state *state, lua_State *L, const wk_value *val
 wk_value *wkl_new_opaque(lua_State *L);
 const wk_value *wkl_test_opaque(lua_State *L, int index);
 
+/* wk_lua_push_object for an object that is only borrowed. */
+void wkl_push_opaque(lua_State *L, const wk_value *object);
+
 #endif

@@ -27,6 +27,10 @@ typedef enum wkl_kept {
     WKL_KEPT_TASK_RESCUE,
     WKL_KEPT_RUN_DEFERRED,
     WKL_KEPT_NOTE_ERROR,
+    WKL_KEPT_SHAPES,      /* weak: table -> what it is on the host's side */
+    WKL_KEPT_IDENTITIES,  /* weak: host object -> the one value that stands for it */
+    WKL_KEPT_WITNESSES,   /* weak: see convert/weak.c */
+    WKL_KEPT_PADDED_TYPE, /* the metatable of lists that hold nil */
     WKL_KEPT_COUNT
 } wkl_kept;
 
@@ -51,6 +55,10 @@ struct wkl_state {
     bool is_exported; /* a host has the set, so work may come from outside at any time */
     wkl_anchors anchors;
     wkl_anchor kept[WKL_KEPT_COUNT];
+    struct {
+        size_t entries, made, lost;
+    } weak; /* entries ever added to the weak tables, and witnesses: see convert/weak.c */
+    uint32_t calls_now; /* how many wk_lua_call_now are under way */
 
     wkl_link tasks; /* oldest first */
     wkl_task *running;

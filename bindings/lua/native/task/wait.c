@@ -53,6 +53,9 @@ wkl_task *wkl_task_that_can_wait(lua_State *L) {
 }
 
 static WKL_COLD int refuse_wait(const wkl_state *state, lua_State *L, const char *name) {
+    if (state->calls_now > 0) {
+        return wkl_error(L, "%s cannot wait under call_now; await the Lua function instead", name);
+    }
     if (state->running == NULL) {
         return wkl_error(L, "%s called outside a task; call it inside wakeful.run or wakeful.spawn",
                          name);

@@ -19,6 +19,7 @@ WK_BEGIN_DECLS
 /* How a Python object becomes a value. */
 enum {
     /* None, bool, int, float, str, bytes, bytearray, list, tuple and dict are copied, to any depth.
+     * A tuple and a bytearray are tagged, and so come back as such.
      * A Channel becomes its C channel, and anything else is wrapped. Fails with OverflowError for
      * an int past 64 bits, with UnicodeEncodeError for a lone surrogate, and with ValueError for a
      * cycle or for nesting past WK_MAX_DEPTH. */

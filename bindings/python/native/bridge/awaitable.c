@@ -32,6 +32,15 @@ static PyObject *start_task(PyObject *loop, PyObject *awaitable, PyObject *conte
     return PyObject_CallFunctionObjArgs(wkpy->package.start_task, loop, awaitable, context, NULL);
 }
 
+/* A task from start_task may have returned its exception. */
+static PyObject *result_of(PyObject *task) {
+    PyObject *result = wkpy_future_result(task);
+    if (result != NULL && (PyObject *)Py_TYPE(result) == wkpy->package.Raised) {
+        Py_SETREF(result, PyObject_CallMethodNoArgs(result, wkpy->names.result));
+    }
+    return result;
+}
+
 /* A coroutine that is never run would warn that it was never awaited. */
 static void discard(PyObject *awaitable) {
     if (PyCoro_CheckExact(awaitable)) {
@@ -106,7 +115,7 @@ static wk_poll take_outcome(bridge *self, wk_value *out) {
     if (self->conversion == IGNORE_OUTCOME) {
         return WK_READY;
     }
-    PyObject *result = wkpy_future_result(self->task);
+    PyObject *result = result_of(self->task);
     int status = result ? wkpy_to_value(result, self->conversion, out) : -1;
     if (status < 0) {
         *out = wkpy_take_error();
@@ -254,7 +263,7 @@ int wkpy_bridge_start(PyObject *awaitable, PyObject *context, uint32_t conversio
     int done = task ? wkpy_future_done(task) : -1;
     if (done == 0) {
         *pending = bridge_new(NULL, NULL, task, conversion);
-    } else if (done > 0 && (*result = wkpy_future_result(task)) == NULL) {
+    } else if (done > 0 && (*result = result_of(task)) == NULL) {
         done = -1;
     }
     Py_XDECREF(task);

@@ -134,6 +134,7 @@ static int copy_items(PyObject *container, int depth, PyObject **memo, wk_value 
     }
     if (result == 0) {
         result = check((PyDict_Check(container) ? wk_map : wk_list)(values, count, out));
+        wk_value_set_tag(out, PyTuple_Check(container) ? WK_TAG_TUPLE : WK_TAG_NONE);
     } else {
         while (done > 0) {
             wk_value_drop(&values[--done]);
@@ -194,9 +195,11 @@ static int copy_object(PyObject *object, bool is_shared, int depth, PyObject **m
     } else if (PyBytes_Check(object) || PyByteArray_Check(object)) {
         const char *bytes =
             PyBytes_Check(object) ? PyBytes_AS_STRING(object) : PyByteArray_AS_STRING(object);
-        return is_shared && Py_SIZE(object) >= LONG_STRING
-                   ? copy_shared(object, depth, memo, out)
-                   : check(wk_bytes(bytes, (size_t)Py_SIZE(object), out));
+        int result = is_shared && Py_SIZE(object) >= LONG_STRING
+                         ? copy_shared(object, depth, memo, out)
+                         : check(wk_bytes(bytes, (size_t)Py_SIZE(object), out));
+        wk_value_set_tag(out, PyBytes_Check(object) ? WK_TAG_NONE : WK_TAG_BUFFER);
+        return result;
     } else if (PyList_Check(object) || PyTuple_Check(object) || PyDict_Check(object)) {
         if (depth >= WK_MAX_DEPTH) {
             return check(WK_E_LIMIT);
@@ -286,6 +289,9 @@ static PyObject *build_container(const wk_value *value, PyObject **memo) {
             PyExc_ValueError,
             "two keys are equal in Python, as 1 and True are, so one would be lost");
     }
+    if (!is_map && container != NULL && wk_value_tag(value) == WK_TAG_TUPLE) {
+        Py_SETREF(container, PyList_AsTuple(container));
+    }
     return container;
 }
 
@@ -316,8 +322,9 @@ static PyObject *build(const wk_value *value, PyObject **memo) {
         return PyUnicode_FromStringAndSize(value->as.string.data,
                                            (Py_ssize_t)value->as.string.length);
     case WK_BYTES:
-        return PyBytes_FromStringAndSize(value->as.string.data,
-                                         (Py_ssize_t)value->as.string.length);
+        return (wk_value_tag(value) == WK_TAG_BUFFER ? PyByteArray_FromStringAndSize
+                                                     : PyBytes_FromStringAndSize)(
+            value->as.string.data, (Py_ssize_t)value->as.string.length);
     case WK_LIST:
     case WK_MAP:
         return build_shared(value, memo);

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sys
-from collections.abc import Iterable, MutableMapping
+from collections.abc import Callable, Iterable, MutableMapping
 from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, NoReturn, Self
@@ -24,6 +24,7 @@ class State:
     time_slice: seconds after which a busy script lets Python run; None never interrupts it.
     busy_limit: seconds that a script may run where it cannot be suspended, as in a comparator.
     grace: seconds for which cleanup may hold off a cancellation or the close.
+    default: gives data for an object that is not plain data, as in json.dumps.
     """
 
     __module__ = "wakeful.lua"
@@ -37,11 +38,15 @@ class State:
         time_slice: float | None = 0.005,
         busy_limit: float = 1.0,
         grace: float = 2.0,
+        default: Callable[[Any], object] | None = None,
     ) -> None:
         if libs not in ("safe", "all"):
             raise ValueError(f'libs must be "safe" or "all", not {libs!r}')
         if isinstance(path, str | os.PathLike):
             raise TypeError(f"path must be a list of directories, such as [{path!r}]")
+        if default is not None and not callable(default):
+            raise TypeError(f"default must be a function, not {default!r}")
+        self._default = default
         self._is_safe = libs == "safe"
         self._path = [Path(directory).absolute() for directory in path]
         self._memory_limit = sys.maxsize
@@ -75,12 +80,12 @@ class State:
             )
             # However the set ends, it frees the interpreter after the last task.
             self._bound = self._set.bind(self._opened, close=Interpreter.free)
+            _values.connect(self._opened, self._default)
             setup = self._opened.load(_SETUP, b"=wakeful/setup")
-            tables = setup._call_now((self._is_safe, self._find_module, _values.iterate))
+            setup.call_now(self._is_safe, self._find_module)
         except BaseException:
             self._set._abandon()
             raise
-        self._tables = {name: _values.Table(accessors) for name, accessors in tables.items()}
         return self
 
     async def aclose(self) -> None:
@@ -127,9 +132,8 @@ class State:
             raise RuntimeError("this Lua state is not open; use `async with State() as lua`")
         return self._opened
 
-    def _table(self, name: str) -> _values.Table:
-        self._interpreter()
-        return self._tables[name]
+    def _table(self, name: str) -> _values.Names:
+        return _values.Names(self._interpreter(), name)
 
     def _find_module(self, name: object) -> tuple[bytes | None, str]:
         source, where = _scripts.find_module(self._path, name)

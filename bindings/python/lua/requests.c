@@ -1,0 +1,245 @@
+/* Python calls Lua: as a task, or in place. */
+#include "interpreter.h"
+
+/* Numbers and text are most arguments, and need no wk_value on their way. */
+typedef enum argument_kind { SCALAR, TEXT, OTHER } argument_kind;
+
+static argument_kind kind_of(PyObject *object) {
+    int overflow = 0;
+    if (PyLong_CheckExact(object)) {
+        (void)PyLong_AsLongLongAndOverflow(object, &overflow);
+        return overflow == 0 ? SCALAR : OTHER;
+    }
+    if (object == Py_None || PyBool_Check(object) || PyFloat_CheckExact(object)) {
+        return SCALAR;
+    }
+    return PyUnicode_CheckExact(object) && PyUnicode_IS_COMPACT_ASCII(object) ? TEXT : OTHER;
+}
+
+/* Raises only for text, and none of its calls to Python can fail. */
+static void push_simple(lua_State *L, const wkpl_request *request) {
+    for (Py_ssize_t index = 0; index < request->count; index++) {
+        PyObject *object = request->arguments[index];
+        if (PyLong_CheckExact(object)) {
+            lua_pushinteger(L, PyLong_AsLongLong(object));
+        } else if (PyFloat_CheckExact(object)) {
+            lua_pushnumber(L, PyFloat_AS_DOUBLE(object));
+        } else if (PyUnicode_CheckExact(object)) {
+            lua_pushlstring(L, PyUnicode_DATA(object), (size_t)PyUnicode_GET_LENGTH(object));
+        } else if (object == Py_None) {
+            lua_pushnil(L);
+        } else {
+            lua_pushboolean(L, object == Py_True);
+        }
+    }
+}
+
+static int push_with_text(lua_State *L) {
+    const wkpl_request *request = lua_touserdata(L, 1);
+    luaL_checkstack(L, (int)request->count, "too many values");
+    push_simple(L, request);
+    return (int)request->count;
+}
+
+/* Returns Lua's status, or -1 with an exception. */
+static int push_copies(lua_State *L, const wkpl_request *request) {
+    PyObject *all = PyTuple_New(request->count);
+    for (Py_ssize_t index = 0; all && index < request->count; index++) {
+        PyTuple_SET_ITEM(all, index, Py_NewRef(request->arguments[index]));
+    }
+    wk_value list;
+    int status = all ? wkpl_python->to_value(all, WK_PYTHON_COPY, &list) : -1;
+    Py_XDECREF(all);
+    if (status == 0) {
+        status = wkpl_push_values(L, list.as.list.items, list.as.list.count);
+        wk_value_drop(&list);
+    }
+    return status;
+}
+
+/* Leaves the function and its arguments on the main thread's stack. */
+static bool push_call(const wkpl_request *request) {
+    lua_State *L = request->interpreter->L;
+    if (request->count > INT_MAX / 2 ||
+        !lua_checkstack(L, (int)request->count + 2 * LUA_MINSTACK)) {
+        wk_value error = request->count > LUA_MINSTACK
+                             ? wk_error_new(WK_E_FAILED, "too many arguments for Lua", wk_nil())
+                             : wk_error(WK_E_NO_MEMORY);
+        wkpl_raise(request->interpreter, &error);
+        wk_value_drop(&error);
+        return false;
+    }
+    if (request->operation) {
+        lua_pushcfunction(L, request->operation);
+    }
+    wk_lua_push(L, request->subject); /* a reference, which needs only room */
+
+    argument_kind hardest = SCALAR;
+    for (Py_ssize_t index = 0; index < request->count && hardest != OTHER; index++) {
+        argument_kind kind = kind_of(request->arguments[index]);
+        hardest = kind > hardest ? kind : hardest;
+    }
+    int status = LUA_OK;
+    if (hardest == SCALAR) {
+        push_simple(L, request);
+    } else if (hardest == TEXT) {
+        lua_pushcfunction(L, push_with_text);
+        lua_pushlightuserdata(L, (void *)request);
+        status = lua_pcall(L, 1, LUA_MULTRET, 0);
+    } else {
+        status = push_copies(L, request);
+    }
+    if (status > LUA_OK) {
+        wkpl_raise_pending(request->interpreter, status);
+    }
+    return status == LUA_OK;
+}
+
+PyObject *wkpl_to_python(lua_State *L, int index, wk_value *error) {
+    *error = (wk_value){0};
+    if (lua_isinteger(L, index)) {
+        return PyLong_FromLongLong(lua_tointeger(L, index));
+    }
+    switch (lua_type(L, index)) {
+    case LUA_TNIL:
+        Py_RETURN_NONE;
+    case LUA_TBOOLEAN:
+        return PyBool_FromLong(lua_toboolean(L, index));
+    case LUA_TNUMBER:
+        return PyFloat_FromDouble(lua_tonumber(L, index));
+    default:
+        break;
+    }
+    wk_value copy;
+    if (wk_lua_to_value(L, index, &copy) != WK_OK) {
+        *error = copy;
+        return NULL;
+    }
+    PyObject *object = wkpl_python->from_value(&copy);
+    wk_value_drop(&copy);
+    return object;
+}
+
+static PyObject *read_result(wkpl_interpreter *self, int index) {
+    wk_value error;
+    PyObject *result = wkpl_to_python(self->L, index, &error);
+    if (error.kind == WK_ERROR) {
+        wkpl_raise(self, &error);
+        wk_value_drop(&error);
+    }
+    return result;
+}
+
+/* No result is None, one is itself, and several are a tuple; here and in finish_call. */
+PyObject *wkpl_read_results(wkpl_interpreter *self, int first) {
+    int count = lua_gettop(self->L) - first + 1;
+    if (count <= 1) {
+        return count == 0 ? Py_NewRef(Py_None) : read_result(self, first);
+    }
+    PyObject *results = PyTuple_New(count);
+    for (int index = 0; results && index < count; index++) {
+        PyObject *result = read_result(self, first + index);
+        PyTuple_SET_ITEM(results, index, result);
+        if (!result) {
+            Py_CLEAR(results);
+        }
+    }
+    return results;
+}
+
+static PyObject *finish_call(PyObject *interpreter, const wk_value *outcome, bool failed) {
+    if (failed) {
+        return wkpl_raise((wkpl_interpreter *)interpreter, outcome);
+    }
+    if (outcome->as.list.count == 0) {
+        Py_RETURN_NONE;
+    }
+    if (outcome->as.list.count == 1) {
+        return wkpl_python->from_value(outcome->as.list.items);
+    }
+    PyObject *results = wkpl_python->from_value(outcome);
+    if (results) {
+        Py_SETREF(results, PyList_AsTuple(results));
+    }
+    return results;
+}
+
+static PyObject *start_task(wkpl_interpreter *interpreter, int arguments) {
+    wk_handle *handle = wkpl_python->running_handle();
+    if (handle != wk_local_set_handle(interpreter->set)) {
+        return handle ? PyErr_Format(PyExc_RuntimeError, "this Lua state belongs to another loop")
+                      : NULL;
+    }
+    PyObject *variables = PyContext_CopyCurrent();
+    if (!variables) {
+        return NULL;
+    }
+    wk_value context = wk_host(wkpl_python->object_type, variables);
+    wk_lua_call_options options = {.size = sizeof options, .context = &context};
+    wk_future call = wk_lua_call(interpreter->L, arguments, &options);
+    wk_value_drop(&context);
+
+    /* Behind a join handle the call is Send, so the collector may drop it on any thread. */
+    wk_join *join;
+    wk_status status = wk_local_set_spawn(interpreter->set, call, NULL, &join);
+    wk_future result = status == WK_OK ? wk_join_owned(join) : wk_fail(status);
+    return wkpl_python->awaitable_with(result, finish_call, (PyObject *)interpreter);
+}
+
+PyObject *wkpl_start_task(const wkpl_request *request) {
+    wkpl_interpreter *self = request->interpreter;
+    if (wkpl_check_usable(self) < 0) {
+        return NULL;
+    }
+    int top = lua_gettop(self->L);
+    self->depth++;
+    PyObject *result = push_call(request) ? start_task(self, lua_gettop(self->L) - top - 1) : NULL;
+    lua_settop(self->L, top);
+    self->depth--;
+    return result;
+}
+
+/* The call has no block at whose end its loops would be closed. Its own error comes first. */
+static wk_status close_loops(lua_State *L, wk_status status, wk_value *error) {
+    wk_value later;
+    wkpl_push_loop_closer(L);
+    if (wk_lua_call_now(L, 0, &later) == WK_OK) {
+        return status;
+    }
+    if (status == WK_OK) {
+        *error = later;
+    } else {
+        wkpl_report(wkpl_interpreter_of(L), &later);
+        wk_value_drop(&later);
+    }
+    return wk_error_status(error);
+}
+
+PyObject *wkpl_call_in_place(const wkpl_request *request, wkpl_reader read) {
+    wkpl_interpreter *self = request->interpreter;
+    if (wkpl_check_usable(self) < 0) {
+        return NULL;
+    }
+    lua_State *L = self->L;
+    int top = lua_gettop(L);
+    PyObject *result = NULL;
+    self->depth++;
+    if (push_call(request)) {
+        wk_value error;
+        wk_status status = wk_lua_call_now(L, lua_gettop(L) - top - 1, &error);
+        if (self->links.open_loops > 0 && lua_checkstack(L, 1)) {
+            status = close_loops(L, status, &error);
+        }
+        if (status == WK_OK) {
+            result = read(self, top + 1);
+        } else {
+            wkpl_raise(self, &error);
+            wk_value_drop(&error);
+        }
+    }
+    lua_settop(L, top);
+    if (--self->depth == 0) {
+        wkpl_after_lua(self);
+    }
+    return result;
+}
