@@ -175,8 +175,8 @@ class Bridge(Python):
 
     def programs(self, runtime: str, entry: str) -> list[Program]:
         if runtime == "lupa":
-            return super().programs("uvloop", f"{entry}.with_lupa")
-        return super().programs(runtime, f"{entry}.with_state")
+            return super().programs("uvloop", f"{entry}_with_lupa")
+        return super().programs(runtime, f"{entry}_with_state")
 
 
 def default_pythons() -> list[str]:

@@ -121,10 +121,18 @@ STANDARD = [
         for app in ("aiohttp", "uvicorn")
         for suffix, is_tls in LAYERS.items()
     ),
-    Workload("lua-awaits-python", {BRIDGE: "bridge"}, counted(500_000)),
+    Workload("lua-awaits-python", {BRIDGE: "bridge.awaits"}, counted(500_000)),
+    Workload("python-awaits-lua", {BRIDGE: "bridge.awaited"}, counted(100_000)),
+    Workload("call-now", {BRIDGE: "bridge.calls"}, counted(500_000)),
+    Workload("pure-lua", {BRIDGE: "bridge.computes"}, counted(2_000)),
+    Workload("pure-lua-sliced", {BRIDGE: "bridge.sliced"}, counted(2_000)),
 ]
 
 EXTRAS = [
+    *(
+        Workload(f"convert-{name}", {BRIDGE: "bridge.converts"}, counted(100_000), width=rows)
+        for name, rows in (("10k", 10_000), ("100k", 100_000))
+    ),
     replace(SPAWN, name="spawn-10k", counts=counted(200_000), width=10_000),
     replace(SPAWN, name="spawn-1m", counts=counted(1_000_000), width=1_000_000),
     replace(TIMERS, name="timers-10k", counts=counted(100_000), width=10_000),

@@ -12,6 +12,7 @@ OUTPUTS = {
     "README.md": ["120\nstopped\n"],
     "docs/interop.md": [
         "['user 1', 'user 2']\n",
+        "True\n",
         "[50000005000000, 50000005000000]\n5050\n",
         "hello\n",
     ],

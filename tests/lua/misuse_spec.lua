@@ -8,9 +8,9 @@ for name in ([[tcp udp unix tls dns fs process signal readable writable stdin st
   IO_NAMES[name] = true
 end
 
-local NAMES = [[await channel clock context coroutine current defer dump event fileno install
-  interval map metrics mutex next_timeout now on_error pcall race run scope semaphore shield sleep
-  spawn spawn_named test tick time timeout traceback version yield]]
+local NAMES = [[array await bytes channel clock context coroutine current defer dump event fileno
+  install interval map metrics mutex next_timeout now null object on_error pcall race run scope
+  semaphore shield sleep spawn spawn_named test tick time timeout traceback version yield]]
 
 local METHODS = {
   "acquire", "available", "cancel", "clear", "close", "done", "is_closed", "is_set", "join", "recv",

@@ -300,4 +300,9 @@ function wk.object(t) end
 ---@return userdata
 function wk.bytes(s) end
 
+---Only in a Python host: as the last argument of a Python function, passes the fields as keywords.
+---@param t table<string, any>
+---@return userdata
+function wk.keywords(t) end
+
 return wk
