@@ -153,11 +153,10 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
         destroy(io);
         return status;
     }
-    if (wk__scheduler_is_here(driver->scheduler)) {
-        status = start(io);
-    } else if (is_owned && ioctl(fd, FIONBIO, &(int){1}) != 0) {
-        /* The poller does that too, but only once the holder has added the source. */
+    if (is_owned && ioctl(fd, FIONBIO, &(int){1}) != 0) {
         status = wk_status_from_errno(errno);
+    } else if (wk__scheduler_is_here(driver->scheduler)) {
+        status = start(io);
     } else if (!wk__driver_submit(io->driver, &io->change, &io->state, 0)) {
         status = WK_E_CLOSED;
     }

@@ -30,6 +30,9 @@ bool wk__child_has_ended(wk__child child);
  */
 wk_status wk__child_kill(wk__child child, bool leads_group, int number);
 
+/* For the group of a leader that has ended and is not reaped. True if there is no telling. */
+bool wk__group_has_live_member(pid_t group);
+
 /* Has the child reaped whenever it ends. Needs no runtime. */
 void wk__child_abandon(pid_t pid);
 

@@ -88,7 +88,6 @@ bool wk__poller_is_open(wk__poller *poller, wk__registration *entry);
 
 /* The rest is for the holder. */
 
-/* Makes an owned fd non-blocking, too. */
 wk_status wk__poller_add(wk__poller *poller, wk__registration *entry);
 wk_status wk__poller_arm(wk__poller *poller, wk__registration *entry, uint32_t directions);
 

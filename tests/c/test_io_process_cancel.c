@@ -1,4 +1,4 @@
-/* Cancelling wk_process_run when its child has ended already. */
+/* Cancelling wk_process_run when its child has ended already, and terminating a child. */
 #include "io_support.h"
 
 #include <signal.h>
@@ -33,10 +33,35 @@ static void one_whose_own_child_holds_the_output_open_is_cancelled(void **state)
     assert_status(cancel_after("kill -STOP $$; sleep 100 &", NULL), WK_E_CANCELLED);
 }
 
+static void pipe_and_terminate(void) {
+    wk_command first = {sizeof first, .arguments = (const char *[]){"sleep", "600", NULL},
+                        .stdio = {WK_STDIO_NULL, WK_STDIO_PIPE}};
+    wk_process *child;
+    if (!had_memory(wk_process_spawn(NULL, &first, &child))) {
+        return;
+    }
+    wk_command second = {sizeof second, .arguments = (const char *[]){"true", NULL},
+                         .stdio = {WK_STDIO_STREAM}, .streams = {wk_process_take_stream(child, 1)}};
+    wk_future running = wk_process_run(NULL, &second, wk_nil());
+    wk_stream_release(second.streams[0]);
+    survives(running, NULL);
+    if (!survives(wk_process_terminate(child, WK_FOREVER), NULL)) {
+        assert_ok(wk_process_kill(child, SIGKILL));
+        assert_ok(run(wk_process_wait(child)));
+    }
+    wk_process_release(child);
+}
+
+static void a_pipeline_that_lacks_memory_leaks_nothing(void **state) {
+    (void)state;
+    starve(pipe_and_terminate);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IO_TEST(a_command_that_has_finished_gives_its_result),
         IO_TEST(one_whose_own_child_holds_the_output_open_is_cancelled),
+        CHECKED_TEST(a_pipeline_that_lacks_memory_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,6 +18,23 @@ if(interpreter AND busted_dir)
         "WAKEFUL_TEST_LUA=${interpreter}")
     set_tests_properties(lua_${name} PROPERTIES LABELS lua TIMEOUT 180 ENVIRONMENT "${environment}")
   endforeach()
+
+  # Lua 5.1 and LuaJIT share a folder for modules, so a build for either has to serve the other.
+  if(language_version STREQUAL 5.1)
+    set(other_program luajit)
+    if(version STREQUAL luajit)
+      set(other_program lua5.1)
+    endif()
+    find_program(other_interpreter ${other_program} NO_CACHE)
+  endif()
+  if(other_interpreter)
+    add_test(NAME lua_other_interpreter WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+             COMMAND ${other_interpreter} ${CMAKE_CURRENT_SOURCE_DIR}/runner.lua
+                     tests/lua/wait_spec.lua tests/lua/coroutine_spec.lua tests/lua/partial_spec.lua)
+    string(REPLACE "=${interpreter}" "=${other_interpreter}" environment "${environment}")
+    set_tests_properties(lua_other_interpreter PROPERTIES LABELS lua TIMEOUT 180
+                         ENVIRONMENT "${environment}")
+  endif()
 else()
   message(STATUS "wakeful: no Lua specs, because ${program} or busted is missing (lua-busted)")
 endif()

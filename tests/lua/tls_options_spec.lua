@@ -218,6 +218,13 @@ describe("TLS", function()
     end)
   end)
 
+  it("is refused as a child's stream", function()
+    run(function()
+      local client = shake({ verify = false }, {})
+      assert.matches("TLS", failure("EPROTOTYPE", wk.process.spawn { "cat", stdin = client }))
+    end)
+  end)
+
   it("closes a stream whose handshake runs out of time", function()
     run(function()
       local client = io_support.connection()

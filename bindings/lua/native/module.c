@@ -118,6 +118,7 @@ static void open_io(lua_State *L) {
     wkl_open_dns(L);
     wkl_open_hash(L);
     wkl_open_fs(L);
+    wkl_open_watchers(L);
     wkl_open_process(L);
     wkl_open_tls(L);
     load(L, "io");

@@ -114,6 +114,10 @@ function Child:kill(signal)
   return handle_of(self):kill(signal)
 end
 
+function Child:terminate(grace)
+  return handle_of(self):terminate(grace)
+end
+
 function Child:close()
   handle_of(self):discard()
   for _, pipe in pairs { self.stdin, self.stdout, self.stderr } do

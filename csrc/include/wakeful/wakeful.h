@@ -12,6 +12,7 @@
 #include <wakeful/digest.h>
 #include <wakeful/embed.h>
 #include <wakeful/fs.h>
+#include <wakeful/fs_watch.h>
 #include <wakeful/future.h>
 #include <wakeful/handoff.h>
 #include <wakeful/inline.h>

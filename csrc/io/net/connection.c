@@ -7,7 +7,9 @@
  * A cut stream sends no FIN. It is reset, once the peer has the writes that succeeded.
  *
  * Giving up is a plain close. The kernel then sends on, and the peer sees a clean end only after
- * every byte. */
+ * every byte.
+ *
+ * Every call says MSG_DONTWAIT, because a socket that a child has inherited is blocking. */
 #include "io/net/connection.h"
 
 #include "base/alloc.h"
@@ -43,7 +45,7 @@ static bool is_tcp(int fd) {
 static bool send_unsent(lingering *self) {
     while (wk__buffer_length(&self->unsent) > 0) {
         ssize_t count = send(self->fd, wk__buffer_bytes(&self->unsent),
-                             wk__buffer_length(&self->unsent), MSG_NOSIGNAL);
+                             wk__buffer_length(&self->unsent), MSG_DONTWAIT | MSG_NOSIGNAL);
         if (count < 0) {
             return errno == EAGAIN || errno == EINTR || errno == ENOBUFS;
         }
@@ -66,7 +68,7 @@ typedef enum input { QUIET, SOME, MORE, ENDED, FAILED } input;
 static input discard_input(int fd) {
     char bytes[DISCARD_SIZE];
     for (int turn = 0; turn < DISCARDS_PER_STEP; turn++) {
-        ssize_t count = recv(fd, bytes, sizeof bytes, 0);
+        ssize_t count = recv(fd, bytes, sizeof bytes, MSG_DONTWAIT);
         if (count == 0) {
             return ENDED;
         }
@@ -172,7 +174,8 @@ static bool closes_plainly(wk_stream *stream) {
     int fd = stream->resource.fd;
     bool is_lent = wk__load(&stream->is_lent);
     bool is_used = stream->has_read || stream->has_written || stream->has_shut_down;
-    if (stream->has_read_end || !is_used || (is_lent && user_wants_reset(fd))) {
+    if (stream->has_read_end || !is_used || wk__load(&stream->is_inherited) ||
+        (is_lent && user_wants_reset(fd))) {
         return true;
     }
     /* A reset is how a peer learns that none of its input was read. And a FIN of ours would also
@@ -226,11 +229,11 @@ void wk__linger(wk_stream *stream, wk__buffer unsent, bool awaits_peer) {
 }
 
 static ssize_t receive(int fd, void *bytes, size_t length) {
-    return recv(fd, bytes, length, 0);
+    return recv(fd, bytes, length, MSG_DONTWAIT);
 }
 
 ssize_t wk__send_quietly(int fd, const void *bytes, size_t length) {
-    return send(fd, bytes, length, MSG_NOSIGNAL);
+    return send(fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static wk_status read_socket(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,

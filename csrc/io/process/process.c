@@ -7,6 +7,7 @@
 #include "base/sized.h"
 #include "base/thread.h"
 #include "driver/source.h"
+#include "io/process/inherit.h"
 #include "io/stream/stream.h"
 #include "sys/child.h"
 #include "sys/compat.h"
@@ -61,10 +62,13 @@ static void close_process(wk__resource *resource) {
 static const wk__resource_type process_type = {sizeof(wk_process), close_process};
 
 static bool is_valid(const wk_command *command) {
-    return command->arguments && command->arguments[0] &&
-           command->stdio[STDIN_FILENO] <= WK_STDIO_NULL &&
-           command->stdio[STDOUT_FILENO] <= WK_STDIO_NULL &&
-           command->stdio[STDERR_FILENO] <= WK_STDIO_STDOUT;
+    for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
+        uint32_t where = command->stdio[fd];
+        if (where > WK_STDIO_FD || (where == WK_STDIO_STDOUT && fd != STDERR_FILENO)) {
+            return false;
+        }
+    }
+    return command->arguments && command->arguments[0];
 }
 
 static wk_status open_pipe(wk_process *process, int fd, int *childs_end) {
@@ -127,20 +131,38 @@ static wk_status start_child(const wk_command *command, const int pipes[WK__STDI
     return status;
 }
 
+/* Stores -1, or an fd above 2, which setting up the other streams cannot overwrite. */
+static wk_status open_childs_end(wk_process *process, const wk_command *command, int fd, int *end) {
+    switch (command->stdio[fd]) {
+    case WK_STDIO_PIPE:
+        return open_pipe(process, fd, end);
+    case WK_STDIO_STREAM:
+        return wk__inherit_begin(command->streams[fd], fd, end);
+    case WK_STDIO_FD:
+        *end = fcntl(command->fds[fd], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        return *end >= 0 ? WK_OK : wk__errno_status();
+    default:
+        return WK_OK;
+    }
+}
+
 static wk_status start(wk_process *process, const wk_command *command) {
-    int pipes[WK__STDIO_COUNT] = {-1, -1, -1};
+    int ends[WK__STDIO_COUNT] = {-1, -1, -1};
+    wk_command with_ends = *command;
     wk_status status = WK_OK;
     for (int fd = 0; fd < WK__STDIO_COUNT && status == WK_OK; fd++) {
-        if (command->stdio[fd] == WK_STDIO_PIPE) {
-            status = open_pipe(process, fd, &pipes[fd]);
-        }
+        status = open_childs_end(process, command, fd, &ends[fd]);
+        with_ends.stdio[fd] = ends[fd] >= 0 ? WK_STDIO_PIPE : command->stdio[fd];
     }
     if (status == WK_OK) {
-        status = start_child(command, pipes, &process->child);
+        status = start_child(&with_ends, ends, &process->child);
     }
     for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
-        if (pipes[fd] >= 0) {
-            close(pipes[fd]);
+        if (ends[fd] >= 0 && command->stdio[fd] == WK_STDIO_STREAM) {
+            wk__inherit_end(command->streams[fd], ends[fd], process->child.pid != 0);
+        }
+        if (ends[fd] >= 0) {
+            close(ends[fd]);
         }
     }
     return status;
@@ -224,6 +246,16 @@ bool wk__process_has_ended(wk_process *process) {
     bool has_ended = process->ending != WK_E_AGAIN || wk__child_has_ended(process->child);
     wk__mutex_unlock(&process->lock);
     return has_ended;
+}
+
+bool wk__process_has_live_group(wk_process *process) {
+    wk__mutex_lock(&process->lock);
+    bool is_named =
+        process->flags & WK_PROCESS_GROUP && process->ending == WK_E_AGAIN && !is_forked(process);
+    bool lives = is_named && (!wk__child_has_ended(process->child) ||
+                              wk__group_has_live_member(process->child.pid));
+    wk__mutex_unlock(&process->lock);
+    return lives;
 }
 
 wk_status wk_process_kill(wk_process *process, int32_t number) {

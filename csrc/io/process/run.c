@@ -21,6 +21,7 @@ typedef struct running {
     wk_future pipes[WK__STDIO_COUNT]; /* each has the only reference to its stream */
     int pipe_fds[WK__STDIO_COUNT];    /* open while their futures last */
     wk_future ending;
+    wk_future terminating;             /* during the grace that follows a cancel */
     wk_value results[WK__STDIO_COUNT]; /* how it ended, its output and its errors */
     wk_value failure;                  /* what to fail with once the child has ended, or nil */
 } running;
@@ -34,8 +35,16 @@ static void explain_start(const wk_command *command, wk_status status, wk_value 
     wk__fail_about(out, status, subject);
 }
 
+static void release_streams(wk_command *command) {
+    for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
+        wk_stream_release(command->streams[fd]);
+        command->streams[fd] = NULL;
+    }
+}
+
 static bool start(running *self, wk_value *out) {
     wk_status status = wk_process_spawn(self->handle, &self->command, &self->process);
+    release_streams(&self->command);
     if (status != WK_OK) {
         explain_start(&self->command, status, out);
         return false;
@@ -56,14 +65,18 @@ static bool start(running *self, wk_value *out) {
     return true;
 }
 
-/* Takes `failure`. */
+/* Takes `failure`. The first is kept. */
 static void stop(running *self, wk_value failure) {
     wk_process_kill(self->process, SIGKILL);
+    wk_future_drop(&self->terminating);
     for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
         wk_future_drop(&self->pipes[fd]);
     }
-    wk_value_drop(&self->failure);
-    self->failure = failure;
+    if (self->failure.kind == WK_NIL) {
+        self->failure = failure;
+    } else {
+        wk_value_drop(&failure);
+    }
 }
 
 /* True once that pipe is done with. */
@@ -116,6 +129,13 @@ static wk_poll poll_run(void *state, wk_context *cx, wk_value *out) {
     for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
         drained = serve_pipe(self, fd, cx) && drained;
     }
+    if (self->terminating.vtable) {
+        if (wk_future_poll(self->terminating, cx, out) == WK_PENDING) {
+            return WK_PENDING;
+        }
+        wk_value_drop(out);
+        stop(self, wk_nil()); /* in case it has failed for lack of memory */
+    }
     if (!drained && self->failure.kind == WK_NIL) {
         return WK_PENDING;
     }
@@ -150,10 +170,20 @@ static bool has_finished(running *self) {
     return true;
 }
 
+/* The output is still read during the grace, or a child that says goodbye would die of SIGPIPE. Its
+ * input stays open, or it could take a part of that for the whole. */
 static void cancel_run(void *state) {
     running *self = state;
+    if (self->failure.kind != WK_NIL) {
+        return;
+    }
     if (has_finished(self)) {
         wk_future_drop(&self->pipes[STDIN_FILENO]);
+    } else if (self->process && !(self->command.flags & WK_PROCESS_NO_GRACE)) {
+        self->failure = wk_error(WK_E_CANCELLED);
+        wk_future_drop(&self->ending); /* it may have the turn that the other needs */
+        self->ending = wk_process_wait(self->process);
+        self->terminating = wk_process_terminate(self->process, self->command.grace);
     } else {
         stop(self, wk_error(WK_E_CANCELLED));
     }
@@ -162,6 +192,8 @@ static void cancel_run(void *state) {
 static void drop_run(void *state) {
     running *self = state;
     stop(self, wk_nil());
+    wk_value_drop(&self->failure);
+    release_streams(&self->command);
     for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
         wk_value_drop(&self->results[fd]);
     }
@@ -184,6 +216,7 @@ static wk_status fill_in_defaults(wk_command *command, const wk_value *input) {
         }
     }
     command->size = sizeof *command;
+    command->grace = command->grace ? command->grace : WK_PROCESS_DEFAULT_GRACE;
     command->limit = command->limit ? command->limit : WK_STREAM_DEFAULT_LIMIT;
     bool can_feed = has_input && command->stdio[STDIN_FILENO] == WK_STDIO_PIPE;
     return can_feed || input->kind == WK_NIL ? WK_OK : WK_E_INVALID;
@@ -223,6 +256,10 @@ static running *copy_command(const wk_command *command) {
         self->command.arguments = copy_strings(command->arguments, &space);
         self->command.environment = copy_strings(command->environment, &space);
         self->command.directory = copy_strings(directory, &space)[0];
+        for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {
+            bool is_used = command->stdio[fd] == WK_STDIO_STREAM;
+            self->command.streams[fd] = is_used ? wk_stream_retain(command->streams[fd]) : NULL;
+        }
     }
     return self;
 }

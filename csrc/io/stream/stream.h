@@ -51,6 +51,7 @@ struct wk_stream {
     WK__ATOMIC(wk_status) close_outcome; /* positive while a caller checks the close */
     WK__ATOMIC(bool) is_sending;         /* a write is in its system call */
     WK__ATOMIC(bool) is_lent;            /* the user knows the fd, and may have duplicated it */
+    WK__ATOMIC(bool) is_inherited; /* a child has it too, whose input a close must not discard */
 
     /* Fixed before the stream is shared. */
     bool uses_pool;

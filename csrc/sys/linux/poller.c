@@ -14,7 +14,6 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 
 enum { MOST_EVENTS = 1024, FIRST_CAPACITY = 64 };
 
@@ -243,11 +242,7 @@ bool wk__poller_is_open(wk__poller *poller, wk__registration *entry) {
 }
 
 wk_status wk__poller_add(wk__poller *poller, wk__registration *entry) {
-    if (!entry->is_owned) {
-        return WK_OK;
-    }
-    bool is_set = ioctl(entry->fd, FIONBIO, &(int){1}) == 0;
-    return is_set ? wk__poller_borrow(poller, entry) : wk__errno_status();
+    return entry->is_owned ? wk__poller_borrow(poller, entry) : WK_OK;
 }
 
 wk_status wk__poller_arm(wk__poller *poller, wk__registration *entry, uint32_t directions) {

@@ -157,6 +157,24 @@ void wkl_push_traceback(lua_State *L, lua_State *coroutine, int level) {
 #endif
 }
 
+bool wkl_to_file(lua_State *L, int index, FILE **out) {
+    void *file = lua_type(L, index) == LUA_TUSERDATA ? lua_touserdata(L, index) : NULL;
+    if (file == NULL || !lua_getmetatable(L, index)) {
+        return false;
+    }
+    luaL_getmetatable(L, LUA_FILEHANDLE);
+    bool is_file = lua_rawequal(L, -1, -2);
+    lua_pop(L, 2);
+    if (is_file) {
+#if LUA_VERSION_NUM >= 502
+        *out = ((luaL_Stream *)file)->closef != NULL ? ((luaL_Stream *)file)->f : NULL;
+#else
+        *out = *(FILE **)file;
+#endif
+    }
+    return is_file;
+}
+
 bool wkl_is_collecting(lua_State *L) {
 #ifdef LUA_GCISRUNNING
     return lua_gc(L, LUA_GCISRUNNING, 0) > 0;

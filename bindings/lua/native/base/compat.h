@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #if LUA_VERSION_NUM == 501
 /* Lua 5.1 and LuaJIT share an ABI and a folder for modules, so one build serves both, whichever's
@@ -156,6 +157,10 @@ void wkl_push_traceback(lua_State *L, lua_State *coroutine, int level);
 
 /* The same without Lua's search of every module for each function's name, which is slow. */
 void wkl_push_quick_traceback(lua_State *L, lua_State *coroutine, int level);
+
+/* Whether the value at `index` is a file of the `io` library. If so, stores it, or NULL if it is
+ * closed. */
+bool wkl_to_file(lua_State *L, int index, FILE **out);
 
 /* False if the host or a script has stopped the collector, where Lua tells. */
 bool wkl_is_collecting(lua_State *L);

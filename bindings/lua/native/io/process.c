@@ -40,15 +40,39 @@ static void push_changes(lua_State *L) {
     }
 }
 
-static uint32_t option_stdio(lua_State *L, int fd) {
+/* A file's buffer is flushed, which also takes its position back to where its reads have got to. */
+static int32_t check_stdio_fd(lua_State *L, int fd) {
+    FILE *file = NULL;
+    if (lua_type(L, -1) == LUA_TNUMBER) {
+        return (int32_t)wkl_option_integer(L, 1, stream_names[fd], INT32_MAX, 0);
+    }
+    if (!wkl_to_file(L, -1, &file)) {
+        wkl_error(L, "option '%s' must be a string, a stream, a file or an fd, not a %s",
+                  stream_names[fd], luaL_typename(L, -1));
+    }
+    return file != NULL && fflush(file) == 0 ? fileno(file) : -1;
+}
+
+/* The option stays on the stack. */
+static void option_stdio(lua_State *L, wk_command *command, int fd) {
     static const char *const places[] = {
         [WK_STDIO_DEFAULT] = "default", [WK_STDIO_INHERIT] = "inherit", [WK_STDIO_PIPE] = "pipe",
         [WK_STDIO_NULL] = "null",       [WK_STDIO_STDOUT] = "stdout",   NULL,
     };
-    uint32_t place =
-        wkl_choose(L, stream_names[fd], wkl_option_text(L, 1, stream_names[fd]), places);
-    wkl_check_that(L, place != WK_STDIO_STDOUT || fd == 2, 1, "only stderr can go to \"stdout\"");
-    return place;
+    uint32_t *place = &command->stdio[fd];
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    lua_getfield(L, 1, stream_names[fd]);
+    if (lua_isnil(L, -1) || lua_type(L, -1) == LUA_TSTRING) {
+        *place = wkl_choose(L, stream_names[fd], wkl_option_text(L, 1, stream_names[fd]), places);
+        wkl_check_that(L, *place != WK_STDIO_STDOUT || fd == 2, 1,
+                       "only stderr can go to \"stdout\"");
+    } else if (wkl_test(L, -1, &wkl_stream_class)) {
+        *place = WK_STDIO_STREAM;
+        command->streams[fd] = wkl_check_stream(L, lua_gettop(L));
+    } else {
+        *place = WK_STDIO_FD;
+        command->fds[fd] = check_stdio_fd(L, fd);
+    }
 }
 
 /* All but standard input. What the command points to stays on the stack. */
@@ -65,8 +89,8 @@ static wk_command check_command(lua_State *L, const char *options) {
     }
     command.flags |= wkl_option_flag(L, 1, "clear_env", false) ? WK_PROCESS_CLEAR_ENVIRONMENT : 0;
     command.flags |= wkl_option_flag(L, 1, "group", false) ? WK_PROCESS_GROUP : 0;
-    command.stdio[1] = option_stdio(L, 1);
-    command.stdio[2] = option_stdio(L, 2);
+    option_stdio(L, &command, 1);
+    option_stdio(L, &command, 2);
     return command;
 }
 
@@ -76,7 +100,20 @@ static void push_outcome(lua_State *L, int64_t outcome) {
     lua_setfield(L, -2, outcome < 0 ? "signal" : "code");
 }
 
+/* What these statuses mean for a stream that the child was to inherit; or NULL. */
+static const char *explain_refusal(wk_status status) {
+    if (status == WK_E_BUSY) {
+        return "a child cannot take over a stream that a task is waiting on, or that has bytes "
+               "read "
+               "ahead, which it would miss";
+    }
+    return status == WK_E_PROTOTYPE ? "a child cannot take over a stream with TLS" : NULL;
+}
+
 static int finish_run(lua_State *L, wk_status status, wk_value *result) {
+    if (explain_refusal(status)) {
+        return wkl_fail_with(L, status, explain_refusal(status));
+    }
     /* If the exit code is lost, the output comes with the error. */
     const wk_value *list = status == WK_E_CHILD ? wk_error_cause(result) : result;
     if (list->kind != WK_LIST) {
@@ -98,11 +135,19 @@ static int finish_run(lua_State *L, wk_status status, wk_value *result) {
 }
 
 static int process_run(lua_State *L) {
-    wk_command command = check_command(L, COMMAND_OPTIONS " limit");
+    wk_command command = check_command(L, COMMAND_OPTIONS " limit grace");
+    if (wkl_option_push(L, 1, "grace", LUA_TNUMBER)) {
+        wkl_check_that(L, wk_duration_from_seconds(lua_tonumber(L, -1), &command.grace) == WK_OK, 1,
+                       "the grace is NaN");
+        command.flags |= command.grace == 0 ? WK_PROCESS_NO_GRACE : 0;
+    }
     command.limit = (size_t)wkl_option_integer(L, 1, "limit", WKL_LARGEST_COUNT, 0);
     wk_handle *handle = wkl_handle(L);
     wk_value input = wk_nil();
-    if (wkl_option_push(L, 1, "stdin", LUA_TSTRING)) {
+    lua_getfield(L, 1, "stdin");
+    if (lua_type(L, -1) != LUA_TSTRING) {
+        option_stdio(L, &command, 0);
+    } else {
         size_t length = 0;
         const char *bytes = lua_tolstring(L, -1, &length);
         wk_status status = wk_bytes(bytes, length, &input);
@@ -133,6 +178,12 @@ static int process_kill(lua_State *L) {
     return wkl_return_status(L, wk_process_kill(process, number));
 }
 
+static int process_terminate(lua_State *L) {
+    wk_process *process = wkl_check_resource(L, 1, &process_class);
+    uint64_t grace = lua_isnoneornil(L, 2) ? WK_PROCESS_DEFAULT_GRACE : wkl_check_duration(L, 2);
+    return wkl_await(L, wk_process_terminate(process, grace), finish_wait);
+}
+
 /* Kills the child, and has it reaped although nobody may wait for it. */
 static int process_discard(lua_State *L) {
     wk_process *process = wkl_check_resource(L, 1, &process_class);
@@ -151,6 +202,7 @@ static void release_process(void *object) {
 static const wkl_function process_methods[] = {
     {"wait", process_wait, true},
     {"kill", process_kill, false},
+    {"terminate", process_terminate, true},
     {"discard", process_discard, false},
     {0},
 };
@@ -165,10 +217,13 @@ static const wkl_class process_class = {
 /* Returns a table of the handle, the id and the pipes, to which wakeful/io.lua adds methods. */
 static int process_spawn(lua_State *L) {
     wk_command command = check_command(L, COMMAND_OPTIONS);
-    command.stdio[0] = option_stdio(L, 0);
+    option_stdio(L, &command, 0);
     wk_handle *handle = wkl_handle(L);
     wk_process **place = wkl_new(L, &process_class);
     wk_status status = wk_process_spawn(handle, &command, place);
+    if (explain_refusal(status)) {
+        return wkl_fail_with(L, status, explain_refusal(status));
+    }
     if (status != WK_OK) {
         const char *program = command.arguments[0];
         return wkl_return_top(L, status,

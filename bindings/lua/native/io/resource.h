@@ -53,6 +53,7 @@ void wkl_open_net(lua_State *L);
 void wkl_open_dns(lua_State *L);
 void wkl_open_hash(lua_State *L);
 void wkl_open_fs(lua_State *L);
+void wkl_open_watchers(lua_State *L); /* after wkl_open_fs */
 void wkl_open_process(lua_State *L);
 void wkl_open_tls(lua_State *L);
 

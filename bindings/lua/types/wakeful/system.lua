@@ -101,7 +101,30 @@ function wk.fs.chmod(path, permissions) end
 ---@return string? path, string? message, string? code
 function wk.fs.tmpdir(prefix) end
 
----@alias wakeful.Stdio "inherit"|"pipe"|"null"
+---@alias wakeful.Change "created"|"modified"|"removed"|"overflow"|"unwatched"
+
+---@class wakeful.Watcher
+local Watcher = {}
+
+--- Waits for the next change. A cancelled call loses none.
+---@async
+---@return string? path
+---@return wakeful.Change|string what on a failure, the message
+---@return string? code of a failure, or of why a directory is unwatched
+function Watcher:next() end
+
+---@return true
+function Watcher:close() end
+
+--- Watches a file or a directory, from when it returns.
+---@async
+---@param path string
+---@param options? { recursive: boolean? }
+---@return wakeful.Watcher? watcher, string? message, string? code
+function wk.fs.watch(path, options) end
+
+--- A stream on a pipe is closed once the child has it.
+---@alias wakeful.Stdio "inherit"|"pipe"|"null"|wakeful.Stream|file*|integer
 
 --- A program and its arguments, with options.
 ---@class wakeful.Command
@@ -114,7 +137,8 @@ function wk.fs.tmpdir(prefix) end
 ---@field stderr? wakeful.Stdio|"stdout"
 
 ---@class wakeful.RunCommand: wakeful.Command
----@field stdin? string the data to feed it
+---@field stdin? string|wakeful.Stream|file*|integer a string is the data to feed it
+---@field grace? number seconds from TERM to KILL after a cancel: 2 by default
 ---@field limit? integer on each output: 64 MiB by default
 
 ---@class wakeful.SpawnCommand: wakeful.Command
@@ -144,13 +168,19 @@ function Child:wait() end
 ---@return true? ok, string? message, string? code
 function Child:kill(signal) end
 
+--- Sends TERM, and KILL if the child has not ended after `grace`.
+---@async
+---@param grace? number seconds: 2 by default
+---@return wakeful.Exit? exit, string? message, string? code
+function Child:terminate(grace) end
+
 --- Kills the child if it is running, and closes its pipes.
 ---@return true
 function Child:close() end
 
 wk.process = {}
 
---- Runs a command to its end and gathers its output. A cancel kills it.
+--- Runs a command to its end and gathers its output. A cancel terminates it.
 ---@async
 ---@param command wakeful.RunCommand
 ---@return wakeful.Output? output, string? message, string? code
