@@ -7,6 +7,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_options(-Wall -Wextra -Wshadow)
+# A vtable grows at its end, and the slots that an initializer leaves out are meant to be NULL.
+add_compile_options(-Wno-missing-field-initializers)
 if(WAKEFUL_WERROR)
   add_compile_options(-Werror)
 endif()

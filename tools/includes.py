@@ -16,7 +16,7 @@ from pathlib import Path
 LAYERS = {
     "csrc": (
         *("include", "sys", "base", "future", "sync", "task", "time", "driver", "runtime", "ops"),
-        *("io", "io/stream", "io/net", "io/tls", "io/fs", "io/process"),
+        *("io", "io/stream", "io/net", "io/tls", "io/fs", "io/process", "inspect"),
     ),
     "bindings/lua/native": ("", "base", "task", "convert", "api", "io", "module.c"),
     "bindings/python/native": (

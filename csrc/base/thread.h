@@ -29,9 +29,11 @@ typedef struct wk__thread {
     wk__scope scope;
     struct wk__task_local *task_locals; /* the innermost that is set */
     uint64_t next_task_id;
-    wk__link sets; /* the open LocalSets that it owns; valid once it has an id */
+    uint64_t round_began; /* coarse real time; a task that waits now counts its wait from there */
+    wk__link sets;        /* the open LocalSets that it owns; valid once it has an id */
     void (*on_exit)(struct wk__thread *thread);
-    bool can_cache; /* its exit hook is set, and has not run */
+    bool can_cache;   /* its exit hook is set, and has not run */
+    bool is_in_slice; /* of a trace */
     struct wk__block *blocks[WK__BLOCK_CLASSES];
 } wk__thread;
 
@@ -51,6 +53,14 @@ void wk__thread_will_end(void);
 static inline uint64_t wk__thread_id(void) {
     uint64_t id = wk__this_thread.id;
     return wk__likely(id) ? id : wk__thread_register();
+}
+
+enum { WK__TASK_ID_OFFSET = 2 * sizeof(void *) };
+
+/* The id of the task that this thread is polling, or 0: for the folders that know no tasks. */
+static inline uint64_t wk__current_task_id(void) {
+    const char *task = (const char *)wk__this_thread.scope.task;
+    return task ? *(const uint64_t *)(task + WK__TASK_ID_OFFSET) : 0;
 }
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 
+#include <wakeful/describe.h>
 #include <wakeful/inline.h>
 
 /* Beside the flags of a change: by firing or by wk_unschedule, whichever came first. */
@@ -202,4 +203,9 @@ void wk__timers_stop(wk__driver *driver) {
         wk__stat_sub(&driver->timer_count, 1);
         fire(timer_of(entry));
     }
+}
+
+void wk_describe_timer(wk_description *out, const char *kind, wk_timer *timer) {
+    uint64_t now = wk__clock_now(&timer->driver->clock);
+    wk_describe_deadline(out, kind, wk__time_until(wk_timer_deadline(timer), now));
 }

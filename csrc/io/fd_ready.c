@@ -4,6 +4,7 @@
  * nothing, so a wait that goes on looks for one at growing intervals. */
 #include "base/alloc.h"
 #include "driver/source.h"
+#include "future/description.h"
 #include "io/resource.h"
 #include "runtime/handle.h"
 
@@ -19,6 +20,7 @@ typedef struct awaiting {
     uint32_t direction;
     wk_timer *next_check; /* or NULL */
     uint64_t interval;
+    uint64_t began; /* in real time; each check is a poll, and would restart the task's own count */
 } awaiting;
 
 static bool is_open(wk_io *io) {
@@ -86,12 +88,20 @@ static void drop_ready(void *state) {
     wk__delete(self);
 }
 
+static void describe_ready(void *state, wk_description *out) {
+    const awaiting *self = state;
+    wk_describe_fd(out, self->direction == WK_READABLE ? "readable" : "writable",
+                   wk_io_fd(self->io));
+    wk__record_add(out, WK__RECORD_WAITED, wk__monotonic() - self->began, NULL, NULL);
+}
+
 static const wk_future_vtable ready_vtable = {
     .size = sizeof ready_vtable,
     .flags = WK_SEND,
     .name = "fd readiness",
     .poll = poll_ready,
     .drop = drop_ready,
+    .describe = describe_ready,
 };
 
 wk_future wk_fd_ready(wk_handle *handle, int32_t fd, uint32_t direction) {
@@ -109,6 +119,6 @@ wk_future wk_fd_ready(wk_handle *handle, int32_t fd, uint32_t direction) {
         wk_io_free(io);
         return wk_fail(WK_E_NO_MEMORY);
     }
-    *self = (awaiting){handle, io, direction, NULL, FIRST_INTERVAL};
+    *self = (awaiting){handle, io, direction, NULL, FIRST_INTERVAL, wk__monotonic_coarse()};
     return (wk_future){self, &ready_vtable};
 }

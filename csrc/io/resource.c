@@ -336,3 +336,16 @@ void wk__operation_drop(void *state) {
     wk__resource_release(operation->resource);
     wk_free(operation, operation->type->size);
 }
+
+void wk__operation_describe(void *state, wk_description *out) {
+    const wk__operation *operation = state;
+    wk__resource *resource = operation->resource;
+    const char *kind = operation->type->vtable.name;
+    if (resource->type->describe) {
+        resource->type->describe(resource, kind, out);
+    } else if (resource->fd >= 0 && !wk__load(&resource->closed)) {
+        wk_describe_fd(out, kind, resource->fd);
+    } else {
+        wk_describe_wait(out, kind, NULL);
+    }
+}

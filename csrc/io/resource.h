@@ -17,6 +17,7 @@
 #include "sys/atomic.h"
 #include "sys/status.h"
 
+#include <wakeful/describe.h>
 #include <wakeful/readiness.h>
 
 enum { WK__DIRECTIONS = 2 };
@@ -26,6 +27,9 @@ typedef struct wk__resource wk__resource;
 typedef struct wk__resource_type {
     size_t size;                           /* of the object, which starts with its wk__resource */
     void (*close)(wk__resource *resource); /* optional; comes before `io` is freed */
+
+    /* Optional. Describes an operation called `kind`, in place of the fd. */
+    void (*describe)(wk__resource *resource, const char *kind, wk_description *out);
 } wk__resource_type;
 
 struct wk__resource {
@@ -114,9 +118,13 @@ struct wk__operation {
 
 wk_poll wk__operation_poll(void *state, wk_context *cx, wk_value *out);
 void wk__operation_drop(void *state);
+void wk__operation_describe(void *state, wk_description *out);
 
 #define WK__OPERATION_VTABLE(name)                                                                 \
-    { sizeof(wk_future_vtable), WK_SEND, name, wk__operation_poll, wk__operation_drop, NULL }
+    {                                                                                              \
+        sizeof(wk_future_vtable), WK_SEND, name, wk__operation_poll, wk__operation_drop, NULL,     \
+            wk__operation_describe                                                                 \
+    }
 
 /* Returns a future of `type` on `resource`, whose state is a copy of `plan`. Takes what `plan`
  * holds, also on failure. Its wk__operation is zeroed. */

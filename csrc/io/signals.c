@@ -161,7 +161,13 @@ static void close_watch(wk__resource *resource) {
     close(watch->writing_end);
 }
 
-static const wk__resource_type watch_type = {sizeof(wk_signal), close_watch};
+static void describe_watch(wk__resource *resource, const char *kind, wk_description *out) {
+    int number = ((wk_signal *)resource)->number;
+    const char *name = wk_signal_name(number);
+    wk_describe_wait(out, kind, "%d%s%s", number, name ? ", " : "", name ? name : "");
+}
+
+static const wk__resource_type watch_type = {sizeof(wk_signal), close_watch, describe_watch};
 
 /* Returning from the handler of a fault runs the faulty instruction again. */
 static bool is_fault(int number) {

@@ -2,17 +2,18 @@
 #ifndef WK_OPS_COMBINATOR_H
 #define WK_OPS_COMBINATOR_H
 
+#include <wakeful/describe.h>
 #include <wakeful/inline.h>
 
 /* An index into WK__COMBINATOR_VTABLES. With no child, it is WK__ALL_SEND. */
 enum { WK__ALL_SEND = 0, WK__ANY_LOCAL = 1, WK__ANY_CANCEL = 2 };
 
-#define WK__COMBINATOR_VTABLES(name, poll, drop, cancel)                                           \
+#define WK__COMBINATOR_VTABLES(name, poll, drop, cancel, describe)                                 \
     {                                                                                              \
-        {sizeof(wk_future_vtable), WK_SEND, name, poll, drop, NULL},                               \
-            {sizeof(wk_future_vtable), 0, name, poll, drop, NULL},                                 \
-            {sizeof(wk_future_vtable), WK_SEND, name, poll, drop, cancel},                         \
-            {sizeof(wk_future_vtable), 0, name, poll, drop, cancel},                               \
+        {sizeof(wk_future_vtable), WK_SEND, name, poll, drop, NULL, describe},                     \
+            {sizeof(wk_future_vtable), 0, name, poll, drop, NULL, describe},                       \
+            {sizeof(wk_future_vtable), WK_SEND, name, poll, drop, cancel, describe},               \
+            {sizeof(wk_future_vtable), 0, name, poll, drop, cancel, describe},                     \
     }
 
 static inline uint32_t wk__traits_of(const wk_future *children, size_t count) {

@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "ops/combinator.h"
 
+#include <wakeful/describe.h>
+
 static void release_group(wk__group *group) {
     if (wk__refs_release(&group->refs)) {
         wk_atomic_waker_clear(&group->waker);
@@ -166,4 +168,10 @@ bool wk__group_drain(wk__group *group, wk_context *cx, wk_value *failure) {
         }
     }
     return true;
+}
+
+void wk__group_describe(wk__group *group, wk_description *out) {
+    wk__list_each (link, &group->members) {
+        wk_describe_future(out, wk__container_of(link, wk__member, in_members)->future);
+    }
 }

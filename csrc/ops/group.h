@@ -45,6 +45,8 @@ wk_waker wk__group_add(wk__group *group, wk_future future, uint64_t tag);
  * returns its outcome and tag. The group must not be empty. */
 wk_poll wk__group_poll(wk__group *group, wk_context *cx, uint64_t *tag, wk_value *out);
 
+void wk__group_describe(wk__group *group, wk_description *out);
+
 /* Cancels the members that have a `cancel`, and removes the others. */
 void wk__group_stop(wk__group *group);
 

@@ -3,6 +3,7 @@
 #include "future/context.h"
 #include "sys/clock.h"
 
+#include <wakeful/describe.h>
 #include <wakeful/interval.h>
 
 struct wk_interval {
@@ -93,9 +94,13 @@ static void drop_tick(void *state) {
     wk_interval_free(state);
 }
 
+static void describe_tick(void *state, wk_description *out) {
+    wk_describe_timer(out, "interval", ((wk_interval *)state)->timer);
+}
+
 wk_future wk_interval_tick(wk_interval *interval) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,   "interval",
-                                            poll_tick,     drop_tick, NULL};
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND, "interval",   poll_tick,
+                                            drop_tick,     NULL,    describe_tick};
     if (!interval) {
         return wk_fail(WK_E_INVALID);
     }

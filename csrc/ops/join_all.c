@@ -67,6 +67,10 @@ static void drop_gathering(void *state) {
     wk_free(self, size_for(self->count));
 }
 
+static void describe_gathering(void *state, wk_description *out) {
+    wk__group_describe(((gathering *)state)->group, out);
+}
+
 /* Leaves in `futures` those that it had no memory for. */
 static bool adopt(gathering *self, wk_future *futures) {
     self->group = wk__group_new();
@@ -85,8 +89,8 @@ static bool adopt(gathering *self, wk_future *futures) {
 }
 
 wk_future wk_join_all(wk_future *futures, size_t count) {
-    static const wk_future_vtable vtables[] =
-        WK__COMBINATOR_VTABLES("join all", poll_gathering, drop_gathering, stop_gathering);
+    static const wk_future_vtable vtables[] = WK__COMBINATOR_VTABLES(
+        "join all", poll_gathering, drop_gathering, stop_gathering, describe_gathering);
     if (!futures && count > 0) {
         return wk_fail(WK_E_INVALID);
     }

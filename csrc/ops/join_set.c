@@ -169,6 +169,15 @@ static void drop_wait(void *state) {
     wk__delete(self);
 }
 
+static void describe_wait(void *state, wk_description *out) {
+    wk_join_set *set = ((set_wait *)state)->set;
+    /* The owner may be freeing the set on another thread. */
+    if (begin_use(set, 0)) {
+        wk__group_describe(set->group, out);
+        end_use(set);
+    }
+}
+
 static wk_future start(wk_join_set *set, uint64_t *id, const wk_future_vtable *vtable) {
     set_wait *self = set ? wk__new(set_wait) : NULL;
     if (!self) {
@@ -181,13 +190,13 @@ static wk_future start(wk_join_set *set, uint64_t *id, const wk_future_vtable *v
 }
 
 wk_future wk_join_set_next(wk_join_set *set, uint64_t *id) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,   "join set",
-                                            poll_next,     drop_wait, NULL};
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND, "join set",   poll_next,
+                                            drop_wait,     NULL,    describe_wait};
     return start(set, id, &vtable);
 }
 
 wk_future wk_join_set_shutdown(wk_join_set *set) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,   "join set shutdown",
-                                            poll_shutdown, drop_wait, NULL};
+    static const wk_future_vtable vtable = {
+        sizeof vtable, WK_SEND, "join set shutdown", poll_shutdown, drop_wait, NULL, describe_wait};
     return start(set, NULL, &vtable);
 }

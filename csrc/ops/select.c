@@ -117,10 +117,17 @@ static void drop_selection(void *state) {
     wk_free(self, size_for(self->count));
 }
 
+static void describe_selection(void *state, wk_description *out) {
+    const selection *self = state;
+    for (size_t index = 0; index < self->count; index++) {
+        wk_describe_future(out, self->children[index]);
+    }
+}
+
 /* With no handle, it is biased. */
 static wk_future start(wk_handle *handle, wk_future *futures, size_t count, size_t *winner) {
-    static const wk_future_vtable vtables[] =
-        WK__COMBINATOR_VTABLES("select", poll_selection, drop_selection, stop_children);
+    static const wk_future_vtable vtables[] = WK__COMBINATOR_VTABLES(
+        "select", poll_selection, drop_selection, stop_children, describe_selection);
     bool is_valid = futures && count > 0;
     for (size_t index = 0; is_valid && index < count; index++) {
         is_valid = futures[index].vtable != NULL;

@@ -53,9 +53,13 @@ static void drop_child(void *state) {
     wk__delete(self);
 }
 
+static void describe_child(void *state, wk_description *out) {
+    wk_describe_future(out, ((task_local *)state)->child);
+}
+
 wk_future wk_with_task_local(const void *key, wk_value value, wk_future future) {
-    static const wk_future_vtable vtables[] =
-        WK__COMBINATOR_VTABLES("task-local value", poll_child, drop_child, cancel_child);
+    static const wk_future_vtable vtables[] = WK__COMBINATOR_VTABLES(
+        "task-local value", poll_child, drop_child, cancel_child, describe_child);
     task_local *self = key ? wk__alloc(sizeof *self) : NULL;
     if (!self) {
         wk_value_drop(&value);

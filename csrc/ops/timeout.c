@@ -55,9 +55,15 @@ static void cancel_timeout(void *state) {
     wk_future_cancel(self->child);
 }
 
+static void describe_timeout(void *state, wk_description *out) {
+    const timeout *self = state;
+    wk_describe_future(out, self->child);
+    wk_describe_timer(out, "timeout", self->timer);
+}
+
 wk_future wk_timeout_at(wk_handle *handle, uint64_t deadline, wk_future future) {
-    static const wk_future_vtable vtables[] =
-        WK__COMBINATOR_VTABLES("timeout", poll_timeout, drop_timeout, cancel_timeout);
+    static const wk_future_vtable vtables[] = WK__COMBINATOR_VTABLES(
+        "timeout", poll_timeout, drop_timeout, cancel_timeout, describe_timeout);
     timeout *self = wk__alloc(sizeof *self);
     if (!self) {
         return wk__refuse(&future, 1, WK_E_NO_MEMORY);

@@ -1,6 +1,7 @@
 /* How a runtime drives the sets that are attached to it. */
 #include "runtime/handle.h"
 #include "runtime/local_set.h"
+#include "task/describe.h"
 
 typedef void set_action(wk_local_set *set, void *data);
 
@@ -35,8 +36,15 @@ void wk__local_set_announce(wk_local_set *set, wk_handle *handle) {
     wk__handle_unpark(handle);
 }
 
+void wk__local_set_enlist(wk_local_set *set, wk_handle *handle) {
+    wk__mutex_lock(&handle->announced_lock);
+    wk__list_push(&handle->attached, &set->attachment);
+    wk__mutex_unlock(&handle->announced_lock);
+}
+
 void wk__local_set_withdraw(wk_local_set *set, wk_handle *handle) {
     wk__mutex_lock(&handle->announced_lock);
+    wk__list_remove(&set->attachment);
     if (wk__is_linked(&set->announcement)) {
         wk__list_remove(&set->announcement);
     }
@@ -117,4 +125,29 @@ static void visit_set(wk_local_set *set, void *data) {
 
 void wk__local_sets_visit(wk_handle *handle, wk_task_visitor visit, void *data) {
     each_set(handle, visit_set, &(visitor){visit, data});
+}
+
+typedef struct describer {
+    const wk_task *running;
+    wk_description *out;
+} describer;
+
+static void describe_set(wk_local_set *set, void *data) {
+    const describer *self = data;
+    wk__scheduler_collect(&set->scheduler);
+    wk__scheduler_describe(&set->scheduler, self->running, self->out);
+}
+
+void wk__local_sets_describe(wk_handle *handle, bool is_snapshot, const wk_task *running,
+                             wk_description *out) {
+    if (!is_snapshot) {
+        each_set(handle, describe_set, &(describer){running, out});
+        return;
+    }
+    wk__list_each (link, &handle->attached) {
+        wk_local_set *set = wk__container_of(link, wk_local_set, attachment);
+        if (!wk__load(&set->thread_has_ended)) {
+            wk__scheduler_describe(&set->scheduler, running, out);
+        }
+    }
 }

@@ -16,19 +16,32 @@ static bool take_wake(wk_handle *handle) {
     return wk__load(&handle->is_woken) && wk__swap(&handle->is_woken, false);
 }
 
+static bool poll_root(wk_handle *handle, wk__root *root) {
+    uint64_t began = handle->scheduler.is_monitored ? wk__monitor_begin_slice() : 0;
+    handle->core.is_polling_root = true;
+    bool is_done = wk__root_poll(root, wk__root_waker(handle));
+    handle->core.is_polling_root = false;
+    if (wk__unlikely(began != 0)) {
+        wk__monitor_end_slice(&handle->scheduler, "block_on", began);
+    }
+    return is_done;
+}
+
 static void drive(wk_handle *handle, wk__root *root) {
     wk__scope outer;
     wk__core_enter(handle, &outer);
+    handle->core.root = root;
     wk__store(&handle->is_woken, true);
     for (;;) {
         /* The wake is taken first: shutdown sets its flag and then wakes the root. */
         bool is_woken = take_wake(handle);
-        if (is_refused(handle, root) || (is_woken && wk__root_poll(root, wk__root_waker(handle)))) {
+        if (is_refused(handle, root) || (is_woken && poll_root(handle, root))) {
             break;
         }
         wk__core_turn(handle, WK_FOREVER);
         wk__core_report_busy(handle);
     }
+    handle->core.root = NULL;
     wk__core_leave(handle, &outer);
 }
 

@@ -13,8 +13,8 @@
 #include "runtime/handle.h"
 #include "sync/oneshot.h"
 #include "sys/clock.h"
+#include "sys/thread.h"
 
-#include <signal.h>
 #include <wakeful/blocking.h>
 
 /* On its thread's stack. */
@@ -135,22 +135,11 @@ static void *work_until_idle(void *data) {
     return NULL;
 }
 
-/* The host's signals are for the host's threads. Faults stay open: blocked, they would end the
- * process without running its handler. */
 static wk_status start_thread(wk__blocking *pool) {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-    sigset_t blocked;
-    sigset_t saved;
-    sigfillset(&blocked);
-    for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) {
-        sigdelset(&blocked, faults[index]);
-    }
     pthread_t thread;
-    pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-    int error = pthread_create(&thread, NULL, work_until_idle, pool);
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
-    if (error) {
-        return wk_status_from_errno(error);
+    wk_status status = wk__thread_start(&thread, work_until_idle, pool);
+    if (status != WK_OK) {
+        return status;
     }
     /* In time, because the thread begins by taking the lock that we hold. */
     wk_handle_retain(handle_of(pool));

@@ -108,8 +108,20 @@ void wk__core_enter(wk_handle *handle, wk__scope *outer) {
     scope->handle = handle;
     scope->deferred = handle->core.defers_yields ? &handle->core.deferred : NULL;
     handle->core.is_interrupted = false;
-    handle->core.busy_from = wk__monotonic();
+    handle->core.thread = &wk__this_thread;
+    wk__stat_set(&handle->core.thread_id, wk__this_thread.id);
+    wk__stat_set(&handle->core.busy_from, wk__monotonic());
+    wk__scheduler_begin_round(&handle->scheduler);
     wk__local_sets_adopt(handle);
+}
+
+void wk__core_end_busy(wk_handle *handle) {
+    wk__core *core = &handle->core;
+    wk__stat_add(&core->busy_time, wk__monotonic() - wk__stat_get(&core->busy_from));
+    wk__stat_set(&core->busy_from, 0);
+    if (wk__unlikely(handle->scheduler.is_monitored)) {
+        wk__monitor_flush(&handle->scheduler);
+    }
 }
 
 void wk__core_leave(wk_handle *handle, const wk__scope *outer) {
@@ -122,6 +134,6 @@ void wk__core_leave(wk_handle *handle, const wk__scope *outer) {
     if (!wk__deferred_is_empty(&core->deferred)) {
         wk__core_poll(handle, false);
     }
-    wk__stat_add(&core->busy_time, wk__monotonic() - core->busy_from);
+    wk__core_end_busy(handle);
     wk__this_thread.scope = *outer;
 }

@@ -3,6 +3,7 @@
 #define WK_RUNTIME_CORE_H
 
 #include "runtime/handle.h"
+#include "task/monitor.h"
 
 /* False if it is taken, by this thread or another. The holder retains the handle. */
 bool wk__core_take(wk_handle *handle);
@@ -25,6 +26,9 @@ static inline bool wk__core_is_in_use_here(wk_handle *handle) {
 /* Surround the running of tasks. `outer` keeps the thread's scope meanwhile. */
 void wk__core_enter(wk_handle *handle, wk__scope *outer);
 void wk__core_leave(wk_handle *handle, const wk__scope *outer);
+
+/* Comes before a sleep, and as the holder leaves. */
+void wk__core_end_busy(wk_handle *handle);
 
 /* One round of the loop, in the runtime's order. It sleeps at most `limit`, and not at all once the
  * root future is woken. */

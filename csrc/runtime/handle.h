@@ -7,6 +7,7 @@
 
 #include "driver/driver.h"
 #include "future/context.h"
+#include "future/root.h"
 #include "runtime/blocking.h"
 #include "runtime/closing.h"
 #include "sync/notify.h"
@@ -22,7 +23,14 @@ typedef struct wk__core {
     bool must_stop;     /* the runtime was freed from inside */
     bool host_is_stale; /* driven since the host's last tick, so its timeout may be wrong */
     size_t io_backlog;  /* tasks that the last I/O poll woke and that have yet to run */
-    uint64_t busy_from;
+    WK__ATOMIC(uint64_t) busy_from; /* 0 while the runtime sleeps or is not driven */
+
+    /* For dumps. */
+    bool is_polling_root;
+    struct wk__root *root;          /* of the block_on that drives it, or NULL */
+    const wk__thread *thread;       /* that drives it, while `busy_from` is not 0 */
+    WK__ATOMIC(uint64_t) thread_id; /* that drove it last, or 0 */
+
     WK__ATOMIC(uint64_t) driver_polls;
     WK__ATOMIC(uint64_t) parks;
     WK__ATOMIC(uint64_t) busy_time;
@@ -46,6 +54,7 @@ struct wk_handle {
     wk__notify core_is_free;
     wk__mutex announced_lock;
     wk__link announced; /* open, attached sets with tasks in their own queues */
+    wk__link attached;  /* all open, attached sets; under `announced_lock` too */
     wk__blocking blocking;
     wk__core core;
     wk__closings closings;

@@ -16,6 +16,7 @@ void wk__local_set_tick(wk_local_set *set, wk_context *cx) {
     bool was_polling = scope->is_polling;
     scope->is_polling = true;
     scheduler->is_asleep = false;
+    wk__scheduler_begin_round(scheduler);
     wk_job *job = NULL;
     const wk_handle *runtime = scheduler->host ? wk_local_set_handle(set) : wk_handle_current();
     size_t left = wk__order_batch_size(runtime, scheduler);
@@ -125,6 +126,10 @@ static void drop(void *state) {
     wk__delete(self);
 }
 
+static void describe_inner(void *state, wk_description *out) {
+    wk_describe_future(out, ((set_future *)state)->inner);
+}
+
 static wk_future make(const wk_future_vtable *vtable, wk_local_set *set, wk_future inner) {
     set_future *self = set ? wk_alloc(sizeof *self) : NULL;
     if (!self) {
@@ -142,8 +147,9 @@ wk_future wk_local_set_join(wk_local_set *set) {
 
 wk_future wk_local_set_run_until(wk_local_set *set, wk_future future) {
     static const wk_future_vtable vtables[] = {
-        {sizeof(wk_future_vtable), 0, "local set", poll_run_until, drop, NULL},
-        {sizeof(wk_future_vtable), 0, "local set", poll_run_until, drop, cancel_inner},
+        {sizeof(wk_future_vtable), 0, "local set", poll_run_until, drop, NULL, describe_inner},
+        {sizeof(wk_future_vtable), 0, "local set", poll_run_until, drop, cancel_inner,
+         describe_inner},
     };
     return make(&vtables[future.vtable && future.vtable->cancel], set, future);
 }

@@ -162,6 +162,7 @@ wk_status wk_local_set_attach(wk_local_set *set, wk_handle *handle) {
         wk__store(&scheduler->hooks, &handle->scheduler.own_hooks);
     }
     wk__store(&scheduler->host, &wk_handle_retain(handle)->scheduler);
+    wk__local_set_enlist(set, handle);
     wk__fetch_add(&handle->attached_sets, 1);
     wk__store(&set->is_counted, true);
     /* Under the lock, a remote push is either seen here or sees the host when it notifies. */

@@ -19,6 +19,7 @@ struct wk_local_set {
     bool has_own_hooks;
     wk__link link;         /* in the thread's list */
     wk__link announcement; /* under the runtime's `announced_lock` */
+    wk__link attachment;   /* likewise */
 };
 
 /* Tells the runtime that an attached set has work in its own queues. Any thread. */
@@ -32,7 +33,8 @@ void wk__local_set_tick(wk_local_set *set, wk_context *cx);
 /* Drops the tasks now, or when the one that is running returns. */
 void wk__local_set_close(wk_local_set *set);
 
-/* Takes back the announcement of a set that has closed. */
+/* Add a set to its runtime's list, and take one that has closed off it, with its announcement. */
+void wk__local_set_enlist(wk_local_set *set, wk_handle *handle);
 void wk__local_set_withdraw(wk_local_set *set, wk_handle *handle);
 
 /* These act on each of this thread's sets that is attached to `handle`. */
@@ -48,5 +50,9 @@ void wk__local_sets_forget_waiter(wk_handle *handle);
 size_t wk__local_sets_count_foreign(wk_handle *handle);
 
 void wk__local_sets_visit(wk_handle *handle, wk_task_visitor visit, void *data);
+
+/* As wk__scheduler_describe. In a snapshot it covers the sets of all threads. */
+void wk__local_sets_describe(wk_handle *handle, bool is_snapshot, const wk_task *running,
+                             wk_description *out);
 
 #endif

@@ -1,12 +1,8 @@
-/* Counters, visits and dumps. */
-#include "base/buffer.h"
+/* Counters, visits, and turning on what watches the polls. */
 #include "base/sized.h"
 #include "runtime/core.h"
 #include "runtime/local_set.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 #include <wakeful/metrics.h>
 
 static wk_metrics read_scheduler(wk__scheduler *scheduler) {
@@ -75,50 +71,45 @@ wk_status wk_local_set_visit_tasks(wk_local_set *set, wk_task_visitor visit, voi
     return status;
 }
 
-typedef struct dump {
-    wk__buffer text;
-    wk_status status;
-} dump;
-
-static void append(dump *self, const char *label, const char *text) {
-    size_t size = text ? strlen(label) + strlen(text) + 1 : 0;
-    if (text && self->status == WK_OK &&
-        (self->status = wk__buffer_reserve(&self->text, size)) == WK_OK) {
-        (void)snprintf(self->text.memory + self->text.end, size, "%s%s", label, text);
-        self->text.end += size - 1;
+static wk_status edit_monitor(wk_handle **handle, wk__monitor **monitor) {
+    wk_status status = wk__handle_resolve(handle);
+    if (status != WK_OK) {
+        return status;
     }
+    *monitor = wk__monitor_edit(&(*handle)->scheduler);
+    return *monitor ? WK_OK : WK_E_NO_MEMORY;
 }
 
-static void dump_task(void *data, const wk_task_info *info) {
-    char id[24];
-    (void)snprintf(id, sizeof id, "%" PRIu64, wk_task_id(info->task));
-    const char *name = wk_task_name(info->task);
-    append(data, "task ", id);
-    append(data, " ", name ? name : info->future.vtable->name);
-    append(data, " from ", wk_task_site(info->task));
-    if (info->is_ready) {
-        append(data, ": ", info->task == wk_task_current() ? "running" : "ready");
-    } else {
-        append(data, ": waiting on ", info->waiting_on ? info->waiting_on : "its waker");
+wk_status wk_trace_add(wk_trace *trace, wk_handle *handle) {
+    wk__monitor *monitor;
+    wk_status status = trace ? edit_monitor(&handle, &monitor) : WK_E_INVALID;
+    if (status == WK_OK) {
+        status = wk__monitor_add_trace(monitor, trace);
+        wk__monitor_commit(&handle->scheduler);
     }
-    append(data, "", "\n");
-}
-
-static wk_status finish_dump(dump *self, wk_status status, wk_value *out) {
-    *out = wk_nil();
-    if (status == WK_OK && (status = self->status) == WK_OK) {
-        status = wk_text(wk__buffer_bytes(&self->text), wk__buffer_length(&self->text), out);
-    }
-    wk__buffer_clear(&self->text);
     return status;
 }
 
-wk_status wk_handle_dump(wk_handle *handle, wk_value *out) {
-    dump text = {0};
-    return finish_dump(&text, wk_handle_visit_tasks(handle, dump_task, &text), out);
+wk_status wk_handle_histograms(wk_handle *handle, wk_histogram *poll_time,
+                               wk_histogram *wake_delay) {
+    wk__monitor *monitor;
+    wk_status status = poll_time && wake_delay ? edit_monitor(&handle, &monitor) : WK_E_INVALID;
+    if (status == WK_OK) {
+        monitor->is_timing = true;
+        *poll_time = monitor->poll_time;
+        *wake_delay = monitor->wake_delay;
+        wk__monitor_commit(&handle->scheduler);
+    }
+    return status;
 }
 
-wk_status wk_local_set_dump(wk_local_set *set, wk_value *out) {
-    dump text = {0};
-    return finish_dump(&text, wk_local_set_visit_tasks(set, dump_task, &text), out);
+wk_status wk_handle_observe_polls(wk_handle *handle, wk_poll_observer observe, void *data) {
+    wk__monitor *monitor;
+    wk_status status = edit_monitor(&handle, &monitor);
+    if (status == WK_OK) {
+        monitor->observe = observe;
+        monitor->observer_data = data;
+        wk__monitor_commit(&handle->scheduler);
+    }
+    return status;
 }

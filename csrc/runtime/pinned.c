@@ -2,6 +2,8 @@
  * is polled and dropped only on that set's thread once it has been polled there. */
 #include "runtime/pinned.h"
 
+#include "future/description.h"
+
 typedef struct pinned {
     wk_factory factory;
     const wk__lender *lender;
@@ -43,10 +45,17 @@ static void drop_pinned(void *state) {
     self->lender->release(self->owner);
 }
 
+static void describe_pinned(void *state, wk_description *out) {
+    wk_future made = ((pinned *)state)->made;
+    if (!wk__describe_in_place(out, made)) {
+        wk_describe_future(out, made);
+    }
+}
+
 wk_status wk__spawn_factory(wk_local_set *set, wk_factory factory, const wk__lender *lender,
                             void *owner, wk_join **join) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,     "pinned",
-                                            poll_pinned,   drop_pinned, cancel_pinned};
+    static const wk_future_vtable vtable = {
+        sizeof vtable, WK_SEND, "pinned", poll_pinned, drop_pinned, cancel_pinned, describe_pinned};
     static const wk_spawn_options options = {.size = sizeof options, .inline_size = sizeof(pinned)};
     pinned self = {.factory = factory, .lender = lender, .owner = owner};
     return wk_local_set_spawn(set, (wk_future){&self, &vtable}, &options, join);

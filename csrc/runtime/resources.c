@@ -82,8 +82,12 @@ static void drop_sleep(void *timer) {
     wk_timer_free(timer);
 }
 
+static void describe_sleep(void *timer, wk_description *out) {
+    wk_describe_timer(out, "sleep", timer);
+}
+
 const wk_future_vtable wk__sleep_vtable = {
-    sizeof(wk_future_vtable), WK_SEND, "sleep", poll_sleep, drop_sleep, NULL};
+    sizeof(wk_future_vtable), WK_SEND, "sleep", poll_sleep, drop_sleep, NULL, describe_sleep};
 
 wk_future wk_sleep_until(wk_handle *handle, uint64_t deadline) {
     wk_timer *timer = NULL;

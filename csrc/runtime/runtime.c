@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/sized.h"
 #include "runtime/core.h"
+#include "task/trace.h"
 
 enum { BLOCKING_THREADS = 512, BLOCKING_KEEP_ALIVE_SECONDS = 10 };
 
@@ -29,6 +30,7 @@ static void destroy(wk__scheduler *scheduler) {
     wk_handle *handle = wk__handle_of(scheduler);
     wk__blocking_destroy(&handle->blocking);
     wk__deferred_free(&handle->core.deferred);
+    wk__monitor_free(scheduler);
     wk_free(handle, sizeof(wk_runtime));
 }
 
@@ -55,6 +57,7 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     handle->event_interval = (uint32_t)or_default(config->event_interval, WK__EVENT_INTERVAL);
     handle->random_state = or_default(config->seed, wk__monotonic());
     wk__list_init(&handle->announced);
+    wk__list_init(&handle->attached);
     wk__closings_init(&handle->closings);
     wk__blocking_init(
         &handle->blocking, (uint32_t)or_default(config->blocking_threads, BLOCKING_THREADS),
@@ -87,6 +90,10 @@ wk_status wk_runtime_new(const wk_runtime_config *config, wk_runtime **out) {
     if (status != WK_OK) {
         destroy(&runtime->handle.scheduler);
         return status;
+    }
+    wk_trace *trace = wk__trace_of_environment();
+    if (trace) {
+        (void)wk_trace_add(trace, &runtime->handle);
     }
     *out = runtime;
     return WK_OK;

@@ -22,8 +22,7 @@ static void name_overrun(wk_tick_report *report, const wk_task *task, const char
 static void run_timed(wk_handle *handle, wk_job *job, time_slice *slice) {
     wk_task *task = job->run == wk__task_run ? wk_task_retain(wk__task_of_job(job)) : NULL;
     const char *future_name = NULL;
-    if (task && wk__scheduler_is_here(task->scheduler) && !wk_task_is_done(task) &&
-        !task->scheduler->is_closed) {
+    if (task && wk__task_is_pollable_here(task)) {
         future_name = task->future.vtable->name;
     }
     wk__scheduler_run(&handle->scheduler, job);

@@ -86,6 +86,7 @@ static void requeue_yielded(wk_handle *handle) {
 static void dispatch(wk_handle *handle) {
     wk__core *core = &handle->core;
     wk__stat_add(&core->driver_polls, 1);
+    wk__scheduler_begin_round(&handle->scheduler);
     if (!wk__list_is_empty(&handle->driver.fired)) {
         core->io_backlog = wk__sources_dispatch(&handle->driver);
     }
@@ -137,7 +138,8 @@ static void park(wk_handle *handle, uint64_t limit) {
         report_stall(handle);
     }
     wk__stat_add(&core->parks, 1);
-    wk__stat_add(&core->busy_time, wk__monotonic() - core->busy_from);
+    wk__core_end_busy(handle);
+    uint64_t parked_at = handle->scheduler.is_monitored ? wk__monitor_begin_slice() : 0;
 
     wk__handle_before_sleep(handle);
     /* The hooks may have queued work or set a timer, so this is decided only now. */
@@ -147,7 +149,10 @@ static void park(wk_handle *handle, uint64_t limit) {
     wk__driver_end_park(driver);
     wk__handle_after_sleep(handle);
 
-    core->busy_from = wk__monotonic();
+    if (wk__unlikely(parked_at != 0)) {
+        wk__monitor_end_slice(&handle->scheduler, "parked", parked_at);
+    }
+    wk__stat_set(&core->busy_from, wk__monotonic());
 }
 
 void wk__core_poll_or_park(wk_handle *handle, uint64_t limit) {

@@ -17,6 +17,7 @@
 #include "sys/clock.h"
 
 #include <wakeful/channel.h>
+#include <wakeful/describe.h>
 
 enum { SENDER = 1, RECEIVER };
 
@@ -446,6 +447,24 @@ static void drop_operation(void *state) {
     wk__delete(self);
 }
 
+void wk_describe_channel(wk_description *out, const char *kind, wk_channel *channel) {
+    size_t length = wk__stat_get(&channel->ring.length);
+    if (channel->capacity == WK_UNBOUNDED) {
+        wk_describe_wait(out, kind, "channel %p, %zu queued", (void *)channel, length);
+    } else {
+        wk_describe_wait(out, kind, "channel %p, %zu of %zu queued", (void *)channel, length,
+                         channel->capacity);
+    }
+}
+
+static void describe_send(void *state, wk_description *out) {
+    wk_describe_channel(out, "send", ((operation *)state)->channel);
+}
+
+static void describe_recv(void *state, wk_description *out) {
+    wk_describe_channel(out, "recv", ((operation *)state)->channel);
+}
+
 /* `vtables` has the future that is Send, and then the one of a local channel. */
 static inline wk_future start(wk_channel *channel, const wk_future_vtable vtables[2],
                               wk_value value) {
@@ -462,8 +481,10 @@ static inline wk_future start(wk_channel *channel, const wk_future_vtable vtable
 
 wk_future wk_channel_send(wk_channel *channel, wk_value value) {
     static const wk_future_vtable vtables[] = {
-        {sizeof(wk_future_vtable), WK_SEND, "channel send", poll_send, drop_operation, NULL},
-        {sizeof(wk_future_vtable), 0, "channel send", poll_send, drop_operation, NULL},
+        {sizeof(wk_future_vtable), WK_SEND, "channel send", poll_send, drop_operation, NULL,
+         describe_send},
+        {sizeof(wk_future_vtable), 0, "channel send", poll_send, drop_operation, NULL,
+         describe_send},
     };
     /* Refused now, while the value is on its own thread: the future may move to another. */
     if (!wk_value_is_send(&value) && channel && !wk_channel_is_local(channel)) {
@@ -475,8 +496,10 @@ wk_future wk_channel_send(wk_channel *channel, wk_value value) {
 
 wk_future wk_channel_recv(wk_channel *channel) {
     static const wk_future_vtable vtables[] = {
-        {sizeof(wk_future_vtable), WK_SEND, "channel recv", poll_recv, drop_operation, NULL},
-        {sizeof(wk_future_vtable), 0, "channel recv", poll_recv, drop_operation, NULL},
+        {sizeof(wk_future_vtable), WK_SEND, "channel recv", poll_recv, drop_operation, NULL,
+         describe_recv},
+        {sizeof(wk_future_vtable), 0, "channel recv", poll_recv, drop_operation, NULL,
+         describe_recv},
     };
     return start(channel, vtables, (wk_value){0});
 }

@@ -2,6 +2,8 @@
 #include "base/alloc.h"
 #include "sync/waiters.h"
 
+#include <inttypes.h>
+#include <wakeful/describe.h>
 #include <wakeful/semaphore.h>
 
 enum { ACQUIRER = 1 };
@@ -11,6 +13,7 @@ struct wk_semaphore {
     wk__mutex lock;
     bool is_closed;
     wk__permits permits;
+    WK__ATOMIC(uint64_t) holder; /* for dumps: the task that was last given a guard, or 0 */
 };
 
 struct wk_mutex {
@@ -153,6 +156,7 @@ static wk_status make_guard(wk_semaphore *semaphore, uint64_t count, wk_value *o
         return WK_E_NO_MEMORY;
     }
     *self = (held){wk_semaphore_retain(semaphore), count};
+    wk__stat_set(&semaphore->holder, wk__current_task_id());
     *out = wk_host(&type, self);
     return WK_OK;
 }
@@ -179,6 +183,16 @@ static void drop_acquire(void *state) {
     wk__delete(self);
 }
 
+static void describe_acquire(void *state, wk_description *out) {
+    const acquire *self = state;
+    wk_describe_wait(out, "semaphore", "wants %" PRIu64 ", %" PRIu64 " free", self->count,
+                     wk_semaphore_available(self->semaphore));
+}
+
+static void describe_lock(void *state, wk_description *out) {
+    wk_describe_lock(out, "mutex", wk__stat_get(&((acquire *)state)->semaphore->holder));
+}
+
 static wk_future start(wk_semaphore *semaphore, uint64_t count, const wk_future_vtable *vtable) {
     acquire *self = semaphore ? wk_alloc(sizeof *self) : NULL;
     if (!self) {
@@ -189,8 +203,8 @@ static wk_future start(wk_semaphore *semaphore, uint64_t count, const wk_future_
 }
 
 wk_future wk_semaphore_acquire(wk_semaphore *semaphore, uint64_t count) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,      "semaphore",
-                                            poll_acquire,  drop_acquire, NULL};
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND, "semaphore",     poll_acquire,
+                                            drop_acquire,  NULL,    describe_acquire};
     return start(semaphore, count, &vtable);
 }
 
@@ -219,8 +233,8 @@ void wk_mutex_release(wk_mutex *mutex) {
 }
 
 wk_future wk_mutex_lock(wk_mutex *mutex) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,      "mutex",
-                                            poll_acquire,  drop_acquire, NULL};
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND, "mutex",      poll_acquire,
+                                            drop_acquire,  NULL,    describe_lock};
     return start(semaphore_of(mutex), 1, &vtable);
 }
 

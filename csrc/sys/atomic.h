@@ -34,6 +34,9 @@ void wk__explore_step(const volatile void *at);
     WK__STEP(at, __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_ACQ_REL,         \
                                              __ATOMIC_ACQUIRE))
 
+/* wk__load where a test's scheduler has nothing to explore, or is gone. */
+#define wk__peek(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
+
 /* Statistics with one writer at a time. Relaxed is enough: no other memory is read through them. */
 #define wk__stat_get(at) __atomic_load_n(at, __ATOMIC_RELAXED)
 #define wk__stat_set(at, value) __atomic_store_n(at, value, __ATOMIC_RELAXED)

@@ -43,6 +43,17 @@ static inline uint64_t wk__calendar_time(void) {
     return wk__nanoseconds(now);
 }
 
+/* Up to a few milliseconds behind wk__monotonic, and cheaper to read. */
+static inline uint64_t wk__monotonic_coarse(void) {
+#ifdef CLOCK_MONOTONIC_COARSE
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return wk__nanoseconds(now);
+#else
+    return wk__monotonic();
+#endif
+}
+
 /* wk__word_wait, up to `deadline`. False, with no sleep, if that has passed. */
 static inline bool wk__word_wait_until(WK__ATOMIC(uint32_t) * word, uint32_t expected,
                                        uint64_t deadline) {

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <wakeful/describe.h>
 
 static void print_failure(uint64_t id, const char *name, const char *site, const wk_value *error) {
     (void)fprintf(stderr, "wakeful: task %" PRIu64 "%s%s%s%s failed, and nobody joined it: %s\n",
@@ -198,14 +199,20 @@ static void cancel_join(void *join) {
     wk_task_cancel(wk_join_task(join));
 }
 
+static void describe_join(void *join, wk_description *out) {
+    if (join) {
+        wk_describe_task(out, wk_join_task(join)->id);
+    }
+}
+
 wk_future wk_join_future(wk_join *join) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,   "join",
-                                            poll_join,     drop_join, give_up_join};
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,      "join",       poll_join,
+                                            drop_join,     give_up_join, describe_join};
     return (wk_future){join, &vtable};
 }
 
 wk_future wk_join_owned(wk_join *join) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,    "join",
-                                            poll_join,     abort_join, cancel_join};
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,     "join",       poll_join,
+                                            abort_join,    cancel_join, describe_join};
     return (wk_future){join, &vtable};
 }

@@ -117,6 +117,7 @@ void wk__task_reject(wk_task *task) {
 
 /* Clears ACTIVE, unless a wake came during the poll. */
 static void go_idle(wk_task *task) {
+    wk__stat_set(&task->since, wk__this_thread.round_began);
     uint64_t state = wk__load(&task->state);
     while (!(state & WK__WOKEN)) {
         if (wk__task_cas(task, WK__GO_IDLE, &state, state - WK__ACTIVE)) {
@@ -243,9 +244,10 @@ void wk__task_run(wk_job *job, wk_status status) {
 
 size_t wk__task_run_batch(wk__scheduler *scheduler, size_t most, const bool *is_interrupted) {
     size_t count = 0;
-    for (wk_job *job; count < most && !*is_interrupted; count++) {
+    scheduler->unmonitored_jobs = scheduler->is_monitored ? 0 : most;
+    for (wk_job *job; count < scheduler->unmonitored_jobs && !*is_interrupted; count++) {
         if (wk__unlikely(!(job = wk__scheduler_next(scheduler)))) {
-            break;
+            return count;
         }
         if (job->run == wk__task_run) {
             wk__stat_add(&scheduler->polls, 1);
@@ -253,6 +255,10 @@ size_t wk__task_run_batch(wk__scheduler *scheduler, size_t most, const bool *is_
         } else {
             wk__scheduler_run(scheduler, job);
         }
+    }
+    for (wk_job *job; count < most && !*is_interrupted && (job = wk__scheduler_next(scheduler));
+         count++) {
+        wk__scheduler_run(scheduler, job);
     }
     return count;
 }

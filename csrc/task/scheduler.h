@@ -32,11 +32,13 @@ struct wk__scheduler {
 
     /* The holder's. */
     bool has_one_queue; /* remote work joins the tail of `ready`, and `injected` stays empty */
-    bool is_asleep;     /* nobody is running `ready`, so a push must notify */
-    uint32_t running;   /* polls of a set's tasks that are in progress */
+    _Alignas(2) bool is_asleep; /* nobody is running `ready`, so a push must notify */
+    bool is_monitored; /* see monitor.h; beside `is_asleep`, so that one test covers both */
+    uint32_t running;  /* polls of a set's tasks that are in progress */
     uint32_t remote_interval;
     uint32_t until_remote;
-    uint64_t holder_refs; /* may wrap below zero */
+    size_t unmonitored_jobs; /* how many of this batch may run with no look at `is_monitored` */
+    uint64_t holder_refs;    /* may wrap below zero */
     wk__queue ready;
     wk__queue injected; /* taken over from `remote` */
     wk__link owned;     /* tasks that have not ended */
@@ -52,6 +54,7 @@ struct wk__scheduler {
     WK__ATOMIC(int64_t) awaited_work; /* waits for a child process, or for a task elsewhere */
     WK__ATOMIC(const wk_task_hooks *) hooks; /* its own, or its host's */
     wk_task_hooks own_hooks;
+    WK__ATOMIC(struct wk__monitor *) monitor; /* of a runtime, or NULL */
     WK__ATOMIC(uint64_t) refs;
 
     /* Under the lock. */
@@ -125,6 +128,7 @@ bool wk__scheduler_push(wk__scheduler *scheduler, wk_job *job);
 /* The same where it is no more than a push. Otherwise it does nothing, and returns false. */
 static inline bool wk__scheduler_try_push(wk__scheduler *scheduler, wk_job *job) {
     bool is_plain = wk__scheduler_is_open_here(scheduler) && !scheduler->is_asleep &&
+                    !scheduler->is_monitored &&
                     !(scheduler->has_one_queue && wk__load(&scheduler->has_remote));
     if (wk__likely(is_plain)) {
         wk__queue_push(&scheduler->ready, job);
@@ -165,9 +169,15 @@ static inline wk_job *wk__scheduler_next(wk__scheduler *scheduler) {
     return wk__queue_pop(&scheduler->ready);
 }
 
+void wk__scheduler_run_monitored(wk__scheduler *scheduler, wk_job *job);
+
 static inline void wk__scheduler_run(wk__scheduler *scheduler, wk_job *job) {
     wk__stat_add(&scheduler->polls, 1);
-    job->run(job, WK_OK);
+    if (wk__unlikely(scheduler->is_monitored)) {
+        wk__scheduler_run_monitored(scheduler, job);
+    } else {
+        job->run(job, WK_OK);
+    }
 }
 
 /* The two phases of closing: ask every task to stop; then refuse work and drop what is left. */

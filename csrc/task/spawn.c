@@ -1,10 +1,13 @@
 /* Making a task and handing it to its scheduler. */
 #include "base/alloc.h"
 #include "base/sized.h"
+#include "task/monitor.h"
 #include "task/task.h"
 
 /* Of a task's inline state, and of its name. */
 enum { MOST_BYTES = 1 << 24 };
+
+enum { INLINE_OFFSET = (sizeof(wk_task) + 15) / 16 * 16 };
 
 /* Each thread takes ids in runs, so that a spawn needs no atomic operation for one. */
 enum { ID_RUN = 1024 };
@@ -31,7 +34,8 @@ static wk_status make_task(wk_future future, const wk_spawn_options *options, wk
     if (options->inline_size > MOST_BYTES || name_bytes > MOST_BYTES) {
         return WK_E_LIMIT;
     }
-    size_t name_offset = sizeof(wk_task) + options->inline_size;
+    size_t name_offset =
+        options->inline_size ? INLINE_OFFSET + options->inline_size : sizeof(wk_task);
     wk_task *task = wk_alloc(name_offset + name_bytes);
     if (!task) {
         return WK_E_NO_MEMORY;
@@ -49,10 +53,12 @@ static wk_status make_task(wk_future future, const wk_spawn_options *options, wk
     task->joiner = (wk_atomic_waker){0};
     task->id = next_id();
     task->site = options->site;
+    task->since = 0;
     task->bytes = (uint32_t)(name_offset + name_bytes);
     task->name_offset = 0;
     if (options->inline_size) {
-        task->future.state = memcpy(task->trailing, future.state, options->inline_size);
+        task->future.state =
+            memcpy((char *)task + INLINE_OFFSET, future.state, options->inline_size);
     }
     if (options->name) {
         memcpy((char *)task + name_offset, options->name, name_bytes);
@@ -65,6 +71,9 @@ static wk_status make_task(wk_future future, const wk_spawn_options *options, wk
 /* False if the scheduler is closed. */
 static bool submit(wk__scheduler *scheduler, wk_task *task, bool is_here, bool is_idle) {
     if (!is_here || scheduler->is_closed) {
+        if (!is_idle) {
+            wk__monitor_note_wake(scheduler, task);
+        }
         return wk__scheduler_push_remote(scheduler, &task->job, &task->link, !task->is_daemon);
     }
     wk__list_push(&scheduler->owned, &task->link);

@@ -1,6 +1,8 @@
 /* References to a task, and what any thread may do through one. */
 #include "task/task.h"
 
+#include "task/monitor.h"
+
 WK__NOINLINE void wk__task_free(wk_task *task) {
     /* A joiner that lost the race with completion leaves its waker behind. */
     wk_waker_drop(task->joiner.waker);
@@ -22,6 +24,7 @@ void wk__task_let_go(wk_task *task, uint64_t flags) {
 }
 
 static WK__NOINLINE void push_or_let_go(wk_task *task, wk__scheduler *first_choice) {
+    wk__monitor_note_wake(first_choice, task);
     bool is_queued =
         wk__scheduler_push(first_choice, &task->job) ||
         (first_choice != task->scheduler && wk__scheduler_push(task->scheduler, &task->job));

@@ -7,6 +7,7 @@
  * Who may touch what:
  * - `job`: whoever set ACTIVE, or has taken the task from a queue.
  * - `link` and `future`: the scheduler's holder.
+ * - `since`: whoever has ACTIVE. It is only a statistic, so a dump reads it at any time.
  * - `holder_refs`: the holder. Until COMPLETE, OWNED keeps the task whatever the count. So it
  *   counts its retains and releases here, with no atomic operation, and adds them in at the end.
  * - `result`: the holder until COMPLETE; then the join handle, or the holder if there is none.
@@ -80,6 +81,7 @@ static inline bool wk__transition_allows(wk__transition transition, uint64_t fro
 
 struct wk_task {
     wk_job job;
+    uint64_t id;
     WK__ATOMIC(uint64_t) state;
     wk__scheduler *scheduler;
     union {
@@ -96,12 +98,14 @@ struct wk_task {
     int32_t holder_refs;
     wk__link link;
     wk_atomic_waker joiner;
-    uint64_t id;
     const char *site;
+    WK__ATOMIC(uint64_t) since; /* when its wait began, or a wake: see monitor.h; 0 if unknown */
     uint32_t bytes;
-    uint32_t name_offset;                  /* 0 if it has no name */
-    _Alignas(16) unsigned char trailing[]; /* the future's state if it is inline; then the name */
+    uint32_t name_offset;     /* 0 if it has no name */
+    unsigned char trailing[]; /* the future's state if it is inline, aligned; then the name */
 };
+
+_Static_assert(offsetof(wk_task, id) == WK__TASK_ID_OFFSET, "base/thread.h reads the id");
 
 static inline wk_task *wk__task_of(wk__link *link) {
     return wk__container_of(link, wk_task, link);
@@ -135,6 +139,12 @@ static WK__INLINE uint64_t wk__task_clear(wk_task *task, wk__transition transiti
 
 static inline bool wk__task_has_failed(const wk_task *task) {
     return task->outcome == WK_FAILED && wk_error_status(&task->result) != WK_E_CANCELLED;
+}
+
+/* Whether running its job on this thread would poll its future. The caller has ACTIVE. */
+static inline bool wk__task_is_pollable_here(const wk_task *task) {
+    return wk__scheduler_is_here(task->scheduler) && !wk_task_is_done(task) &&
+           !task->scheduler->is_closed;
 }
 
 extern const wk_waker_vtable wk__task_waker_vtable;

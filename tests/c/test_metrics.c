@@ -1,4 +1,4 @@
-/* Metrics, dumps and the park hooks. */
+/* Metrics, visits and the park hooks. */
 #include "support/runtime.h"
 
 #include <inttypes.h>
@@ -54,46 +54,21 @@ static void metrics_fill_only_as_much_as_the_caller_has(void **state) {
     wk_local_set_free(set);
 }
 
-static void a_dump_shows_each_task_and_the_innermost_future_that_it_waits_on(void **state) {
-    (void)state;
-    wk_runtime *runtime = NEW_RUNTIME();
-    wk_handle *handle = wk_runtime_handle(runtime);
-    wk_local_set *set = new_attached_set(runtime);
-    wk_spawn_options options = {.size = sizeof options, .name = "poller", .site = "app.c:7"};
-    wk_join *join = NULL;
-    wk_future nested = wk_timeout(handle, WK_FOREVER, wk_sleep(handle, WK_FOREVER));
-    assert_ok(wk_spawn_with(handle, nested, &options, &join));
-    uint64_t id = wk_task_id(wk_join_task(join));
-    assert_ok(wk_local_set_spawn(set, wk_join_future(join), NULL, NULL));
-    run_turns(runtime, 1);
-    assert_ok(wk_spawn(handle, wk_yield_now(), NULL));
-
-    char expected[256];
-    snprintf(expected, sizeof expected,
-             "task %" PRIu64 " poller from app.c:7: waiting on sleep\n"
-             "task %" PRIu64 " yield: ready\n"
-             "task %" PRIu64 " join: waiting on join\n",
-             id, id + 2, id + 1);
-    wk_value text;
-    assert_ok(wk_handle_dump(handle, &text));
-    assert_string_equal(text.as.string.data, expected);
-    wk_value_drop(&text);
-    assert_ok(wk_local_set_dump(set, &text));
-    assert_string_equal(text.as.string.data, strstr(expected, "ready\n") + strlen("ready\n"));
-    wk_value_drop(&text);
-    wk_local_set_free(set);
-    wk_runtime_free(runtime);
+static void refuse_visit(void *data, const wk_task_info *info) {
+    (void)data;
+    (void)info;
+    fail();
 }
 
-static void a_dump_is_refused_while_another_thread_has_the_core(void **state) {
+static void a_visit_is_refused_while_another_thread_has_the_core(void **state) {
     (void)state;
     wk_runtime *runtime = NEW_RUNTIME();
     probe root = {.held = true};
     blocker other;
     blocker_start(&other, runtime, probe_future(&root));
     gate_wait(&root.polls);
-    wk_value text;
-    assert_status(wk_handle_dump(wk_runtime_handle(runtime), &text), WK_E_CORE_HELD);
+    assert_status(wk_handle_visit_tasks(wk_runtime_handle(runtime), refuse_visit, NULL),
+                  WK_E_CORE_HELD);
     probe_release(&root);
     assert_ok(blocker_join(&other));
     wk_runtime_free(runtime);
@@ -171,8 +146,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(metrics_count_what_happened),
         CHECKED_TEST(metrics_fill_only_as_much_as_the_caller_has),
-        CHECKED_TEST(a_dump_shows_each_task_and_the_innermost_future_that_it_waits_on),
-        CHECKED_TEST(a_dump_is_refused_while_another_thread_has_the_core),
+        CHECKED_TEST(a_visit_is_refused_while_another_thread_has_the_core),
         CHECKED_TEST(work_that_the_park_hook_queues_ends_the_wait),
         CHECKED_TEST(a_stall_is_reported_unless_something_waits_on_foreground_io),
     };

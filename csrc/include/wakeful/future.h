@@ -34,6 +34,9 @@ typedef struct wk_context {
     void *task;             /* private */
 } wk_context;
 
+/* Where a future says what it waits on: see <wakeful/describe.h>. */
+typedef struct wk_description wk_description;
+
 typedef struct wk_future_vtable {
     uint32_t size;
     uint32_t flags;   /* WK_SEND, or 0 for a future that is bound to its thread */
@@ -49,6 +52,9 @@ typedef struct wk_future_vtable {
      * cleanup can wait. Runs on the polling thread between polls, maybe before the first and maybe
      * more than once. Without it, cancelling is dropping. */
     void (*cancel)(void *state);
+
+    /* Optional. Tells a dump what the future waits on, by the rules of <wakeful/describe.h>. */
+    void (*describe)(void *state, wk_description *out);
 } wk_future_vtable;
 
 /* A zeroed future is empty: dropping it does nothing, and polling it fails with WK_E_INVALID. */

@@ -38,8 +38,8 @@ WK_API wk_status wk_handle_visit_tasks(wk_handle *handle, wk_task_visitor visit,
 /* Visits the set's live tasks, oldest first. Owner thread. */
 WK_API wk_status wk_local_set_visit_tasks(wk_local_set *set, wk_task_visitor visit, void *data);
 
-/* Stores what wk_handle_visit_tasks sees as text: a line for each task, with its id, name, site and
- * wait. Any thread, on the same terms. */
+/* Stores the text of a dump of the runtime: see <wakeful/inspect.h>. The caller owns `*out`. Any
+ * thread, even while a task blocks the one that has the Core. */
 WK_API wk_status wk_handle_dump(wk_handle *handle, wk_value *out);
 
 /* The same for a set. Owner thread. */

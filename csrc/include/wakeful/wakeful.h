@@ -9,6 +9,7 @@
 #include <wakeful/channel.h>
 #include <wakeful/child.h>
 #include <wakeful/combine.h>
+#include <wakeful/describe.h>
 #include <wakeful/digest.h>
 #include <wakeful/embed.h>
 #include <wakeful/fs.h>
@@ -16,6 +17,7 @@
 #include <wakeful/future.h>
 #include <wakeful/handoff.h>
 #include <wakeful/inline.h>
+#include <wakeful/inspect.h>
 #include <wakeful/interval.h>
 #include <wakeful/join_set.h>
 #include <wakeful/local.h>

@@ -9,6 +9,7 @@
 #include "io/net/backoff.h"
 #include "io/net/connection.h"
 #include "io/net/socket.h"
+#include "io/secret.h"
 #include "sys/fd.h"
 
 #include <stdio.h>
@@ -206,9 +207,15 @@ static void drop_connect(void *state) {
     wk__delete(self);
 }
 
+static void describe_connect(void *state, wk_description *out) {
+    const connecting *self = state;
+    wk_describe_wait(out, self->lookup.vtable ? "lookup" : "connect", "%s",
+                     wk__without_key_text(self->subject));
+}
+
 static const wk_future_vtable connect_vtable = {
     sizeof(wk_future_vtable), WK_SEND, "connect", poll_connect, drop_connect, NULL,
-};
+    describe_connect};
 
 /* Moves `plan` into a future, unless `status` is a failure. */
 static wk_future start(wk_handle *handle, connecting *plan, wk_status status) {

@@ -59,7 +59,11 @@ static void close_process(wk__resource *resource) {
     }
 }
 
-static const wk__resource_type process_type = {sizeof(wk_process), close_process};
+static void describe_process(wk__resource *resource, const char *kind, wk_description *out) {
+    wk_describe_wait(out, kind, "pid %d", wk_process_id((wk_process *)resource));
+}
+
+static const wk__resource_type process_type = {sizeof(wk_process), close_process, describe_process};
 
 static bool is_valid(const wk_command *command) {
     for (int fd = 0; fd < WK__STDIO_COUNT; fd++) {

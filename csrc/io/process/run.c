@@ -204,9 +204,15 @@ static void drop_run(void *state) {
     wk_free(self, self->size);
 }
 
+static void describe_run(void *state, wk_description *out) {
+    const running *self = state;
+    if (self->process) {
+        wk_describe_wait(out, "process", "pid %d", wk_process_id(self->process));
+    }
+}
+
 static const wk_future_vtable run_vtable = {
-    sizeof(wk_future_vtable), WK_SEND, "process", poll_run, drop_run, cancel_run,
-};
+    sizeof(wk_future_vtable), WK_SEND, "process", poll_run, drop_run, cancel_run, describe_run};
 
 static wk_status fill_in_defaults(wk_command *command, const wk_value *input) {
     bool has_input = input->kind == WK_TEXT || input->kind == WK_BYTES;

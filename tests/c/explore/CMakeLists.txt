@@ -7,7 +7,7 @@ get_target_property(sources wakeful_objects SOURCES)
 set(calls ${sources})
 list(FILTER calls INCLUDE REGEX "/io/(offload|resource|secret)\\.c$")
 # The explorer supplies the locks and the waits on a word.
-list(FILTER sources EXCLUDE REGEX "/csrc/(io/|sys/mutex|sys/[a-z]+/word)")
+list(FILTER sources EXCLUDE REGEX "/csrc/(io/|inspect/|sys/mutex|sys/[a-z]+/word)")
 add_library(wakeful_explored STATIC ${sources} ${calls})
 target_compile_definitions(wakeful_explored PUBLIC WK_EXPLORE)
 target_compile_options(wakeful_explored PRIVATE -O1)

@@ -441,10 +441,13 @@ static void a_host_against_another_threads_block_on(void) {
     end();
 }
 
+static void ignore_task(void *data, const wk_task_info *info) {
+    (void)data;
+    (void)info;
+}
+
 static void look_at_tasks(void) {
-    wk_value dump;
-    wk_handle_dump(world.handle, &dump);
-    wk_value_drop(&dump);
+    wk_handle_visit_tasks(world.handle, ignore_task, NULL);
 }
 
 /* A refused tick reports no timeout, so the host has to be asked for another. */
