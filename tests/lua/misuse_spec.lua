@@ -8,9 +8,13 @@ for name in ([[tcp udp unix tls dns fs process signal readable writable stdin st
   IO_NAMES[name] = true
 end
 
-local NAMES = [[array await bytes channel clock context coroutine current defer dump event fileno
-  install interval map metrics mutex next_timeout now null object on_error pcall race run scope
-  semaphore shield sleep spawn spawn_named test tick time timeout traceback version yield]]
+local NAMES = [[array await bytes channel clock context coroutine current defer dump dump_on_signal
+  dump_tasks event fileno install interval map metrics mutex next_timeout now null object on_error
+  pcall race run scope semaphore shield sleep spawn spawn_named test tick time timeout trace
+  traceback version watchdog yield]]
+
+-- These would change the rest of the run, or write files.
+local UNCALLED = { install = true, on_error = true, trace = true, watchdog = true }
 
 local METHODS = {
   "acquire", "available", "cancel", "clear", "close", "done", "is_closed", "is_set", "join", "recv",
@@ -64,8 +68,7 @@ end
 local function make_functions(objects)
   local functions = { wk.clock.advance, wk.coroutine.resume, wk.coroutine.wrap }
   for _, name in ipairs(own_names()) do
-    -- These two take anything, and would change the rest of the run.
-    if type(wk[name]) == "function" and name ~= "install" and name ~= "on_error" then
+    if type(wk[name]) == "function" and not UNCALLED[name] then
       functions[#functions + 1] = wk[name]
     end
   end

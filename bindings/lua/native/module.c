@@ -76,8 +76,9 @@ static void set_methods_of(lua_State *L, const char *name, const wkl_class *type
 
 static void push_primitives(lua_State *L) {
     static const wkl_function *const parts[] = {
-        wkl_task_primitives,      wkl_block_primitives, wkl_error_primitives, wkl_sync_primitives,
-        wkl_coroutine_primitives, wkl_wait_primitives,  wkl_time_primitives,  NULL};
+        wkl_task_primitives,    wkl_block_primitives,     wkl_error_primitives,
+        wkl_sync_primitives,    wkl_coroutine_primitives, wkl_wait_primitives,
+        wkl_monitor_primitives, wkl_time_primitives,      NULL};
     lua_newtable(L);
     add_functions(L, parts);
     wkl_set_functions(L, "wakeful.channel:", wkl_channel_primitives);
@@ -101,6 +102,12 @@ static void add_lua_side(wkl_state *state, lua_State *L) {
     push_primitives(L);
     for (size_t index = 0; index < sizeof sources / sizeof *sources; index++) {
         load(L, sources[index]);
+        lua_pushvalue(L, -3);
+        lua_pushvalue(L, -3);
+        lua_call(L, 2, 0);
+    }
+    if (!(state->config.flags & WK_LUA_NO_IO)) {
+        load(L, "monitor");
         lua_pushvalue(L, -3);
         lua_pushvalue(L, -3);
         lua_call(L, 2, 0);

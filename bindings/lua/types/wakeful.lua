@@ -249,10 +249,44 @@ function wk.traceback(problem, level) end
 ---@return fun(...)
 function wk.test(fn, options) end
 
----@return string text each task's name, wait and stack
+---@return string text a tree of which task waits for which, where, and on what
 function wk.dump() end
 
----@return table<string, number>
+---@class wakeful.TaskInfo
+---@field id integer
+---@field name string
+---@field owner? string the name of its Lua state
+---@field site? string where it was spawned
+---@field state "waiting"|"ready"|"running"
+---@field waited? number seconds
+---@field frames {file: string, line?: integer, ["function"]?: string}[] outermost first
+---@field waits {kind: string, detail?: string, holder?: integer}[]
+---@field awaits integer[] the ids of the tasks that it waits for
+
+---@return wakeful.TaskInfo[] tasks what `wk.dump` shows
+function wk.dump_tasks() end
+
+---Writes a dump to standard error whenever the signal comes, even while a task blocks the loop.
+---@param signal string such as "USR1"
+function wk.dump_on_signal(signal) end
+
+---Writes the task and its line to standard error whenever one holds the loop for that long.
+---@param seconds number|false false stops it
+function wk.watchdog(seconds) end
+
+---Calls `fn`, and records each poll, wake and sleep meanwhile as Chrome's trace JSON.
+---@param path string
+---@param fn function
+---@return any ... the results of `fn`
+function wk.trace(path, fn, ...) end
+
+---@class wakeful.Histogram
+---@field count integer
+---@field sum number seconds
+---@field buckets {bound: number, count: integer}[] how many times were at most each bound
+
+---The first call starts the histograms.
+---@return {poll_time: wakeful.Histogram, wake_delay: wakeful.Histogram, [string]: number}
 function wk.metrics() end
 
 ---Runs ready tasks for up to `budget` seconds, or else one pass over them. Never blocks.

@@ -23,7 +23,7 @@ static void assert_stopped(host *self, const char *body) {
     wk_handle *handle = wk_runtime_handle(self->runtime);
     wk_future limited = wk_timeout(handle, 2 * WK_MILLISECOND, host_call(self, body));
     assert_status(wk_runtime_block_on(self->runtime, limited, NULL), WK_E_TIMEOUT);
-    host_check(self, "assert(select(2, wk.dump():gsub('task ', '')) == 1)");
+    host_check(self, "assert(#wk.dump_tasks() == 1)");
 }
 
 static void a_timeout_stops_a_busy_script_without_waiting_for_the_grace(void **unused) {

@@ -13,6 +13,7 @@ extern const wkl_function wkl_coroutine_primitives[];
 extern const wkl_function wkl_error_functions[];
 extern const wkl_function wkl_error_primitives[];
 extern const wkl_function wkl_inspect_functions[];
+extern const wkl_function wkl_monitor_primitives[];
 extern const wkl_function wkl_run_functions[];
 extern const wkl_function wkl_sync_functions[];
 extern const wkl_function wkl_sync_primitives[];
@@ -38,7 +39,7 @@ int wkl_push_outcome(wkl_state *state, lua_State *L, int index);
 /* If so, another thread may end the task's wait. */
 bool wkl_waits_on_shared_channel(const wkl_task *task);
 
-/* Pushes the name, wait and stack of every task, as text. May raise. */
+/* Pushes the dump of the state's tasks, as text. May raise. */
 void wkl_push_dump(wkl_state *state, lua_State *L);
 
 /* Drops the tasks and the private runtime. lua_close does this by itself. */

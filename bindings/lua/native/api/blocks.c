@@ -2,6 +2,7 @@
  * protected call in each. */
 #include "api/api.h"
 #include "base/arguments.h"
+#include "task/describe.h"
 #include "task/failure.h"
 #include "task/task.h"
 
@@ -125,8 +126,17 @@ static wk_poll poll_children(void *data, wk_context *cx, wk_value *out) {
     return wkl_list_is_empty(&scope->children) ? WK_READY : WK_PENDING;
 }
 
-static const wk_future_vtable children_vtable = {
-    .size = sizeof children_vtable, .name = "the tasks of a scope", .poll = poll_children};
+static void describe_children(void *data, wk_description *out) {
+    wkl_link *children = &((wkl_scope *)data)->children;
+    for (wkl_link *link = children->after; link != children; link = link->after) {
+        wkl_describe_awaited(out, WKL_ITEM(link, wkl_task, blocks.in_scope));
+    }
+}
+
+static const wk_future_vtable children_vtable = {.size = sizeof children_vtable,
+                                                 .name = "the tasks of a scope",
+                                                 .poll = poll_children,
+                                                 .describe = describe_children};
 
 static int finish_children(lua_State *L, wk_status status, wk_value *result) {
     (void)status;

@@ -1,6 +1,7 @@
 /* The host calls Lua: as a future with wk_lua_call, or in place with wk_lua_call_now. */
 #include "api/api.h"
 #include "convert/copy.h"
+#include "task/describe.h"
 #include "task/failure.h"
 #include "task/task.h"
 
@@ -64,11 +65,17 @@ static void drop_call(void *data) {
     wk_free(call, sizeof *call);
 }
 
+static void describe_call(void *data, wk_description *out) {
+    wk_describe_proxy(out);
+    wkl_describe_awaited(out, ((wkl_call *)data)->task);
+}
+
 static const wk_future_vtable call_vtable = {.size = sizeof call_vtable,
                                              .name = "Lua call",
                                              .poll = poll_call,
                                              .drop = drop_call,
-                                             .cancel = cancel_call};
+                                             .cancel = cancel_call,
+                                             .describe = describe_call};
 
 typedef struct call_request {
     wkl_state *state;

@@ -57,10 +57,24 @@ static void drop_wait(void *data) {
     }
 }
 
-static const wk_future_vtable send_vtable = {
-    .size = sizeof send_vtable, .name = "channel:send", .poll = poll_send, .drop = drop_wait};
-static const wk_future_vtable recv_vtable = {
-    .size = sizeof recv_vtable, .name = "channel:recv", .poll = poll_recv, .drop = drop_wait};
+static void describe_send(void *data, wk_description *out) {
+    wk_describe_channel(out, "send", ((channel_wait *)data)->channel);
+}
+
+static void describe_recv(void *data, wk_description *out) {
+    wk_describe_channel(out, "recv", ((channel_wait *)data)->channel);
+}
+
+static const wk_future_vtable send_vtable = {.size = sizeof send_vtable,
+                                             .name = "channel:send",
+                                             .poll = poll_send,
+                                             .drop = drop_wait,
+                                             .describe = describe_send};
+static const wk_future_vtable recv_vtable = {.size = sizeof recv_vtable,
+                                             .name = "channel:recv",
+                                             .poll = poll_recv,
+                                             .drop = drop_wait,
+                                             .describe = describe_recv};
 
 static int raise_error(lua_State *L, wk_value *error) {
     char message[128] = {0};

@@ -1,55 +1,49 @@
-/* wk.dump and wk.metrics. */
+/* wk.dump, wk.dump_tasks and wk.metrics. A script sees only its own state's tasks. */
 #include "api/api.h"
 #include "base/arguments.h"
 #include "task/task.h"
 
-static const char *describe_wait(const wkl_task *task) {
-    const wk_future_vtable *vtable = task->wait.future.vtable;
-    if (task == task->state->running) {
-        return "running";
-    }
-    if (task->life.arguments >= 0) {
-        return "not started";
-    }
-    if (vtable == NULL) {
-        return "ready";
-    }
-    return vtable->name != NULL ? vtable->name : "a future";
+#include <wakeful/inspect.h>
+
+static int push_value(lua_State *L) {
+    wk_lua_push(L, lua_touserdata(L, 1));
+    return 1;
 }
 
-/* `L` is where the running task's stack is. */
-static void add_task(luaL_Buffer *text, lua_State *L, const wkl_task *task) {
-    const char *name = wk_task_name(task->runtime_task);
-    lua_pushfstring(L, "task %s: %s%s%s\n", name != NULL ? name : "without a name",
-                    task->wait.future.vtable != NULL ? "waiting on " : "", describe_wait(task),
-                    task->blocks.innermost->is_cancelled ? ", cancelled" : "");
-    luaL_addvalue(text);
-    lua_State *innermost = task == task->state->running ? L : task->wait.coroutine;
-    if (innermost != NULL && innermost != task->coroutine) {
-        wkl_push_traceback(L, innermost, 0);
-        luaL_addvalue(text);
-        luaL_addchar(text, '\n');
+static void push_rendered(wkl_state *state, lua_State *L,
+                          wk_status (*render)(const wk_dump *dump, wk_value *out)) {
+    luaL_checkstack(L, 4, NULL);
+    wk_dump *dump = NULL;
+    wk_value value = wk_nil();
+    wk_status status = wk_dump_new(&dump);
+    if (status == WK_OK) {
+        for (wkl_link *link = state->tasks.after; link != &state->tasks; link = link->after) {
+            wk_dump_add_task(dump, WKL_ITEM(link, wkl_task, in_state)->runtime_task);
+        }
+        status = render(dump, &value);
     }
-    if (task->life.arguments < 0) {
-        wkl_push_traceback(L, task->coroutine, 0);
-        luaL_addvalue(text);
-        luaL_addchar(text, '\n');
+    wk_dump_free(dump);
+    if (status != WK_OK) {
+        wkl_raise_status(L, status);
+    }
+    int outcome = wkl_protected(L, push_value, &value, 0, 1);
+    wk_value_drop(&value);
+    if (outcome != LUA_OK) {
+        lua_error(L);
     }
 }
 
-/* A finalizer may run at any allocation, but tasks only end in a poll, so the list stays whole. */
 void wkl_push_dump(wkl_state *state, lua_State *L) {
-    luaL_Buffer text;
-    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
-    luaL_buffinit(L, &text);
-    for (wkl_link *link = state->tasks.after; link != &state->tasks; link = link->after) {
-        add_task(&text, L, WKL_ITEM(link, wkl_task, in_state));
-    }
-    luaL_pushresult(&text);
+    push_rendered(state, L, wk_dump_text);
 }
 
 static int dump(lua_State *L) {
     wkl_push_dump(wkl_state_of(L), L);
+    return 1;
+}
+
+static int dump_tasks(lua_State *L) {
+    push_rendered(wkl_state_of(L), L, wk_dump_tasks);
     return 1;
 }
 
@@ -58,12 +52,39 @@ static void set_count(lua_State *L, const char *name, uint64_t count) {
     lua_setfield(L, -2, name);
 }
 
+static void set_histogram(lua_State *L, const char *name, const wk_histogram *histogram) {
+    uint64_t count = 0;
+    lua_newtable(L);
+    lua_createtable(L, WK_HISTOGRAM_BUCKETS, 0);
+    for (int bucket = 0; bucket < WK_HISTOGRAM_BUCKETS; bucket++) {
+        lua_createtable(L, 0, 2);
+        if (bucket < WK_HISTOGRAM_BUCKETS - 1) {
+            wkl_push_seconds(L, WK_MICROSECOND << bucket);
+        } else {
+            lua_pushnumber(L, HUGE_VAL);
+        }
+        lua_setfield(L, -2, "bound");
+        set_count(L, "count", count += histogram->counts[bucket]);
+        lua_rawseti(L, -2, bucket + 1);
+    }
+    lua_setfield(L, -2, "buckets");
+    set_count(L, "count", count);
+    wkl_push_seconds(L, histogram->sum);
+    lua_setfield(L, -2, "sum");
+    lua_setfield(L, -2, name);
+}
+
 static int metrics(lua_State *L) {
     wk_metrics runtime = {.size = sizeof runtime};
     wk_metrics set = {.size = sizeof set};
+    wk_histogram poll_time;
+    wk_histogram wake_delay;
     wk_status status = wk_handle_metrics(wkl_handle(L), &runtime);
     if (status == WK_OK) {
         status = wk_local_set_metrics(wkl_state_of(L)->set, &set);
+    }
+    if (status == WK_OK) {
+        status = wk_handle_histograms(wkl_handle(L), &poll_time, &wake_delay);
     }
     if (status != WK_OK) {
         return wkl_raise_status(L, status);
@@ -84,8 +105,10 @@ static int metrics(lua_State *L) {
     set_count(L, "blocking_jobs", runtime.blocking_jobs);
     wkl_push_seconds(L, runtime.busy_time);
     lua_setfield(L, -2, "busy_time");
+    set_histogram(L, "poll_time", &poll_time);
+    set_histogram(L, "wake_delay", &wake_delay);
     return 1;
 }
 
 const wkl_function wkl_inspect_functions[] = {
-    {"dump", dump, false}, {"metrics", metrics, false}, {0}};
+    {"dump", dump, false}, {"dump_tasks", dump_tasks, false}, {"metrics", metrics, false}, {0}};

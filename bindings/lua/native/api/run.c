@@ -222,9 +222,14 @@ static void show_frames(lua_State *L) {
     lua_pop(L, 2);
 }
 
+static void describe_run(void *data, wk_description *out) {
+    (void)data;
+    wk_describe_proxy(out);
+}
+
 static int run_function(lua_State *L) {
     static const wk_future_vtable vtable = {
-        .size = sizeof vtable, .name = "wakeful.run", .poll = poll_run};
+        .size = sizeof vtable, .name = "wakeful.run", .poll = poll_run, .describe = describe_run};
     wkl_check_callable(L, 1);
     wk_runtime *runtime = check_can_drive(L);
     if (wk_is_polling()) {

@@ -1,6 +1,7 @@
 /* Spawning, and the handle through which scripts see a task. */
 #include "api/api.h"
 #include "base/arguments.h"
+#include "task/describe.h"
 #include "task/failure.h"
 #include "task/task.h"
 
@@ -16,7 +17,8 @@ static char *append(char *end, const char *text) {
 }
 
 /* Writes "file:line" or "name (file:line)". snprintf would cost as much as the rest of a spawn. */
-static const char *write_label(lua_State *L, const char *name, char label[LABEL_SIZE]) {
+static const char *write_label(lua_State *L, const char *name, char label[LABEL_SIZE],
+                               uint8_t *site_offset) {
     lua_Debug frame;
     if (!wkl_find_caller(L, &frame)) {
         return name;
@@ -28,6 +30,7 @@ static const char *write_label(lua_State *L, const char *name, char label[LABEL_
     }
     *--first = ':';
     char *end = name != NULL ? append(append(label, name), " (") : label;
+    *site_offset = (uint8_t)(end - label + 1);
     end = append(append(end, frame.short_src), first);
     if (name != NULL) {
         *end++ = ')';
@@ -38,10 +41,13 @@ static const char *write_label(lua_State *L, const char *name, char label[LABEL_
 
 wkl_task *wkl_spawn(lua_State *L, int index, const char *name, uint32_t flags) {
     char buffer[LABEL_SIZE];
+    uint8_t site_offset = 0;
     wkl_handle(L); /* starts the state */
     wk_spawn_options options = {
-        .size = sizeof options, .flags = flags, .name = write_label(L, name, buffer)};
-    return wkl_task_new(wkl_state_of(L), L, index, &task_class, &options);
+        .size = sizeof options, .flags = flags, .name = write_label(L, name, buffer, &site_offset)};
+    wkl_task *task = wkl_task_new(wkl_state_of(L), L, index, &task_class, &options);
+    task->life.site_offset = site_offset;
+    return task;
 }
 
 static int raise_failure(wkl_state *state, lua_State *L, int index, wkl_task_object *object) {
@@ -124,11 +130,16 @@ static void drop_join(void *data) {
     wkl_unlink(&((joiner *)data)->entry.link);
 }
 
+static void describe_join(void *data, wk_description *out) {
+    wkl_describe_awaited(out, ((joiner *)data)->target->task);
+}
+
 static const wk_future_vtable join_vtable = {.size = sizeof join_vtable,
                                              .name = "task:join",
                                              .poll = poll_join,
                                              .drop = drop_join,
-                                             .cancel = cancel_join};
+                                             .cancel = cancel_join,
+                                             .describe = describe_join};
 
 static int finish_join(lua_State *L, wk_status status, wk_value *result) {
     (void)result;

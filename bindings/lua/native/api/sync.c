@@ -8,11 +8,13 @@ typedef struct lock {
     wk_semaphore *semaphore;
     bool is_mutex;
     bool is_locked;
+    uint64_t holder; /* for dumps: the id of the task that took it last, or 0 */
 } lock;
 
 typedef struct lock_wait {
     wk_waiter waiter;
     wk_semaphore *semaphore;
+    const lock *source;
 } lock_wait;
 
 static lock *check_lock(lua_State *L) {
@@ -36,24 +38,39 @@ static void drop_acquire(void *data) {
     wk_semaphore_release(wait->semaphore);
 }
 
+static void describe_acquire(void *data, wk_description *out) {
+    const lock *source = ((lock_wait *)data)->source;
+    if (source->is_mutex) {
+        wk_describe_lock(out, "mutex", source->is_locked ? source->holder : 0);
+    } else {
+        wk_describe_wait(out, "semaphore", "none free");
+    }
+}
+
 /* Returns the lock itself, so that a to-be-closed variable can release it. */
 static int finish_acquire(lua_State *L, wk_status status, wk_value *result) {
     (void)result;
     if (status != WK_OK) {
         return wkl_raise_status(L, status);
     }
-    check_lock(L)->is_locked = true;
+    lock *self = check_lock(L);
+    const wk_task *task = wk_task_current();
+    self->is_locked = true;
+    self->holder = task != NULL ? wk_task_id(task) : 0;
     lua_settop(L, 1);
     return 1;
 }
 
 static int acquire(lua_State *L) {
-    static const wk_future_vtable vtable = {
-        .size = sizeof vtable, .name = "acquire", .poll = poll_acquire, .drop = drop_acquire};
+    static const wk_future_vtable vtable = {.size = sizeof vtable,
+                                            .name = "acquire",
+                                            .poll = poll_acquire,
+                                            .drop = drop_acquire,
+                                            .describe = describe_acquire};
     const lock *self = check_lock(L);
     wkl_task *task = wkl_waiting_task(L);
     lock_wait *wait = (lock_wait *)task->scratch.bytes;
-    *wait = (lock_wait){.semaphore = wk_semaphore_retain(self->semaphore)};
+    *wait = (lock_wait){.semaphore = wk_semaphore_retain(self->semaphore), .source = self};
     return wkl_wait_for(L, task, (wk_future){wait, &vtable}, finish_acquire, 0);
 }
 

@@ -1,4 +1,5 @@
 #include "task/life.h"
+#include "task/describe.h"
 #include "task/failure.h"
 #include "task/task.h"
 
@@ -262,7 +263,8 @@ static const wk_future_vtable task_vtable = {.size = sizeof task_vtable,
                                              .name = "Lua task",
                                              .poll = poll_task,
                                              .drop = drop_task,
-                                             .cancel = cancel_task};
+                                             .cancel = cancel_task,
+                                             .describe = wkl_describe_task};
 
 static wk_status start(wkl_task *task, const wk_spawn_options *options) {
     wk_join *join = NULL;

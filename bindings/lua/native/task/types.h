@@ -6,6 +6,8 @@
 #include "base/class.h"
 #include "base/list.h"
 
+#include <wakeful/describe.h>
+
 typedef struct wkl_state wkl_state;
 typedef struct wkl_task wkl_task;
 
