@@ -5,11 +5,11 @@
  * cannot run twice, and a failed import may be tried again. */
 /* clang-format off */
 #define WKPY_PARTS(X)                                                                              \
-    X(gil) X(asyncio) X(task_records) X(stream_reader)                                             \
+    X(gil) X(asyncio) X(task_records) X(stream_reader) X(frames) X(mirror)                         \
     X(errors) X(loop) X(loop_calls) X(handle) X(future) X(task) X(resumer) X(coroutine)            \
     X(timeout)                                                                                     \
     X(wait) X(functions) X(value) X(awaitable) X(guest) X(capsule)                                 \
-    X(channel) X(call) X(local) X(pool) X(runtime)                                                 \
+    X(channel) X(call) X(local) X(pool) X(runtime) X(dump) X(monitors)                             \
     X(readers) X(stream) X(tls)                                                                    \
     X(address) X(datagram) X(child)                                                                \
     X(forwarding)

@@ -43,7 +43,7 @@ typedef struct wkpy_state {
     struct {
         PyTypeObject *loop, *handle, *timer_handle, *threadsafe_handle, *future, *future_iterator;
         PyTypeObject *task, *resumer, *ready, *timeout, *wait, *opaque, *bridge;
-        PyTypeObject *channel, *local_set, *shortcut;
+        PyTypeObject *channel, *local_set, *shortcut, *guest, *dump;
     } types;
     struct {
         PyObject *cancelled, *invalid_state;              /* asyncio's */
@@ -71,6 +71,11 @@ typedef struct wkpy_state {
         PyObject *quick_class, *protocol_class;
         PyObject *data_received, *get_reader, *feed_data, *wake_waiter; /* asyncio's own */
     } streams;
+
+    PyObject *spawner_files; /* only for cpython/frames.c */
+    struct {
+        Py_ssize_t coroutine, name, is_task;
+    } mirror; /* only for cpython/mirror.c */
 
     Py_ssize_t future_offset, task_offset; /* see asyncio/future_state.h */
     uint32_t last_task_number;             /* changes with each unnamed task */

@@ -1,10 +1,12 @@
 """An asyncio event loop on a single-threaded runtime that C and Lua tasks share."""
 
 from wakeful import _callbacks, _exit, _native
-from wakeful._inspect import Metrics
+from wakeful._dump import dump, dump_tasks
 from wakeful._local import Local
 from wakeful._local_set import LocalSet, spawn_local
 from wakeful._loop import Loop, new_event_loop
+from wakeful._metrics import Histogram, Metrics, metrics
+from wakeful._monitors import dump_on_signal, trace, watchdog
 from wakeful._native import (
     Channel,
     ChannelClosed,
@@ -32,6 +34,7 @@ __all__ = [
     "ClosedError",
     "EventLoopPolicy",
     "Future",
+    "Histogram",
     "Local",
     "LocalPool",
     "LocalSet",
@@ -43,9 +46,13 @@ __all__ = [
     "Ticker",
     "Timeout",
     "WrongThreadError",
+    "dump",
+    "dump_on_signal",
+    "dump_tasks",
     "get_include",
     "get_library",
     "install",
+    "metrics",
     "new_event_loop",
     "run",
     "sleep",
@@ -53,6 +60,8 @@ __all__ = [
     "spawn_blocking",
     "spawn_local",
     "timeout",
+    "trace",
+    "watchdog",
     "yield_now",
 ]
 

@@ -1,10 +1,18 @@
 """Hands the extension the Python code that it calls on its rare paths."""
 
+import asyncio
+
 from wakeful import _awaitables, _cancellation, _guest, _local_set, _loop, _native, _run, _streams
 
 
 def register() -> None:
     _streams.register()
+    # A dump shows where a task was spawned from, and these only pass the request on.
+    spawners = (
+        *(asyncio.create_task, asyncio.TaskGroup.create_task, asyncio.BaseEventLoop.create_task),
+        *(asyncio.Runner.run, _run.run, _local_set.spawn_local, _awaitables.start_task),
+    )
+    _native.set_spawner_files(tuple(each.__code__.co_filename for each in spawners))
     _native.register(
         {
             "report_failure": _awaitables.report_failure,

@@ -72,8 +72,12 @@ def waiter_of(task: object) -> Any:
     return getattr(task, "_fut_waiter", None)
 
 
+def callbacks_of(task: asyncio.Task[Any]) -> list[object]:
+    return [callback for callback, _ in task._callbacks or ()]
+
+
 def awaiters_of(task: asyncio.Task[Any]) -> list[asyncio.Task[Any]]:
-    owners = (getattr(callback, "__self__", None) for callback, _ in task._callbacks or ())
+    owners = (getattr(callback, "__self__", None) for callback in callbacks_of(task))
     return [owner for owner in owners if owner and waiter_of(owner) is task]
 
 

@@ -4,7 +4,7 @@ import atexit
 import os
 import time
 
-from wakeful import _native
+from wakeful import _native, _registry
 from wakeful._local_set import this_thread
 from wakeful._pool import open_pools
 
@@ -29,6 +29,7 @@ def _close_pools() -> None:
 
 def _after_fork() -> None:
     open_pools.clear()
+    _registry.forget_loops()
     this_thread.start_afresh()
 
 

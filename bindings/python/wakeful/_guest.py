@@ -7,7 +7,8 @@ import asyncio
 import weakref
 from contextvars import Context
 
-from wakeful._native import Guest
+from wakeful import _registry
+from wakeful._native import Guest, LoopBase
 
 # uvloop rounds a delay to milliseconds, and would spin on a shorter one.
 _SHORTEST_DELAY = 0.001
@@ -64,4 +65,13 @@ def guest_of(loop: asyncio.AbstractEventLoop) -> Guest:
     driver = _drivers.get(id(loop))
     if driver is None:
         driver = _drivers[id(loop)] = _Driver(loop, Guest())
+        _registry.add_loop(loop)
     return driver.guest
+
+
+def runtime_of(loop: asyncio.AbstractEventLoop) -> LoopBase | Guest | None:
+    """What runs the loop's tasks of Lua and C: itself, or the guest that it has now. Any thread."""
+    if isinstance(loop, LoopBase):
+        return loop
+    driver = _drivers.get(id(loop))
+    return None if driver is None else driver.guest

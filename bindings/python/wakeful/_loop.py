@@ -8,6 +8,7 @@ from asyncio.log import logger
 from collections.abc import Awaitable, Generator, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
+from wakeful import _registry
 from wakeful._cpython import ANY_TASK, describe_callback
 from wakeful._io import IOLoop
 from wakeful._native import LoopBase, TimerHandle, WrongThreadError
@@ -46,6 +47,7 @@ class Loop(LoopBase, IOLoop):
         except BaseException:
             self._close_runtime()
             raise
+        _registry.add_loop(self)
 
     def run_forever(self) -> None:
         """Run until `stop` is called."""
@@ -145,6 +147,11 @@ class Loop(LoopBase, IOLoop):
             owner = getattr(getattr(work, "_callback", None), "__self__", None)
             culprit = owner if isinstance(owner, ANY_TASK) else work
             logger.warning("Executing %s took %.3f seconds", repr(culprit), seconds)
+
+    def _log_if_slow_poll(self, name: str, seconds: float) -> None:
+        """The same for a step of a task of Lua or C."""
+        if seconds >= self.slow_callback_duration:
+            logger.warning("Executing %s took %.3f seconds", f"<task {name!r}>", seconds)
 
 
 def _run_unless_cancelled(handle: asyncio.Handle) -> None:

@@ -15,11 +15,13 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from wakeful import _native
 from wakeful._awaitables import discard, start_task
-from wakeful._inspect import Metrics, describe_tasks, name_overrun
+from wakeful._dump import dump
 from wakeful._local_set import check_grace, close_open_sets
 from wakeful._loop import Loop
+from wakeful._metrics import Metrics, metrics
 from wakeful._native import Channel, ClosedError, WrongThreadError
 from wakeful._outcome import Outcome
+from wakeful._overrun import name_overrun
 from wakeful._run import as_coroutine
 from wakeful._shared_loop import PausedLoop, SharedLoop
 
@@ -119,29 +121,12 @@ class Runtime:
         self._loop._advance_clock(seconds)
 
     def metrics(self) -> Metrics:
-        """The runtime's counters. Any thread."""
-        return Metrics(**self._loop._metrics())
+        """`wakeful.metrics` of the runtime's loop. Any thread."""
+        return metrics(self._loop)
 
     def dump(self) -> str:
-        """Every live task, with what it waits for and where. Any thread.
-
-        If another thread drives the loop, this waits for that thread's next turn.
-        """
-        loop = self._loop
-        if loop._holds_core():
-            return describe_tasks(loop)
-        answers: list[str] = []
-        answered: Channel[None] = Channel(1)
-
-        def answer() -> None:
-            answers.append(describe_tasks(loop))
-            answered.close()
-
-        with self._releasing():
-            if not loop._reserve_core(None) and not loop.is_closed():
-                loop.call_soon_threadsafe(answer)
-                loop._reserve_core(answered)
-            return answers[0] if answers else describe_tasks(loop)
+        """`wakeful.dump` of the runtime's loop. Any thread."""
+        return dump(self._loop)
 
     def close(self, grace: float | None = None) -> None:
         """Cancels every task, waits up to `grace` seconds for them, and closes the loop.

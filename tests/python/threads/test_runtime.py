@@ -230,7 +230,7 @@ def test_ctrl_c_ends_block_on_and_cancels_its_task(runtime, hold_core, is_waitin
     assert runtime.block_on(cleaned.recv()) == "cleaned"
 
 
-@pytest.mark.parametrize("call", ["tick", "run_forever", "block_on", "dump"])
+@pytest.mark.parametrize("call", ["tick", "run_forever", "block_on"])
 def test_ctrl_c_just_after_the_core_is_reserved_leaves_it_free(runtime, in_thread, call):
     reserve = runtime.loop._reserve_core
 
@@ -243,7 +243,6 @@ def test_ctrl_c_just_after_the_core_is_reserved_leaves_it_free(runtime, in_threa
         "tick": runtime.tick,
         "run_forever": runtime.loop.run_forever,
         "block_on": lambda: runtime.block_on(thread_id()),
-        "dump": runtime.dump,
     }
     runtime.loop._reserve_core = reserve_and_interrupt
     with pytest.raises(KeyboardInterrupt):
@@ -368,8 +367,9 @@ def test_dump_shows_what_each_task_waits_for_from_any_thread(runtime, hold_core)
     leave.try_send(None)
     line = inner.__code__.co_firstlineno + 1
     for text in dumps:
-        assert ": waiting on child\n" in text
-        assert f"child: waiting on Channel.recv\n  {__file__}:{line} in " in text
+        assert ": waiting on child for " in text
+        assert "  - child: waiting on recv (channel " in text
+        assert f"{__file__}:{line} in " in text
 
 
 def is_readable(runtime, timeout=0):

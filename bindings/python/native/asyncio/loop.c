@@ -143,6 +143,19 @@ void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin) {
     }
 }
 
+/* Python's own steps are logged with their repr, by wkpy_debug_end. */
+static void log_slow_poll(void *loop, const wk_poll_report *report) {
+    if (!wkpy_is_task_vtable(report->vtable) &&
+        wkpy_discard(PyObject_CallMethod(loop, "_log_if_slow_poll", "sd", report->name,
+                                         wkpy_seconds(report->duration))) < 0) {
+        wkpy_loop_interrupt(loop);
+    }
+}
+
+static void describe_root(void *Py_UNUSED(state), wk_description *out) {
+    wk_describe_proxy(out);
+}
+
 /* The root future is polled between turns, so the turn in which stop() is called runs to its end.
  * A loop that is stopped before it runs gets one turn. */
 static wk_poll poll_until_stopped(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
@@ -165,6 +178,7 @@ static PyObject *loop_drive(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
         .size = sizeof(wk_future_vtable),
         .name = "run_forever",
         .poll = poll_until_stopped,
+        .describe = describe_root,
     };
     if (wkpy_loop_check_open(loop) < 0) {
         return NULL;
@@ -270,7 +284,14 @@ static PyObject *loop_is_closed(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
 
 static int set_debug_flag(wkpy_loop *loop, PyObject *value, void *Py_UNUSED(closure)) {
     int truth = value != NULL ? PyObject_IsTrue(value) : 0;
+    bool has_changed = loop->debug != (truth > 0);
     loop->debug = (char)(truth > 0);
+    if (has_changed && loop->handle != NULL &&
+        wk_handle_observe_polls(loop->handle, loop->debug ? log_slow_poll : NULL, loop) ==
+            WK_E_NO_MEMORY) {
+        PyErr_NoMemory();
+        return -1;
+    }
     return truth < 0 ? -1 : 0;
 }
 
@@ -344,6 +365,7 @@ static PyMemberDef members[] = {
     {"_closed", T_BOOL, offsetof(wkpy_loop, closed), 0, NULL},
     {"_stopping", T_BOOL, offsetof(wkpy_loop, stopping), 0, NULL},
     {"_task_factory", T_OBJECT, offsetof(wkpy_loop, task_factory), 0, NULL},
+    {"_current_work", T_OBJECT, offsetof(wkpy_loop, current_work), READONLY, NULL},
     {0},
 };
 

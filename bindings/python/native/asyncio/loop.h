@@ -29,6 +29,7 @@ typedef struct wkpy_loop {
     PyObject *fatal;        /* the exception that is ending this run, or NULL */
     wk_waker root;          /* of run_forever, or empty */
     PyObject **last_work;   /* during a tick: where to keep the handle or task that ran last */
+    PyObject *current_work; /* the handle or task that is running, borrowed; or NULL */
     uint64_t bytecode_time; /* when the busy loop last made sure to run some, in milliseconds */
     wkpy_link handles;
     wkpy_link tasks;
@@ -73,6 +74,8 @@ void wkpy_debug_end(wkpy_loop *loop, PyObject *work, uint64_t begin);
 
 /* Surround `work`, which is a handle or a task. Pass the second what the first returned. */
 static inline uint64_t wkpy_callback_begin(wkpy_loop *loop, PyObject *work) {
+    /* Atomic, as a watchdog tests it without the GIL. Relaxed: it reads nothing through it. */
+    __atomic_store_n(&loop->current_work, work, __ATOMIC_RELAXED);
     if (loop->last_work != NULL) {
         Py_XSETREF(*loop->last_work, Py_NewRef(work));
     }
@@ -80,6 +83,7 @@ static inline uint64_t wkpy_callback_begin(wkpy_loop *loop, PyObject *work) {
 }
 
 static inline void wkpy_callback_end(wkpy_loop *loop, PyObject *work, uint64_t begin) {
+    __atomic_store_n(&loop->current_work, NULL, __ATOMIC_RELAXED);
     if (begin != 0) {
         wkpy_debug_end(loop, work, begin);
     }

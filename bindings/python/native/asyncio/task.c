@@ -428,6 +428,28 @@ static void drop_task(void *state) {
     Py_DECREF(state);
 }
 
+/* The rest of a dump's entry takes Python code, so wakeful._dump adds it under the same key. */
+static void describe_task(void *state, wk_description *out) {
+    if (!wk_description_is_brief(out)) {
+        wk_describe_alias(out, WK_OBJECT_KEY(state));
+        return;
+    }
+    wkpy_task *task = wkpy_task_state(state);
+    PyObject *name = wkpy_rare(&task->future, WKPY_NAME);
+    PyObject *function = task->coroutine != NULL && PyCoro_CheckExact(task->coroutine)
+                             ? PyObject_GetAttrString(task->coroutine, "__qualname__")
+                             : NULL;
+    PyObject *title = name != NULL ? Py_NewRef(name)
+                                   : PyUnicode_FromFormat("Task-%u%s%V", task->number,
+                                                          function ? " " : "", function, "");
+    PyObject *bytes = title ? PyUnicode_AsEncodedString(title, NULL, "backslashreplace") : NULL;
+    wk_describe_label(out, WK_LABEL_NAME, bytes ? PyBytes_AS_STRING(bytes) : NULL);
+    PyErr_Clear(); /* the task only goes without a name */
+    Py_XDECREF(bytes);
+    Py_XDECREF(title);
+    Py_XDECREF(function);
+}
+
 static const wk_future_vtable task_vtable = {
     .size = sizeof(wk_future_vtable),
     .flags = WK_SEND,
@@ -435,10 +457,11 @@ static const wk_future_vtable task_vtable = {
     .poll = poll_task,
     .drop = drop_task,
     .cancel = cancel_task,
+    .describe = describe_task,
 };
 
-PyObject *wkpy_task_of(wk_future future) {
-    return future.vtable == &task_vtable ? future.state : NULL;
+bool wkpy_is_task_vtable(const wk_future_vtable *vtable) {
+    return vtable == &task_vtable;
 }
 
 int wkpy_tasks_traverse(wkpy_loop *loop, visitproc visit, void *arg) {
@@ -461,6 +484,7 @@ int wkpy_task_step_eagerly(PyObject *self) {
     Py_DECREF(outer);
     if (task->future.phase != WKPY_PENDING) {
         Py_CLEAR(task->coroutine);
+        wkpy_mirror_coroutine(self, NULL);
         wkpy_task_retire(self);
     } else if (status == 0 && task->future.is_native && task->join == NULL) {
         status = spawn(self, WK_SPAWN_IDLE);

@@ -22,8 +22,8 @@ wk_context *wkpy_current_context(void);
  */
 void wkpy_note_cancels(void);
 
-/* The native task that a wk_task_info's future belongs to, borrowed; or NULL. */
-PyObject *wkpy_task_of(wk_future future);
+/* Whether a future with this vtable is a native task. */
+bool wkpy_is_task_vtable(const wk_future_vtable *vtable);
 
 /* The loop of wkpy_current_task, borrowed; or NULL. */
 wkpy_loop *wkpy_current_task_loop(void);

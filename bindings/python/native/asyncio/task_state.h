@@ -6,6 +6,8 @@
 #ifndef WKPY_TASK_STATE_H
 #define WKPY_TASK_STATE_H
 
+#include "cpython/frames.h"
+#include "cpython/mirror.h"
 #include "future_state.h"
 #include "task.h"
 
@@ -17,6 +19,7 @@ typedef struct wkpy_task {
     PyObject *registry; /* see wkpy_register_task */
     wk_join *join;      /* while the runtime has the task, which is then in its loop's list */
     wkpy_link link;
+    wkpy_site site;  /* where it was spawned */
     uint32_t number; /* for its name, if it is given none */
     uint32_t cancel_requests;
 } wkpy_task;

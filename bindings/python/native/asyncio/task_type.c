@@ -30,6 +30,9 @@ static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject
     }
     Py_XSETREF(task->coroutine, Py_NewRef(coroutine));
     Py_CLEAR(task->context);
+    if (wkpy_mirror_task(self, coroutine, wkpy_rare(&task->future, WKPY_NAME), task->number) < 0) {
+        return -1;
+    }
     return wkpy_context_capture(&task->context, context);
 }
 
@@ -46,6 +49,7 @@ static int set_up(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject 
     if (fill_in(self, loop, coroutine, name, context) < 0) {
         return -1;
     }
+    wkpy_find_site(&task->site);
     int starts_now = is_eager ? is_running_here(&task->future) : 0;
     if (starts_now < 0 || wkpy_register_task(self, &task->registry) < 0) {
         return -1;
@@ -135,6 +139,7 @@ static PyObject *task_set_name(PyObject *self, PyObject *value) {
     if (name == NULL || wkpy_rare_set(wkpy_future_state(self), WKPY_NAME, name) < 0) {
         return NULL;
     }
+    wkpy_mirror_name(self, wkpy_rare(wkpy_future_state(self), WKPY_NAME));
     Py_RETURN_NONE;
 }
 
@@ -166,13 +171,19 @@ static int set_coroutine(PyObject *self, PyObject *value, void *Py_UNUSED(closur
         return -1;
     }
     Py_XSETREF(wkpy_task_state(self)->coroutine, Py_NewRef(value));
+    wkpy_mirror_coroutine(self, value);
     return 0;
+}
+
+static PyObject *get_site(PyObject *self, void *Py_UNUSED(closure)) {
+    return wkpy_site_as_tuple(&wkpy_task_state(self)->site);
 }
 
 #define FIELD(name) WKPY_OFFSET(wkpy_task, name)
 
 static PyGetSetDef properties[] = {
     {"_coro", wkpy_get_object, set_coroutine, NULL, FIELD(coroutine)},
+    {"_site", get_site, NULL, "The file and line that spawned it, or None.", NULL},
     {"_fut_waiter", wkpy_get_object, NULL, NULL, FIELD(waiter)},
     {"_must_cancel", wkpy_get_flag, NULL, NULL, FIELD(future.must_cancel)},
     {"_log_destroy_pending", wkpy_get_flag, wkpy_set_flag, NULL, FIELD(future.logs_if_pending)},
@@ -227,6 +238,7 @@ static void clear_state(wkpy_task *task) {
     Py_CLEAR(task->context);
     Py_CLEAR(task->coroutine);
     Py_CLEAR(task->waiter);
+    Py_CLEAR(task->site.code);
 }
 
 static int task_clear(PyObject *self) {

@@ -175,6 +175,16 @@ static void bridge_drop(void *state) {
     wkpy_object_type.release(state);
 }
 
+static void bridge_describe(void *state, wk_description *out) {
+    const bridge *self = state;
+    wk_describe_proxy(out);
+    if (self->task != NULL) {
+        wk_describe_task(out, WK_OBJECT_KEY(self->task));
+    } else {
+        wk_describe_wait(out, "Python", NULL);
+    }
+}
+
 static void bridge_dealloc(PyObject *object) {
     bridge *self = (bridge *)object;
     if (self->awaitable != NULL) {
@@ -203,6 +213,7 @@ static const wk_future_vtable bridge_vtable = {
     .poll = bridge_poll,
     .drop = bridge_drop,
     .cancel = bridge_cancel,
+    .describe = bridge_describe,
 };
 
 /* Pass either `awaitable` and `context`, or `task`. */
@@ -232,11 +243,6 @@ wk_future wkpy_bridge(PyObject *awaitable, PyObject *context, uint32_t conversio
 
 wk_future wkpy_bridge_follow(PyObject *task) {
     return bridge_new(NULL, NULL, task, IGNORE_OUTCOME);
-}
-
-bool wkpy_is_follower(wk_future future) {
-    return future.vtable == &bridge_vtable &&
-           ((bridge *)future.state)->conversion == IGNORE_OUTCOME;
 }
 
 static PyObject *start_now(PyObject *loop, PyObject *awaitable, PyObject *context) {

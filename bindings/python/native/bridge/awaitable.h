@@ -10,6 +10,5 @@ int wkpy_bridge_start(PyObject *awaitable, PyObject *context, uint32_t conversio
 
 /* Follows and cancels a task of the running loop, but returns nil and leaves its outcome alone. */
 wk_future wkpy_bridge_follow(PyObject *task);
-bool wkpy_is_follower(wk_future future);
 
 #endif

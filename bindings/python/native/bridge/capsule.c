@@ -50,6 +50,15 @@ static void bound_cancel(void *state) {
     }
 }
 
+static void bound_describe(void *state, wk_description *out) {
+    void *future;
+    if (wk_bound_get(((bound_future *)state)->future, &future) == WK_OK) {
+        wk_describe_future(out, *(wk_future *)future);
+    } else {
+        wk_describe_wait(out, "a C future", NULL);
+    }
+}
+
 static void bound_drop(void *state) {
     bound_future *self = state;
     wk_bound_release(self->future);
@@ -62,8 +71,9 @@ static int make_send(wk_future *future) {
     static const wk_host_type type = {
         .size = sizeof type, .name = "future", .release = release_future};
     static const wk_future_vtable vtables[] = {
-        {sizeof(wk_future_vtable), WK_SEND, NULL, bound_poll, bound_drop, NULL},
-        {sizeof(wk_future_vtable), WK_SEND, NULL, bound_poll, bound_drop, bound_cancel},
+        {sizeof(wk_future_vtable), WK_SEND, NULL, bound_poll, bound_drop, NULL, bound_describe},
+        {sizeof(wk_future_vtable), WK_SEND, NULL, bound_poll, bound_drop, bound_cancel,
+         bound_describe},
     };
     PyObject *local_set = PyObject_CallNoArgs(wkpy->package.open_local_set);
     wk_local_set *set = local_set ? wkpy->api.local_set(local_set) : NULL;

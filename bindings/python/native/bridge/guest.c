@@ -124,6 +124,18 @@ PyObject *wkpy_running_runtime(wk_handle **handle) {
     return held;
 }
 
+int wkpy_to_handle(PyObject *runtime, void *handle) {
+    wk_handle **out = handle;
+    *out = Py_IS_TYPE(runtime, wkpy->types.guest) ? ((guest *)runtime)->handle
+           : wkpy_is_loop(runtime)                ? ((wkpy_loop *)runtime)->handle
+                                                  : NULL;
+    if (*out == NULL) {
+        PyErr_SetString(PyExc_TypeError, "expected a Wakeful loop or a guest");
+    }
+    return *out != NULL;
+}
+
 int wkpy_init_guest(void) {
-    return wkpy_export(wkpy_new_type("wakeful._native.Guest", sizeof(guest), 0, guest_slots, NULL));
+    wkpy->types.guest = wkpy_new_type("wakeful._native.Guest", sizeof(guest), 0, guest_slots, NULL);
+    return wkpy_export(wkpy->types.guest);
 }

@@ -8,4 +8,7 @@
  * that keeps it alive: the loop if it is ours, or else a lease on its guest. */
 PyObject *wkpy_running_runtime(wk_handle **handle);
 
+/* An "O&" converter from a Wakeful loop or a guest to its handle, borrowed from it. */
+int wkpy_to_handle(PyObject *runtime, void *handle);
+
 #endif

@@ -89,6 +89,10 @@ static void join_cancel(void *join) {
     wk_task_cancel(wk_join_task(join));
 }
 
+static void join_describe(void *join, wk_description *out) {
+    wk_describe_task(out, wk_task_id(wk_join_task(join)));
+}
+
 wk_future wkpy_join_future(wk_join *join) {
     static const wk_future_vtable vtable = {
         .size = sizeof(wk_future_vtable),
@@ -97,6 +101,7 @@ wk_future wkpy_join_future(wk_join *join) {
         .poll = join_poll,
         .drop = join_drop,
         .cancel = join_cancel,
+        .describe = join_describe,
     };
     return (wk_future){join, &vtable};
 }
@@ -129,6 +134,10 @@ static void withdrawable_drop(void *state) {
     wk_free(self, sizeof *self);
 }
 
+static void withdrawable_describe(void *state, wk_description *out) {
+    wk_describe_future(out, ((withdrawable *)state)->outcome);
+}
+
 wk_future wkpy_withdrawable(wk_future outcome, PyObject *call) {
     static const wk_future_vtable vtable = {
         .size = sizeof(wk_future_vtable),
@@ -137,6 +146,7 @@ wk_future wkpy_withdrawable(wk_future outcome, PyObject *call) {
         .poll = withdrawable_poll,
         .drop = withdrawable_drop,
         .cancel = withdrawable_cancel,
+        .describe = withdrawable_describe,
     };
     withdrawable *self = wk_alloc(sizeof *self);
     if (self == NULL) {

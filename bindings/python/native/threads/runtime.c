@@ -1,6 +1,5 @@
-/* The loop's private methods for wakeful.Runtime: the Core, ticks, the clock, metrics and dumps. */
-#include "asyncio/task.h"
-#include "bridge/awaitable.h"
+/* The loop's private methods for wakeful.Runtime: the Core, ticks and the clock. */
+#include "asyncio/loop.h"
 #include "threads/block.h"
 
 static bool is_open(wkpy_loop *loop) {
@@ -96,60 +95,6 @@ static PyObject *set_clock(wkpy_loop *loop, PyObject *args) {
     return status == WK_OK ? Py_NewRef(Py_None) : wkpy_raise_status(status);
 }
 
-static PyObject *metrics(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
-    if (!is_open(loop)) {
-        return NULL;
-    }
-    wk_metrics read = {.size = sizeof read};
-    wk_status status = wk_handle_metrics(loop->handle, &read);
-    if (status != WK_OK) {
-        return wkpy_raise_status(status);
-    }
-#define FIELD(name) #name, (unsigned long long)read.name
-    return Py_BuildValue("{sKsKsKsKsKsKsNsKsKsKsKsKsKsK}", FIELD(spawned_tasks), FIELD(polls),
-                         FIELD(forced_yields), FIELD(remote_schedules), FIELD(driver_polls),
-                         FIELD(parks), "busy_time", wkpy_seconds_or_none(read.busy_time),
-                         FIELD(live_tasks), FIELD(local_queue_depth), FIELD(remote_queue_depth),
-                         FIELD(timers), FIELD(io_sources), FIELD(blocking_threads),
-                         FIELD(blocking_jobs));
-#undef FIELD
-}
-
-static void list_task(void *data, const wk_task_info *info) {
-    PyObject **list = data;
-    if (*list == NULL || wkpy_is_follower(info->future)) {
-        return;
-    }
-    PyObject *task = wkpy_task_of(info->future);
-    const char *name = wk_task_name(info->task);
-    const char *site = wk_task_site(info->task);
-    PyObject *entry =
-        Py_BuildValue("OyyyO", task ? task : Py_None, name ? name : info->future.vtable->name, site,
-                      info->waiting_on, info->is_ready ? Py_True : Py_False);
-    if (entry == NULL || PyList_Append(*list, entry) < 0) {
-        Py_CLEAR(*list);
-    }
-    Py_XDECREF(entry);
-}
-
-static PyObject *list_tasks(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
-    PyObject *list = is_open(loop) ? PyList_New(0) : NULL;
-    if (list == NULL) {
-        return NULL;
-    }
-    /* A collection could run a finalizer, and so end a task in the middle of the visit. */
-    int was_enabled = PyGC_Disable();
-    wk_status status = wk_handle_visit_tasks(loop->handle, list_task, (void *)&list);
-    if (was_enabled) {
-        PyGC_Enable();
-    }
-    if (list != NULL && status != WK_OK) {
-        Py_DECREF(list);
-        return wkpy_raise_status(status);
-    }
-    return list;
-}
-
 int wkpy_init_runtime(void) {
     static PyMethodDef methods[] = {
         {"_reserve_core", WKPY_METHOD(reserve_core), METH_O,
@@ -163,9 +108,6 @@ int wkpy_init_runtime(void) {
         {"_next_timeout", WKPY_METHOD(next_timeout), METH_NOARGS, NULL},
         {"_advance_clock", WKPY_METHOD(advance_clock), METH_O, NULL},
         {"_set_clock", WKPY_METHOD(set_clock), METH_VARARGS, NULL},
-        {"_metrics", WKPY_METHOD(metrics), METH_NOARGS, NULL},
-        {"_list_tasks", WKPY_METHOD(list_tasks), METH_NOARGS,
-         "For each live task: the Python task or None, its name, site, wait and readiness."},
         {0},
     };
     static PyGetSetDef properties[] = {
