@@ -4,7 +4,7 @@ import asyncio
 import gc
 import os
 import sys
-from types import FrameType
+from types import BuiltinMethodType, FrameType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any, NamedTuple
 
 _ASYNCIO = os.path.dirname(asyncio.__file__) + os.sep
@@ -21,6 +21,10 @@ _DRIVERS = frozenset(
 # Where a loop calls out. What lies further out on its thread is no part of a step.
 _LOOP_FUNCTIONS = frozenset(("run_forever", "run_until_complete", "run", "_run", "tick", "_tick"))
 _DUMP_FILES = tuple(_WAKEFUL + name for name in ("_dump.py", "_stacks.py"))
+
+# A method of Python or of C, with its object and without.
+_BOUND = (MethodType, BuiltinMethodType)
+_UNBOUND = (FunctionType, MethodDescriptorType)
 
 Place = tuple[str, int, str]
 
@@ -101,7 +105,3 @@ def open_contexts(coroutine: object) -> list[object]:
             owners = (it for it in neighbours if getattr(type(it), "__aexit__", None) is each)
             found += list(owners)[:1]
     return found
-
-
-_BOUND = (type(Stack([], [], None)._replace), type([].append))
-_UNBOUND = (type(place_of), type(list.append))

@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import functools
 import gc
+import itertools
 import socket
 from collections import defaultdict
 from collections.abc import Iterator
@@ -93,13 +94,11 @@ class Waits:
             limit = f" of {owner.maxsize}" if owner.maxsize > 0 else ""
             fill = f"queue {id(owner):#x}, {asyncio.Queue.qsize(owner)}{limit} queued"
             dump.wait(f"Queue.{function}", fill)
-        elif isinstance(sock := variables.get("sock"), socket.socket):
-            dump.fd(function, sock.fileno())
         elif isinstance(owner, asyncio.Server):
             for listener in owner.sockets:
                 dump.fd("accept", listener.fileno())
         else:
-            return _describe_connection(stack, dump)
+            return _describe_socket_call(stack, dump) or _describe_connection(stack, dump)
         return True
 
     @functools.cached_property
@@ -199,13 +198,30 @@ def _futures_told_by(task: _Task) -> Iterator[object]:
             yield from (it for it in reachable if _is(it, asyncio.Future))
 
 
+def _describe_socket_call(stack: Stack, dump: Dump) -> bool:
+    """Looks for the socket of one of the loop's own methods, outermost first."""
+    calls = list(itertools.takewhile(_is_library, reversed(stack.frames)))
+    for frame in reversed(calls):
+        if frame.f_code.co_name == "sock_connect":
+            address = variables_of(frame).get("address")
+            parts = address[:2] if type(address) is tuple else (address,)
+            dump.wait("connect", ":".join(map(str, parts)))
+            return True
+    for frame in reversed(calls):
+        if isinstance(sock := variables_of(frame).get("sock"), socket.socket):
+            dump.fd(frame.f_code.co_name, sock.fileno())
+            return True
+    return False
+
+
 def _describe_connection(stack: Stack, dump: Dump) -> bool:
     """Looks for the transport of a stream, a subprocess or a library's protocol."""
     owners = (variables_of(it).get("self") for it in stack.frames[: -_FRAMES_TO_SEARCH - 1 : -1])
     for owner in owners:
         fields = _fields(owner)
         near = (owner, fields.get("_protocol"), fields.get("protocol"))
-        for transport in (owner, *(_attribute(it, name) for it in near for name in _TRANSPORTS)):
+        found: list[Any] = [owner, *(_attribute(it, name) for it in near for name in _TRANSPORTS)]
+        for transport in found:
             if not _is_transport(transport):
                 continue
             if hasattr(transport, "get_pid"):
