@@ -18,7 +18,7 @@ LAYERS = {
         *("include", "sys", "base", "future", "sync", "task", "time", "driver", "runtime", "ops"),
         *("io", "io/stream", "io/net", "io/tls", "io/fs", "io/process", "inspect"),
     ),
-    "bindings/lua/native": ("", "base", "task", "convert", "api", "io", "module.c"),
+    "bindings/lua/native": ("", "base", "task", "safe", "convert", "api", "io", "module.c"),
     "bindings/python/native": (
         *("", "cpython", "asyncio", "bridge", "threads", "transport", "module.c"),
     ),

@@ -39,6 +39,8 @@ for_test() {
     need libcmocka-dev library cmocka
     need lua5.4 program lua5.4
     need lua-busted program busted
+    need lua-cjson lua_module cjson
+    need lua-lpeg lua_module lpeg
     need python3-tk "$python" -c 'import tkinter'
     if is_debians_python; then
         need "libpython$(python_version)-testsuite" "$python" -c 'import test.test_asyncio'

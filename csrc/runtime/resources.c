@@ -42,6 +42,11 @@ wk_status wk_clock_set_mode(wk_handle *handle, uint32_t mode) {
     return status;
 }
 
+uint32_t wk_clock_mode(wk_handle *handle) {
+    bool has_clock = wk__handle_resolve(&handle) == WK_OK;
+    return has_clock ? wk__load(&handle->driver.clock.mode) : WK_CLOCK_REAL;
+}
+
 wk_status wk_clock_advance(wk_handle *handle, uint64_t duration) {
     wk_status status = wk__handle_resolve(&handle);
     if (status == WK_OK && (status = wk__clock_advance(&handle->driver.clock, duration)) == WK_OK) {

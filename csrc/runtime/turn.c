@@ -70,6 +70,10 @@ uint64_t wk__core_timeout(wk_handle *handle) {
     return has_work(handle) || wk__load(&handle->scheduler.wants_close) ? 0 : timeout;
 }
 
+uint64_t wk_handle_turn(wk_handle *handle) {
+    return wk__handle_resolve(&handle) == WK_OK ? wk__stat_get(&handle->core.driver_polls) : 0;
+}
+
 static void requeue_yielded(wk_handle *handle) {
     wk__deferred *deferred = &handle->core.deferred;
     if (wk__likely(!deferred->has_foreign_tasks && !handle->scheduler.is_closed)) {

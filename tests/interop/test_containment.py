@@ -65,11 +65,10 @@ async def test_a_safe_state_cannot_turn_the_collector_off(lua):
         await lua.run("collectgarbage('stop')")
 
 
-async def test_a_full_state_has_files_but_loads_no_c_modules(full_lua, tmp_path):
+async def test_a_full_state_has_files(full_lua, tmp_path):
     file = tmp_path / "note"
     await full_lua.run("local f <close> = io.open(..., 'w'); f:write('hi')", str(file))
     assert file.read_text() == "hi"
-    assert await full_lua.run("return package.loadlib, package.cpath") == (None, "")
 
 
 @pytest.mark.parametrize(

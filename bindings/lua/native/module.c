@@ -2,6 +2,7 @@
 #include "api/api.h"
 #include "convert/shape.h"
 #include "io/resource.h"
+#include "safe/safe.h"
 #include "task/failure.h"
 #include "task/outcome.h"
 
@@ -167,6 +168,8 @@ static int open_module(lua_State *L) {
     load(L, "settle");
     wkl_open_settle(L);
 #endif
+    wkl_keep_memory_message(state, L);
+    wkl_open_hooks(state, L);
     wkl_open_failures(state, L);
     wkl_open_reports(state, L);
     push_native_module(L);
@@ -175,7 +178,13 @@ static int open_module(lua_State *L) {
     if (!(config->flags & WK_LUA_NO_IO)) {
         open_io(L);
     }
-    if (config->flags & WK_LUA_INSTALL) {
+#if WKL_CAN_PREEMPT
+    if (config->flags & WK_LUA_SAFE) {
+        wkl_open_safe(L);
+    }
+#endif
+    /* A pre-emption has to pass through coroutines, as a wait does. */
+    if ((config->flags & WK_LUA_INSTALL) || config->time_slice != 0) {
         lua_getfield(L, -1, "install");
         lua_call(L, 0, 0);
     }
@@ -202,7 +211,8 @@ static int open_protected(lua_State *L, opening *request) {
 }
 
 static wk_status check_config(const wk_lua_config *config) {
-    if (!is_library_compatible() || (config->time_slice != 0 && !WKL_CAN_PREEMPT)) {
+    bool needs_hooks = config->time_slice != 0 || (config->flags & WK_LUA_SAFE);
+    if (!is_library_compatible() || (needs_hooks && !WKL_CAN_PREEMPT)) {
         return WK_E_UNSUPPORTED;
     }
     if (config->set == NULL) {

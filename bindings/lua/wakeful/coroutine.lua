@@ -1,7 +1,6 @@
 -- `wk.coroutine`: coroutines whose waits pass to the task, while their yields go to their caller.
 local wk, native = ...
 local globals, stock, rawget, type = _G, coroutine, rawget, type
-local create = stock.create
 local relay, innermost, abandon_blocks = native.resume, native.innermost, native.abandon_blocks
 local protect, note_error, rethrow = native.protect, native.note_error, native.rethrow
 
@@ -38,7 +37,8 @@ local function wrap(fn)
     native.misuse("bad argument #1 to wakeful.coroutine.wrap (function expected, got " .. type(fn)
       .. ")")
   end
-  local co = create(function(...)
+  -- Looked up each time, since coverage tools replace it to hook each coroutine.
+  local co = stock.create(function(...)
     return unwrap(protect(fn, note_error, ...))
   end)
   return function(...)

@@ -8,7 +8,7 @@ endif()
 
 wakeful_add_lua_binding(python_lua_binding ${lua})
 wakeful_python_module(lua/_glue arguments.c calls.c collector.c cycles.c errors.c interpreter.c
-                      links.c loops.c objects.c references.c requests.c sandbox.c tables.c)
+                      links.c loops.c objects.c references.c requests.c tables.c)
 target_include_directories(python_glue PRIVATE ../include)
 target_link_libraries(python_glue PRIVATE python_lua_binding ${lua})
 

@@ -136,7 +136,7 @@ static bool take_keywords(lua_State *L, int index, bool is_last, wkpl_arguments 
                           wk_value *error) {
     if (is_last) {
         lua_getiuservalue(L, index, 1);
-        out->keywords = wkpl_to_python(L, -1, error);
+        out->keywords = wkpl_to_argument(L, -1, error);
         lua_pop(L, 1);
     }
     if (!is_last || (out->keywords && !PyDict_CheckExact(out->keywords))) {
@@ -157,7 +157,7 @@ bool wkpl_take_arguments(lua_State *L, int count, wkpl_holder *callee, wkpl_argu
             if (!take_keywords(L, index, index == count, out, error)) {
                 return false;
             }
-        } else if ((out->items[out->count] = wkpl_to_python(L, index, error))) {
+        } else if ((out->items[out->count] = wkpl_to_argument(L, index, error))) {
             out->count++;
         } else {
             return false;

@@ -216,6 +216,9 @@ static int call_python(lua_State *L, int Py_UNUSED(status), lua_KContext Py_UNUS
     PyGILState_STATE gil = PyGILState_Ensure();
     call(L, callee, room, count, &out);
     PyGILState_Release(gil);
+    if (out.action != AWAIT || !out.future.vtable) {
+        wk_lua_discharge(L); /* the arguments are gone */
+    }
     account_for_time(L);
     return carry_out(L, &out);
 }

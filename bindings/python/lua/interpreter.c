@@ -24,17 +24,14 @@ int wkpl_check_usable(wkpl_interpreter *self) {
     return 0;
 }
 
-static void *allocate(void *data, void *memory, size_t old_size, size_t size) {
-    wkpl_interpreter *self = data;
-    size_t others = self->memory_used - (memory ? old_size : 0); /* else `old_size` is a type */
-    void *resized = NULL;
+/* luaL_newstate would also have warnings written to standard error. */
+static void *allocate(void *Py_UNUSED(data), void *memory, size_t Py_UNUSED(old_size),
+                      size_t size) {
     if (size == 0) {
         free(memory);
-    } else if (size > self->memory_limit - others || !(resized = realloc(memory, size))) {
         return NULL;
     }
-    self->memory_used = others + size;
-    return resized;
+    return realloc(memory, size);
 }
 
 /* Passing the GIL on and taking it back is a large part of a call to Python, and of no use to a
@@ -90,26 +87,32 @@ static wk_status run_protected(lua_State *L, lua_CFunction function) {
     return lua_pcall(L, 0, 0, 0) == LUA_OK ? WK_OK : WK_E_NO_MEMORY;
 }
 
+static void read_stats(wkpl_interpreter *self, lua_State *L) {
+    self->stats.size = sizeof self->stats;
+    (void)wk_lua_get_stats(L, &self->stats);
+}
+
 static void close_lua(wkpl_interpreter *self) {
     if (self->L) {
         lua_State *L = self->L;
         self->L = NULL; /* finalizers may reach Python, and come back */
         wkpl_release_orphans(self);
+        read_stats(self, L);
+        self->stats = (wk_lua_stats){.cpu_time = self->stats.cpu_time};
         lua_close(L);
         wkpl_disconnect(self);
     }
     Py_CLEAR(self->owner);
 }
 
-/* Opens everything, since the binding takes what it needs as it opens. The sandbox comes after. */
-static int open_lua(wkpl_interpreter *self, const wk_lua_config *config, bool is_safe) {
+/* Opens everything, since the binding takes what it needs as it opens. setup.lua comes after. */
+static int open_lua(wkpl_interpreter *self, const wk_lua_config *config) {
     wk_status status = WK_E_NO_MEMORY;
     lua_State *L = self->L = lua_newstate(allocate, self);
     if (L) {
         *(wkpl_interpreter **)lua_getextraspace(L) = self;
-        if ((status = run_protected(L, open_libraries)) == WK_OK &&
-            (status = wk_lua_open(L, config)) == WK_OK && is_safe) {
-            status = run_protected(L, wkpl_narrow_base);
+        if ((status = run_protected(L, open_libraries)) == WK_OK) {
+            status = wk_lua_open(L, config);
         }
         lua_settop(L, 0);
     }
@@ -145,10 +148,11 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
     PyObject *local_set;
     int is_safe;
     Py_ssize_t memory_limit;
-    if (!PyArg_ParseTuple(args, "OO&O&OpnO&O&O&", &owner, wkpl_to_reference_type, &function_type,
-                          wkpl_to_reference_type, &object_type, &local_set, &is_safe, &memory_limit,
-                          to_duration, &config.time_slice, to_duration, &config.stuck_limit,
-                          to_duration, &config.grace) ||
+    Py_ssize_t max_tasks;
+    if (!PyArg_ParseTuple(args, "OO&O&OzpnnO&O&O&", &owner, wkpl_to_reference_type, &function_type,
+                          wkpl_to_reference_type, &object_type, &local_set, &config.name, &is_safe,
+                          &memory_limit, &max_tasks, to_duration, &config.time_slice, to_duration,
+                          &config.stuck_limit, to_duration, &config.grace) ||
         !(config.set = wkpl_python->local_set(local_set))) {
         return NULL;
     }
@@ -161,10 +165,11 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
     self->function_type = (PyTypeObject *)Py_NewRef(function_type);
     self->object_type = (PyTypeObject *)Py_NewRef(object_type);
     self->set = wk_local_set_retain(config.set);
-    self->memory_limit = (size_t)memory_limit;
-    config.flags = WK_LUA_INSTALL | (is_safe ? WK_LUA_NO_IO : 0);
+    config.memory_limit = (size_t)memory_limit;
+    config.max_tasks = (size_t)max_tasks;
+    config.flags = WK_LUA_INSTALL | (is_safe ? WK_LUA_NO_IO | WK_LUA_SAFE : 0);
     config.data = self;
-    if (open_lua(self, &config, is_safe) < 0) {
+    if (open_lua(self, &config) < 0) {
         Py_CLEAR(self);
     }
     return (PyObject *)self;
@@ -213,8 +218,34 @@ static PyObject *interpreter_free(wkpl_interpreter *self, PyObject *Py_UNUSED(ar
     Py_RETURN_NONE;
 }
 
-static PyObject *interpreter_memory_used(wkpl_interpreter *self, PyObject *Py_UNUSED(args)) {
-    return self->L && wkpl_check_usable(self) < 0 ? NULL : PyLong_FromSize_t(self->memory_used);
+static PyObject *interpreter_stats(wkpl_interpreter *self, PyObject *Py_UNUSED(args)) {
+    if (self->L) {
+        if (wkpl_check_usable(self) < 0) {
+            return NULL;
+        }
+        read_stats(self, self->L);
+    }
+    const wk_lua_stats *stats = &self->stats;
+    return Py_BuildValue("dnnn", (double)stats->cpu_time / WK_SECOND, (Py_ssize_t)stats->memory,
+                         (Py_ssize_t)stats->tasks, (Py_ssize_t)stats->calls);
+}
+
+/* It fails only if the state is closed meanwhile, which leaves no call either. */
+static PyObject *finish_drain(PyObject *Py_UNUSED(owner), const wk_value *Py_UNUSED(outcome),
+                              bool Py_UNUSED(failed)) {
+    Py_RETURN_NONE;
+}
+
+static PyObject *interpreter_drain(wkpl_interpreter *self, PyObject *Py_UNUSED(args)) {
+    if (wkpl_check_usable(self) < 0) {
+        return NULL;
+    }
+    /* Behind a join handle it is Send. */
+    wk_join *join;
+    wk_spawn_options options = {.size = sizeof options, .flags = WK_SPAWN_DAEMON};
+    wk_status status = wk_local_set_spawn(self->set, wk_lua_drain(self->L), &options, &join);
+    wk_future drained = status == WK_OK ? wk_join_owned(join) : wk_fail(status);
+    return wkpl_python->awaitable_with(drained, finish_drain, NULL);
 }
 
 static PyMethodDef interpreter_methods[] = {
@@ -223,7 +254,8 @@ static PyMethodDef interpreter_methods[] = {
     {"table", (PyCFunction)wkpl_library_table, METH_O, "Returns the globals or the modules."},
     {"collect", (PyCFunction)wkpl_collect, METH_VARARGS, "Releases what Lua has dropped."},
     {"free", (PyCFunction)interpreter_free, METH_NOARGS, "Closes the lua_State."},
-    {"memory_used", (PyCFunction)interpreter_memory_used, METH_NOARGS, "Bytes that Lua holds."},
+    {"stats", (PyCFunction)interpreter_stats, METH_NOARGS, "The fields of Stats."},
+    {"drain", (PyCFunction)interpreter_drain, METH_NOARGS, "Waits until no call is in flight."},
     {0},
 };
 

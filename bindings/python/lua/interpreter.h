@@ -25,9 +25,7 @@ struct wkpl_interpreter {
     PyObject *owner;             /* the State, until freed; it makes references and exceptions */
     PyTypeObject *function_type; /* the subclasses of Reference that stand for its values */
     PyTypeObject *object_type;
-
-    size_t memory_used;
-    size_t memory_limit;
+    wk_lua_stats stats; /* as last read */
 
     uint32_t depth;          /* nested entries into Lua, during which it cannot be freed */
     uint32_t eager_calls;    /* Python tasks started in place since Lua was last resumed */
@@ -61,8 +59,5 @@ PyObject *wkpl_raise_pending(wkpl_interpreter *self, int lua_status);
 
 /* Hands a failure that nobody will see to the loop. It is `on_failure`, and takes the GIL. */
 void wkpl_report(void *data, const wk_value *error);
-
-/* sandbox.c: replaces the base functions that a safe state has in a narrower form. May raise. */
-int wkpl_narrow_base(lua_State *L);
 
 #endif

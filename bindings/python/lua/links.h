@@ -91,6 +91,9 @@ PyObject *wkpl_operate(wkpl_request *request, PyObject *number);
  * `error`, which the caller owns; else `error` is nil. */
 PyObject *wkpl_to_python(lua_State *L, int index, wk_value *error);
 
+/* The same, but the copy counts against the memory limit: see wk_lua_charge. */
+PyObject *wkpl_to_argument(lua_State *L, int index, wk_value *error);
+
 /* objects.c: Python's objects in Lua. */
 
 /* Registers their metatables, and pushes that of the ones which are not exposed. May raise. */

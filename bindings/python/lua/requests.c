@@ -95,7 +95,7 @@ static bool push_call(const wkpl_request *request) {
     return status == LUA_OK;
 }
 
-PyObject *wkpl_to_python(lua_State *L, int index, wk_value *error) {
+static PyObject *to_python(lua_State *L, int index, bool is_charged, wk_value *error) {
     *error = (wk_value){0};
     if (lua_isinteger(L, index)) {
         return PyLong_FromLongLong(lua_tointeger(L, index));
@@ -115,9 +115,18 @@ PyObject *wkpl_to_python(lua_State *L, int index, wk_value *error) {
         *error = copy;
         return NULL;
     }
-    PyObject *object = wkpl_python->from_value(&copy);
+    bool fits = !is_charged || wk_lua_charge(L, &copy, error) == WK_OK;
+    PyObject *object = fits ? wkpl_python->from_value(&copy) : NULL;
     wk_value_drop(&copy);
     return object;
+}
+
+PyObject *wkpl_to_python(lua_State *L, int index, wk_value *error) {
+    return to_python(L, index, false, error);
+}
+
+PyObject *wkpl_to_argument(lua_State *L, int index, wk_value *error) {
+    return to_python(L, index, true, error);
 }
 
 static PyObject *read_result(wkpl_interpreter *self, int index) {

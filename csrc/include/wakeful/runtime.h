@@ -119,6 +119,11 @@ WK_API bool wk_handle_holds_core(wk_handle *handle);
 /* True once shutdown has begun. */
 WK_API bool wk_handle_is_closed(wk_handle *handle);
 
+/* A number that grows with each round, in which the driver is polled and yielded tasks come back;
+ * 0 where there is no runtime. With it, work that never waits can keep to a budget for each round.
+ */
+WK_API uint64_t wk_handle_turn(wk_handle *handle);
+
 /* Ends the current batch or turn when the running task or job returns, and polls the root future;
  * or ends the tick. The rest of the queue keeps its order. Does nothing off the Core's thread. */
 WK_API void wk_handle_interrupt(wk_handle *handle);

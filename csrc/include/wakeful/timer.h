@@ -26,6 +26,9 @@ WK_API wk_status wk_duration_from_seconds(double seconds, uint64_t *out);
 /* Sets a WK_CLOCK_ mode. Time goes on from where it stands. */
 WK_API wk_status wk_clock_set_mode(wk_handle *handle, uint32_t mode);
 
+/* The WK_CLOCK_ mode; WK_CLOCK_REAL where there is no runtime. */
+WK_API uint32_t wk_clock_mode(wk_handle *handle);
+
 /* Moves a paused or jumping clock forward. Fails with WK_E_INVALID on a real one. */
 WK_API wk_status wk_clock_advance(wk_handle *handle, uint64_t duration);
 

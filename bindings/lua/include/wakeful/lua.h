@@ -19,8 +19,14 @@ WK_BEGIN_DECLS
 enum {
     /* Leaves out everything that reaches files, processes, signals or the network. */
     WK_LUA_NO_IO = 1,
-    /* Applies wk.install(): waits pass through coroutines that scripts create. */
-    WK_LUA_INSTALL = 2
+    /* Applies wk.install(): waits pass through coroutines that scripts create. A time slice
+     * implies it. */
+    WK_LUA_INSTALL = 2,
+    /* Replaces functions of the standard libraries that are open, so that the time slice can stop
+     * any script: patterns, sorting and the like check the time, `load` takes no bytecode,
+     * `setmetatable` no __gc, and the collector cannot be stopped. Leaving out `io`, `os`, `debug`
+     * and `package` is up to the host. Needs Lua 5.3 or newer. */
+    WK_LUA_SAFE = 4
 };
 
 /* Zero is the default of every field. */
@@ -34,11 +40,13 @@ typedef struct wk_lua_config {
     wk_local_set *set;
 
     /* If not 0, a task that runs this long without a wait is suspended so that the runtime goes on,
-     * and a cancellation stops it. No other task of the state runs until it waits or ends. Needs
-     * Lua 5.3 or newer: elsewhere wk_lua_open fails with WK_E_UNSUPPORTED. */
+     * and a cancellation stops it. No other task of the state runs until it waits or ends. The
+     * busy tasks and states of a thread share one slice in each round of the runtime. It replaces
+     * debug.sethook and debug.gethook by functions that keep the slice in force. Needs Lua 5.3 or
+     * newer: elsewhere wk_lua_open fails with WK_E_UNSUPPORTED. */
     uint64_t time_slice;
-    /* With a time slice: how long a task may run where it cannot be suspended, as in a sort
-     * comparator, before a timeout is raised in it: 1 s. */
+    /* With a time slice: how much CPU time a task may use where it cannot be suspended, as in a
+     * sort comparator, before a timeout is raised in it: 1 s. */
     uint64_t stuck_limit;
     /* With a time slice: how long wk.shield and cleanup may hold off a cancellation: 2 s. */
     uint64_t grace;
@@ -62,6 +70,16 @@ typedef struct wk_lua_config {
      * both inside and outside such stretches. */
     void (*on_enter)(void *data);
     void (*on_leave)(void *data);
+
+    const char *name; /* copied; shown in dumps */
+
+    /* If not 0, the most bytes for Lua's heap, the tasks, what scripts have sent on channels, and
+     * copies in flight. With this or WK_LUA_SAFE the binding wraps the state's allocator, which the
+     * host must then not replace. */
+    size_t memory_limit;
+    /* If not 0, the most tasks at one time. Past it a spawn raises, and wk_lua_call fails with
+     * WK_E_LIMIT. */
+    size_t max_tasks;
 } wk_lua_config;
 
 /* Opens the module, makes it what `require "wakeful"` returns, and pushes it. Open the base,
@@ -76,15 +94,37 @@ WK_API wk_status wk_lua_open(lua_State *L, const wk_lua_config *config);
  * cleanup. Not Send. */
 WK_API wk_future wk_lua_close(lua_State *L, uint64_t grace);
 
+/* A future that resolves to nil once no future of wk_lua_call is left, so that calls in flight can
+ * finish before wk_lua_close. It refuses no new call and cancels nothing. Not Send. */
+WK_API wk_future wk_lua_drain(lua_State *L);
+
+typedef struct wk_lua_stats {
+    uint32_t size;
+    const char *name;  /* borrowed from the state; or NULL */
+    uint64_t cpu_time; /* so far; counted with a time slice, a memory limit or WK_LUA_SAFE */
+    size_t memory;     /* what counts against memory_limit, garbage included */
+    size_t tasks;
+    size_t calls; /* futures of wk_lua_call that have not been dropped */
+} wk_lua_stats;
+
+/* Fills `stats`, whose `size` you set. Fails with WK_E_CLOSED if the module is not open. */
+WK_API wk_status wk_lua_get_stats(lua_State *L, wk_lua_stats *stats);
+
+/* Counts the size of `copy`, which it borrows, against memory_limit: for what the host keeps while
+ * the running task waits. That lasts until the task's next wait is over, or until wk_lua_discharge.
+ * Fails with WK_E_NO_MEMORY if a collection does not make room. The caller then owns `*error`. */
+WK_API wk_status wk_lua_charge(lua_State *L, const wk_value *copy, wk_value *error);
+WK_API void wk_lua_discharge(lua_State *L);
+
 /* The state's set, borrowed; or NULL if the module is not open. */
 WK_API wk_local_set *wk_lua_local_set(lua_State *L);
 
-/* True while the running task is being stopped by force. A host that replaces xpcall skips the
+/* True while the running script is being stopped by force. A host that replaces xpcall skips the
  * script's message handler then, since no hook can interrupt one. */
 WK_API bool wk_lua_is_stopping(lua_State *L);
 
 /* Has the time slice checked as soon as the running C function returns. Otherwise that is done once
- * in some hundred instructions, which is too seldom for a script that loops over a slow call. */
+ * in a thousand instructions, which is too seldom for a script that loops over a slow call. */
 WK_API void wk_lua_check_slice(lua_State *L);
 
 /* Values.
@@ -205,8 +245,8 @@ typedef struct wk_lua_call_options {
 WK_API wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *options);
 
 /* Pops a function and its `arguments`, calls it in place, with no task, and pushes its results. A
- * wait in it raises. On failure it pushes nothing, and the caller owns `out`, an error made as
- * wk_lua_call makes it. */
+ * wait in it raises, and so does `stuck_limit`. On failure it pushes nothing, and the caller owns
+ * `out`, an error made as wk_lua_call makes it. */
 WK_API wk_status wk_lua_call_now(lua_State *L, int arguments, wk_value *out);
 
 /* The running task's context, borrowed from it; or NULL if it has none. */

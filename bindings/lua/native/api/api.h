@@ -42,6 +42,9 @@ bool wkl_waits_on_shared_channel(const wkl_task *task);
 /* Pushes the dump of the state's tasks, as text. May raise. */
 void wkl_push_dump(wkl_state *state, lua_State *L);
 
+/* Counts a future of wk_lua_call as gone. */
+void wkl_uncount_call(wkl_state *state);
+
 /* Drops the tasks and the private runtime. lua_close does this by itself. */
 void wkl_state_close(wkl_state *state);
 

@@ -103,7 +103,7 @@ static int leave(lua_State *L) {
     }
     wkl_pop_blocks_inside(block->outer);
     if (!task->blocks.innermost->is_cancelled) {
-        task->preemption.busy_slices = 0;
+        wkl_forget_cancellation(&task->state->slice);
     } else if (is_new_raise) {
         wkl_count_cancellation(task, L);
     } else {

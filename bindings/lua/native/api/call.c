@@ -5,6 +5,7 @@
 #include "task/failure.h"
 #include "task/task.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { WORKING_SLOTS = 8 };
@@ -59,6 +60,7 @@ static void drop_call(void *data) {
     if (has_untaken_error && call->state->helper != NULL) {
         wkl_state_call(call->state, leave_error_unclaimed, call);
     }
+    wkl_uncount_call(call->state);
     wkl_state_release(call->state);
     wk_waker_drop(call->waker);
     wk_value_drop(&call->result);
@@ -100,6 +102,9 @@ static wk_status spawn_for_call(lua_State *L, int count, call_request *request) 
     if (status == WK_OK) {
         status = wk_local_set_check(request->state->set);
     }
+    if (status == WK_OK && wkl_is_at_task_limit(request->state)) {
+        status = WK_E_LIMIT;
+    }
     if (status != WK_OK) {
         lua_pop(L, count);
     } else if (wkl_protected(L, spawn_call, request, count, 0) != LUA_OK) {
@@ -107,6 +112,12 @@ static wk_status spawn_for_call(lua_State *L, int count, call_request *request) 
         status = wk_handle_is_closed(request->state->handle) ? WK_E_CLOSED : WK_E_NO_MEMORY;
     }
     return status;
+}
+
+static wk_future fail_at_task_limit(const wkl_state *state) {
+    char message[sizeof WKL_TASK_LIMIT_ERROR + 16];
+    (void)snprintf(message, sizeof message, WKL_TASK_LIMIT_ERROR, (int)state->config.max_tasks);
+    return wk_failed(wk_error_new(WK_E_LIMIT, message, wk_nil()));
 }
 
 wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *options) {
@@ -120,9 +131,10 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
     call_request request = {.name = known.name};
     wk_status status = spawn_for_call(L, arguments + 1, &request);
     if (status != WK_OK) {
-        return wk_fail(status);
+        return status == WK_E_LIMIT ? fail_at_task_limit(request.state) : wk_fail(status);
     }
     wkl_task *task = request.task;
+    task->preemption.origin = (uint32_t)task->blocks.root.id;
     if (known.context != NULL) {
         wk_value_drop(&task->context);
         status = wk_value_clone(known.context, &task->context);
@@ -137,6 +149,7 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
                        .collect = known.collect != NULL ? known.collect : collect_list,
                        .data = known.collect != NULL ? known.data : request.state};
     task->outcome.call = call;
+    request.state->calls++;
     return (wk_future){call, &call_vtable};
 }
 
@@ -168,11 +181,17 @@ wk_status wk_lua_call_now(lua_State *L, int arguments, wk_value *out) {
     wkl_push_kept(state, L, WKL_KEPT_NOTE_ERROR);
     lua_insert(L, handler);
     state->calls_now++;
+    bool was_unarmed = wkl_arm(state, L);
+    lua_State *outer = wkl_guard_begin(state, L);
     bool has_failed = lua_pcall(L, arguments, LUA_MULTRET, handler) != LUA_OK;
     if (has_failed) {
         *out = wk_error(WK_E_NO_MEMORY); /* unless there is room to say more */
         (void)wkl_protected(L, describe_failure, out, 1, 0);
         lua_settop(L, handler);
+    }
+    wkl_guard_end(state, outer);
+    if (was_unarmed) {
+        wkl_disarm(state, L);
     }
     state->calls_now--;
     lua_remove(L, handler);

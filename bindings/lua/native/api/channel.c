@@ -11,6 +11,7 @@ typedef struct channel_wait {
     wk_waiter waiter;
     wk_channel *channel; /* retained, since lua_close finalizes the object first */
     wk_value value;
+    wkl_backlog *backlog; /* of a send; in the object, which lasts while this is polled */
 } channel_wait;
 
 _Static_assert(sizeof(channel_wait) <= WKL_SCRATCH_SIZE, "a channel wait fits in its task");
@@ -33,6 +34,16 @@ static int copy_message(lua_State *L) {
     return 0;
 }
 
+/* A value that was sent counts against the memory limit until it is received. */
+static void settle_charge(wkl_state *state, wkl_backlog *backlog, wk_channel *channel,
+                          size_t *charge, wk_status status) {
+    if (*charge != 0 && status == WK_OK) {
+        wkl_add_backlog(state, backlog, channel, charge);
+    } else if (*charge != 0 && status != WK_E_AGAIN) {
+        wkl_end_charge(state, charge);
+    }
+}
+
 static wk_poll poll_send(void *data, wk_context *cx, wk_value *out) {
     channel_wait *wait = data;
     /* The channel may have been shared since this send began to wait. */
@@ -40,7 +51,10 @@ static wk_poll poll_send(void *data, wk_context *cx, wk_value *out) {
         !wk_channel_is_local(wait->channel)) {
         wkl_state_call(state_of(wait), copy_message, wait);
     }
-    return wkl_poll_of(wk_channel_poll_send(wait->channel, &wait->waiter, cx, &wait->value), out);
+    wk_status status = wk_channel_poll_send(wait->channel, &wait->waiter, cx, &wait->value);
+    wkl_task *task = WKL_ITEM(wait, wkl_task, scratch);
+    settle_charge(task->state, wait->backlog, wait->channel, &task->charge, status);
+    return wkl_poll_of(status, out);
 }
 
 static wk_poll poll_recv(void *data, wk_context *cx, wk_value *out) {
@@ -76,15 +90,18 @@ static const wk_future_vtable recv_vtable = {.size = sizeof recv_vtable,
                                              .drop = drop_wait,
                                              .describe = describe_recv};
 
-static int raise_error(lua_State *L, wk_value *error) {
+static int raise_error(wkl_state *state, lua_State *L, wk_value *error) {
+    if (wk_error_status(error) == WK_E_NO_MEMORY) {
+        wk_value_drop(error);
+        return wkl_raise_memory_limit(state, L);
+    }
     char message[128] = {0};
     strncpy(message, wk_error_message(error), sizeof message - 1);
     wk_value_drop(error);
     return wkl_error(L, "%s: %s", wkl_function_name(L), message);
 }
 
-/* Makes argument 2 a value, which the caller must not lose by raising. */
-static wk_value check_message(wkl_state *state, lua_State *L, const wkl_channel_object *self) {
+static wk_value to_message(wkl_state *state, lua_State *L, const wkl_channel_object *self) {
     int type = lua_type(L, 2);
     int64_t integer = 0;
     if (type == LUA_TNUMBER && wkl_to_integer(L, 2, &integer)) {
@@ -97,7 +114,17 @@ static wk_value check_message(wkl_state *state, lua_State *L, const wkl_channel_
     wk_value value = wk_nil();
     if ((self->is_shared || is_data ? wkl_to_value : wkl_to_reference)(state, L, 2, &value) !=
         WK_OK) {
-        raise_error(L, &value);
+        raise_error(state, L, &value);
+    }
+    return value;
+}
+
+/* Makes argument 2 a value, which the caller must not lose by raising, and charges for it. */
+static wk_value check_message(wkl_state *state, lua_State *L, const wkl_channel_object *self) {
+    wk_value value = to_message(state, L, self);
+    if (wkl_unlikely(state->memory.limit != 0) && !wkl_charge_value(state, L, &value)) {
+        wk_value_drop(&value);
+        wkl_raise_memory_limit(state, L);
     }
     return value;
 }
@@ -150,15 +177,17 @@ bool wkl_waits_on_shared_channel(const wkl_task *task) {
 }
 
 static int send_value(lua_State *L) {
-    const wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
+    wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
     wkl_task *task = wkl_waiting_task(L);
     wk_value value = check_message(task->state, L, self);
     if (wkl_may_skip_wait(task) && wk_channel_try_send(self->channel, &value) == WK_OK) {
+        settle_charge(task->state, &self->backlog, self->channel, &task->charge, WK_OK);
         wkl_skip_wait(task);
         return finish_send(L, WK_OK, NULL);
     }
     channel_wait *wait = new_wait(task, self);
     wait->value = value;
+    wait->backlog = &self->backlog;
     return wkl_wait_for(L, task, (wk_future){wait, &send_vtable}, finish_send, 0);
 }
 
@@ -170,9 +199,11 @@ static int recv_value(lua_State *L) {
 }
 
 static int try_send(lua_State *L) {
-    const wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
-    wk_value value = check_message(wkl_state_of(L), L, self);
+    wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
+    wkl_state *state = wkl_state_of(L);
+    wk_value value = check_message(state, L, self);
     wk_status status = wk_channel_try_send(self->channel, &value);
+    settle_charge(state, &self->backlog, self->channel, wkl_running_charge(state), status);
     wk_value_drop(&value);
     return finish_send(L, status, NULL);
 }
@@ -205,7 +236,9 @@ static int length(lua_State *L) {
 }
 
 static void release(void *object) {
-    wk_channel_release(((wkl_channel_object *)object)->channel);
+    wkl_channel_object *self = object;
+    wkl_end_backlog(&self->backlog);
+    wk_channel_release(self->channel);
 }
 
 static const wkl_function methods[] = {{"send", send_value, true},

@@ -27,6 +27,8 @@ __attribute__((destructor)) static void drain_at_exit(void) {
 }
 
 void wkl_state_close(wkl_state *state) {
+    wkl_report_postponed(state);
+    wkl_close_memory(state);
     *state->sentinel = NULL;
     state->helper = NULL;
     if (wkl_active_state == state) {

@@ -3,8 +3,8 @@
 #include "api/interrupt.h"
 #include "task/task.h"
 
-/* LuaJIT has no such limit of its own, and would run off the C stack. */
-enum { MOST_NESTING = 200 };
+/* Lua 5.1 makes its protected calls in coroutines, so those must have the hook of their task. */
+#define LENDS_HOOK (LUA_VERSION_NUM == 501 && !WKL_LUAJIT)
 
 static int refuse(lua_State *L, const char *message) {
     lua_pushboolean(L, false);
@@ -20,10 +20,21 @@ static int run(wkl_state *state, lua_State *L, int arguments) {
     if (relays) {
         state->coroutines.current = coroutine;
     }
+    if (LENDS_HOOK && relays && state->hooks.was_used) {
+        wkl_notice_hook(state, L);
+        wkl_lend_hook(state, coroutine);
+    }
     int count = 0;
+    lua_State *outer = state->slice.coroutine;
+    state->slice.coroutine = coroutine;
     state->coroutines.nesting++;
     int status = wkl_resume(coroutine, L, arguments, &count);
     state->coroutines.nesting--;
+    state->slice.coroutine = outer;
+    if (LENDS_HOOK && relays && state->hooks.was_used) {
+        wkl_notice_hook(state, coroutine);
+        wkl_lend_hook(state, L);
+    }
     state->coroutines.resumed = NULL;
     if (relays) {
         state->coroutines.current = L;
@@ -39,7 +50,8 @@ static int run(wkl_state *state, lua_State *L, int arguments) {
         lua_xmove(coroutine, L, 1);
         return 2;
     }
-    if (status == LUA_YIELD && relays && wkl_take_suspension(task, coroutine)) {
+    if (status == LUA_YIELD && relays &&
+        (wkl_take_suspension(task, coroutine) || state->slice.abandons)) {
         return wkl_relay(L);
     }
     if (status == LUA_YIELD && count == 1 && wkl_is_marker(coroutine)) {
@@ -85,16 +97,14 @@ static int resume(lua_State *L) {
         return wkl_type_error(L, 1, "coroutine");
     }
     const char *problem =
-        state->coroutines.nesting < MOST_NESTING ? obstacle(coroutine) : "C stack overflow";
+        state->coroutines.nesting < WKL_MOST_NESTING ? obstacle(coroutine) : "C stack overflow";
     if (problem != NULL) {
         return refuse(L, problem);
     }
     if (!lua_checkstack(coroutine, arguments)) {
         return refuse(L, "too many arguments to resume");
     }
-    if (lua_gethook(coroutine) == NULL) {
-        wkl_set_slice_hook(state, coroutine);
-    }
+    (void)wkl_arm(state, coroutine);
     lua_xmove(L, coroutine, arguments);
     return run(state, L, arguments);
 }

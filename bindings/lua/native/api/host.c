@@ -22,11 +22,6 @@ static const wkl_task *running_task(lua_State *L) {
     return state != NULL ? state->running : NULL;
 }
 
-bool wk_lua_is_stopping(lua_State *L) {
-    const wkl_task *task = running_task(L);
-    return task != NULL && task->preemption.is_hook_raising;
-}
-
 const wk_value *wk_lua_context(lua_State *L) {
     const wkl_task *task = running_task(L);
     return task != NULL && task->context.kind != WK_NIL ? &task->context : NULL;

@@ -175,6 +175,14 @@ bool wkl_to_file(lua_State *L, int index, FILE **out) {
     return is_file;
 }
 
+void wkl_push_main_coroutine(lua_State *L) {
+#if LUA_VERSION_NUM >= 502
+    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+#else
+    lua_pushthread(L);
+#endif
+}
+
 bool wkl_is_collecting(lua_State *L) {
 #ifdef LUA_GCISRUNNING
     return lua_gc(L, LUA_GCISRUNNING, 0) > 0;

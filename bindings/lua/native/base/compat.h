@@ -162,6 +162,9 @@ void wkl_push_quick_traceback(lua_State *L, lua_State *coroutine, int level);
  * closed. */
 bool wkl_to_file(lua_State *L, int index, FILE **out);
 
+/* Lua 5.1 cannot name its main coroutine, so there this pushes the running one. */
+void wkl_push_main_coroutine(lua_State *L);
+
 /* False if the host or a script has stopped the collector, where Lua tells. */
 bool wkl_is_collecting(lua_State *L);
 

@@ -6,7 +6,8 @@
 
 #include <wakeful/wakeful.h>
 
-/* Lua raises this very string when an allocation fails. */
+/* Lua raises this very string when an allocation fails. Ours for the memory limit begins with it.
+ */
 #define WKL_MEMORY_ERROR "not enough memory"
 
 /* How the chunk names of the binding's own Lua code begin. */

@@ -14,6 +14,7 @@ typedef struct wkl_channel_object {
     wk_channel *channel;
     bool is_shared;
     bool is_being_shared;
+    wkl_backlog backlog;
 } wkl_channel_object;
 
 void wkl_push_value(wkl_state *state, lua_State *L, const wk_value *value);

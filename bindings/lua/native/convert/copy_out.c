@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { SLOTS_PER_LEVEL = 6 };
+enum { SLOTS_PER_LEVEL = 6, BYTES_PER_CHARGE = 16 << 10 };
 
 /* The length of the UTF-8 sequence at `text`, or 0 if it is not valid. */
 static size_t sequence_length(const unsigned char *text, size_t left) {
@@ -48,6 +48,8 @@ typedef struct copier {
     lua_State *L;
     const char *problem;
     size_t allowance;
+    size_t charge; /* against the memory limit, while the copy is being made */
+    size_t uncharged;
     size_t depth;
     const size_t *count; /* of a sequence; NULL for a value whose shape decides */
     wk_value *out;
@@ -67,6 +69,13 @@ static wk_status spend(copier *self, size_t bytes) {
         return refuse(self, WK_E_LIMIT, "a table holds the same parts too often to be copied");
     }
     self->allowance -= bytes;
+    self->uncharged += bytes;
+    if (wkl_unlikely(self->uncharged >= BYTES_PER_CHARGE)) {
+        if (!wkl_charge(self->state, self->L, &self->charge, self->uncharged)) {
+            return refuse(self, WK_E_NO_MEMORY, self->state->memory.message);
+        }
+        self->uncharged = 0;
+    }
     return WK_OK;
 }
 
@@ -461,6 +470,8 @@ static wk_status convert(wkl_state *state, lua_State *L, int index, const size_t
     job.L = L;
     job.problem = NULL;
     job.allowance = SIZE_MAX;
+    job.charge = 0;
+    job.uncharged = 0;
     job.depth = 0;
     job.count = count;
     job.out = out;
@@ -473,6 +484,7 @@ static wk_status convert(wkl_state *state, lua_State *L, int index, const size_t
     } else {
         job.status = copy(&job, lua_absindex(L, index), out);
     }
+    wkl_end_charge(state, &job.charge);
     if (job.status != WK_OK) {
         *out = wk_error_new(job.status, job.problem, wk_nil());
     }

@@ -153,6 +153,16 @@ void wkl_force(wkl_block *block) {
     }
 }
 
+void wkl_renew_grace(wkl_task *task) {
+    for (wkl_block *block = &task->blocks.root; block != NULL; block = block->inner) {
+        if (block->was_requested) {
+            stop_timer(block);
+            block->is_past_grace = wkl_block_start_timer(block, task->state->config.grace) != WK_OK;
+        }
+        inherit(block);
+    }
+}
+
 void wkl_poll_timers(wkl_task *task, bool only_new) {
     for (wkl_block *block = task->blocks.innermost; block != NULL; block = block->outer) {
         if (block->timer == NULL || (only_new && block->is_timer_armed)) {

@@ -87,6 +87,9 @@ void wkl_cancel(wkl_block *block);
 /* Cancels the block with no grace. */
 void wkl_force(wkl_block *block);
 
+/* Has the grace of each cancelled block begin anew. */
+void wkl_renew_grace(wkl_task *task);
+
 /* Cancels the blocks whose time has come, and has the others wake the task. */
 void wkl_poll_timers(wkl_task *task, bool only_new);
 

@@ -194,7 +194,7 @@ static int failure_to_string(lua_State *L) {
 
 static bool is_memory_error(lua_State *L, int index) {
     return lua_type(L, index) == LUA_TSTRING &&
-           strcmp(lua_tostring(L, index), WKL_MEMORY_ERROR) == 0;
+           strncmp(lua_tostring(L, index), WKL_MEMORY_ERROR, strlen(WKL_MEMORY_ERROR)) == 0;
 }
 
 wk_status wkl_status_of(const wkl_state *state, lua_State *L, int index) {

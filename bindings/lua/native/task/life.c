@@ -1,6 +1,7 @@
 #include "task/life.h"
 #include "task/describe.h"
 #include "task/failure.h"
+#include "task/hold.h"
 #include "task/task.h"
 
 #include <stdatomic.h>
@@ -18,9 +19,9 @@ static int make_coroutine(lua_State *L) {
         !lua_checkstack(coroutine, task->life.arguments + 3)) {
         return luaL_error(L, "too many arguments");
     }
+    wkl_give_hook(task->state, L, coroutine);
     task->life.coroutine_anchor = wkl_anchor_new(&task->state->anchors, L);
     task->coroutine = coroutine;
-    wkl_set_slice_hook(task->state, coroutine);
     return 0;
 }
 
@@ -50,9 +51,15 @@ static void forget_start_values(wkl_task *task) {
 /* Readies a coroutine for the first resume. False if memory is short. */
 static bool launch(wkl_task *task) {
     wkl_state *state = task->state;
-    if (wkl_protected(state->helper, make_coroutine, task, 0, 0) != LUA_OK) {
+    wkl_begin_leniency(&state->memory);
+    int status = wkl_protected(state->helper, make_coroutine, task, 0, 0);
+    wkl_end_leniency(&state->memory);
+    if (status != LUA_OK) {
         lua_pop(state->helper, 1);
         return false;
+    }
+    if (state->memory.limit != 0) {
+        wkl_count_launch(task);
     }
     wkl_push_kept(state, task->coroutine, WKL_KEPT_TASK_BODY);
     /* The body in C takes the message handler first, and the one in Lua the block's id. */
@@ -75,6 +82,10 @@ static void retire(wkl_state *state, wkl_task *task) {
         wkl_end_unwinding(task);
     }
     wkl_retire_blocks(task);
+    state->task_count--;
+    if (state->memory.limit != 0) {
+        wkl_uncount_task(task);
+    }
     wkl_retire_outcome(task);
     forget_start_values(task);
     wkl_anchor_free(&state->anchors, &task->life.coroutine_anchor);
@@ -96,12 +107,10 @@ void wkl_drop_tasks(wkl_state *state) {
     }
 }
 
-/* Moves the task to a new coroutine, which runs its cleanup and fails it. */
-static int replace_coroutine(lua_State *L) {
-    wkl_task *task = lua_touserdata(L, 1);
+/* Pushes the failure of a task whose coroutine cannot go on. */
+static void push_mishap(wkl_task *task, lua_State *L) {
     wkl_state *state = task->state;
     int status = lua_status(task->coroutine);
-    wkl_push_kept(state, L, WKL_KEPT_TASK_RESCUE);
     if (status == LUA_YIELD) {
         lua_pushliteral(L, "coroutine.yield called in a task, where it has no caller to yield to; "
                            "use wakeful.yield, or wakeful.await for a callback");
@@ -113,12 +122,24 @@ static int replace_coroutine(lua_State *L) {
     wkl_to_failure(state, L);
     wkl_push_traceback(L, task->coroutine, 0);
     lua_rawseti(L, -2, WKL_FAILURE_TRACEBACK);
+}
+
+/* Moves the task to a new coroutine, which runs its cleanup and fails it. */
+static int replace_coroutine(lua_State *L) {
+    wkl_task *task = lua_touserdata(L, 1);
+    wkl_state *state = task->state;
+    wkl_push_kept(state, L, WKL_KEPT_TASK_RESCUE);
+    if (state->slice.abandons) {
+        wkl_push_error_table(state, L, WK_E_CANCELLED, "cancelled");
+    } else {
+        push_mishap(task, L);
+    }
     wkl_close_coroutine(task->coroutine);
 
     lua_State *coroutine = lua_newthread(L);
+    wkl_give_hook(state, L, coroutine);
     wkl_anchor_set(&state->anchors, L, task->life.coroutine_anchor);
     lua_xmove(L, coroutine, 2);
-    wkl_set_slice_hook(state, coroutine);
     task->coroutine = coroutine;
     task->life.arguments = 1;
     return 0;
@@ -127,8 +148,11 @@ static int replace_coroutine(lua_State *L) {
 /* The coroutine cannot go on, and has not run the task's cleanup. */
 static WKL_COLD step rescue(wkl_task *task) {
     wkl_wait_clear(task);
-    if (task->life.rescues++ < MOST_RESCUES &&
-        wkl_state_call(task->state, replace_coroutine, task)) {
+    wkl_begin_leniency(&task->state->memory);
+    bool is_replaced =
+        task->life.rescues++ < MOST_RESCUES && wkl_state_call(task->state, replace_coroutine, task);
+    task->state->slice.abandons = false;
+    if (is_replaced) {
         return STEP_AGAIN;
     }
     wkl_store_memory_error(task);
@@ -144,6 +168,7 @@ static int resume_coroutine(wkl_task *task) {
     wkl_state *outer = wkl_active_state;
     wkl_active_state = state;
     state->coroutines.current = task->coroutine;
+    state->slice.coroutine = task->coroutine;
     atomic_signal_fence(memory_order_release); /* the handler of Ctrl-C reads both */
     state->running = task;
     task->life.arguments = -1;
@@ -157,23 +182,22 @@ static int resume_coroutine(wkl_task *task) {
     }
     wkl_active_state = outer;
     state->running = NULL;
+    state->slice.coroutine = NULL;
     state->coroutines.resumed = NULL;
     return status;
 }
 
 static step resume(wkl_task *task) {
-    bool is_sliced = task->state->config.time_slice != 0;
-    if (wkl_unlikely(is_sliced)) {
-        wkl_slice_begin(task);
+    wkl_state *state = task->state;
+    if (wkl_unlikely(wkl_has_user_hook(&state->hooks))) {
+        wkl_sync_hooks(state, task->coroutine);
     }
     int status = resume_coroutine(task);
-    if (wkl_unlikely(is_sliced)) {
-        wkl_release_held(task->state);
-    }
     if (wkl_likely(status == LUA_YIELD && wkl_take_suspension(task, task->coroutine))) {
         bool is_unpolled = !WKL_KNOWS_YIELDABLE && task->wait.phase == WKL_PHASE_UNPOLLED;
         return is_unpolled ? STEP_AGAIN : STEP_SUSPENDED;
     }
+    wkl_notice_hook(state, task->coroutine);
     return task->outcome.object->status != WKL_RUNNING ? STEP_ENDED : rescue(task);
 }
 
@@ -218,17 +242,20 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     }
     task->cx = cx;
     step next = STEP_AGAIN;
+    bool is_metered = task->state->meter.is_on;
     if (wkl_unlikely(task->blocks.root.is_cancelled) && task->coroutine == NULL) {
         /* It has never run, so it has nothing to clean up. */
         wkl_store_cancellation(task);
         next = STEP_ENDED;
-    } else if (wkl_unlikely(task->state->slice.preempted != NULL) &&
-               task->state->slice.preempted != task) {
-        wkl_hold(task);
+        is_metered = false;
+    } else if (wkl_unlikely(is_metered) && !wkl_slice_enter(task)) {
         return WK_PENDING;
     }
     while (next == STEP_AGAIN) {
         next = advance(task);
+    }
+    if (wkl_unlikely(is_metered)) {
+        wkl_slice_leave(task);
     }
     if (next == STEP_ENDED) {
         wkl_state *state = task->state;
@@ -296,6 +323,15 @@ static WKL_COLD void push_copy_of_locals(lua_State *L, const wkl_task *task) {
 
 wkl_task *wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_class *type,
                        const wk_spawn_options *options) {
+    if (state->config.max_tasks != 0 || state->memory.limit != 0) {
+        wkl_check_room_for_task(state, L);
+    }
+    if (state->running != NULL) {
+        wkl_notice_hook(state, WKL_HAS_CONTINUATIONS ? state->running->coroutine
+                                                     : state->coroutines.current);
+    } else if (state->task_count == 0) {
+        wkl_renew_main_hook(state);
+    }
     int count = lua_gettop(L) - index + 1;
     int slots = count > WKL_START_SLOTS ? 1 : count;
     if (count > WKL_START_SLOTS) {
@@ -334,7 +370,13 @@ wkl_task *wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
     object->task = task;
     wkl_list_init(&task->outcome.joiners);
     wkl_list_append(&state->tasks, &task->in_state);
+    state->task_count++;
+    if (state->memory.limit != 0) {
+        wkl_count_task(task);
+    }
     wkl_block_push(task, &task->blocks.root, WKL_BLOCK_TASK);
+    task->preemption.origin =
+        state->running != NULL ? state->running->preemption.origin : (uint32_t)task->blocks.root.id;
     if (state->running != NULL && state->running->context.kind != WK_NIL) {
         (void)wk_value_clone(&state->running->context, &task->context);
     }

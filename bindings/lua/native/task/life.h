@@ -14,6 +14,7 @@ typedef struct wkl_life {
     wkl_anchor locals; /* the table of wk.context, once it or an ancestor has asked for one */
     uint8_t rescues;
     uint8_t site_offset; /* where the site begins in its label, plus 1; or 0 if that has none */
+    bool has_exhausted_memory; /* see memory.c */
 } wkl_life;
 
 /* Makes a task of the function at `index` and the values above it, and leaves in their place its

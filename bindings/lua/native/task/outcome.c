@@ -47,6 +47,7 @@ static void store_results(wkl_task *task, lua_State *L) {
 static void store_failure(wkl_task *task, lua_State *L) {
     wkl_state *state = task->state;
     const char *label = wk_task_name(task->runtime_task);
+    wkl_begin_leniency(&state->memory);
     wkl_to_failure(state, L);
     /* It may be another task's too, if that was joined, and each needs its own name and ticket. */
     wkl_copy_failure(state, L);
@@ -84,6 +85,9 @@ void wkl_store_memory_error(wkl_task *task) {
     if (task->blocks.scope != NULL) {
         task->blocks.scope->has_lost_child = true;
         wkl_cancel(&task->blocks.scope->block);
+    } else if (task->outcome.call == NULL && !task->outcome.is_main &&
+               wkl_list_is_empty(&task->outcome.joiners)) {
+        wkl_report_lost_task(task->state);
     }
     if (task->outcome.object->status == WKL_RUNNING) {
         task->outcome.object->status = WKL_FAILED;
@@ -91,6 +95,14 @@ void wkl_store_memory_error(wkl_task *task) {
     if (task->outcome.call != NULL && task->outcome.call->outcome == WK_PENDING) {
         complete_call(task, WK_FAILED, wk_error(WK_E_NO_MEMORY));
     }
+}
+
+void wkl_cancel_call_early(wkl_task *task) {
+    wkl_call *call = task->outcome.call;
+    complete_call(task, WK_FAILED, wk_error(WK_E_CANCELLED));
+    task->outcome.call = NULL;
+    call->task = NULL;
+    wk_waker_wake(call->waker);
 }
 
 void wkl_retire_outcome(wkl_task *task) {

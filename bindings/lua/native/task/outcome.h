@@ -50,6 +50,9 @@ extern const wkl_function wkl_task_primitives[];
 void wkl_store_cancellation(wkl_task *task);
 void wkl_store_memory_error(wkl_task *task);
 
+/* Ends the task's call as cancelled. The task's cleanup then runs unobserved. */
+void wkl_cancel_call_early(wkl_task *task);
+
 /* Tells all who wait that the task has ended. Without an outcome, it counts as cancelled. */
 void wkl_retire_outcome(wkl_task *task);
 

@@ -46,6 +46,11 @@ static int deliver(lua_State *L) {
     lua_rawgeti(L, 1, WKL_FAILURE_ERROR);
     lua_pushvalue(L, 2);
     if (lua_pcall(L, 2, 0, 0) != LUA_OK) {
+        if (state->slice.is_raising) {
+            /* It would hold up the thread again for each failure. */
+            lua_pushboolean(L, false);
+            wkl_keep(state, L, WKL_KEPT_ON_ERROR);
+        }
         write_report(L, 2);
         lua_pushfstring(L, "the on_error handler failed too: %s", luaL_tolstring(L, -1, NULL));
         write_report(L, -1);
@@ -54,8 +59,20 @@ static int deliver(lua_State *L) {
 }
 
 void wkl_report(wkl_state *state, lua_State *L) {
-    if (wkl_protected(L, deliver, state, 1, 0) != LUA_OK) {
-        lua_pop(L, 1);
+    bool was_lenient = state->memory.is_lenient;
+    wkl_begin_leniency(&state->memory);
+    wkl_call_guarded(state, L, deliver, 1);
+    if (!was_lenient) {
+        wkl_end_leniency(&state->memory);
+    }
+}
+
+void wkl_report_lost_task(const wkl_state *state) {
+    wk_value error = wk_error(WK_E_NO_MEMORY);
+    if (state->config.on_failure != NULL) {
+        state->config.on_failure(state->config.data, &error);
+    } else {
+        fprintf(stderr, "wakeful: unhandled error in a task: %s\n", WKL_MEMORY_ERROR);
     }
 }
 
@@ -73,11 +90,54 @@ static void report_if_unclaimed(wkl_state *state, lua_State *L, int index) {
     }
 }
 
+static void start_collector(wkl_state *state);
+
+static int postpone(lua_State *L) {
+    wkl_state *state = lua_touserdata(L, 2);
+    wkl_push_kept(state, L, WKL_KEPT_POSTPONED);
+    lua_pushvalue(L, 1);
+    lua_rawseti(L, -2, state->reports.postponed + 1);
+    if (state->reports.postponed++ == 0) {
+        wkl_stop_collector(state);
+        start_collector(state);
+    }
+    return 0;
+}
+
 static int finalize_ticket(lua_State *L) {
     wkl_state *state = wkl_state_find(L);
-    if (state != NULL) {
+    if (state == NULL || !*(bool *)wkl_test(L, 1, &ticket_class)) {
+        return 0;
+    }
+    lua_pushvalue(L, 1);
+    bool must_wait = state->config.time_slice != 0 &&
+                     (state->meter.depth == 0 || wkl_meter_is_overdue(&state->meter));
+    if (!must_wait || wkl_protected(L, postpone, state, 1, 0) != LUA_OK) {
         report_if_unclaimed(state, L, 1);
     }
+    return 0;
+}
+
+static void report_postponed(wkl_state *state, lua_State *L, bool keeps_to_slice) {
+    wkl_reports *reports = &state->reports;
+    wkl_push_kept(state, L, WKL_KEPT_POSTPONED);
+    while (reports->next_postponed < reports->postponed) {
+        lua_rawgeti(L, -1, ++reports->next_postponed);
+        lua_pushnil(L);
+        lua_rawseti(L, -3, reports->next_postponed);
+        report_if_unclaimed(state, L, lua_gettop(L));
+        lua_pop(L, 1);
+        if (keeps_to_slice && wkl_meter_is_overdue(&state->meter)) {
+            break;
+        }
+    }
+    if (reports->next_postponed == reports->postponed) {
+        reports->next_postponed = reports->postponed = 0;
+    }
+}
+
+static int report_some_postponed(lua_State *L) {
+    report_postponed(lua_touserdata(L, 1), L, true);
     return 0;
 }
 
@@ -111,10 +171,22 @@ static int report_all(lua_State *L) {
     return 0;
 }
 
+static int report_all_postponed(lua_State *L) {
+    report_postponed(lua_touserdata(L, 1), L, false);
+    return 0;
+}
+
+void wkl_report_postponed(wkl_state *state) {
+    if (state->reports.postponed > 0) {
+        wkl_state_call(state, report_all_postponed, state);
+    }
+}
+
 void wkl_report_unclaimed(wkl_state *state) {
     if (state->reports.unclaimed > 0) {
         wkl_state_call(state, report_all, state);
     }
+    wkl_report_postponed(state);
     state->reports.checked_key = state->reports.last_key;
 }
 
@@ -126,11 +198,17 @@ typedef struct collector {
 static wk_poll poll_collector(void *data, wk_context *cx, wk_value *out) {
     collector *self = data;
     wkl_state *state = self->state;
+    if (state->helper != NULL && state->reports.postponed > 0) {
+        wkl_state_call(state, report_some_postponed, state);
+    }
+    if (state->helper != NULL && state->reports.postponed > 0) {
+        return wk_yield(cx);
+    }
     if (wk_future_poll(self->delay, cx, out) == WK_PENDING) {
         return WK_PENDING;
     }
     wk_value_drop(out);
-    if (state->helper != NULL) {
+    if (state->helper != NULL && state->reports.collector == wk_task_current()) {
         wk_task_release(state->reports.collector);
         state->reports.collector = NULL;
         if (state->reports.unclaimed > 0 && wkl_is_collecting(state->helper)) {
@@ -172,7 +250,7 @@ void wkl_stop_collector(wkl_state *state) {
 void wkl_claim(wkl_state *state, bool *is_unclaimed) {
     if (is_unclaimed != NULL && *is_unclaimed) {
         *is_unclaimed = false;
-        if (--state->reports.unclaimed == 0) {
+        if (--state->reports.unclaimed == 0 && state->reports.postponed == 0) {
             wkl_stop_collector(state);
         }
     }
@@ -200,6 +278,8 @@ bool *wkl_leave_unclaimed(wkl_state *state, lua_State *L) {
 void wkl_open_reports(wkl_state *state, lua_State *L) {
     lua_pushboolean(L, false);
     wkl_keep(state, L, WKL_KEPT_ON_ERROR);
+    lua_newtable(L);
+    wkl_keep(state, L, WKL_KEPT_POSTPONED);
     lua_newtable(L);
     lua_createtable(L, 0, 1);
     lua_pushliteral(L, "v");

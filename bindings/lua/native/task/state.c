@@ -1,5 +1,6 @@
 #include "task/state.h"
 
+#include <string.h>
 #include <time.h>
 
 enum { DEFAULT_STUCK_SECONDS = 1, DEFAULT_GRACE_SECONDS = 2 };
@@ -13,6 +14,7 @@ wkl_state *wkl_state_retain(wkl_state *state) {
 
 void wkl_state_release(wkl_state *state) {
     if (--state->references == 0) {
+        wk_value_drop(&state->name);
         wk_free(state, sizeof *state);
     }
 }
@@ -68,8 +70,12 @@ wkl_state *wkl_state_open(lua_State *L, const wk_lua_config *config, const wkl_u
     (void)luaL_ref(L, LUA_REGISTRYINDEX);
     void **sentinel = wkl_new_sentinel(L, upcalls->finalize);
 
-    wkl_state *state = wk_alloc(sizeof *state);
+    wk_value name = wk_nil();
+    bool has_name =
+        config->name == NULL || wk_bytes(config->name, strlen(config->name), &name) == WK_OK;
+    wkl_state *state = has_name ? wk_alloc(sizeof *state) : NULL;
     if (state == NULL) {
+        wk_value_drop(&name);
         luaL_error(L, "%s", wk_status_message(WK_E_NO_MEMORY));
         return NULL;
     }
@@ -77,7 +83,10 @@ wkl_state *wkl_state_open(lua_State *L, const wk_lua_config *config, const wkl_u
                          .helper = helper,
                          .sentinel = sentinel,
                          .upcalls = upcalls,
-                         .config = *config};
+                         .config = *config,
+                         .name = name};
+    state->config.name = config->name != NULL ? name.as.string.data : NULL;
+    wkl_list_init(&state->drains);
     wkl_list_init(&state->tasks);
     wkl_list_init(&state->slice.held);
     if (config->stuck_limit == 0) {
@@ -90,6 +99,8 @@ wkl_state *wkl_state_open(lua_State *L, const wk_lua_config *config, const wkl_u
         state->set = wk_local_set_retain(config->set);
         state->handle = wk_local_set_handle(config->set);
     }
+    wkl_open_memory(state, L);
+    state->meter.is_on = config->time_slice != 0 || state->memory.limit != 0;
     *sentinel = state;
     return state;
 }
@@ -98,7 +109,9 @@ bool wkl_state_call(wkl_state *state, lua_CFunction function, void *data) {
     if (state->config.on_enter != NULL) {
         state->config.on_enter(state->config.data);
     }
+    lua_State *outer = wkl_guard_begin(state, state->helper);
     int status = wkl_protected(state->helper, function, data, 0, 0);
+    wkl_guard_end(state, outer);
     if (status != LUA_OK) {
         lua_pop(state->helper, 1);
     }

@@ -7,6 +7,9 @@
 #ifndef WKL_TASK_STATE_H
 #define WKL_TASK_STATE_H
 
+#include "task/hook.h"
+#include "task/memory.h"
+#include "task/meter.h"
 #include "task/observer.h"
 #include "task/report.h"
 #include "task/slice.h"
@@ -21,6 +24,9 @@ typedef enum wkl_kept {
     WKL_KEPT_FAILURE_TYPE, /* the metatable of failures */
     WKL_KEPT_UNCLAIMED,    /* weak: the tickets of failures that nobody has joined */
     WKL_KEPT_ORIGINS,      /* see origin.c */
+    WKL_KEPT_POSTPONED,    /* tickets whose report has to wait for another turn */
+    WKL_KEPT_HOOKS,        /* see hook.c */
+    WKL_KEPT_MEMORY_MESSAGE,
     WKL_KEPT_ON_ERROR,
     WKL_KEPT_DEFERRED, /* block id -> list of cleanup functions */
     WKL_KEPT_TASK_BODY,
@@ -61,6 +67,9 @@ struct wkl_state {
     uint32_t calls_now; /* how many wk_lua_call_now are under way */
 
     wkl_link tasks; /* oldest first */
+    size_t task_count;
+    size_t calls;    /* futures of wk_lua_call */
+    wkl_link drains; /* futures of wk_lua_drain, which wait for those */
     wkl_task *running;
     uint64_t last_block_id;
     int latest_origin;   /* see origin.c */
@@ -69,10 +78,21 @@ struct wkl_state {
     /* Each of these belongs to the part whose header declares its type. */
     wkl_coroutines coroutines;
     wkl_slice slice;
-    wkl_saved_hook saved_hook;
+    wkl_meter meter;
+    wkl_memory memory;
+    wkl_hooks hooks;
+    wkl_hook saved_hook; /* the one that unwind.c has replaced */
     wkl_observer observer;
     wkl_reports reports;
+
+    wk_value name; /* what `config.name` points into */
 };
+
+#define WKL_TASK_LIMIT_ERROR "too many tasks: this Lua state is at its max_tasks of %d"
+
+static inline bool wkl_is_at_task_limit(const wkl_state *state) {
+    return state->config.max_tasks != 0 && state->task_count >= state->config.max_tasks;
+}
 
 /* Makes the state and ties it to `L`. May raise. */
 wkl_state *wkl_state_open(lua_State *L, const wk_lua_config *config, const wkl_upcalls *upcalls);
@@ -105,7 +125,8 @@ wk_handle *wkl_handle(lua_State *L);
 /* The private runtime. Raises if the state has the host's. */
 wk_runtime *wkl_own_runtime(lua_State *L);
 
-/* Calls `function` as wkl_protected does, on the helper, for code that the runtime has called. */
+/* Calls `function` as wkl_protected does, on the helper and under a guard, for code that the
+ * runtime has called. */
 bool wkl_state_call(wkl_state *state, lua_CFunction function, void *data);
 
 /* Pops a value that is not nil, and keeps it as `which`. May raise. */

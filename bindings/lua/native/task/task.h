@@ -25,6 +25,7 @@ struct wkl_task {
     wkl_blocks blocks;
     wkl_outcome outcome;
     wkl_preemption preemption;
+    size_t charge;            /* for its copies in flight: see memory.h */
     wkl_unwinding *unwinding; /* NULL unless it has swallowed too many cancellations */
 
     /* Room for the state of the future that the task waits for next, which spares an allocation. It

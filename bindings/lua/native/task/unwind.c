@@ -82,22 +82,19 @@ static void report_loop(wkl_task *task, lua_State *L, const lua_Debug *frame) {
     wkl_report(task->state, L);
 }
 
-static void unwind(lua_State *L, lua_Debug *event) {
+void wkl_unwind_hook(lua_State *L, lua_Debug *event) {
     wkl_state *state = wkl_state_find(L);
     if (state == NULL) {
         lua_sethook(L, NULL, 0, 0);
         return;
     }
     wkl_task *task = state->running;
+    state->slice.is_raising = false;
     if (task == NULL || !is_unwinding(task)) {
-        if (task != NULL) {
-            task->preemption.is_hook_raising = false;
-        }
-        lua_sethook(L, state->saved_hook.hook, state->saved_hook.mask, state->saved_hook.count);
+        wkl_set_hook(L, state->saved_hook);
         return;
     }
     wkl_unwinding *self = task->unwinding;
-    task->preemption.is_hook_raising = false;
     if (!must_raise(self, L, event) || !lua_getinfo(L, "Sl", event) || wkl_is_own_frame(event)) {
         return;
     }
@@ -107,7 +104,7 @@ static void unwind(lua_State *L, lua_Debug *event) {
     }
     self->catchers--;
     self->instructions = 0;
-    task->preemption.is_hook_raising = true;
+    state->slice.is_raising = true;
     wkl_deliver_cancellation(task, L);
 }
 
@@ -116,11 +113,9 @@ void wkl_keep_unwinding(wkl_task *task, lua_State *L, const lua_State *ended) {
     if (task->unwinding != NULL && task->unwinding->handler_coroutine == ended) {
         task->unwinding->handler_coroutine = NULL;
     }
-    if (is_unwinding(task) && lua_gethook(L) != unwind) {
-        state->saved_hook.hook = lua_gethook(L);
-        state->saved_hook.mask = lua_gethookmask(L);
-        state->saved_hook.count = lua_gethookcount(L);
-        lua_sethook(L, unwind, LUA_MASKCALL | LUA_MASKCOUNT, 1);
+    if (is_unwinding(task) && lua_gethook(L) != wkl_unwind_hook) {
+        state->saved_hook = wkl_get_hook(L);
+        lua_sethook(L, wkl_unwind_hook, LUA_MASKCALL | LUA_MASKCOUNT, 1);
     }
 }
 

@@ -16,12 +16,7 @@
 
 typedef struct wkl_unwinding wkl_unwinding;
 
-/* The hook that this part's own has replaced. */
-typedef struct wkl_saved_hook {
-    lua_Hook hook;
-    int mask;
-    int count;
-} wkl_saved_hook;
+void wkl_unwind_hook(lua_State *L, lua_Debug *event);
 
 /* Comes before a wait in a cancelled block raises, so that a loop that swallows that is stopped. */
 void wkl_count_cancellation(wkl_task *task, lua_State *L);

@@ -94,9 +94,17 @@ static void drop_future(wkl_wait *wait) {
     }
 }
 
+/* The copies that were made for a wait last only as long as it does. */
+static void end_charge(wkl_task *task) {
+    if (wkl_unlikely(task->charge != 0)) {
+        wkl_end_charge(task->state, &task->charge);
+    }
+}
+
 void wkl_wait_clear(wkl_task *task) {
     wkl_wait *wait = &task->wait;
     drop_future(wait);
+    end_charge(task);
     if (wkl_unlikely(wait->coroutine_anchor != 0)) {
         wkl_anchor_free(&task->state->anchors, &wait->coroutine_anchor);
     }
@@ -250,6 +258,7 @@ int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish fini
     if (WKL_KNOWS_YIELDABLE && poll_future(task)) {
         bool needs_pass = is_bare(wait);
         wait->flags = 0;
+        end_charge(task);
         int count = finish(L, wait->status, &wait->result);
         return needs_pass ? add_pass(L, count) : count;
     }

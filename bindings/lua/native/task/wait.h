@@ -11,6 +11,9 @@
 
 enum { WKL_SCRATCH_SIZE = 96 };
 
+/* Of coroutines. LuaJIT has no such limit of its own, and would run off the C stack. */
+enum { WKL_MOST_NESTING = 200 };
+
 /* Ends a wait: pushes the results and returns their number, raises, or ends in another wkl_await.
  * It finds the stack as wkl_await left it. `status` is WK_OK, or that of the error in `result`. The
  * task owns `result` and drops it later, so raising leaks nothing; move out of it to keep it. */
@@ -51,7 +54,7 @@ typedef struct wkl_wait {
 typedef struct wkl_coroutines {
     lua_State *current; /* the one that may wait for the running task */
     lua_State *resumed; /* the one that the binding itself is resuming from a wait */
-    int nesting;        /* of wk.coroutine's resumes */
+    int nesting;        /* of wk.coroutine's resumes, and of a safe state's closes */
 } wkl_coroutines;
 
 extern const wkl_function wkl_wait_primitives[];

@@ -10,7 +10,7 @@ if importlib.util.find_spec("wakeful.lua._glue") is None:
     )
 
 from wakeful.lua._errors import LuaError, LuaMemoryError
-from wakeful.lua._state import State
+from wakeful.lua._state import State, Stats
 from wakeful.lua._values import Function, Object, Table, expose
 
-__all__ = ["Function", "LuaError", "LuaMemoryError", "Object", "State", "Table", "expose"]
+__all__ = ["Function", "LuaError", "LuaMemoryError", "Object", "State", "Stats", "Table", "expose"]

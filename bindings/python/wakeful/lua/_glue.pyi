@@ -16,8 +16,10 @@ class Interpreter:
         function_type: type[Function],
         object_type: type[Object],
         local_set: LocalSet,
+        name: str | None,
         is_safe: bool,
         memory_limit: int,
+        max_tasks: int,
         time_slice: float,
         stuck_limit: float,
         grace: float,
@@ -36,7 +38,8 @@ class Interpreter:
     def table(self, name: str, /) -> Table: ...
     def collect(self, kind: Literal["young", "all", "cycles"], effort: int = 0, /) -> None: ...
     def free(self) -> None: ...
-    def memory_used(self) -> int: ...
+    def stats(self) -> tuple[float, int, int, int]: ...
+    def drain(self) -> Coroutine[Any, Any, None]: ...
 
 @disjoint_base
 class Reference:

@@ -1,15 +1,20 @@
 """Reading scripts and finding modules as the `lua` command does."""
 
 import codecs
+import ctypes
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+
+from wakeful.lua import _glue
+from wakeful.lua._errors import LuaError
 
 _FIRST_LINE_COMMENT = re.compile(rb"\A#[^\r\n]*")
 _MODULE_NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
 
 
-def chunk(source: str | bytes) -> bytes:
+def chunk(source: str | bytes, name: str) -> bytes:
     """A script without its byte order mark or `#!` line, and with its line numbers unchanged."""
     if isinstance(source, str):
         source = source.encode()
@@ -17,7 +22,21 @@ def chunk(source: str | bytes) -> bytes:
         raise TypeError(
             f"Lua source is str or bytes, not {type(source).__name__}; for a file, use run_file"
         )
+    if encoding := _wide_encoding(source):
+        raise LuaError(f"{name}: the script is saved as {encoding}; save it as UTF-8")
     return _FIRST_LINE_COMMENT.sub(b"", source.removeprefix(codecs.BOM_UTF8))
+
+
+def _wide_encoding(source: bytes) -> str | None:
+    """A script begins with ASCII, so its zero bytes tell even where there is no byte order mark."""
+    if re.match(rb"\xff\xfe\0\0|\0\0\xfe\xff|[^\0]\0\0\0|\0\0\0[^\0]", source):
+        return "UTF-32"
+    return "UTF-16" if re.match(rb"\xff\xfe|\xfe\xff|[^\0]\0|\0[^\0]", source) else None
+
+
+def share_lua_symbols() -> None:
+    """Lets C modules find Lua's functions, which they expect of the program that loads them."""
+    ctypes.CDLL(_glue.__file__, os.RTLD_GLOBAL | os.RTLD_NOLOAD)
 
 
 def find_module(directories: Sequence[Path], name: object) -> tuple[bytes | None, str]:
@@ -29,5 +48,5 @@ def find_module(directories: Sequence[Path], name: object) -> tuple[bytes | None
     files = [folder / end for folder in directories for end in (f"{stem}.lua", f"{stem}/init.lua")]
     for file in files:
         if file.is_file():
-            return chunk(file.read_bytes()), str(file)
+            return chunk(file.read_bytes(), str(file)), str(file)
     return None, "\n\t".join(f"no file '{file}'" for file in files) or "the State has no path"
