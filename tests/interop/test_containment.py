@@ -134,6 +134,9 @@ BUSY = {
     "waiting shield": "wk.shield(function() started(); wk.sleep(3600) end)",
     "defer": "wk.defer(spin); spin()",
     "close": "local _ <close> = setmetatable({}, {__close = spin}); spin()",
+    "close of a stopped coroutine": "local co = coroutine.create(function()"
+    " local _ <close> = setmetatable({}, {__close = spin}); spin() end)"
+    " wk.defer(function() coroutine.close(co) end); coroutine.resume(co)",
     "python calls": "while true do started() end",
     "child": "wk.scope(function(scope) scope:spawn(spin) end)",
 }

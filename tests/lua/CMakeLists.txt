@@ -68,7 +68,7 @@ if(CMOCKA_FOUND AND NOT WAKEFUL_LUA_INCLUDE_DIR)
   target_link_libraries(lua_test_host PUBLIC wakeful::lua PkgConfig::CMOCKA PkgConfig::LIBUV
                         Threads::Threads)
 
-  foreach(topic IN ITEMS calls ending guest sizes slices state values)
+  foreach(topic IN ITEMS calls ending guest limits sizes slices state values)
     add_executable(test_lua_${topic} host/test_${topic}.c)
     target_link_libraries(test_lua_${topic} PRIVATE lua_test_host)
     add_dependencies(wakeful_lua test_lua_${topic})

@@ -1,17 +1,17 @@
 /* Time slices. Each script that is stopped here would otherwise run for ever. */
 #include "host.h"
 
+#include <string.h>
+
 #if LUA_VERSION_NUM >= 503
 
 #define HOUR (3600 * WK_SECOND)
 #define SOON (10 * WK_MILLISECOND)
 
 static void open_sliced(host *self, uint64_t stuck_limit, uint64_t grace) {
-    host_open(self, WK_CLOCK_REAL,
-              (wk_lua_config){.flags = WK_LUA_INSTALL,
-                              .time_slice = WK_MILLISECOND,
-                              .stuck_limit = stuck_limit,
-                              .grace = grace});
+    host_open(
+        self, WK_CLOCK_REAL,
+        (wk_lua_config){.time_slice = WK_MILLISECOND, .stuck_limit = stuck_limit, .grace = grace});
     host_check(self, "function spin() while true do end end");
 }
 
@@ -141,7 +141,94 @@ static void a_message_handler_can_tell_that_the_hook_is_raising(void **unused) {
     host_close(&self);
 }
 
+static void the_slice_survives_any_hook_of_the_script(void **unused) {
+    (void)unused;
+    host self;
+    open_sliced(&self, SOON, HOUR);
+    host_check(&self, "function noop() end");
+    assert_stopped(&self, "debug.sethook() spin()");
+    assert_stopped(&self, "debug.sethook(noop, 'l') while true do pcall(spin) end");
+    assert_stopped(&self, "debug.sethook(noop, 'cr') while true do noop() end");
+    assert_stopped(&self, "debug.sethook(noop, '', 1) spin()");
+    assert_stopped(&self, "debug.sethook(noop, '', 1e9) spin()");
+    assert_stopped(&self, "debug.sethook(noop, 'l') table.sort({1, 2}, spin)");
+    assert_stopped(&self, "coroutine.wrap(function() debug.sethook(noop, 'l') spin() end)()");
+    assert_stopped(&self, "local co = coroutine.create(spin) debug.sethook(co, noop, 'l')\n"
+                          "coroutine.resume(co)");
+    host_close(&self);
+}
+
+static void a_script_sees_only_its_own_hook_and_that_gets_its_events(void **unused) {
+    (void)unused;
+    host self;
+    open_sliced(&self, HOUR, HOUR);
+    host_check(&self,
+               "assert(debug.gethook() == nil)\n"
+               "local events = 0\n"
+               "local function hook(event) assert(event == 'count') events = events + 1 end\n"
+               "debug.sethook(hook, '', 2500)\n"
+               "for _ = 1, 1000000 do end\n"
+               "local fn, mask, count = debug.gethook()\n"
+               "assert(fn == hook and mask == '' and count == 2500)\n"
+               "assert(events > 300 and events < 500, events)\n"
+               "assert(not pcall(debug.sethook, hook) and debug.gethook() == hook)");
+    host_close(&self);
+}
+
+static void count_line(lua_State *L, lua_Debug *event) {
+    lua_getinfo(L, "S", event);
+    if (event->currentline == 2 && strcmp(event->source, "=script") == 0) {
+        lua_getglobal(L, "hits");
+        lua_pushinteger(L, lua_tointeger(L, -1) + 1);
+        lua_setglobal(L, "hits");
+        lua_pop(L, 1);
+    }
+}
+
+static void the_hook_of_the_host_reaches_tasks_and_their_coroutines(void **unused) {
+    (void)unused;
+    host self;
+    open_sliced(&self, HOUR, HOUR);
+    lua_sethook(self.L, count_line, LUA_MASKLINE, 0);
+    host_check(&self, "coroutine.wrap(function() for n = 1, 20000 do\n last = n\n end end)()");
+    lua_sethook(self.L, NULL, 0, 0);
+    host_check(&self, "\nassert(hits == 20000, hits)");
+    host_close(&self);
+}
+
+static void a_call_outside_any_task_is_stopped_at_the_limit(void **unused) {
+    (void)unused;
+    host self;
+    open_sliced(&self, SOON, HOUR);
+    lua_getglobal(self.L, "spin");
+    wk_value error;
+    assert_status(wk_lua_call_now(self.L, 0, &error), WK_E_TIMEOUT);
+    assert_contains(wk_error_message(&error), "busy limit");
+    wk_value_drop(&error);
+    assert_null(lua_gethook(self.L));
+    wk_lua_stats stats = {.size = sizeof stats};
+    assert_ok(wk_lua_get_stats(self.L, &stats));
+    assert_true(stats.cpu_time >= SOON);
+    host_close(&self);
+}
+
+static void a_safe_state_is_stopped_inside_the_library(void **unused) {
+    (void)unused;
+    host self;
+    host_open(
+        &self, WK_CLOCK_REAL,
+        (wk_lua_config){.flags = WK_LUA_SAFE, .time_slice = WK_MILLISECOND, .stuck_limit = SOON});
+    assert_stopped(&self, "('a,'):rep(900):match '(.*),(.*),(.*),(.*);'");
+    assert_stopped(&self, "while true do pcall(table.move, {}, 1, 1 << 60, 2) end");
+    host_close(&self);
+}
+
 static const struct CMUnitTest tests[] = {
+    CHECKED_TEST(the_slice_survives_any_hook_of_the_script),
+    CHECKED_TEST(a_script_sees_only_its_own_hook_and_that_gets_its_events),
+    CHECKED_TEST(the_hook_of_the_host_reaches_tasks_and_their_coroutines),
+    CHECKED_TEST(a_call_outside_any_task_is_stopped_at_the_limit),
+    CHECKED_TEST(a_safe_state_is_stopped_inside_the_library),
     CHECKED_TEST(a_timeout_stops_a_busy_script_without_waiting_for_the_grace),
     CHECKED_TEST(the_cleanup_of_a_stopped_script_runs_and_may_wait),
     CHECKED_TEST(shields_and_cleanup_are_stopped_after_the_grace),

@@ -112,8 +112,9 @@ WK_API wk_status wk_lua_get_stats(lua_State *L, wk_lua_stats *stats);
 
 /* Counts the size of `copy`, which it borrows, against memory_limit: for what the host keeps while
  * the running task waits. That lasts until the task's next wait is over, or until wk_lua_discharge.
- * Fails with WK_E_NO_MEMORY if a collection does not make room. The caller then owns `*error`. */
-WK_API wk_status wk_lua_charge(lua_State *L, const wk_value *copy, wk_value *error);
+ * Fails with WK_E_NO_MEMORY if a collection does not make room. The caller then owns `out`, an
+ * error. */
+WK_API wk_status wk_lua_charge(lua_State *L, const wk_value *copy, wk_value *out);
 WK_API void wk_lua_discharge(lua_State *L);
 
 /* The state's set, borrowed; or NULL if the module is not open. */

@@ -18,12 +18,12 @@ wk_status wk_lua_get_stats(lua_State *L, wk_lua_stats *stats) {
     return WK_OK;
 }
 
-wk_status wk_lua_charge(lua_State *L, const wk_value *copy, wk_value *error) {
+wk_status wk_lua_charge(lua_State *L, const wk_value *copy, wk_value *out) {
     wkl_state *state = wkl_state_find(L);
     if (state == NULL || wkl_charge_value(state, L, copy)) {
         return WK_OK;
     }
-    *error = wk_error_new(WK_E_NO_MEMORY, state->memory.message, wk_nil());
+    *out = wk_error_new(WK_E_NO_MEMORY, state->memory.message, wk_nil());
     return WK_E_NO_MEMORY;
 }
 
