@@ -23,7 +23,7 @@ typedef struct silent {
 
 static silent keep_silent(const char *host, uint16_t port) {
     silent self = {listen_on(host, &port, 1), {NULL, NULL}};
-    for (size_t i = 0; i < COUNT_OF(self.queued); i++) {
+    for (size_t i = 0; i < 2; i++) {
         self.queued[i] = stream_of(wk_tcp_connect(NULL, host, port, NULL));
     }
     return self;

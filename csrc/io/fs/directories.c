@@ -69,10 +69,12 @@ static void leave_parent(wk__directory *directory) {
 }
 
 wk_status wk__directory_move(wk__directory *directory, wk__directory *parent, const char *name) {
-    for (const wk__directory *above = parent; above; above = above->parent) {
-        if (above == directory) {
-            return WK_E_LOOP;
-        }
+    const wk__directory *above = parent;
+    while (above != directory && above->parent) {
+        above = above->parent;
+    }
+    if (above == directory) {
+        return WK_E_LOOP;
     }
     size_t size = strlen(name) + 1;
     char *copy = wk_alloc(size);

@@ -258,14 +258,13 @@ static void note_entry(wk__tracker *self, wk__directory *directory, const wk__no
 static void note(void *tracker, const wk__notice *notice) {
     wk__tracker *self = tracker;
     wk__directory *directory = wk__directories_find(&self->directories, notice->id);
-    if (notice->kind == WK__NOTICES_LOST) {
+    /* After an unmount, what the mount had hidden is there. */
+    if (notice->kind == WK__NOTICES_LOST || notice->kind == WK__SELF_UNMOUNTED) {
         self->has_lost_changes = true;
     } else if (!directory) {
         return;
     } else if (notice->kind <= WK__ENTRY_REMOVED) {
         note_entry(self, directory, notice);
-    } else if (notice->kind == WK__SELF_UNMOUNTED) {
-        self->has_lost_changes = true; /* what the mount had hidden is there now */
     } else if (notice->kind == WK__SELF_GONE ||
                (notice->kind == WK__SELF_MOVED && !is_in_place(self, directory))) {
         forget(self, directory);

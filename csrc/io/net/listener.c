@@ -7,6 +7,7 @@
 #include "sys/fd.h"
 
 #include <sys/stat.h>
+#include <wakeful/socket.h>
 
 struct wk_listener {
     wk__resource resource;
@@ -14,6 +15,7 @@ struct wk_listener {
     pid_t creator;
     dev_t device; /* and inode, of the socket's file */
     ino_t inode;
+    WK__ATOMIC(bool) has_linger_option; /* which its connections inherit */
 };
 
 /* The file may be another server's by now, and in a forked child it is the parent's. */
@@ -34,6 +36,13 @@ wk_status wk__listener_open(wk_handle *handle, int fd, wk_listener **out) {
     wk_status status = wk__resource_open(handle, &listener_type, fd, 0, WK_READABLE, &listener);
     *out = listener;
     return status;
+}
+
+void wk__listener_note_options(wk_listener *listener) {
+    int32_t resets = 0;
+    if (wk_listener_get_option(listener, WK_OPTION_RESET_ON_CLOSE, &resets) == WK_OK) {
+        wk__store(&listener->has_linger_option, resets != 0);
+    }
 }
 
 /* Takes `fd`. */
@@ -153,7 +162,10 @@ static wk_status attempt_accept(void *state, wk_context *cx, wk_value *out) {
         if (fd >= 0) {
             wk_stream *stream;
             status = wk__connection_open(resource->handle, fd, WK_READABLE | WK_WRITABLE, &stream);
-            *out = stream ? wk__stream_value(stream) : wk_nil();
+            if (stream) {
+                stream->is_lent = wk__load(&((wk_listener *)resource)->has_linger_option);
+                *out = wk__stream_value(stream);
+            }
             break;
         }
         if (is_the_peers_failure(wk_status_from_errno(errno))) {

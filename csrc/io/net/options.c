@@ -136,7 +136,9 @@ wk_status wk_stream_get_option(wk_stream *stream, uint32_t option, int32_t *valu
 }
 
 wk_status wk_listener_set_option(wk_listener *listener, uint32_t option, int32_t value) {
-    return set_option(listener, option, value);
+    wk_status status = set_option(listener, option, value);
+    wk__listener_note_options(listener);
+    return status;
 }
 
 wk_status wk_listener_get_option(wk_listener *listener, uint32_t option, int32_t *value) {

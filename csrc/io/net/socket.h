@@ -26,4 +26,7 @@ wk_status wk__socket_listen(int fd, uint32_t backlog);
 /* A listener on a socket that listens. Takes `fd`. */
 wk_status wk__listener_open(wk_handle *handle, int fd, wk_listener **out);
 
+/* Follows a change of its options by the user. `listener` may be NULL. */
+void wk__listener_note_options(wk_listener *listener);
+
 #endif

@@ -100,7 +100,10 @@ wk_status wk_udp_connect(wk_udp *socket, const char *host, uint16_t port) {
 }
 
 wk_status wk_udp_connect_to(wk_udp *socket, const wk_address *address) {
-    if (!socket || !address) {
+    if (!socket) {
+        return WK_E_INVALID;
+    }
+    if (!address) {
         return disconnect(socket);
     }
     wk__endpoint peer;

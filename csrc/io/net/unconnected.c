@@ -78,8 +78,11 @@ wk_status wk_socket_listen(wk_socket *socket, uint32_t backlog, wk_listener **ou
     *out = NULL;
     const wk__resource *resource = &socket->resource;
     status = wk__socket_listen(resource->fd, backlog);
-    return end_claim(socket, status) ? wk__listener_open(resource->handle, resource->fd, out)
-                                     : status;
+    if (end_claim(socket, status)) {
+        status = wk__listener_open(resource->handle, resource->fd, out);
+        wk__listener_note_options(*out);
+    }
+    return status;
 }
 
 wk_status wk_socket_connect(wk_socket *socket, const wk_address *address, wk_stream **out) {

@@ -10,10 +10,10 @@
 int wk__tls_give_password(char *buffer, int size, int is_writing, void *password) {
     (void)is_writing;
     size_t length = password ? strlen(password) : 0;
-    if (!password || length > (size_t)size) {
+    if (!password || length >= (size_t)size) {
         return -1;
     }
-    memcpy(buffer, password, length);
+    memcpy(buffer, password, length + 1);
     return (int)length;
 }
 
