@@ -43,7 +43,7 @@ typedef struct wkpy_state {
     struct {
         PyTypeObject *loop, *handle, *timer_handle, *threadsafe_handle, *future, *future_iterator;
         PyTypeObject *task, *resumer, *ready, *timeout, *wait, *opaque, *bridge;
-        PyTypeObject *channel, *local_set, *shortcut, *guest, *dump;
+        PyTypeObject *channel, *local_set, *shortcut, *guest, *dump, *tls, *inlet;
     } types;
     struct {
         PyObject *cancelled, *invalid_state;              /* asyncio's */

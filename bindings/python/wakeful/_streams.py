@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wakeful import _cpython, _native
-from wakeful._native import expect_data, take_exactly, take_some, take_until
+from wakeful._native import take_exactly, take_some, take_until
 
 _STOCK = _cpython.STREAM_METHODS
 _Inherited = asyncio.StreamReader
@@ -34,45 +34,47 @@ class StreamReader(_Inherited):
 
     @_shortcut("readuntil")
     async def readline(self) -> bytes:
-        if (waiter := expect_data(self)) is not None:
+        found = take_until(self, b"\n", False)
+        if found is not None and type(found) is not bytes:
             try:
-                await waiter
+                await found
             finally:
                 self._waiter = None
-        return take_until(self, b"\n", waiter) or await _Inherited.readline(self)
+            found = take_until(self, b"\n", True)
+        return found or await _Inherited.readline(self)
 
     @_shortcut()
     async def readuntil(self, separator: Any = b"\n") -> bytes:
-        if type(separator) is not bytes or not separator:
-            return await _Inherited.readuntil(self, separator)
-        if (waiter := expect_data(self)) is not None:
+        found = take_until(self, separator, False)
+        if found is not None and type(found) is not bytes:
             try:
-                await waiter
+                await found
             finally:
                 self._waiter = None
-        return take_until(self, separator, waiter) or await _Inherited.readuntil(self, separator)
+            found = take_until(self, separator, True)
+        return found or await _Inherited.readuntil(self, separator)
 
     @_shortcut()
     async def readexactly(self, n: int) -> bytes:
-        if type(n) is not int or n <= 0:
-            return await _Inherited.readexactly(self, n)
-        if (waiter := expect_data(self)) is not None:
+        found = take_exactly(self, n, False)
+        if found is not None and type(found) is not bytes:
             try:
-                await waiter
+                await found
             finally:
                 self._waiter = None
-        return take_exactly(self, n, waiter) or await _Inherited.readexactly(self, n)
+            found = take_exactly(self, n, True)
+        return found or await _Inherited.readexactly(self, n)
 
     @_shortcut()
     async def read(self, n: int = -1) -> bytes:
-        if type(n) is not int or n <= 0:
-            return await _Inherited.read(self, n)
-        if (waiter := expect_data(self)) is not None:
+        found = take_some(self, n, False)
+        if found is not None and type(found) is not bytes:
             try:
-                await waiter
+                await found
             finally:
                 self._waiter = None
-        return take_some(self, n, waiter) or await _Inherited.read(self, n)
+            found = take_some(self, n, True)
+        return found or await _Inherited.read(self, n)
 
 
 def register() -> None:

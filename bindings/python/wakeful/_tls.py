@@ -51,13 +51,12 @@ def _default_context(server_side: bool, server_hostname: str | None) -> ssl.SSLC
     return context
 
 
-class CarrierProtocol(asyncio.Protocol):
+class CarrierProtocol(_native.Inlet, asyncio.Protocol):
     """Passes the carrier's calls on to the TLS transport."""
 
     def __init__(self, tls: "TlsTransport") -> None:
         vars(self).update(
             connection_made=tls._begin,
-            data_received=tls._data_received,
             eof_received=tls._eof_arrived,
             pause_writing=tls._carrier_filled,
             resume_writing=tls._carrier_drained,

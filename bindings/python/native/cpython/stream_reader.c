@@ -38,7 +38,7 @@ void wkpy_reader_close(wkpy_reader *reader) {
 
 /* Returns as wkpy_reader_open does. */
 static int open_fields(PyObject *object, wkpy_reader *reader) {
-    *reader = (wkpy_reader){PyObject_GenericGetDict(object, NULL), NULL};
+    *reader = (wkpy_reader){PyObject_GenericGetDict(object, NULL), NULL, 0};
     if (reader->fields == NULL) {
         return -1;
     }
@@ -86,7 +86,7 @@ static int open_for_feeding(PyObject *object, wkpy_reader *reader) {
     }
     int is_open = open_fields(object, reader);
     if (is_open > 0 && (field(reader, wkpy->names._eof) != Py_False ||
-                        size_of(field(reader, wkpy->names._limit)) < 0)) {
+                        (reader->limit = size_of(field(reader, wkpy->names._limit))) < 0)) {
         wkpy_reader_close(reader);
         return 0;
     }
@@ -156,58 +156,54 @@ int wkpy_reader_announce(wkpy_reader *reader, int (*resolve)(PyObject *future, P
     if (wake_waiter(reader, resolve) < 0) {
         return -1;
     }
-    Py_ssize_t limit = size_of(field(reader, wkpy->names._limit));
-    return PyByteArray_GET_SIZE(reader->buffer) - limit > limit ? pause_transport(reader) : 0;
+    bool is_full = PyByteArray_GET_SIZE(reader->buffer) - reader->limit > reader->limit;
+    return is_full ? pause_transport(reader) : 0;
 }
 
-/* Reading. Each function returns None for a case that it leaves to asyncio's method. */
+/* Reading */
 
-static PyObject *expect_data(PyObject *Py_UNUSED(module), PyObject *object) {
-    wkpy_reader reader;
-    int is_open = open_fields(object, &reader);
-    if (is_open <= 0) {
-        return wkpy_none_unless_failed(is_open);
-    }
-    PyObject *loop = NULL;
-    if (PyByteArray_GET_SIZE(reader.buffer) == 0 && field(&reader, wkpy->names._eof) == Py_False &&
-        field(&reader, wkpy->names._paused) == Py_False &&
-        field(&reader, wkpy->names._waiter) == Py_None &&
-        field(&reader, wkpy->names._exception) == Py_None) {
-        loop = Py_XNewRef(field(&reader, wkpy->names._loop));
-    }
-    PyObject *waiter =
-        loop ? PyObject_CallMethodNoArgs(loop, wkpy->names.create_future) : Py_NewRef(Py_None);
-    if (loop && waiter && PyDict_SetItem(reader.fields, wkpy->names._waiter, waiter) < 0) {
-        Py_CLEAR(waiter);
-    }
-    Py_XDECREF(loop);
-    wkpy_reader_close(&reader);
-    return waiter;
-}
-
-/* Each returns how many bytes the read takes, or 0. */
+/* Each returns how many bytes the read takes, 0 if it needs more, or -1 to leave it to asyncio. */
 typedef Py_ssize_t measure(const wkpy_reader *reader, PyObject *wanted);
 
 static Py_ssize_t measure_some(const wkpy_reader *reader, PyObject *most) {
     Py_ssize_t size = size_of(most);
-    return Py_MIN(size, PyByteArray_GET_SIZE(reader->buffer));
+    return size <= 0 ? -1 : Py_MIN(size, PyByteArray_GET_SIZE(reader->buffer));
 }
 
 static Py_ssize_t measure_exactly(const wkpy_reader *reader, PyObject *count) {
     Py_ssize_t size = size_of(count);
-    return size <= PyByteArray_GET_SIZE(reader->buffer) ? size : 0;
+    return size <= 0 ? -1 : size <= PyByteArray_GET_SIZE(reader->buffer) ? size : 0;
 }
 
 static Py_ssize_t measure_until(const wkpy_reader *reader, PyObject *separator) {
-    if (!PyBytes_CheckExact(separator)) {
-        return 0;
+    if (!PyBytes_CheckExact(separator) || PyBytes_GET_SIZE(separator) == 0) {
+        return -1;
     }
     const char *start = PyByteArray_AS_STRING(reader->buffer);
     const char *found = memmem(start, (size_t)PyByteArray_GET_SIZE(reader->buffer),
                                PyBytes_AS_STRING(separator), (size_t)PyBytes_GET_SIZE(separator));
-    return found != NULL && found - start <= size_of(field(reader, wkpy->names._limit))
-               ? found - start + PyBytes_GET_SIZE(separator)
-               : 0;
+    if (found == NULL) {
+        return 0;
+    }
+    bool is_too_long = found - start > size_of(field(reader, wkpy->names._limit));
+    return is_too_long ? -1 : found - start + PyBytes_GET_SIZE(separator);
+}
+
+/* Gives the reader a waiter and returns it; or returns None, if waiting takes more than that. */
+static PyObject *begin_wait(wkpy_reader *reader) {
+    PyObject *loop = field(reader, wkpy->names._loop);
+    if (loop == NULL || field(reader, wkpy->names._eof) != Py_False ||
+        field(reader, wkpy->names._paused) != Py_False ||
+        field(reader, wkpy->names._waiter) != Py_None) {
+        Py_RETURN_NONE;
+    }
+    Py_INCREF(loop);
+    PyObject *waiter = PyObject_CallMethodNoArgs(loop, wkpy->names.create_future);
+    Py_DECREF(loop);
+    if (waiter != NULL && PyDict_SetItem(reader->fields, wkpy->names._waiter, waiter) < 0) {
+        Py_CLEAR(waiter);
+    }
+    return waiter;
 }
 
 static PyObject *cut(PyObject *object, wkpy_reader *reader, Py_ssize_t size) {
@@ -226,10 +222,11 @@ static PyObject *cut(PyObject *object, wkpy_reader *reader, Py_ssize_t size) {
     return data;
 }
 
-/* The arguments are the reader, what is wanted, and what expect_data returned. */
+/* The arguments are the reader, what is wanted, and whether this read has waited. Returns the data,
+ * a future to wait on if the buffer is empty, or None for a case that is left to asyncio. */
 static inline PyObject *take(PyObject *const *args, Py_ssize_t count, measure *how_much) {
     if (count != 3) {
-        return PyErr_Format(PyExc_TypeError, "expected a reader, what is wanted and a waiter");
+        return PyErr_Format(PyExc_TypeError, "expected a reader, what is wanted and a flag");
     }
     wkpy_reader reader;
     int is_open = open_fields(args[0], &reader);
@@ -237,9 +234,13 @@ static inline PyObject *take(PyObject *const *args, Py_ssize_t count, measure *h
         return wkpy_none_unless_failed(is_open);
     }
     /* As in asyncio, a read that data has woken gets that data, even if an error came next. */
-    bool may_read = args[2] != Py_None || field(&reader, wkpy->names._exception) == Py_None;
-    Py_ssize_t size = may_read ? how_much(&reader, args[1]) : 0;
-    PyObject *data = size > 0 ? cut(args[0], &reader, size) : Py_NewRef(Py_None);
+    bool has_waited = args[2] == Py_True;
+    bool may_read = has_waited || field(&reader, wkpy->names._exception) == Py_None;
+    Py_ssize_t size = may_read ? how_much(&reader, args[1]) : -1;
+    bool must_wait = size == 0 && !has_waited && PyByteArray_GET_SIZE(reader.buffer) == 0;
+    PyObject *data = size > 0    ? cut(args[0], &reader, size)
+                     : must_wait ? begin_wait(&reader)
+                                 : Py_NewRef(Py_None);
     wkpy_reader_close(&reader);
     return data;
 }
@@ -338,8 +339,6 @@ int wkpy_init_stream_reader(void) {
     static PyMethodDef functions[] = {
         {"adopt_readers", adopt_readers, METH_VARARGS,
          "Takes the quick class, the protocol's class, and the methods that feeding stands for."},
-        {"expect_data", expect_data, METH_O,
-         "If the reader is empty and can simply wait, gives it a waiter and returns that."},
         {"take_some", WKPY_METHOD(take_some), METH_FASTCALL, "Takes what `read` would."},
         {"take_exactly", WKPY_METHOD(take_exactly), METH_FASTCALL,
          "Takes what `readexactly` would."},

@@ -11,6 +11,7 @@
 typedef struct wkpy_reader {
     PyObject *fields; /* the reader's __dict__ */
     PyObject *buffer; /* a bytearray */
+    Py_ssize_t limit;
 } wkpy_reader;
 
 /* Returns 1 and fills `reader` if `protocol.data_received` would only feed a reader. Otherwise

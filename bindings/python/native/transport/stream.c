@@ -10,6 +10,7 @@
 #include "cpython/asyncio.h"
 #include "cpython/stream_reader.h"
 #include "outbox.h"
+#include "tls_read.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -140,7 +141,7 @@ typedef struct scratch {
     char spare[4096]; /* if no loop is running, or memory is short */
 } scratch;
 
-static Py_ssize_t receive_small(stream *self, int fd, scratch *into) {
+static Py_ssize_t receive_to_scratch(stream *self, int fd, scratch *into) {
     char *buffer = wkpy_thread_cache != NULL ? wkpy_read_buffer(wkpy_thread_cache) : NULL;
     into->data = buffer != NULL ? buffer : into->spare;
     return receive(self, fd, into->data, buffer != NULL ? WKPY_READ_SIZE : sizeof into->spare);
@@ -158,7 +159,7 @@ static int read_into_reader(stream *self, int fd, wkpy_reader *reader) {
         status = end == NULL ? -1 : PyByteArray_Resize(reader->buffer, before + Py_MAX(count, 0));
     } else {
         scratch small;
-        count = receive_small(self, fd, &small);
+        count = receive_to_scratch(self, fd, &small);
         status = count > 0 ? wkpy_reader_append(reader, small.data, count) : 0;
     }
     if (status == 0 && count <= 0) {
@@ -183,7 +184,7 @@ static int read_bytes(stream *self, int fd) {
         }
     } else {
         scratch small;
-        count = receive_small(self, fd, &small);
+        count = receive_to_scratch(self, fd, &small);
         data = count > 0 ? PyBytes_FromStringAndSize(small.data, count) : NULL;
     }
     if (count <= 0) {
@@ -193,6 +194,13 @@ static int read_bytes(stream *self, int fd) {
     return wkpy_discard(result) < 0 ? fail(self, delivery_failed) : 0;
 }
 
+static int read_into_tls(stream *self, int fd) {
+    scratch input;
+    Py_ssize_t count = receive_to_scratch(self, fd, &input);
+    return count <= 0 ? received_no_data(self, count)
+                      : wkpy_inlet_receive(self->protocol, input.data, count);
+}
+
 static int read_unbuffered(stream *self) {
     wkpy_reader reader;
     int has_reader = self->protocol == NULL ? 0 : wkpy_reader_open(self->protocol, &reader);
@@ -200,9 +208,10 @@ static int read_unbuffered(stream *self) {
         return fail(self, delivery_failed);
     }
     int fd = current_fd(self);
-    int status = fd < 0       ? fail(self, read_failed)
-                 : has_reader ? read_into_reader(self, fd, &reader)
-                              : read_bytes(self, fd);
+    int status = fd < 0                          ? fail(self, read_failed)
+                 : has_reader                    ? read_into_reader(self, fd, &reader)
+                 : wkpy_is_inlet(self->protocol) ? read_into_tls(self, fd)
+                                                 : read_bytes(self, fd);
     if (has_reader) {
         wkpy_reader_close(&reader);
     }

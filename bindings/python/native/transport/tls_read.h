@@ -1,0 +1,14 @@
+/* How a socket's transport hands its input to a TLS transport on top of it. */
+#ifndef WKPY_TLS_READ_H
+#define WKPY_TLS_READ_H
+
+#include "cpython/compat.h"
+
+static inline bool wkpy_is_inlet(PyObject *protocol) {
+    return protocol != NULL && Py_TYPE(protocol)->tp_base == wkpy->types.inlet;
+}
+
+/* `protocol.data_received`. It is done with the input before it runs any other protocol. */
+int wkpy_inlet_receive(PyObject *protocol, const char *input, Py_ssize_t size);
+
+#endif
