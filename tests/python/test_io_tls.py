@@ -15,6 +15,7 @@ from io_support import (
     HOST,
     BufferedRecorder,
     Recorder,
+    authority,
     certificate,
     client_context,
     collect_reports,
@@ -264,6 +265,50 @@ def test_what_precedes_a_damaged_record_is_delivered_and_the_peer_is_told(loop, 
             await read_to_close_notify(client)
 
     talk(loop, body, factory)
+
+
+def test_a_reader_gets_what_precedes_a_damaged_record_and_nothing_else(loop):
+    async def body(client, served):
+        reader = asyncio.StreamReader()
+        served.transport.set_protocol(asyncio.StreamReaderProtocol(reader))
+        records = bytearray(client.encrypt(b"good", b" too", b"bad"))
+        records[-1] ^= 1
+        client.sock.send(records)
+        assert await reader.read(1 << 20) == b"good too"
+        with pytest.raises(ssl.SSLError):
+            await reader.read(1)
+        served.connection_lost(None)
+
+    talk(loop, body)
+
+
+def test_a_request_for_a_certificate_is_answered_without_a_write(loop):
+    asking = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    answering = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    for context in asking, answering:
+        certificate().configure_cert(context)
+        authority().configure_trust(context)
+        context.verify_mode, context.post_handshake_auth = ssl.CERT_REQUIRED, True
+
+    async def main():
+        ours, theirs = socket_pair()
+        (_, served), (_, client) = await asyncio.gather(
+            loop.connect_accepted_socket(Recorder, ours, ssl=asking),
+            loop.create_connection(Recorder, sock=theirs, ssl=answering, server_hostname=HOST),
+        )
+        tls = served.transport.get_extra_info("ssl_object")
+        served.transport.write(b"1")
+        await client.take(1)
+        assert tls.getpeercert() is None
+        tls.verify_client_post_handshake()
+        served.transport.write(b"2")
+        await client.take(1)
+        await turns()
+        assert tls.getpeercert()
+        client.transport.close()
+        await asyncio.gather(client.lost, served.lost)
+
+    loop.run_until_complete(main())
 
 
 @pytest.mark.parametrize("is_paused", [False, True], ids=["reading", "paused"])

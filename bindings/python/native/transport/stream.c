@@ -20,6 +20,9 @@
 /* From this size a copy costs more than asking how much there is to read. */
 enum { BULK_SIZE = 32 * 1024 };
 
+/* Four whole records and more. The BIO that takes this never shrinks, and should fit the cache. */
+enum { TLS_READ_SIZE = 68 * 1024 };
+
 typedef struct stream {
     PyObject_HEAD
     PyObject *base_slots[WKPY_TRANSPORT_SLOTS];
@@ -141,10 +144,10 @@ typedef struct scratch {
     char spare[4096]; /* if no loop is running, or memory is short */
 } scratch;
 
-static Py_ssize_t receive_to_scratch(stream *self, int fd, scratch *into) {
+static Py_ssize_t receive_to_scratch(stream *self, int fd, scratch *into, Py_ssize_t most) {
     char *buffer = wkpy_thread_cache != NULL ? wkpy_read_buffer(wkpy_thread_cache) : NULL;
     into->data = buffer != NULL ? buffer : into->spare;
-    return receive(self, fd, into->data, buffer != NULL ? WKPY_READ_SIZE : sizeof into->spare);
+    return receive(self, fd, into->data, buffer != NULL ? most : (Py_ssize_t)sizeof into->spare);
 }
 
 static int read_into_reader(stream *self, int fd, wkpy_reader *reader) {
@@ -159,7 +162,7 @@ static int read_into_reader(stream *self, int fd, wkpy_reader *reader) {
         status = end == NULL ? -1 : PyByteArray_Resize(reader->buffer, before + Py_MAX(count, 0));
     } else {
         scratch small;
-        count = receive_to_scratch(self, fd, &small);
+        count = receive_to_scratch(self, fd, &small, WKPY_READ_SIZE);
         status = count > 0 ? wkpy_reader_append(reader, small.data, count) : 0;
     }
     if (status == 0 && count <= 0) {
@@ -184,7 +187,7 @@ static int read_bytes(stream *self, int fd) {
         }
     } else {
         scratch small;
-        count = receive_to_scratch(self, fd, &small);
+        count = receive_to_scratch(self, fd, &small, WKPY_READ_SIZE);
         data = count > 0 ? PyBytes_FromStringAndSize(small.data, count) : NULL;
     }
     if (count <= 0) {
@@ -196,7 +199,7 @@ static int read_bytes(stream *self, int fd) {
 
 static int read_into_tls(stream *self, int fd) {
     scratch input;
-    Py_ssize_t count = receive_to_scratch(self, fd, &input);
+    Py_ssize_t count = receive_to_scratch(self, fd, &input, TLS_READ_SIZE);
     return count <= 0 ? received_no_data(self, count)
                       : wkpy_inlet_receive(self->protocol, input.data, count);
 }

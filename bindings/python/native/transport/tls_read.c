@@ -56,6 +56,13 @@ static PyObject *read_record(tls *self, Py_ssize_t *left) {
     return record;
 }
 
+/* The raised exception's traceback has the view, which would keep its buffer from being resized. */
+static void release_view(PyObject *view) {
+    PyObject *failure = PyErr_GetRaisedException();
+    Py_XDECREF(PyObject_CallMethod(view, "release", NULL));
+    PyErr_SetRaisedException(failure);
+}
+
 /* Decrypts into `buffer`, which has `size` bytes, from `*filled` on. Returns what is left. */
 static Py_ssize_t fill(tls *self, PyObject *buffer, Py_ssize_t size, Py_ssize_t *filled,
                        Py_ssize_t left) {
@@ -64,6 +71,9 @@ static Py_ssize_t fill(tls *self, PyObject *buffer, Py_ssize_t size, Py_ssize_t 
         PyObject *most = PyLong_FromSsize_t(room);
         PyObject *rest = most == NULL ? NULL : window(buffer, size, *filled, size);
         Py_ssize_t count = rest ? to_count(call_part(self, DECRYPT, most, rest), room) : -1;
+        if (count < 0 && rest != NULL && rest != buffer) {
+            release_view(rest);
+        }
         Py_XDECREF(rest);
         Py_XDECREF(most);
         *filled += Py_MAX(count, 0);
