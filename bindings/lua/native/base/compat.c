@@ -184,11 +184,11 @@ void wkl_push_main_coroutine(lua_State *L) {
 }
 
 bool wkl_is_collecting(lua_State *L) {
-#ifdef LUA_GCISRUNNING
+#if LUA_VERSION_NUM >= 502
     return lua_gc(L, LUA_GCISRUNNING, 0) > 0;
 #else
-    (void)L;
-    return true;
+    const int is_running = 9; /* LuaJIT's LUA_GCISRUNNING */
+    return !WKL_LUAJIT || lua_gc(L, is_running, 0) > 0;
 #endif
 }
 
