@@ -1,116 +1,100 @@
-"""A TCP service in Python whose requests are handled by a Lua script.
+"""A plugin host: each tenant is a Lua script that answers the requests on a TCP port of its own.
 
 A request is one line, and so is its reply. The script returns a function from the one to the other.
+A JSON object is a table to the script, and any other line a string. SIGHUP reloads the scripts.
 """
 
 import argparse
 import asyncio
 import contextlib
+import json
 import logging
 import os
+import signal
 import sys
 from collections.abc import AsyncIterator, Coroutine
 from pathlib import Path
+
+from catalog import open_catalog
+from tenant import Limits, LoadError, Tenant
 
 import wakeful
 import wakeful.lua
 
 HOST = "127.0.0.1"
-DEFAULT_SCRIPT = Path(__file__).with_name("handler.lua")
-DEFAULT_TIMEOUT = 10.0
+DEFAULT_SCRIPT = Path(__file__).with_name("shop.lua")
 MAX_REQUEST_BYTES = 64 << 10
-PRICES = {"apple": 40, "bread": 250, "cheese": 725, "tea": 310}
-
-log = logging.getLogger("service")
 
 
-class StartError(Exception):
-    """The service cannot start, for a reason that its user can mend."""
+class ListenError(Exception):
+    """A port cannot be used."""
 
 
-async def price_of(item: str) -> int | None:
-    """Stands for a database query. The script calls it as `require("service").price_of(item)`."""
-    await asyncio.sleep(0.005)
-    return PRICES.get(item)
+def refusal(reason: str) -> bytes:
+    return json.dumps({"error": reason}).encode()
 
 
-async def load_handler(
-    lua: wakeful.lua.State, script: Path, timeout: float
-) -> wakeful.lua.Function:
-    """Runs the script, and gives the function that it returns."""
-    try:
-        async with wakeful.timeout(timeout):
-            handler = await lua.run_file(script)
-    except TimeoutError:
-        raise StartError(f"{script} did not return within {timeout:g} s") from None
-    except OSError as error:
-        raise StartError(f"cannot read {script}: {error.strerror}") from None
-    except wakeful.lua.LuaError as error:
-        raise StartError(str(error)) from None
-    except Exception as error:  # from a Python function that the script called
-        raise StartError(f"{script}: {error!r}") from None
-    if not isinstance(handler, wakeful.lua.Function):
-        raise StartError(f"{script} must end with: return function(request) ... end")
-    return handler
-
-
-async def answer(handler: wakeful.lua.Function, request: bytes, timeout: float) -> bytes:
-    """Gives the reply to one request. The service outlives a script that fails or hangs."""
-    try:
-        async with wakeful.timeout(timeout):
-            reply = await handler(request)
-    except TimeoutError:
-        log.error("the script timed out on %r", request)
-        return b"ERROR timed out"
-    except Exception:
-        log.exception("the script failed on %r", request)  # with Lua's frames and Python's
-        return b"ERROR the script failed"
-
+def encode(reply: object) -> bytes:
     if isinstance(reply, str):
         reply = reply.encode()
-    if not isinstance(reply, bytes) or b"\n" in reply:
-        log.error("the script must return a string of one line, not %r", reply)
-        return b"ERROR the script failed"
+    if not isinstance(reply, bytes):
+        return json.dumps(reply, allow_nan=False).encode()
+    if b"\n" in reply:
+        raise ValueError(f"a reply is one line, not {reply!r}")
     return reply
 
 
+async def answer(tenant: Tenant, line: bytes) -> bytes:
+    """Gives the reply to one request. The service outlives a script that fails or hangs."""
+    try:
+        request = json.loads(line) if line.startswith(b"{") else line
+    except (ValueError, RecursionError):
+        return refusal("the request is not valid JSON")
+    try:
+        return encode(await tenant.call(request))
+    except TimeoutError:
+        tenant.log.error("timed out on %r", line)
+        return refusal("timed out")
+    except wakeful.lua.LuaError as error:
+        tenant.log.exception("failed on %r", line)  # with Lua's frames and Python's
+        return refusal(str(error))
+    except Exception:
+        tenant.log.exception("failed on %r", line)
+        return refusal("the script failed")
+
+
 async def converse(
-    handler: wakeful.lua.Function,
-    timeout: float,
-    reader: asyncio.StreamReader,
-    writer: asyncio.StreamWriter,
+    tenant: Tenant, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     """Answers one client's requests in order, until it leaves."""
     with contextlib.closing(writer), contextlib.suppress(ConnectionError):
         try:
             async for line in reader:
-                writer.write(await answer(handler, line.rstrip(b"\r\n"), timeout) + b"\n")
+                writer.write(await answer(tenant, line.rstrip(b"\r\n")) + b"\n")
                 await writer.drain()
         except ValueError:
-            writer.write(b"ERROR a request is at most %d bytes\n" % MAX_REQUEST_BYTES)
+            writer.write(refusal(f"a request is at most {MAX_REQUEST_BYTES} bytes") + b"\n")
         except ConnectionError:
             await writer.wait_closed()  # or asyncio may log the same error as never retrieved
 
 
 @contextlib.asynccontextmanager
-async def serving(script: Path, port: int, timeout: float = DEFAULT_TIMEOUT) -> AsyncIterator[int]:
-    """Serves for the length of the block, and gives the port."""
-    async with wakeful.lua.State(memory_limit=64 << 20, path=[script.parent]) as lua:
-        lua.modules["service"] = {"price_of": price_of}
-        handler = await load_handler(lua, script, timeout)
-        clients: set[asyncio.Task[None]] = set()
+async def serving(tenant: Tenant, port: int) -> AsyncIterator[int]:
+    """Loads the tenant, serves it for the length of the block, and gives the port."""
+    clients: set[asyncio.Task[None]] = set()
 
-        def welcome(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            client = wakeful.spawn(converse(handler, timeout, reader, writer))
-            clients.add(client)
-            client.add_done_callback(clients.discard)
+    def welcome(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        client = wakeful.spawn(converse(tenant, reader, writer))
+        clients.add(client)
+        client.add_done_callback(clients.discard)
 
+    async with tenant:
         try:
             server = await asyncio.start_server(
                 welcome, HOST, port, limit=MAX_REQUEST_BYTES, backlog=1024
             )
         except OSError as error:
-            raise StartError(
+            raise ListenError(
                 f"cannot listen on port {port}: {os.strerror(error.errno or 0)}"
             ) from None
         try:
@@ -122,10 +106,26 @@ async def serving(script: Path, port: int, timeout: float = DEFAULT_TIMEOUT) -> 
             await asyncio.gather(*clients, return_exceptions=True)
 
 
-async def serve_forever(script: Path, port: int, timeout: float) -> None:
-    async with serving(script, port, timeout) as bound_port:
-        print(f"Serving {script} on {HOST}:{bound_port}. Stop with Ctrl-C.", flush=True)
-        await asyncio.Event().wait()
+async def reload(tenant: Tenant) -> None:
+    try:
+        await tenant.reload()
+        print(f"Reloaded {tenant.script}.", flush=True)
+    except LoadError as error:
+        print(f"Kept the old {tenant.script}: {error}", flush=True)
+
+
+async def serve_forever(scripts: list[Path], first_port: int, limits: Limits) -> None:
+    hangup = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
+    async with open_catalog() as catalog, contextlib.AsyncExitStack() as servers:
+        tenants = [Tenant(script, limits, catalog) for script in scripts]
+        for index, tenant in enumerate(tenants):
+            port = first_port + index if first_port else 0
+            port = await servers.enter_async_context(serving(tenant, port))
+            print(f"Serving {tenant.script} on {HOST}:{port}. Stop with Ctrl-C.", flush=True)
+        while await hangup.wait():
+            hangup.clear()
+            await asyncio.gather(*map(reload, tenants))
 
 
 def port_number(text: str) -> int:
@@ -140,26 +140,29 @@ def seconds(text: str) -> float:
     return float(text)
 
 
+def parse_arguments(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    add = parser.add_argument
+    add("scripts", nargs="*", type=Path, help="one for each tenant, such as shop.lua")
+    add("--port", type=port_number, default=0, help="of the first tenant; default: any free one")
+    add("--timeout", type=seconds, default=Limits.seconds, help="for a request, in seconds")
+    return parser.parse_args()
+
+
 def run(program: Coroutine[object, object, None]) -> None:
     """Runs a command's main coroutine, with no traceback for what the user did."""
+    logging.basicConfig(level=logging.INFO, format="%(name)s: %(message)s")
     try:
         wakeful.run(program)
-    except StartError as error:
+    except (LoadError, ListenError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("script", nargs="?", type=Path, default=DEFAULT_SCRIPT)
-    parser.add_argument("--port", type=port_number, default=0, help="default: any free one")
-    parser.add_argument(
-        "--timeout", type=seconds, default=DEFAULT_TIMEOUT, help="for a request, in seconds"
-    )
-    options = parser.parse_args()
-    run(serve_forever(options.script, options.port, options.timeout))
+def serve(options: argparse.Namespace) -> None:
+    run(serve_forever(options.scripts or [DEFAULT_SCRIPT], options.port, Limits(options.timeout)))
 
 
 if __name__ == "__main__":
-    main()
+    serve(parse_arguments(__doc__))

@@ -4,15 +4,21 @@ The right replies are worked out here, apart from the service's code.
 """
 
 import asyncio
+import json
 import socket
 import struct
 
 PRICES = {"apple": 40, "bread": 250, "cheese": 725, "tea": 310}
 MAX_REQUEST_BYTES = 64 << 10
+END = None  # of the connection, in place of a reply
 
 
 class SoakError(Exception):
     """The service did something wrong."""
+
+
+def line(request):
+    return json.dumps(request).encode() + b"\n"
 
 
 class Client:
@@ -22,15 +28,21 @@ class Client:
     def quote(self):
         item, count = self.random.choice(list(PRICES)), self.random.randrange(10_000)
         total = PRICES[item] * count * (9 if count >= 10 else 10) // 10
-        return f"QUOTE {item} {count}\n".encode(), f"OK {count} {item} for {total} cents\n".encode()
+        order = {"item": item, "count": count, "coupon": None}
+        return line(order), order | {"total": total}
+
+    def browse(self):
+        budget = self.random.randrange(1000)
+        names = [name for name in sorted(PRICES, key=PRICES.get) if PRICES[name] <= budget]
+        return line({"budget": budget}), {"affordable": names}
 
     def long_quote(self):
-        item = bytes(self.random.choices(b"xyz", k=20)) * 1000
-        return b"QUOTE %s 1\n" % item, b"ERROR no such item: %s\n" % item
+        item = "".join(self.random.choices("xyz", k=20)) * 1000
+        return line({"item": item, "count": 1}), {"error": f"no such item: {item}"}
 
     def nonsense(self):
-        request = self.random.randbytes(20).replace(b"\n", b"")
-        return request + b"\n", b"ERROR expected QUOTE <item> <count up to 9999>\n"
+        request = b"?" + self.random.randbytes(20).replace(b"\n", b"")
+        return request + b"\n", {"error": "expected an item and a count, or a budget"}
 
     def send(self, make, count):
         """Sends that many requests at once, and gives their right replies."""
@@ -41,10 +53,10 @@ class Client:
     async def expect(self, *replies):
         for expected in replies:
             reply = await self.reader.readline()
-            if reply != expected:
-                if expected.startswith(reply):
-                    raise ConnectionAbortedError("the service closed the connection")
-                raise SoakError(f"the reply is {reply[:80]!r}, and should be {expected[:80]!r}")
+            if expected is not END and not reply.endswith(b"\n"):
+                raise ConnectionAbortedError("the service closed the connection")
+            if (json.loads(reply) if reply else END) != expected:
+                raise SoakError(f"the reply is {reply[:80]!r}, and should be {expected!r:.80}")
             self.tally["replies"] += bool(reply)
 
     async def pause(self, longest):
@@ -52,14 +64,14 @@ class Client:
 
     async def take_turns(self):
         for _ in range(self.random.randint(1, 8)):
-            await self.expect(*self.send(self.quote, 1))
+            await self.expect(*self.send(self.random.choice([self.quote, self.browse]), 1))
 
     async def reset(self):
         self.writer.get_extra_info("socket").setsockopt(
             socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
         )
         if self.random.random() < 0.8:
-            self.send(self.random.choice([self.quote, self.long_quote]), self.random.randint(1, 8))
+            self.send(self.random.choice([self.browse, self.long_quote]), self.random.randint(1, 8))
             await self.pause(0.06)
 
     async def stall_in_a_request(self):
@@ -80,14 +92,14 @@ class Client:
     async def half_close(self):
         replies = self.send(self.quote, self.random.randint(1, 8))
         self.writer.write_eof()
-        await self.expect(*replies, b"")
+        await self.expect(*replies, END)
 
     async def flood_with_requests(self):
         await self.expect(*self.send(self.nonsense, 300))
 
     async def flood_with_one_line(self):
         self.writer.write(b"x" * (MAX_REQUEST_BYTES + 1))
-        await self.expect(b"ERROR a request is at most %d bytes\n" % MAX_REQUEST_BYTES, b"")
+        await self.expect({"error": f"a request is at most {MAX_REQUEST_BYTES} bytes"}, END)
 
 
 # With how often each is chosen.

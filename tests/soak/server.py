@@ -1,10 +1,12 @@
 """The example service as the soak test runs it: short of fds, and cancelling clients at random.
 
-It reports on standard output, one JSON object a line. SIGUSR1 cancels one more client, and SIGUSR2
-asks for a measurement once no client is left. Whatever reaches standard error fails the test.
+It reports on standard output, one JSON object a line. SIGUSR1 cancels one more client, SIGHUP
+reloads the script, and SIGUSR2 asks for a measurement once no client is left. Whatever reaches
+standard error fails the test.
 """
 
 import asyncio
+import contextlib
 import ctypes
 import errno
 import gc
@@ -20,6 +22,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "examples/service"))
 
 import service
+from catalog import open_catalog
+from tenant import Limits, LoadError, Tenant
 
 FD_LIMIT = 64
 CANCELLED_SHARE = 0.15
@@ -48,15 +52,10 @@ class Saboteur:
         self.random = random.Random(seed)
         self.ports = {}  # of the clients, by their task
         self.refused_accepts = 0
-        self.lua = None
+        self.tenant = None
         self.real_converse, service.converse = service.converse, self.converse
-        self.real_load_handler, service.load_handler = service.load_handler, self.load_handler
 
-    async def load_handler(self, lua, *arguments):
-        self.lua = lua
-        return await self.real_load_handler(lua, *arguments)
-
-    async def converse(self, handler, timeout, reader, writer):
+    async def converse(self, tenant, reader, writer):
         task = asyncio.current_task()
         self.ports[task] = (writer.get_extra_info("peername") or (None, 0))[1]
         if not writer.is_closing():  # so that a client who does not read soon holds up the writes
@@ -64,7 +63,7 @@ class Saboteur:
         if self.random.random() < CANCELLED_SHARE:
             task.get_loop().call_later(self.random.uniform(0, 0.05), self.cancel, task)
         try:
-            await self.real_converse(handler, timeout, reader, writer)
+            await self.real_converse(tenant, reader, writer)
         finally:
             # A cycle through this frame would leave the stream to the collector, and on any loop
             # asyncio may then report its reset as an exception that was never retrieved.
@@ -89,7 +88,7 @@ class Saboteur:
         while self.ports:
             await asyncio.sleep(0.05)
         await asyncio.sleep(0.1)  # for the transports of the last clients, and `cancel`'s timers
-        await self.lua.run("collectgarbage() collectgarbage()")
+        await self.tenant.lua.run("collectgarbage() collectgarbage()")
         gc.collect()
         sys._clear_type_cache()  # it keeps attribute names alive, and fills very slowly
         heap = mallinfo()
@@ -108,10 +107,16 @@ class Saboteur:
         loop.set_exception_handler(self.on_exception)
         loop.add_signal_handler(signal.SIGUSR1, self.cancel_anyone)
         loop.add_signal_handler(signal.SIGUSR2, lambda: loop.create_task(self.measure()))
-        signal.signal(signal.SIGHUP, lambda *_: None)  # only interrupts system calls
-        async with service.serving(service.DEFAULT_SCRIPT, 0) as port:
-            tell("listening", port)
-            await asyncio.Event().wait()
+        hangup = asyncio.Event()
+        loop.add_signal_handler(signal.SIGHUP, hangup.set)
+        async with open_catalog() as catalog:
+            self.tenant = Tenant(service.DEFAULT_SCRIPT, Limits(), catalog)
+            async with service.serving(self.tenant, 0) as port:
+                tell("listening", port)
+                while await hangup.wait():
+                    hangup.clear()
+                    with contextlib.suppress(LoadError):  # no fd was free to read the script with
+                        await self.tenant.reload()
 
 
 if __name__ == "__main__":

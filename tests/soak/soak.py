@@ -105,7 +105,7 @@ class Soak:
         async with promptly("the service to exit on SIGINT"):
             _, writer = await asyncio.open_connection("127.0.0.1", self.port)
             with contextlib.closing(writer):
-                writer.write(b"QUOTE tea 1\n" * 100)
+                writer.write(b'{"item": "tea", "count": 1}\n' * 100)
                 await asyncio.sleep(0.1)
                 self.process.send_signal(signal.SIGINT)
                 await self.process.wait()
