@@ -1,6 +1,7 @@
 /* A task's turn on its scheduler's thread: one poll, and its end if that has come. */
 #include "future/context.h"
 #include "future/value.h"
+#include "task/monitor.h"
 #include "task/task.h"
 
 /* Takes the task out of its scheduler's sight, before a destructor can look. */
@@ -239,6 +240,25 @@ void wk__task_run(wk_job *job, wk_status status) {
         run(wk__task_of_job(job));
     } else {
         wk__task_schedule(wk__task_of_job(job));
+    }
+}
+
+/* A trace or a histogram gives each poll its own time, so there polls do not nest. */
+static bool may_run_in_place(const wk__scheduler *scheduler) {
+    const wk__scope *scope = &wk__this_thread.scope;
+    const wk__scheduler *core = scheduler->set ? wk__load(&scheduler->host) : scheduler;
+    return scope->task && core && core == scope->core && wk__scheduler_is_here(scheduler) &&
+           !wk__monitor_of(scheduler);
+}
+
+void wk_task_run_now(wk_task *task) {
+    uint64_t state = task ? wk__load(&task->state) : WK__COMPLETE;
+    if (!(state & (WK__ACTIVE | WK__COMPLETE)) && may_run_in_place(task->scheduler) &&
+        wk__task_cas(task, WK__WAKE, &state, state | WK__ACTIVE)) {
+        wk__stat_add(&task->scheduler->polls, 1);
+        run(task);
+    } else {
+        wk_waker_wake(wk_task_waker(task));
     }
 }
 

@@ -294,6 +294,40 @@ static void a_seed_repeats_the_random_sequence(void **state) {
     }
 }
 
+static wk_poll run_other_now(void *data, wk_context *cx, wk_value *out) {
+    (void)cx;
+    wk_task *other = wk_join_task(data);
+    wk_task_run_now(other);
+    *out = wk_bool(wk_task_is_done(other));
+    return WK_READY;
+}
+
+static void a_task_runs_in_place_only_inside_another_tasks_poll(void **unused) {
+    (void)unused;
+    static const wk_future_vtable vtable = {
+        .size = sizeof vtable, .flags = WK_SEND, .poll = run_other_now};
+    const wk_spawn_options idle = {.size = sizeof idle, .flags = WK_SPAWN_IDLE};
+    wk_runtime *runtime;
+    wk_join *others[2];
+    wk_join *caller;
+    wk_value result;
+    assert_ok(wk_runtime_new(NULL, &runtime));
+    wk_handle *handle = wk_runtime_handle(runtime);
+    for (int index = 0; index < 2; index++) {
+        assert_ok(wk_spawn_with(handle, wk_ready(wk_nil()), &idle, &others[index]));
+    }
+    assert_ok(wk_runtime_tick(runtime, WK_FOREVER, NULL));
+    wk_task_run_now(wk_join_task(others[0]));
+    assert_false(wk_task_is_done(wk_join_task(others[0])));
+    assert_ok(wk_spawn(handle, (wk_future){others[1], &vtable}, &caller));
+    assert_ok(wk_runtime_block_on(runtime, wk_join_owned(caller), &result));
+    assert_true(result.as.boolean);
+    assert_true(wk_task_is_done(wk_join_task(others[0])));
+    wk_join_detach(others[0]);
+    wk_join_detach(others[1]);
+    wk_runtime_free(runtime);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(spawn_refuses_a_future_that_is_not_send_and_names_spawn_local),
@@ -310,6 +344,7 @@ int main(void) {
         CHECKED_TEST(under_the_shutdown_policy_an_unjoined_failure_ends_block_on),
         CHECKED_TEST(under_the_shutdown_policy_an_unjoined_failure_closes_a_set),
         CHECKED_TEST(a_seed_repeats_the_random_sequence),
+        CHECKED_TEST(a_task_runs_in_place_only_inside_another_tasks_poll),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -334,3 +334,32 @@ async def test_a_tracker_in_the_task_factory_sees_no_exception_that_went_to_lua(
         await lua.run("(...)()", refuse)
     assert await lua.run("return (...)(1)", echo) == 1
     assert tracked == []
+
+
+async def test_lua_calls_that_never_wait_do_not_starve_other_tasks(lua):
+    function = await lua.run("return function() end")
+    other = asyncio.ensure_future(echo(1))
+    for _ in range(1000):
+        await function()
+    assert other.done()
+
+
+async def test_a_call_that_cancels_its_caller_still_gives_its_result(lua):
+    function = await lua.run("return function(f) return f() end")
+
+    def cancel():
+        caller.cancel()
+        return asyncio.current_task() is None
+
+    async def work(then):
+        results.append(await function(cancel))
+        await then()
+
+    async def no_wait():
+        pass
+
+    results = []
+    await (caller := asyncio.ensure_future(work(no_wait)))
+    with pytest.raises(asyncio.CancelledError):
+        await (caller := asyncio.ensure_future(work(asyncio.Event().wait)))
+    assert results == [True, True]

@@ -216,6 +216,15 @@ async def test_another_thread_sees_the_lua_line_that_blocks_the_loop(lua):
     assert re.search(r"- hog.lua.*: running\n +hog.lua:2\n(.*\n)* +.*\.block\n", results[0])
 
 
+async def test_a_lua_function_that_starts_in_place_is_shown_as_a_task_of_its_own(lua):
+    loop = asyncio.get_running_loop()
+    block, results = blocked_while(lambda: wakeful.dump(loop))
+    function = await lua.run("return function(block)\nblock()\nend", name="hog.lua")
+    await function(block)
+    assert re.search(r"- hog.lua.*: running\n +hog.lua:2\n.*\n? +.*\.block\n", results[0])
+    assert "Function.__call__" not in results[0].partition(".block\n")[0].partition("hog.lua:2")[2]
+
+
 async def test_a_loop_that_is_not_blocked_shows_nothing_as_running():
     loop = asyncio.get_running_loop()
     tasks = await asyncio.to_thread(wakeful.dump_tasks, loop)

@@ -15,8 +15,6 @@
 
 #include "links.h"
 
-typedef struct wkpl_slot wkpl_slot;
-
 struct wkpl_interpreter {
     PyObject_HEAD
     lua_State *L;                /* NULL once freed */

@@ -52,6 +52,17 @@ void wkpl_disconnect(wkpl_interpreter *self);
 
 extern PyType_Spec wkpl_reference_spec;
 
+/* What a Python object has that only the home thread may release. It comes from PyMem_Calloc, and
+ * can wait for that thread once the object is gone. */
+typedef struct wkpl_slot {
+    wkpl_interpreter *interpreter; /* which the object keeps alive */
+    wk_value value;
+    wk_future call;
+    struct wkpl_slot *next;
+} wkpl_slot;
+
+void wkpl_release_at_home(wkpl_slot *slot);
+
 /* An "O&" converter that accepts a subclass of Reference. */
 int wkpl_to_reference_type(PyObject *type, void *out);
 
@@ -81,7 +92,7 @@ typedef PyObject *(*wkpl_reader)(wkpl_interpreter *self, int first);
 PyObject *wkpl_read_results(wkpl_interpreter *self, int first);
 
 /* The first returns a coroutine, and the second the result. */
-PyObject *wkpl_start_task(const wkpl_request *request);
+PyObject *wkpl_start_task(const wkpl_request *request, bool is_queued);
 PyObject *wkpl_call_in_place(const wkpl_request *request, wkpl_reader read);
 
 /* Makes the request the operation of a Table that has this number, and carries it out. */

@@ -2,12 +2,6 @@
  * calls Lua through it. */
 #include "interpreter.h"
 
-/* Apart from its Reference, so that it can wait for the home thread once that is gone. */
-struct wkpl_slot {
-    wk_value value;
-    wkpl_slot *next;
-};
-
 typedef struct reference {
     PyObject_HEAD
     wkpl_interpreter *interpreter;
@@ -17,7 +11,18 @@ typedef struct reference {
 
 static void release_slot(wkpl_slot *slot) {
     wk_value_drop(&slot->value);
+    wk_future_drop(&slot->call);
     PyMem_Free(slot);
+}
+
+void wkpl_release_at_home(wkpl_slot *slot) {
+    wkpl_interpreter *interpreter = slot->interpreter;
+    if (interpreter->L && interpreter->home != PyThread_get_thread_ident()) {
+        slot->next = interpreter->orphans;
+        interpreter->orphans = slot;
+    } else {
+        release_slot(slot);
+    }
 }
 
 void wkpl_release_orphans(wkpl_interpreter *self) {
@@ -34,6 +39,7 @@ PyObject *wkpl_reference_new(lua_State *L, int index) {
     if (!slot) {
         return PyErr_NoMemory();
     }
+    slot->interpreter = interpreter;
     wk_status status = wk_lua_reference(L, index, &slot->value);
     if (status != WK_OK) {
         release_slot(slot);
@@ -76,12 +82,7 @@ const wk_value *wkpl_reference_value(wkpl_interpreter *self, PyObject *object) {
 
 static void reference_dealloc(reference *self) {
     wkpl_interpreter *interpreter = self->interpreter;
-    if (interpreter->L && interpreter->home != PyThread_get_thread_ident()) {
-        self->slot->next = interpreter->orphans;
-        interpreter->orphans = self->slot;
-    } else {
-        release_slot(self->slot);
-    }
+    wkpl_release_at_home(self->slot);
     interpreter->links.references--;
     Py_DECREF(interpreter);
     PyTypeObject *type = Py_TYPE(self);
@@ -110,13 +111,21 @@ static Py_hash_t reference_hash(reference *self) {
     return (Py_hash_t)((uintptr_t)self->identity >> 4); /* the low bits are alignment */
 }
 
-static PyObject *reference_start(reference *self, PyObject *arguments) {
+static PyObject *start(reference *self, PyObject *arguments, bool is_queued) {
     if (!PyTuple_Check(arguments)) {
         return PyErr_Format(PyExc_TypeError, "the arguments must be a tuple");
     }
     wkpl_request request = {self->interpreter, NULL, &self->slot->value,
                             &PyTuple_GET_ITEM(arguments, 0), PyTuple_GET_SIZE(arguments)};
-    return wkpl_start_task(&request);
+    return wkpl_start_task(&request, is_queued);
+}
+
+static PyObject *reference_start(reference *self, PyObject *arguments) {
+    return start(self, arguments, true);
+}
+
+static PyObject *reference_start_in_place(reference *self, PyObject *arguments) {
+    return start(self, arguments, false);
 }
 
 static PyObject *reference_call_now(reference *self, PyObject *const *arguments, Py_ssize_t count,
@@ -151,6 +160,8 @@ static PyObject *reference_operate(reference *self, PyObject *const *arguments, 
 
 static PyMethodDef reference_methods[] = {
     {"_start", (PyCFunction)reference_start, METH_O, "Returns a coroutine for a call, as a task."},
+    {"_start_in_place", (PyCFunction)reference_start_in_place, METH_O,
+     "The same, but the task may begin as the coroutine does."},
     {"_call_now", (PyCFunction)(void (*)(void))reference_call_now, METH_FASTCALL | METH_KEYWORDS,
      "_call_now($self, /, *arguments, **keywords)\n--\n\n"
      "Calls the function in place, with no task. Raises LuaError if it would wait."},

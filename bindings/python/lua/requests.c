@@ -173,36 +173,75 @@ static PyObject *finish_call(PyObject *interpreter, const wk_value *outcome, boo
     return results;
 }
 
-static PyObject *start_task(wkpl_interpreter *interpreter, int arguments) {
+/* A call as a future that is Send, since the collector may drop its coroutine on any thread. */
+
+static bool is_at_home(const wkpl_slot *slot) {
+    return slot->interpreter->home == PyThread_get_thread_ident();
+}
+
+static wk_poll poll_call(void *data, wk_context *cx, wk_value *out) {
+    const wkpl_slot *slot = data;
+    return is_at_home(slot) ? wk_future_poll(slot->call, cx, out)
+                            : wk_poll_fail(out, WK_E_WRONG_THREAD);
+}
+
+static void cancel_call(void *data) {
+    const wkpl_slot *slot = data;
+    if (is_at_home(slot)) {
+        (void)wk_future_cancel(slot->call);
+    }
+}
+
+static void drop_call(void *data) {
+    wkpl_interpreter *interpreter = ((wkpl_slot *)data)->interpreter;
+    wkpl_release_at_home(data);
+    Py_DECREF(interpreter);
+}
+
+static void describe_call(void *data, wk_description *out) {
+    wk_describe_future(out, ((const wkpl_slot *)data)->call);
+}
+
+static const wk_future_vtable call_vtable = {.size = sizeof call_vtable,
+                                             .flags = WK_SEND,
+                                             .name = "Lua call",
+                                             .poll = poll_call,
+                                             .drop = drop_call,
+                                             .cancel = cancel_call,
+                                             .describe = describe_call};
+
+static PyObject *start_task(wkpl_interpreter *interpreter, int arguments, bool is_queued) {
     wk_handle *handle = wkpl_python->running_handle();
     if (handle != wk_local_set_handle(interpreter->set)) {
         return handle ? PyErr_Format(PyExc_RuntimeError, "this Lua state belongs to another loop")
                       : NULL;
     }
     PyObject *variables = PyContext_CopyCurrent();
-    if (!variables) {
-        return NULL;
+    wkpl_slot *slot = variables ? PyMem_Calloc(1, sizeof *slot) : NULL;
+    if (!slot) {
+        Py_XDECREF(variables);
+        return PyErr_NoMemory();
     }
-    wk_value context = wk_host(wkpl_python->object_type, variables);
-    wk_lua_call_options options = {.size = sizeof options, .context = &context};
-    wk_future call = wk_lua_call(interpreter->L, arguments, &options);
-    wk_value_drop(&context);
-
-    /* Behind a join handle the call is Send, so the collector may drop it on any thread. */
-    wk_join *join;
-    wk_status status = wk_local_set_spawn(interpreter->set, call, NULL, &join);
-    wk_future result = status == WK_OK ? wk_join_owned(join) : wk_fail(status);
-    return wkpl_python->awaitable_with(result, finish_call, (PyObject *)interpreter);
+    wk_value context = wk_host(wkpl_python->object_type, variables); /* borrows the reference */
+    wk_lua_call_options options = {.size = sizeof options,
+                                   .context = &context,
+                                   .starts_in_place = !is_queued && interpreter->depth == 1};
+    slot->interpreter = (wkpl_interpreter *)Py_NewRef(interpreter);
+    slot->call = wk_lua_call(interpreter->L, arguments, &options);
+    Py_DECREF(variables);
+    return wkpl_python->awaitable_in_place((wk_future){slot, &call_vtable}, finish_call,
+                                           (PyObject *)interpreter);
 }
 
-PyObject *wkpl_start_task(const wkpl_request *request) {
+PyObject *wkpl_start_task(const wkpl_request *request, bool is_queued) {
     wkpl_interpreter *self = request->interpreter;
     if (wkpl_check_usable(self) < 0) {
         return NULL;
     }
     int top = lua_gettop(self->L);
     self->depth++;
-    PyObject *result = push_call(request) ? start_task(self, lua_gettop(self->L) - top - 1) : NULL;
+    PyObject *result =
+        push_call(request) ? start_task(self, lua_gettop(self->L) - top - 1, is_queued) : NULL;
     lua_settop(self->L, top);
     self->depth--;
     return result;

@@ -119,5 +119,5 @@ PyObject *wkpl_operate(wkpl_request *request, PyObject *number) {
     }
     request->operation = operations[index].run;
     return operations[index].read ? wkpl_call_in_place(request, operations[index].read)
-                                  : wkpl_start_task(request);
+                                  : wkpl_start_task(request, false);
 }

@@ -8,13 +8,14 @@ from wakeful import _registry
 from wakeful._cpython import ANY_TASK, waiter_of
 from wakeful._guest import runtime_of
 from wakeful._native import Dump, LoopBase, Task
-from wakeful._stacks import Stack, is_library_file, place_of, running_places, stack_of
+from wakeful._stacks import Place, Stack, is_library_file, place_of, running_places, stack_of
 from wakeful._waits import Waits
 
 # From <wakeful/inspect.h> and <wakeful/describe.h>.
 _WAITING, _READY, _RUNNING, _AS_FOUND = range(4)
 _NAME, _OWNER, _SITE = range(3)
 _PATIENCE = 0.1
+_LUA_CALLERS = ("Function.__call__", "Function.__aiter__", "Table.method")
 
 
 def dump(loop: asyncio.AbstractEventLoop | None = None) -> str:
@@ -121,7 +122,7 @@ def add_running(gathered: Dump, loop: asyncio.AbstractEventLoop) -> asyncio.Task
         places = running_places(thread, frames[0] if frames else None)
         _begin_task(gathered, task, _RUNNING)
     else:
-        places = running_places(thread, None)
+        places = _inside_lua_call(running_places(thread, None))
         key = gathered.running() if runtime_of(loop) is not None else 0
         is_asleep = bool(places) and places[-1][0].endswith("selectors.py")
         if not key and work is None and (isinstance(loop, LoopBase) or not places or is_asleep):
@@ -132,6 +133,16 @@ def add_running(gathered: Dump, loop: asyncio.AbstractEventLoop) -> asyncio.Task
     for place in places:
         gathered.frame(*place)
     return task
+
+
+def _inside_lua_call(places: list[Place]) -> list[Place]:
+    """A Lua task that starts in place has its caller's frames below it, which are not its own."""
+    callers = [
+        at
+        for at, place in enumerate(places)
+        if place[2] in _LUA_CALLERS and is_library_file(place[0])
+    ]
+    return places[callers[-1] + 1 :] if callers else places
 
 
 def _name_callback(work: object) -> str:

@@ -96,6 +96,12 @@ WK_API const char *wk_task_site(const wk_task *task);
 /* The task's waker, borrowed from the reference. */
 WK_API wk_waker wk_task_waker(wk_task *task);
 
+/* Wakes the task. If it is idle, and this thread is polling another task of its runtime, it is
+ * polled inside this call, which saves both tasks a trip through the queue. Spend the coop budget
+ * for that, and let such calls nest only a few deep. While the runtime is traced it only wakes. On
+ * the thread that runs the task. */
+WK_API void wk_task_run_now(wk_task *task);
+
 /* One live task, as a visitor sees it. A visitor must not run, spawn or close anything. */
 typedef struct wk_task_info {
     uint32_t size;

@@ -233,6 +233,10 @@ typedef struct wk_lua_call_options {
 
     /* Optional. Cloned into the task and every task that descends from it: see wk_lua_context. */
     const wk_value *context;
+
+    /* The task may begin inside the future's first poll, as by wk_task_run_now. A function that
+     * never waits then costs its caller no wait either. */
+    bool starts_in_place;
 } wk_lua_call_options;
 
 /* Pops a function and its `arguments`, and returns a future that runs it as a task of the state

@@ -11,27 +11,44 @@
 enum { WORKING_SLOTS = 8 };
 
 static wk_poll collect_list(void *data, lua_State *L, wk_value *out) {
+    luaL_checkstack(L, WORKING_SLOTS, NULL);
     int count = lua_gettop(L);
+    if (count == 1 && lua_type(L, 1) <= LUA_TSTRING) { /* most results, which need no table */
+        return wkl_to_value(data, L, 1, out) != WK_OK ? WK_FAILED
+               : wk_list(out, 1, out) == WK_OK        ? WK_READY
+                                                      : wk_poll_fail(out, WK_E_NO_MEMORY);
+    }
     wkl_pack(L, count);
     return wkl_sequence_to_value(data, L, 1, (size_t)count, out) == WK_OK ? WK_READY : WK_FAILED;
 }
 
-static wk_poll poll_call(void *data, wk_context *cx, wk_value *out) {
-    wkl_call *call = data;
-    if (call->task == NULL) {
-        if (call->outcome == WK_PENDING) {
-            return wk_poll_fail(out, WK_E_CLOSED);
-        }
-        *out = call->result;
-        call->result = wk_nil();
-        return call->outcome;
-    }
-    wkl_store_waker(&call->waker, cx->waker);
-    if (!call->has_started) {
-        call->has_started = true;
+/* Never inside other Lua code, which cannot be suspended for it. */
+static void start_call(wkl_call *call, wk_context *cx) {
+    call->has_started = true;
+    if (call->starts_in_place && cx->budget > 1 && wkl_active_state == NULL &&
+        call->state->calls_now == 0) {
+        wk_coop_spend(cx);
+        wk_task_run_now(call->task->runtime_task);
+    } else {
         wkl_wake(call->task);
     }
-    return WK_PENDING;
+}
+
+static wk_poll poll_call(void *data, wk_context *cx, wk_value *out) {
+    wkl_call *call = data;
+    if (call->task != NULL && !call->has_started) {
+        start_call(call, cx);
+    }
+    if (call->task != NULL) {
+        wkl_store_waker(&call->waker, cx->waker);
+        return WK_PENDING;
+    }
+    if (call->outcome == WK_PENDING) {
+        return wk_poll_fail(out, WK_E_CLOSED);
+    }
+    *out = call->result;
+    call->result = wk_nil();
+    return call->outcome;
 }
 
 static void cancel_call(void *data) {
@@ -146,6 +163,7 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
     }
     *call = (wkl_call){.state = wkl_state_retain(request.state),
                        .task = task,
+                       .starts_in_place = known.starts_in_place,
                        .collect = known.collect != NULL ? known.collect : collect_list,
                        .data = known.collect != NULL ? known.data : request.state};
     task->outcome.call = call;

@@ -28,6 +28,7 @@ typedef struct wkl_call {
     wk_poll outcome;
     wk_value result;
     bool has_started;
+    bool starts_in_place;
 } wkl_call;
 
 typedef struct wkl_joiner {

@@ -99,6 +99,11 @@ typedef struct wk_python_api {
 
     /* A wakeful.Channel with a new reference to `channel`. */
     PyObject *(*from_channel)(wk_channel *channel);
+
+    /* As `awaitable_with` with a `finish`, for a future whose first poll may use wk_task_run_now.
+     * asyncio has no current task meanwhile. If the awaiting task is cancelled there and the future
+     * ends at once, the cancellation is raised at the next wait. */
+    PyObject *(*awaitable_in_place)(wk_future future, wk_python_finish finish, PyObject *owner);
 } wk_python_api;
 
 /* Imports wakeful and returns its table, which lasts as long as the process. */

@@ -311,6 +311,12 @@ static Py_NO_INLINE PyObject *take_exception(PyObject *self) {
     return exception;
 }
 
+PyObject *wkpy_take_noted_cancel(void) {
+    wkpy_future *future = &wkpy_task_state(innermost.task)->future;
+    future->notes_cancels = false;
+    return future->must_cancel ? take_exception(innermost.task) : NULL;
+}
+
 /* The coroutine has ended its own task, through a method of asyncio.Future. */
 static Py_NO_INLINE int refuse_second_end(PyObject *self, PySendResult result) {
     return result == PYGEN_ERROR ? -1 : wkpy_future_check_pending(self);

@@ -22,6 +22,10 @@ wk_context *wkpy_current_context(void);
  */
 void wkpy_note_cancels(void);
 
+/* Undoes that for a wait that does not yield after all. Returns the CancelledError that the task
+ * would have been resumed with, or NULL. */
+PyObject *wkpy_take_noted_cancel(void);
+
 /* Whether a future with this vtable is a native task. */
 bool wkpy_is_task_vtable(const wk_future_vtable *vtable);
 

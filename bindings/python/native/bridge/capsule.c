@@ -115,10 +115,9 @@ static PyObject *conclude_failed(wkpy_wait *wait, wk_value *error) {
     return conclude(wait, error, true);
 }
 
-static PyObject *awaitable_with(wk_future future, wk_python_finish finish, PyObject *owner) {
+static PyObject *new_wait(const wkpy_wait_kind *kind, wk_future future, wk_python_finish finish,
+                          PyObject *owner) {
     static const wkpy_wait_kind plain = {.name = "awaitable"};
-    static const wkpy_wait_kind finishing = {
-        .name = "awaitable", .ready = conclude_ready, .failed = conclude_failed};
     if (future.vtable == NULL) {
         future = wk_fail(WK_E_INVALID);
     } else if (!wk_future_is_send(future) && make_send(&future) < 0) {
@@ -128,12 +127,26 @@ static PyObject *awaitable_with(wk_future future, wk_python_finish finish, PyObj
     wk_handle *handle;
     PyObject *runtime = wkpy_running_runtime(&handle);
     PyErr_Clear();
-    PyObject *wait = wkpy_wait_new(finish ? &finishing : &plain, future, owner, runtime);
+    PyObject *wait = wkpy_wait_new(finish ? kind : &plain, future, owner, runtime);
     if (wait != NULL) {
         ((wkpy_wait *)wait)->number = (uintptr_t)finish;
     }
     Py_XDECREF(runtime);
     return wait;
+}
+
+static PyObject *awaitable_with(wk_future future, wk_python_finish finish, PyObject *owner) {
+    static const wkpy_wait_kind kind = {
+        .name = "awaitable", .ready = conclude_ready, .failed = conclude_failed};
+    return new_wait(&kind, future, finish, owner);
+}
+
+static PyObject *awaitable_in_place(wk_future future, wk_python_finish finish, PyObject *owner) {
+    static const wkpy_wait_kind kind = {.name = "awaitable",
+                                        .runs_tasks = true,
+                                        .ready = conclude_ready,
+                                        .failed = conclude_failed};
+    return new_wait(&kind, future, finish, owner);
 }
 
 static PyObject *awaitable(wk_future future) {
@@ -146,6 +159,7 @@ int wkpy_init_capsule(void) {
         .running_handle = running_handle,
         .awaitable = awaitable,
         .awaitable_with = awaitable_with,
+        .awaitable_in_place = awaitable_in_place,
         .future = wkpy_bridge,
         .start = wkpy_bridge_start,
         .object_type = &wkpy_object_type,

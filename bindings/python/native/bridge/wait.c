@@ -2,6 +2,7 @@
 #include "asyncio/coroutine.h"
 #include "asyncio/future.h"
 #include "asyncio/task.h"
+#include "cpython/tasks.h"
 #include "guest.h"
 #include "value.h"
 
@@ -180,7 +181,34 @@ static PyObject *suspend(wkpy_wait *self, bool is_in_native_task) {
     return Py_NewRef(wkpy->pending);
 }
 
+/* Polls as if between two steps of the awaiting task, since other code runs meanwhile. That may
+ * cancel the task. Returns -1 on failure. */
+static Py_NO_INLINE wk_poll poll_between_steps(wkpy_wait *self, wk_context *cx, wk_value *value) {
+    wkpy_loop *loop = wkpy_current_task_loop();
+    PyObject *task = wkpy_swap_task((PyObject *)loop, Py_None);
+    if (task == NULL) {
+        return -1;
+    }
+    wkpy_note_cancels();
+    PyObject *work = loop->current_work;
+    __atomic_store_n(&loop->current_work, NULL, __ATOMIC_RELAXED); /* see wkpy_callback_begin */
+    wk_poll poll = wk_future_poll(self->future, cx, value);
+    __atomic_store_n(&loop->current_work, work, __ATOMIC_RELAXED);
+    if (wkpy_discard(wkpy_swap_task((PyObject *)loop, task)) < 0) {
+        PyErr_WriteUnraisable(task);
+    }
+    Py_DECREF(task);
+    if (poll != WK_PENDING) {
+        PyObject *cancellation = wkpy_take_noted_cancel();
+        if (cancellation != NULL) {
+            Py_XSETREF(self->thrown, cancellation);
+        }
+    }
+    return poll;
+}
+
 static PySendResult poll_once(wkpy_wait *self, PyObject **out) {
+    bool runs_tasks = self->kind->runs_tasks && !self->has_started;
     if (!self->has_started && self->thrown == NULL && may_owe_cancellation() &&
         collect_cancellation(self) < 0) {
         return PYGEN_ERROR;
@@ -190,8 +218,9 @@ static PySendResult poll_once(wkpy_wait *self, PyObject **out) {
     }
     wk_value value = {0};
     wk_context *cx = wkpy_current_context();
-    wk_poll poll =
-        cx != NULL ? wk_future_poll(self->future, cx, &value) : poll_through_relay(self, &value);
+    wk_poll poll = runs_tasks && cx != NULL ? poll_between_steps(self, cx, &value)
+                   : cx != NULL             ? wk_future_poll(self->future, cx, &value)
+                                            : poll_through_relay(self, &value);
     if (poll < 0) {
         return PYGEN_ERROR;
     }

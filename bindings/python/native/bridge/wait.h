@@ -25,6 +25,9 @@ typedef struct wkpy_wait_kind {
     /* It has no effect unless it is awaited, and so warns as a forgotten coroutine does. */
     bool is_lazy;
 
+    /* Its first poll may run another task of the runtime. */
+    bool runs_tasks;
+
     /* Sets wait->future when the wait is first resumed, on the running loop's runtime. */
     int (*start)(wkpy_wait *wait, wk_handle *handle);
 

@@ -32,14 +32,14 @@ class Function(Reference):
 
     async def __call__(self, /, *arguments: object, **keywords: object) -> Any:
         """Runs it as a task. Returns None for no result, the only one, or a tuple of several."""
-        return await self._start((*arguments, keywords) if keywords else arguments)
+        return await self._start_in_place((*arguments, keywords) if keywords else arguments)
 
     call_now = Reference._call_now
 
     async def __aiter__(self) -> AsyncIterator[Any]:
         """Calls the function until its first result is nil, as Lua's `for` does."""
         while True:
-            item = await self._start(())
+            item = await self._start_in_place(())
             if _iterators.first(item) is None:
                 return
             yield item
