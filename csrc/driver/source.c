@@ -130,6 +130,7 @@ static void apply_change(wk_job *change, wk_status status) {
 
 wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t ready, wk_io **out) {
     bool is_owned = (flags & WK_IO_OWNED) != 0;
+    uint32_t wanted = flags & WK_IO_READING ? WK_READABLE : 0;
     wk_io *io = wk_alloc(sizeof *io);
     if (!io) {
         if (is_owned) {
@@ -138,12 +139,14 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
         return WK_E_NO_MEMORY;
     }
     *io = (wk_io){
-        .state = (ready & BOTH) << READY_SHIFT | (flags & WK_IO_WORK ? IS_WORK : 0),
+        .state = (ready & BOTH) << READY_SHIFT | wanted << WANTED_SHIFT |
+                 (flags & WK_IO_WORK ? IS_WORK : 0),
         .driver = driver,
         .change.run = apply_change,
         .flags = flags,
         .registration = {.fd = fd,
                          .own_fd = is_owned ? fd : -1,
+                         .directions = wanted,
                          .is_owned = is_owned,
                          .is_observer = (flags & WK__IO_OBSERVER) != 0},
     };
@@ -157,6 +160,7 @@ wk_status wk__source_new(wk__driver *driver, int fd, uint32_t flags, uint32_t re
         status = wk_status_from_errno(errno);
     } else if (wk__scheduler_is_here(driver->scheduler)) {
         status = start(io);
+        rearm(io);
     } else if (!wk__driver_submit(io->driver, &io->change, &io->state, 0)) {
         status = WK_E_CLOSED;
     }

@@ -125,7 +125,8 @@ wk_status wk_io_new(wk_handle *handle, int32_t fd, uint32_t flags, uint32_t read
     if (fd < 0) {
         return WK_E_BADF;
     }
-    if (!out || (flags & ~(uint32_t)(WK_IO_OWNED | WK_IO_BACKGROUND | WK_IO_WORK))) {
+    if (!out ||
+        (flags & ~(uint32_t)(WK_IO_OWNED | WK_IO_BACKGROUND | WK_IO_WORK | WK_IO_READING))) {
         status = WK_E_INVALID;
     }
     if (status == WK_OK) {

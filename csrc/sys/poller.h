@@ -16,18 +16,19 @@
 #include <uv.h>
 #endif
 
-/* One fd in a poller. Set the first four fields, and zero the rest. An fd has one entry, and any
+/* One fd in a poller. Set the first five fields, and zero the rest. An fd has one entry, and any
  * number of observers: borrowing entries that are told when an owner removes it. */
 typedef struct wk__registration {
     int fd;        /* the user's number */
     int own_fd;    /* what is ours to close: that, a duplicate, or -1 */
     bool is_owned; /* otherwise it is borrowed from a user who may close it at any time */
     bool is_observer;
+    uint32_t
+        directions; /* those that will be armed first; Linux keeps it current, under its lock */
 #if WK__LINUX
     /* Under the poller's lock. */
     struct wk__registration *next; /* on the same fd */
     uint32_t serial; /* tells it from an earlier file with that number; 0 while it is in no list */
-    uint32_t directions;
 #else
     uv_poll_t *handle; /* apart, because it must last until libuv has closed it */
 #endif

@@ -456,10 +456,28 @@ static void the_first_and_the_last_of_a_busy_crowd_are_heard_as_often(void **sta
     wk_runtime_free(runtime);
 }
 
+static void a_source_that_comes_armed_is_heard_and_causes_no_spin_if_nobody_waits(void **state) {
+    (void)state;
+    wk_runtime *runtime;
+    assert_ok(wk_runtime_new(NULL, &runtime));
+    for (uint32_t owned = 0; owned <= WK_IO_OWNED; owned++) {
+        pair awaited = open_pair(runtime, owned | WK_IO_READING);
+        pair ignored = open_pair(runtime, owned | WK_IO_READING);
+        assert_int_equal(write(ignored.peer, "x", 1), 1);
+        send_and_await(&awaited);
+        assert_in_range(polls_during_a_sleep(runtime), 1, 20);
+        send_and_await(&ignored);
+        close_pair(&awaited);
+        close_pair(&ignored);
+    }
+    wk_runtime_free(runtime);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(each_direction_has_its_own_waker),
         CHECKED_TEST(unread_data_causes_no_spin_and_is_reported_again_after_a_clear),
+        CHECKED_TEST(a_source_that_comes_armed_is_heard_and_causes_no_spin_if_nobody_waits),
         CHECKED_TEST(an_error_is_reported_each_time_it_is_awaited_and_causes_no_spin),
         CHECKED_TEST(only_an_owned_fd_is_made_non_blocking_and_closed_at_once),
         CHECKED_TEST(a_source_works_off_the_cores_thread_and_hears_of_shutdown),

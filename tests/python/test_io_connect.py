@@ -2,10 +2,20 @@
 
 import asyncio
 import contextvars
+import gc
 import socket
 
 import pytest
-from io_support import HOST, Recorder, collect_reports, open_fds, port_of, turns
+from io_support import (
+    HOST,
+    Recorder,
+    collect_reports,
+    connected,
+    open_fds,
+    port_of,
+    run_script,
+    turns,
+)
 
 
 def test_a_server_in_the_same_loop_has_begun_when_the_client_is_connected(run):
@@ -62,6 +72,87 @@ def test_a_connect_that_is_cancelled_at_any_turn_leaves_nothing_open(loop):
             assert not task.cancelled()
 
     loop.run_until_complete(main())
+
+
+def test_a_transport_knows_its_names_and_its_socket_after_the_close(run):
+    async def main():
+        async with connected() as pair:
+            pass
+        client, served = (protocol.transport.get_extra_info for protocol in pair)
+        assert client("sockname") == served("peername")
+        assert client("peername") == served("sockname")
+        assert client("peername")[0] == HOST
+        assert client("socket").fileno() == served("socket").fileno() == -1
+        assert client("other", "default") == "default"
+
+    run(main())
+
+
+def test_a_transport_works_on_and_guards_its_fd_once_it_has_shown_its_socket(run):
+    async def main():
+        before = open_fds()
+        async with connected() as (client, served):
+            for protocol in client, served:
+                sock = protocol.transport.get_extra_info("socket")
+                with sock.dup() as copy:
+                    assert copy.getsockname() == sock.getsockname()
+                with pytest.raises(RuntimeError, match="is used by transport"):
+                    asyncio.get_running_loop().add_reader(sock, print)
+            client.transport.write(b"heard")
+            assert await served.take(5) == b"heard"
+        assert open_fds() == before
+
+    run(main())
+
+
+def test_a_transport_that_is_dropped_while_open_warns_and_lets_its_server_end(loop):
+    class Dropping(asyncio.Protocol):
+        def connection_made(self, transport):
+            transport.pause_reading()
+
+    async def main():
+        async with await loop.create_server(Dropping, HOST, 0) as server:
+            with pytest.warns(ResourceWarning, match="unclosed transport"):
+                _, client = await loop.create_connection(Recorder, HOST, port_of(server))
+                gc.collect(0)
+                await client.lost
+
+    loop.run_until_complete(main())
+
+
+def test_a_guard_on_the_socket_class_sees_a_connect(run, monkeypatch):
+    def refuse(_sock, address):
+        raise LookupError(address)
+
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    with socket.create_server((HOST, 0)) as listener, pytest.raises(LookupError):
+        run(asyncio.open_connection(*listener.getsockname()))
+
+
+def test_an_audit_hook_can_refuse_a_connect_and_a_datagram(loop_factory):
+    script = """
+    def refuse(event, args):
+        if event in ("socket.connect", "socket.sendto"):
+            print(event, args[0].getsockname() is not None, args[1] == address)
+            raise PermissionError
+
+    async def main():
+        loop = asyncio.get_running_loop()
+        transport, _ = await loop.create_datagram_endpoint(asyncio.DatagramProtocol, address)
+        sys.addaudithook(refuse)
+        transport.sendto(b"x", address)
+        transport.close()
+        try:
+            await asyncio.open_connection(*address)
+        except PermissionError:
+            print("refused")
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    address = listener.getsockname()
+    run(main())
+    """
+    expected = "socket.sendto True True socket.connect True True refused"
+    assert run_script(script, loop_factory) == expected.split()
 
 
 def test_a_unix_connect_waits_for_room_in_the_listeners_queue(loop, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@
     X(wait) X(functions) X(value) X(awaitable) X(guest) X(capsule)                                 \
     X(channel) X(call) X(local) X(pool) X(runtime) X(dump) X(monitors)                             \
     X(readers) X(stream) X(tls) X(inlet)                                                           \
-    X(address) X(datagram) X(child)                                                                \
+    X(address) X(connection) X(datagram) X(child)                                                  \
     X(forwarding)
 /* clang-format on */
 

@@ -10,11 +10,13 @@
 
 /* clang-format off */
 #define WKPY_NAMES(X)                                                                              \
-    X(datagram_received)                                                                           \
+    X(_attach) X(_begin) X(_call_connection_lost) X(_detach) X(_extra) X(_fd_table) X(_fd_users)   \
+    X(_high_water) X(_low_water) X(_protocol_paused) X(_read_ready) X(close) X(connection_lost)    \
+    X(connection_made) X(datagram_received) X(eof_received) X(fileno) X(peername)                  \
     X(_after_reading) X(_buffer) X(_eof) X(_exception) X(_limit) X(_maybe_resume_transport)        \
     X(_paused) X(_stream_reader) X(_stream_reader_wr) X(_waiter) X(_wakeup_waiter) X(_write_later) \
     X(feed_data) X(join) X(pause_reading)                                                          \
-    X(_asyncio_future_blocking) X(_checkpoint) X(_eof_arrived) X(_loop) X(_maybe_pause_protocol)   \
+    X(_asyncio_future_blocking) X(_checkpoint) X(_loop) X(_maybe_pause_protocol)                   \
     X(_start_writing) X(_transport) X(_write_after_loss)                                           \
     X(add_done_callback) X(buffer_updated) X(call_soon) X(cancel) X(cancelling) X(create_future)   \
     X(data_received) X(done) X(get_buffer) X(get_debug) X(get_loop) X(pending) X(result)           \
@@ -43,7 +45,7 @@ typedef struct wkpy_state {
     struct {
         PyTypeObject *loop, *handle, *timer_handle, *threadsafe_handle, *future, *future_iterator;
         PyTypeObject *task, *resumer, *ready, *timeout, *wait, *opaque, *bridge;
-        PyTypeObject *channel, *local_set, *shortcut, *guest, *dump, *tls, *inlet;
+        PyTypeObject *channel, *local_set, *shortcut, *guest, *dump, *tls, *inlet, *fd_table;
     } types;
     struct {
         PyObject *cancelled, *invalid_state;              /* asyncio's */
@@ -53,6 +55,7 @@ typedef struct wkpy_state {
     /* What cpython/asyncio.c takes from asyncio. */
     struct {
         PyObject *future_class, *task_class, *handle_class, *timer_handle_class, *transport_class;
+        PyObject *buffered_protocol_class;
         PyObject *threadsafe_handle_class; /* NULL before 3.14 */
         PyObject *eager_task_factory;      /* NULL before 3.12 */
         PyObject *current_task, *extract_stack, *get_event_loop, *get_running_loop, *iscoroutine;
@@ -76,6 +79,8 @@ typedef struct wkpy_state {
     struct {
         Py_ssize_t coroutine, name, is_task;
     } mirror; /* only for cpython/mirror.c */
+
+    PyObject *socket_class; /* socket.SocketType */
 
     Py_ssize_t future_offset, task_offset; /* see asyncio/future_state.h */
     uint32_t last_task_number;             /* changes with each unnamed task */

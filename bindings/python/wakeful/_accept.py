@@ -10,9 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wakeful import _native
-
-# Where the system has this, a socket can be made non-blocking from the start. Otherwise it is 0.
-NONBLOCK: int = int(getattr(socket, "SOCK_NONBLOCK", 0))
+from wakeful._transport import NONBLOCK, SocketTransport
 
 # accept() passes on the errors of a connection that died in the queue, and its manual says to treat
 # them like EAGAIN.
@@ -72,24 +70,27 @@ class Acceptor:
         self._turn = range(max(backlog, 0) + 1)  # as many as the kernel's queue holds
         self._tls = tls
         self._context = contextvars.copy_context() if context is None else context
-        is_ip = type(sock) is socket.socket and sock.family in (socket.AF_INET, socket.AF_INET6)
-        self._kind = (sock.family, sock.type | NONBLOCK, sock.proto) if is_ip and NONBLOCK else None
+        self._protocol_number = sock.proto
+        self._is_native = bool(
+            NONBLOCK
+            and type(sock) is socket.socket
+            and sock.family in (socket.AF_INET, socket.AF_INET6)
+            and sock.type == socket.SOCK_STREAM
+        )
 
     def start(self) -> None:
         if self._sock.fileno() != -1:  # the server may have closed while it was backing off
             self._loop._add_reader(self._sock.fileno(), self._read_ready, context=self._context)
 
     def _read_ready(self) -> None:
-        sock, kind = self._sock, self._kind
-        for _ in self._turn:
+        sock = self._sock
+        accepted: tuple[socket.SocketType, Any] | None
+        for count in self._turn:
             try:
-                if kind is None:
-                    connection, address = accept(sock)
-                elif accepted := _native.accept_ip(sock.fileno):
-                    fd, address = accepted
-                    connection = socket.socket(*kind, fd)
+                if self._is_native:
+                    accepted = _native.accept_tcp(sock.fileno, self._protocol_number, not count)
                 else:
-                    return
+                    accepted = accept(sock)
             except (BlockingIOError, InterruptedError):
                 return
             except OSError as error:
@@ -98,8 +99,10 @@ class Acceptor:
                 elif sock.fileno() != -1 and not _is_peers_failure(error, sock):
                     raise
                 return
+            if accepted is None:
+                return
             context = contextvars.copy_context()
-            context.run(self._serve, connection, address, context)
+            context.run(self._serve, *accepted, context)
 
     def _back_off(self, error: OSError) -> None:
         """The socket stays readable, so the loop would spin."""
@@ -113,7 +116,7 @@ class Acceptor:
             }
         )
 
-    def _serve(self, connection: socket.socket, address: Any, context: contextvars.Context) -> None:
+    def _serve(self, connection: Any, address: Any, context: contextvars.Context) -> None:
         loop, server, extra = self._loop, self._server, {"peername": address}
         if loop.get_debug():
             logger.debug("%r got a new connection from %r: %r", server, address, connection)
@@ -122,9 +125,7 @@ class Acceptor:
             if server is not None and not server.is_serving():  # the factory has closed it
                 server = None
             if self._tls is None:
-                loop._make_socket_transport(
-                    connection, protocol, extra=extra, server=server, context=context
-                )
+                SocketTransport(loop, connection, protocol, None, extra, server, context)
             else:
                 loop._make_ssl_transport(
                     connection, protocol, extra=extra, server=server, context=context, **self._tls

@@ -1,14 +1,62 @@
-"""Connecting a socket."""
+"""Connecting a socket.
+
+A peer on this machine answers within the call, which saves watching the fd. The two turns of that
+still pass: programs count on a server in their own loop to have accepted by then.
+"""
 
 import asyncio
 import errno
 import socket
+from collections.abc import Callable
 from typing import Any
 
 from wakeful import _native
-from wakeful._transport import succeed
+from wakeful._transport import NONBLOCK, SocketTransport, name_or_none, succeed
 
 _FIRST_RETRY, _LONGEST_RETRY = 0.001, 0.1
+_SOCKET = socket.socket
+_OPTIONS = asyncio.BaseEventLoop.create_connection.__kwdefaults__ or {}
+
+
+async def create_connection(
+    loop: Any,
+    protocol_factory: Callable[[], Any],
+    host: Any = None,
+    port: Any = None,
+    **options: Any,
+) -> tuple[asyncio.Transport, Any]:
+    """Open a stream connection, and return its transport and its protocol."""
+    # asyncio's code is for when there is something to look up, choose or log. It is also for tools
+    # that guard or fake the network, which replace the socket class or its `connect`.
+    if not (
+        NONBLOCK
+        and (not options or options.items() <= _OPTIONS.items())
+        and not loop.get_debug()
+        and socket.socket is _SOCKET
+        and _SOCKET.connect is socket.SocketType.connect
+        and (attempt := _native.connect_tcp((host, port)))
+    ):
+        create = asyncio.BaseEventLoop.create_connection
+        return await create(loop, protocol_factory, host, port, **options)
+    sock, is_connected = attempt
+    try:
+        if is_connected:
+            await _native.yield_now()
+            await _native.yield_now()
+        else:
+            await _until_connected(loop, sock, (host, port))
+        protocol = protocol_factory()
+        started = loop.create_future()
+        transport = SocketTransport(loop, sock, protocol, started)
+    except BaseException:
+        sock.close()
+        raise
+    try:
+        await started
+    except BaseException:
+        transport.close()
+        raise
+    return transport, protocol
 
 
 async def connect(loop: Any, sock: socket.socket, address: Any) -> None:
@@ -31,21 +79,15 @@ async def connect(loop: Any, sock: socket.socket, address: Any) -> None:
         # The listener's queue is full. Nothing is under way, and no event says when there is room.
         await asyncio.sleep(delay)
         delay = min(2 * delay, _LONGEST_RETRY)
-
-    try:
-        sock.getpeername()
-    except OSError:
-        await _until_writable(loop, sock.fileno())
-        if code := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
-            raise OSError(code, f"Connect call failed {address}") from None
+    if name_or_none(sock.getpeername) is None:
+        await _until_connected(loop, sock, address)
     else:
-        # A peer on this machine answers within the call, which saves watching the fd. The two turns
-        # of that still pass: programs count on a server in their own loop to have accepted by then.
         await _native.yield_now()
         await _native.yield_now()
 
 
-async def _until_writable(loop: Any, fd: int) -> None:
+async def _until_connected(loop: Any, sock: socket.SocketType, address: Any) -> None:
+    fd = sock.fileno()
     loop._ensure_fd_no_transport(fd)
     writable = loop.create_future()
     handle = loop._add_writer(fd, succeed, writable)
@@ -54,3 +96,5 @@ async def _until_writable(loop: Any, fd: int) -> None:
     finally:
         if not handle.cancelled():  # or else another writer has taken its place
             loop._remove_writer(fd)
+    if code := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+        raise OSError(code, f"Connect call failed {address}")

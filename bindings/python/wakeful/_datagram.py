@@ -2,22 +2,16 @@
 
 import asyncio
 import socket
+import weakref
 from asyncio import trsock
-from collections.abc import Callable
 from typing import Any
 
 from wakeful import _native
 from wakeful._fd_transport import Receiving, Sending, check_data
+from wakeful._transport import name_or_none
 
 _READ_SIZE = 256 * 1024
 _HEADER_SIZE = 8  # counted with each queued datagram, so that empty ones fill the queue too
-
-
-def _ask(question: Callable[[], Any]) -> Any:
-    try:
-        return question()
-    except OSError:
-        return None
 
 
 class DatagramTransport(Sending, Receiving, asyncio.DatagramTransport, asyncio.Transport):
@@ -37,12 +31,15 @@ class DatagramTransport(Sending, Receiving, asyncio.DatagramTransport, asyncio.T
         waiter: asyncio.Future[None] | None = None,
         extra: dict[str, Any] | None = None,
     ) -> None:
-        facts = {"sockname": _ask(sock.getsockname), "peername": _ask(sock.getpeername)}
+        facts = {
+            "sockname": name_or_none(sock.getsockname),
+            "peername": name_or_none(sock.getpeername),
+        }
         facts.update(extra or {}, socket=trsock.TransportSocket(sock))
         self._remote = address or None
         self._is_connected = facts["peername"] is not None  # a Unix peer's name may be empty
         super().__init__(loop, sock, protocol, waiter, facts)
-        loop._transports[self._fd] = self
+        loop._fd_users[self._fd] = weakref.ref(self)
         if type(sock) is socket.socket and sock.family in (socket.AF_INET, socket.AF_INET6):
             self._path = _native.DatagramPath(
                 loop, self, sock, sock.family, self._remote, self._is_connected

@@ -11,13 +11,13 @@ import os
 import signal
 import socket
 import sys
+import weakref
 from collections.abc import Callable
 from contextvars import Context
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
-from wakeful import _cpython, _executor, _native
-from wakeful._accept import NONBLOCK, Acceptor, accept
-from wakeful._connect import connect
+from wakeful import _connect, _cpython, _executor, _native
+from wakeful._accept import Acceptor, accept
 from wakeful._datagram import DatagramTransport
 from wakeful._pipes import ReadPipeTransport, WritePipeTransport
 from wakeful._sendfile import copy_file, move_to, send_file
@@ -26,8 +26,6 @@ from wakeful._transport import SocketTransport, succeed
 
 _T = TypeVar("_T")
 _Ts = TypeVarTuple("_Ts")
-
-_STREAM = int(socket.SOCK_STREAM) | NONBLOCK
 
 if TYPE_CHECKING:
 
@@ -42,7 +40,6 @@ if TYPE_CHECKING:
         def _check_closed(self) -> None: ...
         def _check_default_executor(self) -> None: ...
         def _check_sendfile_params(self, sock: Any, file: Any, offset: Any, count: Any) -> None: ...
-        def _ensure_fd_no_transport(self, fd: socket.socket | int) -> None: ...
         def _process_self_data(self, data: bytes) -> None: ...
         def _read_from_self(self) -> None: ...
 
@@ -57,19 +54,14 @@ if sys.version_info < (3, 12):  # asyncio does this itself from 3.12
     os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
 
 
-_CONNECTION_DEFAULTS = asyncio.BaseEventLoop.create_connection.__kwdefaults__ or {}
-
-
-def _are_defaults(options: dict[str, Any]) -> bool:
-    return not options or options.items() <= _CONNECTION_DEFAULTS.items()
-
-
 class IOLoop(_UnixLoop):
     # While this loop runs on the main thread, the wakeup fd that it has displaced, or -1.
     _displaced_wakeup_fd: int | None = None
 
     def __init__(self) -> None:
         self._fd_table = _native.FdTable(self)
+        # The socket transport that last had each fd. An entry stays until the number is reused.
+        self._fd_users: dict[int, weakref.ref[asyncio.BaseTransport]] = {}
         super().__init__(self._fd_table)  # type: ignore[arg-type]
 
     # Readers and writers
@@ -83,6 +75,15 @@ class IOLoop(_UnixLoop):
         self, fd: Any, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
         return self._fd_table.add(fd, True, callback, args, context)
+
+    def _ensure_fd_no_transport(self, file: Any) -> None:
+        try:
+            fd = file if isinstance(file, int) else int(file.fileno())
+        except (AttributeError, TypeError, ValueError):
+            raise ValueError(f"Invalid file object: {file!r}") from None
+        user = self._fd_users[fd]() if fd in self._fd_users else None
+        if user is not None and not user.is_closing():
+            raise RuntimeError(f"File descriptor {file!r} is used by transport {user!r}")
 
     def _remove_reader(self, fd: Any) -> bool:
         return not self.is_closed() and self._fd_table.remove(fd, False)
@@ -99,7 +100,7 @@ class IOLoop(_UnixLoop):
 
     async def sock_connect(self, sock: socket.socket, address: Any) -> None:
         self._check_socket(sock)
-        await connect(self, sock, address)
+        await _connect.connect(self, sock, address)
 
     # asyncio receives in a callback and hands the result to the task, which loses it if a cancel
     # comes between the two. Here the task itself receives, once the socket is readable.
@@ -139,33 +140,8 @@ class IOLoop(_UnixLoop):
 
     # Transports
 
-    async def create_connection(
-        self,
-        protocol_factory: Callable[[], Any],
-        host: Any = None,
-        port: Any = None,
-        **options: Any,
-    ) -> tuple[asyncio.Transport, Any]:
-        """Open a stream connection, and return its transport and its protocol."""
-        family = _native.ip_family((host, port))
-        if not family or not NONBLOCK or self.get_debug() or not _are_defaults(options):
-            return await super().create_connection(protocol_factory, host, port, **options)
-        # There is one address, and nothing to choose or look up.
-        sock = socket.socket(family, _STREAM, socket.IPPROTO_TCP)
-        try:
-            await self.sock_connect(sock, (host, port))
-            protocol = protocol_factory()
-            connected = self.create_future()
-            transport = self._make_socket_transport(sock, protocol, connected)
-        except BaseException:
-            sock.close()
-            raise
-        try:
-            await connected
-        except BaseException:
-            transport.close()
-            raise
-        return transport, protocol
+    if not TYPE_CHECKING:  # which keeps asyncio's signature
+        create_connection = _connect.create_connection
 
     def _start_serving(
         self,

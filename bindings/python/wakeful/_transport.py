@@ -1,12 +1,14 @@
-"""The transport of a stream socket: its life cycle. The data path is native.
+"""The transport of a stream socket: what is rare in its life. The rest is native.
 
 The transport owns the socket object, which owns the fd, and closes it once, after
 `connection_lost`. Whatever the loop calls for it runs in one context, the transport's own.
+
+A socket that the loop made itself is a bare `socket.SocketType`, which costs a fraction of a
+`socket.socket`. It becomes one of those when the program first asks for it.
 """
 
 import asyncio
 import contextlib
-import contextvars
 import errno
 import socket
 import sys
@@ -18,7 +20,8 @@ from typing import Any
 
 from wakeful import _cpython, _native
 
-_HIGH_WATER = 64 * 1024
+# Where the system has this, a socket can be made non-blocking from the start. Otherwise it is 0.
+NONBLOCK = int(getattr(socket, "SOCK_NONBLOCK", 0))
 
 
 def succeed(waiter: asyncio.Future[None] | None) -> None:
@@ -52,7 +55,7 @@ def report_fatal_error(transport: Any, error: BaseException, message: str) -> No
         logger.debug("%r: %s", transport, message, exc_info=error)
 
 
-def _name_or_none(ask: Callable[[], Any]) -> Any:
+def name_or_none(ask: Callable[[], Any]) -> Any:
     try:
         return ask()
     except OSError:
@@ -67,87 +70,53 @@ class SocketTransport(_native.Stream):
     _sendfile_compatible = _cpython.TRY_NATIVE_SENDFILE
 
     # Until something fills the __dict__, the interpreter finds `write` without a look at it.
-    __slots__ = (
-        "__dict__",
-        "__weakref__",
-        "_context",
-        "_eof",
-        "_paused",
-        "_server",
-        "_sock",
-        "_sock_fd",
-        "_writable",
-    )
+    __slots__ = ("__dict__", "__weakref__")
 
+    _eof = False
     _is_lent = False  # to a sendfile
     _dropped_writes = 0
 
-    def __init__(
-        self,
-        loop: Any,
-        sock: socket.socket,
-        protocol: asyncio.BaseProtocol,
-        waiter: asyncio.Future[None] | None = None,
-        extra: dict[str, Any] | None = None,
-        server: asyncio.Server | None = None,
-        context: contextvars.Context | None = None,
-    ) -> None:
-        self._sock: Any = None
-        self._server: Any = None
-        self._writable: asyncio.Future[None] | None = None  # what a sendfile waits for
-        self._loop = loop
-        self._context = context = contextvars.copy_context() if context is None else context
-        self._sock_fd = fd = sock.fileno()
-        self._paused = self._eof = self._protocol_paused = False
-        self._low_water, self._high_water = _HIGH_WATER // 4, _HIGH_WATER
-        self._protocol = protocol
-        self._buffered = isinstance(protocol, asyncio.BufferedProtocol)
-        self._extra = extra = {**extra} if extra else {}
-        extra["socket"] = trsock.TransportSocket(sock)
-        # The names are asked for now, as a socket that was reset or closed no longer has them.
-        if "sockname" not in extra:
-            extra["sockname"] = _name_or_none(sock.getsockname)
-        if "peername" not in extra:
-            extra["peername"] = _name_or_none(sock.getpeername)
-        self._send_without_delay()
-        self._sock = sock
-        if server is not None:
-            self._tell_server(server, "_attach")
-            self._server = server
-        loop._transports[fd] = self
-        loop.call_soon(self._begin, protocol, waiter, context=context)
-
-    def _begin(self, protocol: asyncio.BaseProtocol, waiter: asyncio.Future[None] | None) -> None:
-        try:
-            protocol.connection_made(self)
-        finally:
-            self._start_reading()
-            succeed(waiter)
-
-    def _tell_server(self, server: asyncio.Server, method: str) -> None:
-        if sys.version_info >= (3, 13):  # servers list their transports, and before only count them
-            getattr(server, method)(self)
-        else:
-            getattr(server, method)()
+    def _learn_names(self) -> None:
+        """For a socket whose addresses are not IP's."""
+        self._extra.setdefault("sockname", name_or_none(self._sock.getsockname))
+        self._extra.setdefault("peername", name_or_none(self._sock.getpeername))
 
     def __repr__(self) -> str:
         name = type(self).__name__
-        if self._sock is None:
+        if not self._is_open:
             return f"<{name} closed>"
         closing = " closing" if self._closing else ""
-        reading = "polling" if self._loop._selector and self.is_reading() else "idle"
+        reading = "polling" if self.is_reading() and not self._loop.is_closed() else "idle"
         size = self.get_write_buffer_size()
         return f"<{name}{closing} fd={self._sock_fd} read={reading} bufsize={size}>"
 
-    def __del__(self, warn: Callable[..., None] = warnings.warn) -> None:
-        if getattr(self, "_sock", None) is not None:  # unset if __init__ was never entered
-            description = repr(self)
-            server, self._server = self._server, None
-            self._release()
-            if server is not None:  # the collector may be running on any thread
-                with contextlib.suppress(RuntimeError):  # a closed loop has nobody to tell
-                    self._loop.call_soon_threadsafe(self._tell_server, server, "_detach")
-            warn(f"unclosed transport {description}", ResourceWarning, source=self)
+    def _abandon(self, warn: Callable[..., None] = warnings.warn) -> None:
+        """The finalizer of a transport that is still open."""
+        description = repr(self)
+        server, self._server = self._server, None
+        self._release()
+        if server is not None:  # the collector may be running on any thread
+            listed = [self] if sys.version_info >= (3, 13) else []
+            with contextlib.suppress(RuntimeError):  # a closed loop has nobody to tell
+                self._loop.call_soon_threadsafe(server._detach, *listed)
+        warn(f"unclosed transport {description}", ResourceWarning, source=self)
+
+    def get_extra_info(self, name: str, default: Any = None) -> Any:
+        extra = self._extra
+        if name not in extra:
+            if name == "socket":
+                extra[name] = trsock.TransportSocket(self._full_socket())
+            elif name in ("sockname", "peername"):
+                extra[name] = self._ip_name(name == "peername")
+        return extra.get(name, default)
+
+    def _full_socket(self) -> Any:
+        bare = self._sock
+        if type(bare) is socket.SocketType and bare.fileno() != -1:
+            self._use_socket(
+                socket.socket(bare.family, bare.type | NONBLOCK, bare.proto, bare.detach())
+            )
+        return self._sock
 
     def get_protocol(self) -> asyncio.BaseProtocol:
         protocol: asyncio.BaseProtocol = self._protocol
@@ -173,28 +142,6 @@ class SocketTransport(_native.Stream):
             self._paused = False
             self._start_reading()
             self._log("%r resumes reading")
-
-    def _start_reading(self) -> None:
-        if self._closing or self._paused:
-            return
-        try:
-            self._loop._fd_table.add(self._sock_fd, False, self._read_ready, (), self._context)
-        except (OSError, MemoryError) as error:  # such as at the system's limit on watches
-            self._fatal_error(error, "Fatal read error on socket transport")
-
-    def _eof_arrived(self) -> None:
-        self._log("%r received EOF")
-        try:
-            keep_open = self._protocol.eof_received()
-        except (SystemExit, KeyboardInterrupt):
-            raise
-        except BaseException as error:
-            self._fatal_error(error, "Fatal error: protocol.eof_received() call failed.")
-            return
-        if keep_open:
-            self._loop._remove_reader(self._sock_fd)
-        else:
-            self.close()
 
     # Writing
 
@@ -268,15 +215,6 @@ class SocketTransport(_native.Stream):
 
     # Closing
 
-    def close(self) -> None:
-        if self._closing:
-            return
-        if self.get_write_buffer_size():
-            self._closing = True
-            self._loop._remove_reader(self._sock_fd)
-        else:
-            self._force_close(None)
-
     def abort(self) -> None:
         self._force_close(None)
 
@@ -284,34 +222,11 @@ class SocketTransport(_native.Stream):
         report_fatal_error(self, error, message)
         self._force_close(error)
 
-    def _force_close(self, error: BaseException | None) -> None:
-        if self._lost:
-            return
-        self._closing = self._lost = True
-        self._drop_outbox()
-        loop = self._loop
-        loop._fd_table.remove(self._sock_fd, False)
-        loop._fd_table.remove(self._sock_fd, True)
-        loop.call_soon(self._call_connection_lost, error, context=self._context)
-
-    def _call_connection_lost(self, error: BaseException | None) -> None:
-        try:
-            self._protocol.connection_lost(error)
-        finally:
-            self._release()
-            if error is None:
-                succeed(self._writable)
-            elif self._writable is not None and not self._writable.done():
-                self._writable.set_exception(error)
-
-    def _release(self) -> None:
-        sock, server = self._sock, self._server
-        self._sock = self._server = self._protocol = None
-        self._closing = self._lost = True
-        if sock is not None:
-            sock.close()
-        if server is not None:
-            self._tell_server(server, "_detach")
+    def _end_sendfile(self, error: BaseException | None) -> None:
+        if error is None:
+            succeed(self._writable)
+        elif self._writable is not None and not self._writable.done():
+            self._writable.set_exception(error)
 
     def _log(self, message: str) -> None:
         if self._loop.get_debug():

@@ -29,7 +29,9 @@ enum {
      * runtime with no other source looks at it only in every 32nd round. */
     WK_IO_BACKGROUND = 2,
     /* For the runtime's own work, such as a child. A jumping clock allows for a wait on it. */
-    WK_IO_WORK = 4
+    WK_IO_WORK = 4,
+    /* A wait to read comes next, so that is asked for with the registration, in one system call. */
+    WK_IO_READING = 8
 };
 
 /* Registers `fd`, and takes `fd` with WK_IO_OWNED. `ready` names the directions that count as ready

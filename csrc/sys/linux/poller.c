@@ -247,8 +247,9 @@ wk_status wk__poller_add(wk__poller *poller, wk__registration *entry) {
 
 wk_status wk__poller_arm(wk__poller *poller, wk__registration *entry, uint32_t directions) {
     wk__mutex_lock(&poller->lock);
+    bool came_armed = entry->directions == directions;
     entry->directions = directions;
-    bool is_open = entry->serial != 0 && update(poller, entry->fd);
+    bool is_open = entry->serial != 0 && (came_armed || update(poller, entry->fd));
     wk__mutex_unlock(&poller->lock);
     return is_open ? WK_OK : WK_E_BADF;
 }

@@ -58,6 +58,7 @@ int wkpy_init_asyncio(void) {
         wkpy_load(&wkpy->asyncio.transport_class, "asyncio.transports", "_FlowControlMixin") &&
         (!WKPY_SINCE(12) ||
          wkpy_load(&wkpy->asyncio.eager_task_factory, "asyncio", "eager_task_factory")) &&
+        wkpy_load(&wkpy->asyncio.buffered_protocol_class, "asyncio", "BufferedProtocol") &&
         wkpy_load(&wkpy->asyncio.current_task, "asyncio", "current_task") &&
         wkpy_load(&wkpy->asyncio.extract_stack, "asyncio.format_helpers", "extract_stack") &&
         wkpy_load(&wkpy->asyncio.get_event_loop, "asyncio", "get_event_loop") &&

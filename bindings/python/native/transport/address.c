@@ -1,4 +1,3 @@
-/* IP addresses, and the two functions that set connections up with them. */
 #include "address.h"
 
 #include <arpa/inet.h>
@@ -49,13 +48,29 @@ bool wkpy_address_parse(PyObject *object, wkpy_address *out) {
     return inet_pton(AF_INET6, host, &out->as.v6.sin6_addr) == 1;
 }
 
+/* inet_ntop would go through printf, for each connection and each new sender. */
+static PyObject *v4_to_python(const struct sockaddr_in *address) {
+    enum { BASE = 10 };
+    const uint8_t *bytes = (const uint8_t *)&address->sin_addr;
+    char text[INET_ADDRSTRLEN];
+    char *start = text + sizeof text;
+    for (size_t index = sizeof address->sin_addr; index-- > 0;) {
+        unsigned rest = bytes[index];
+        do {
+            *--start = (char)('0' + rest % BASE);
+        } while ((rest /= BASE) > 0);
+        *--start = '.';
+    }
+    start++;
+    return Py_BuildValue("(s#i)", start, text + sizeof text - start, ntohs(address->sin_port));
+}
+
 PyObject *wkpy_address_to_python(const wkpy_address *address) {
-    char host[INET6_ADDRSTRLEN];
     if (address->length == sizeof address->as.v4 && address->as.any.sa_family == AF_INET) {
-        inet_ntop(AF_INET, &address->as.v4.sin_addr, host, sizeof host);
-        return Py_BuildValue("(si)", host, ntohs(address->as.v4.sin_port));
+        return v4_to_python(&address->as.v4);
     }
     if (address->length == sizeof address->as.v6 && address->as.any.sa_family == AF_INET6) {
+        char host[INET6_ADDRSTRLEN];
         const struct sockaddr_in6 *v6 = &address->as.v6;
         inet_ntop(AF_INET6, &v6->sin6_addr, host, sizeof host);
         return Py_BuildValue("(siII)", host, ntohs(v6->sin6_port), ntohl(v6->sin6_flowinfo),
@@ -87,37 +102,11 @@ static PyObject *ip_family(PyObject *Py_UNUSED(module), PyObject *object) {
                                                                 : AF_UNSPEC);
 }
 
-#ifdef SOCK_NONBLOCK
-static PyObject *accept_ip(PyObject *Py_UNUSED(module), PyObject *fileno) {
-    int listener = wkpy_socket_fd(fileno);
-    if (listener < 0) {
-        return NULL;
-    }
-    wkpy_address peer = {.length = sizeof peer.as};
-    int fd = accept4(listener, &peer.as.any, &peer.length, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd < 0) {
-        return errno == EAGAIN || errno == EINTR ? Py_NewRef(Py_None)
-                                                 : PyErr_SetFromErrno(PyExc_OSError);
-    }
-    PyObject *result = Py_BuildValue("(iN)", fd, wkpy_address_to_python(&peer));
-    if (result == NULL) {
-        close(fd);
-    }
-    return result;
-}
-#endif
-
 int wkpy_init_address(void) {
     static PyMethodDef functions[] = {
         {"ip_family", ip_family, METH_O,
          "ip_family(address, /)\n--\n\n"
          "The family of an IP address that needs no look-up, or else AF_UNSPEC."},
-#ifdef SOCK_NONBLOCK
-        {"accept_ip", accept_ip, METH_O,
-         "accept_ip(fileno, /)\n--\n\n"
-         "Given a non-blocking listener's `fileno` method, returns a connection's non-blocking fd\n"
-         "and its peer's address, or None if no connection is waiting."},
-#endif
         {0},
     };
     return PyModule_AddFunctions(wkpy->module, functions);

@@ -155,10 +155,12 @@ static bool find_destination(datagram_path *self, PyObject *address, wkpy_addres
 /* Returns 1 if the datagram has gone or its error was passed on, and 0 if the socket is full. */
 static int send_now(datagram_path *self, PyObject *data, PyObject *address,
                     const wkpy_address *to) {
+    if (to->length > 0 && PySys_Audit("socket.sendto", "OO", self->socket,
+                                      address != Py_None ? address : self->remote) < 0) {
+        return pass_error_on(self) < 0 ? -1 : 1;
+    }
     Py_buffer view;
-    if ((to->length > 0 && PySys_Audit("socket.sendto", "OO", self->socket,
-                                       address != Py_None ? address : self->remote) < 0) ||
-        PyObject_GetBuffer(data, &view, PyBUF_SIMPLE) < 0) {
+    if (PyObject_GetBuffer(data, &view, PyBUF_SIMPLE) < 0) {
         return -1;
     }
     int result = 1;

@@ -4,6 +4,8 @@
  *   moment that both are removed. The fd is never ours.
  * - The table owns an entry's Python references, so the collector sees them. The task owns none.
  * - An entry's memory is shared by the table and the task, and freed by the last to let go. */
+#include "readers.h"
+
 #include "asyncio/handle.h"
 
 enum { READER, WRITER, SIDES };
@@ -118,7 +120,7 @@ static wk_status add_entry(fd_table *table, int fd, PyObject *file, uint32_t fla
         return WK_E_NO_MEMORY;
     }
     *self =
-        (fd_entry){.loop = table->loop, .owners = 1, .is_for_signals = flags == WK_IO_BACKGROUND};
+        (fd_entry){.loop = table->loop, .owners = 1, .is_for_signals = flags & WK_IO_BACKGROUND};
     wk_status status = wk_io_new(table->loop->handle, fd, flags, 0, &self->io);
     if (status == WK_OK) {
         status = make_room(table, fd);
@@ -204,49 +206,61 @@ static int check_open(fd_table *table) {
     return wkpy_loop_check_open(table->loop);
 }
 
-static PyObject *table_add(fd_table *table, PyObject *args) {
+PyObject *wkpy_table_add(PyObject *table, PyObject *file, bool is_writer, PyObject *callback,
+                         PyObject *args, PyObject *context, uint32_t flags) {
+    fd_table *self = (fd_table *)table;
+    /* Each of the next two steps may run Python code, and that may close the loop. */
+    int fd = fd_of(self, file);
+    if (fd < 0 || check_open(self) < 0) {
+        return NULL;
+    }
+    flags |= is_writer ? 0 : WK_IO_READING;
+    PyObject *handle = wkpy_handle_new(self->loop, callback, args, context);
+    if (handle != NULL &&
+        (check_open(self) < 0 || install(self, fd, file, is_writer, handle, flags) < 0)) {
+        Py_CLEAR(handle);
+    }
+    return handle;
+}
+
+int wkpy_table_remove(PyObject *table, PyObject *file, bool is_writer) {
+    int fd = fd_of((fd_table *)table, file);
+    if (fd < 0) {
+        return -1;
+    }
+    int side = is_writer ? WRITER : READER;
+    fd_entry *self = find((fd_table *)table, fd);
+    if (self == NULL || self->handles[side] == NULL) {
+        return 0;
+    }
+    PyObject *handle = self->handles[side];
+    self->handles[side] = NULL;
+    if (self->handles[!side] == NULL) {
+        remove_entry((fd_table *)table, fd);
+    } else {
+        wk_io_forget(self->io, directions[side]);
+    }
+    return retire(handle) < 0 ? -1 : 1;
+}
+
+static PyObject *table_add(PyObject *table, PyObject *args) {
     PyObject *file, *callback, *arguments, *context;
     int writer, background = 0, work = 0;
     if (!PyArg_ParseTuple(args, "OpOO!O|pp:add", &file, &writer, &callback, &PyTuple_Type,
                           &arguments, &context, &background, &work)) {
         return NULL;
     }
-    /* Each of the next two steps may run Python code, and that may close the loop. */
-    int fd = fd_of(table, file);
-    if (fd < 0 || check_open(table) < 0) {
-        return NULL;
-    }
     uint32_t flags = (background ? WK_IO_BACKGROUND : 0) | (work ? WK_IO_WORK : 0);
-    PyObject *handle = wkpy_handle_new(table->loop, callback, arguments, context);
-    if (handle != NULL &&
-        (check_open(table) < 0 || install(table, fd, file, writer, handle, flags) < 0)) {
-        Py_CLEAR(handle);
-    }
-    return handle;
+    return wkpy_table_add(table, file, writer, callback, arguments, context, flags);
 }
 
-static PyObject *table_remove(fd_table *table, PyObject *args) {
+static PyObject *table_remove(PyObject *table, PyObject *args) {
     PyObject *file;
-    int side;
-    if (!PyArg_ParseTuple(args, "Op:remove", &file, &side)) {
-        return NULL;
-    }
-    int fd = fd_of(table, file);
-    if (fd < 0) {
-        return NULL;
-    }
-    fd_entry *self = find(table, fd);
-    if (self == NULL || self->handles[side] == NULL) {
-        Py_RETURN_FALSE;
-    }
-    PyObject *handle = self->handles[side];
-    self->handles[side] = NULL;
-    if (self->handles[!side] == NULL) {
-        remove_entry(table, fd);
-    } else {
-        wk_io_forget(self->io, directions[side]);
-    }
-    return retire(handle) < 0 ? NULL : Py_NewRef(Py_True);
+    int writer;
+    int removed = PyArg_ParseTuple(args, "Op:remove", &file, &writer)
+                      ? wkpy_table_remove(table, file, writer)
+                      : -1;
+    return removed < 0 ? NULL : PyBool_FromLong(removed);
 }
 
 static int table_clear(fd_table *table) {
@@ -320,6 +334,7 @@ static PyType_Slot table_slots[] = {
 };
 
 int wkpy_init_readers(void) {
-    return wkpy_export(
-        wkpy_new_type("wakeful._native.FdTable", sizeof(fd_table), 0, table_slots, NULL));
+    wkpy->types.fd_table =
+        wkpy_new_type("wakeful._native.FdTable", sizeof(fd_table), 0, table_slots, NULL);
+    return wkpy_export(wkpy->types.fd_table);
 }

@@ -1,19 +1,15 @@
-/* The data path of a stream socket's transport. wakeful._transport.SocketTransport subclasses it,
- * and has the life cycle and the methods that are called from here by name.
+/* The data path of a stream socket's transport. stream_life.c has its start and its end, and the
+ * subclass wakeful._transport.SocketTransport the rest, with the methods that are called by name.
  *
  * - The socket object owns the fd and is asked for it before each system call: its user may have
  *   closed it, and the number may be another file's by now.
  * - A write tries the socket at once, unless earlier bytes are still in the outbox.
  * - The loop has a writer for the fd while the outbox is not empty. */
-#include "stream.h"
 #include "asyncio/future.h"
-#include "cpython/asyncio.h"
 #include "cpython/stream_reader.h"
-#include "outbox.h"
+#include "stream_state.h"
 #include "tls_read.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -23,18 +19,7 @@ enum { BULK_SIZE = 32 * 1024 };
 /* Four whole records and more. The BIO that takes this never shrinks, and should fit the cache. */
 enum { TLS_READ_SIZE = 68 * 1024 };
 
-typedef struct stream {
-    PyObject_HEAD
-    PyObject *base_slots[WKPY_TRANSPORT_SLOTS];
-    PyObject *fileno; /* the socket's method */
-    PyObject *protocol;
-    PyObject *refusal; /* if set, why writing is an error now */
-    wkpy_outbox outbox;
-    char buffered; /* the protocol is a BufferedProtocol */
-    char closing;
-    char lost;
-    bool is_bulk; /* the last read was large */
-} stream;
+typedef wkpy_stream stream;
 
 static const char read_failed[] = "Fatal read error on socket transport";
 static const char delivery_failed[] = "Fatal error: protocol.data_received() call failed.";
@@ -91,20 +76,7 @@ static int fail(stream *self, const char *message) {
 }
 
 static int current_fd(stream *self) {
-    PyObject *number = PyObject_CallNoArgs(self->fileno);
-    if (number == NULL) {
-        return -1;
-    }
-    long fd = PyLong_AsLong(number);
-    Py_DECREF(number);
-    if (fd >= 0 && fd <= INT_MAX) {
-        return (int)fd;
-    }
-    if (!PyErr_Occurred()) {
-        errno = EBADF;
-        PyErr_SetFromErrno(PyExc_OSError);
-    }
-    return -1;
+    return wkpy_socket_fd(self->fileno);
 }
 
 /* Reading */
@@ -128,7 +100,7 @@ static int received_no_data(stream *self, Py_ssize_t count) {
         PyErr_SetFromErrno(PyExc_OSError);
         return fail(self, read_failed);
     }
-    return count == 0 ? call(self, wkpy->names._eof_arrived) : 0;
+    return count == 0 ? wkpy_stream_end_reading(self) : 0;
 }
 
 /* A small read goes to the loop's buffer, and is copied from there. A large one goes straight to
@@ -371,11 +343,6 @@ static PyObject *stream_send_waiting(stream *self, PyObject *Py_UNUSED(unused)) 
     return wkpy_none_unless_failed(send_outbox(self));
 }
 
-static PyObject *stream_drop_outbox(stream *self, PyObject *Py_UNUSED(unused)) {
-    wkpy_outbox_clear(&self->outbox);
-    Py_RETURN_NONE;
-}
-
 static PyObject *stream_get_write_buffer_size(stream *self, PyObject *Py_UNUSED(unused)) {
     return PyLong_FromSsize_t(self->outbox.size);
 }
@@ -386,25 +353,10 @@ static PyObject *stream_is_closing(stream *self, PyObject *Py_UNUSED(unused)) {
     return PyBool_FromLong(self->closing);
 }
 
-/* Any other kind of socket refuses the option, which costs less than asking for its kind. */
-static PyObject *stream_send_without_delay(stream *self, PyObject *Py_UNUSED(unused)) {
-    int fd = current_fd(self);
-    if (fd >= 0) {
-        (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    }
-    return wkpy_none_unless_failed(fd);
-}
-
-static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    if (PyTuple_GET_SIZE(args) < 2) {
-        return PyErr_Format(PyExc_TypeError, "a transport needs a loop and a socket");
-    }
-    stream *self = (stream *)type->tp_alloc(type, 0);
-    if (self != NULL &&
-        (self->fileno = PyObject_GetAttrString(PyTuple_GET_ITEM(args, 1), "fileno")) == NULL) {
-        Py_CLEAR(self);
-    }
-    return (PyObject *)self;
+/* wkpy_stream_new has done all, so that no method can meet half a transport. */
+static int stream_init(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args),
+                       PyObject *Py_UNUSED(keywords)) {
+    return 0;
 }
 
 static int stream_traverse(stream *self, visitproc visit, void *arg) {
@@ -415,6 +367,12 @@ static int stream_traverse(stream *self, visitproc visit, void *arg) {
     Py_VISIT(self->fileno);
     Py_VISIT(self->protocol);
     Py_VISIT(self->refusal);
+    Py_VISIT(self->loop);
+    Py_VISIT(self->table);
+    Py_VISIT(self->context);
+    Py_VISIT(self->socket);
+    Py_VISIT(self->server);
+    Py_VISIT(self->writable);
     return 0;
 }
 
@@ -425,6 +383,8 @@ static int stream_clear(stream *self) {
     }
     Py_CLEAR(self->protocol);
     Py_CLEAR(self->refusal);
+    Py_CLEAR(self->server);
+    Py_CLEAR(self->writable);
     return 0;
 }
 
@@ -432,7 +392,12 @@ static void stream_dealloc(stream *self) {
     PyObject_GC_UnTrack(self);
     stream_clear(self);
     wkpy_outbox_clear(&self->outbox);
-    Py_XDECREF(self->fileno);
+    Py_DECREF(self->fileno);
+    Py_DECREF(self->fd);
+    Py_DECREF(self->socket);
+    Py_DECREF(self->context);
+    Py_DECREF(self->table);
+    Py_DECREF(self->loop);
     wkpy_free(self);
 }
 
@@ -447,8 +412,6 @@ static PyMethodDef stream_methods[] = {
      "True if the transport is closing or closed."},
     {"_read_ready", WKPY_METHOD(stream_read_ready), METH_NOARGS, NULL},
     {"_send_waiting", WKPY_METHOD(stream_send_waiting), METH_NOARGS, NULL},
-    {"_send_without_delay", WKPY_METHOD(stream_send_without_delay), METH_NOARGS, NULL},
-    {"_drop_outbox", WKPY_METHOD(stream_drop_outbox), METH_NOARGS, NULL},
     {0},
 };
 
@@ -458,13 +421,22 @@ static PyMemberDef stream_members[] = {
     {"_buffered", T_BOOL, offsetof(stream, buffered), 0, NULL},
     {"_closing", T_BOOL, offsetof(stream, closing), 0, NULL},
     {"_lost", T_BOOL, offsetof(stream, lost), 0, NULL},
+    {"_paused", T_BOOL, offsetof(stream, paused), 0, NULL},
+    {"_server", T_OBJECT, offsetof(stream, server), 0, NULL},
+    {"_writable", T_OBJECT, offsetof(stream, writable), 0, NULL},
+    {"_is_open", T_BOOL, offsetof(stream, is_open), READONLY, NULL},
+    {"_context", T_OBJECT, offsetof(stream, context), READONLY, NULL},
+    {"_sock", T_OBJECT, offsetof(stream, socket), READONLY, NULL},
+    {"_sock_fd", T_OBJECT, offsetof(stream, fd), READONLY, NULL},
     {0},
 };
 
 int wkpy_init_stream(void) {
     PyType_Slot slots[] = {
         {Py_tp_doc, "The data path of a socket's transport."},
-        {Py_tp_new, stream_new},
+        {Py_tp_new, wkpy_stream_new},
+        {Py_tp_init, stream_init},
+        {Py_tp_finalize, wkpy_stream_finalize},
         {Py_tp_dealloc, stream_dealloc},
         {Py_tp_traverse, stream_traverse},
         {Py_tp_clear, stream_clear},
@@ -472,6 +444,9 @@ int wkpy_init_stream(void) {
         {Py_tp_members, stream_members},
         {0},
     };
-    return wkpy_export(wkpy_new_type("wakeful._native.Stream", sizeof(stream), Py_TPFLAGS_BASETYPE,
-                                     slots, wkpy->asyncio.transport_class));
+    PyTypeObject *type = wkpy_new_type("wakeful._native.Stream", sizeof(stream),
+                                       Py_TPFLAGS_BASETYPE, slots, wkpy->asyncio.transport_class);
+    return type == NULL || wkpy_extend_type(type, wkpy_stream_life_methods, NULL) < 0
+               ? -1
+               : wkpy_export(type);
 }
