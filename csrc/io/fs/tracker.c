@@ -351,7 +351,7 @@ wk_status wk__tracker_start(wk__tracker *self, wk__call *call, int *fd, wk_value
 }
 
 wk_status wk__tracker_take(wk__tracker *self, wk_value *out) {
-    if (wk__buffer_length(&self->changes) == 0) {
+    if (!self->changes.memory || wk__buffer_length(&self->changes) == 0) {
         return self->root ? WK_E_EMPTY : wk__fail_about(out, WK_E_NOENT, self->shown_root);
     }
     change what;
