@@ -7,3 +7,7 @@ files["tests"] = { std = "+busted" }
 
 -- Type stubs name arguments and modules that nothing uses.
 files["bindings/lua/types"] = { unused = false }
+
+-- These run in nginx too, or with the global that wakeful.ngx installs.
+files["tests/hosts/libraries"] = { globals = { "ngx" } }
+files["bench/lua/redis_get.lua"] = { read_globals = { "ngx" } }

@@ -40,7 +40,7 @@ endfunction()
 function(wakeful_add_lua_binding name lua)
   set(root ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   file(GLOB_RECURSE c_sources CONFIGURE_DEPENDS ${root}/native/*.c)
-  file(GLOB lua_sources CONFIGURE_DEPENDS ${root}/wakeful/*.lua)
+  file(GLOB_RECURSE lua_sources CONFIGURE_DEPENDS ${root}/wakeful/*.lua)
   set(embedded ${CMAKE_CURRENT_BINARY_DIR}/${name}_sources.c)
   add_custom_command(OUTPUT ${embedded} DEPENDS ${lua_sources} ${root}/embed.cmake
                      COMMAND ${CMAKE_COMMAND} -DDIRECTORY=${root}/wakeful -DOUTPUT=${embedded}

@@ -1,10 +1,10 @@
 # A script that writes the Lua files in DIRECTORY into the C file OUTPUT, as `wkl_sources`.
 
-file(GLOB files ${DIRECTORY}/*.lua)
+file(GLOB_RECURSE files RELATIVE ${DIRECTORY} ${DIRECTORY}/*.lua)
 set(entries "")
 foreach(file IN LISTS files)
-  get_filename_component(name ${file} NAME_WE)
-  file(READ ${file} hex HEX)
+  cmake_path(REMOVE_EXTENSION file OUTPUT_VARIABLE name)
+  file(READ ${DIRECTORY}/${file} hex HEX)
   string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${hex}")
   string(APPEND entries "    \"${name}\", \"${bytes}\",\n")
 endforeach()

@@ -9,6 +9,7 @@
 #include <string.h>
 
 static const char module_key = 0;
+static const char import_key = 0;
 
 static const wk_lua_api api = {.size = sizeof api,
                                .push_function = wk_lua_push_function,
@@ -120,7 +121,76 @@ static void add_lua_side(wkl_state *state, lua_State *L) {
     lua_pop(L, 1);
 }
 
+/* The adapters' import(name): what wakeful/<name>.lua returns, which runs once. Its upvalues are
+ * those results by name, the module and the adapters' primitives. */
+static int import(lua_State *L) {
+    const char *name = luaL_checkstring(L, 1);
+    lua_getfield(L, lua_upvalueindex(1), name);
+    if (lua_isnil(L, -1)) {
+        load(L, name);
+        lua_pushvalue(L, lua_upvalueindex(2));
+        lua_pushvalue(L, lua_upvalueindex(3));
+        lua_rawgetp(L, LUA_REGISTRYINDEX, &import_key);
+        lua_call(L, 3, 1);
+        lua_pushvalue(L, -1);
+        lua_setfield(L, lua_upvalueindex(1), name);
+    }
+    return 1;
+}
+
+/* An adapter's sources are compiled only here, so it costs nothing until it is required. */
+static int open_adapter(lua_State *L, const char *name) {
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &import_key);
+    if (lua_isnil(L, -1)) {
+        lua_newtable(L);
+        luaopen_wakeful(L);
+        if (wkl_state_of(L)->config.flags & WK_LUA_NO_IO) {
+            return luaL_error(L, "the adapters need wakeful's I/O, which this state does not have");
+        }
+        lua_newtable(L);
+        wkl_set_functions(L, "", wkl_adapter_primitives);
+        lua_pushcclosure(L, import, 3);
+        lua_pushvalue(L, -1);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &import_key);
+    }
+    lua_pushstring(L, name);
+    lua_call(L, 1, 1);
+    return 1;
+}
+
+/* `require "wakeful.ngx"` looks for these in wakeful.so by itself. */
+WK_API int luaopen_wakeful_luasocket(lua_State *L);
+WK_API int luaopen_wakeful_ngx(lua_State *L);
+
+int luaopen_wakeful_luasocket(lua_State *L) {
+    return open_adapter(L, "luasocket/init");
+}
+
+int luaopen_wakeful_ngx(lua_State *L) {
+    return open_adapter(L, "ngx/init");
+}
+
+/* For a host that links the binding, and so has no wakeful.so. */
+static void offer_adapters(lua_State *L) {
+    int top = lua_gettop(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    if (lua_istable(L, -1)) {
+        lua_getfield(L, -1, "package");
+    }
+    if (lua_istable(L, -1)) {
+        lua_getfield(L, -1, "preload");
+    }
+    if (lua_istable(L, -1)) {
+        lua_pushcfunction(L, luaopen_wakeful_luasocket);
+        lua_setfield(L, -2, "wakeful.luasocket");
+        lua_pushcfunction(L, luaopen_wakeful_ngx);
+        lua_setfield(L, -2, "wakeful.ngx");
+    }
+    lua_settop(L, top);
+}
+
 static void open_io(lua_State *L) {
+    offer_adapters(L);
     wkl_open_streams(L);
     wkl_open_net(L);
     wkl_open_dns(L);

@@ -57,6 +57,9 @@ void wkl_open_watchers(lua_State *L); /* after wkl_open_fs */
 void wkl_open_process(lua_State *L);
 void wkl_open_tls(lua_State *L);
 
+/* For wakeful/adapter, wakeful/luasocket and wakeful/ngx. */
+extern const wkl_function wkl_adapter_primitives[];
+
 /* wakeful/io.lua adds to the methods of some. */
 extern const wkl_class wkl_listener_class;
 extern const wkl_class wkl_socket_class;

@@ -228,6 +228,7 @@ static void note_wait(wkl_task *task, lua_State *L) {
 }
 
 int wkl_deliver_cancellation(wkl_task *task, lua_State *L) {
+    task->blocks.last_cancellation = ++task->state->cancellations;
     wkl_mark_delivered(task->blocks.innermost);
     note_wait(task, L);
     wkl_push_error_table(task->state, L, WK_E_CANCELLED, "cancelled");

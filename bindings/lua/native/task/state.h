@@ -72,8 +72,9 @@ struct wkl_state {
     wkl_link drains; /* futures of wk_lua_drain, which wait for those */
     wkl_task *running;
     uint64_t last_block_id;
-    int latest_origin;   /* see origin.c */
-    uint32_t clock_mode; /* of the private runtime */
+    uint64_t cancellations; /* that have been raised in its tasks */
+    int latest_origin;      /* see origin.c */
+    uint32_t clock_mode;    /* of the private runtime */
 
     /* Each of these belongs to the part whose header declares its type. */
     wkl_coroutines coroutines;
