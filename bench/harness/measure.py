@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import select
+import socket
 import ssl
 import subprocess
 import tempfile
@@ -120,6 +121,32 @@ def under_client(
     return {"": float(p99 if workload.method is Method.LATENCY else cpu_time)}
 
 
+def beside_redis(program: Program, environment: dict[str, str], *arguments: int) -> Sample:
+    # While the port is held, only a socket that asks for it by number can have it too.
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        port = str(holder.getsockname()[1])
+        redis = [
+            *ON_CLIENT_CPU,
+            "redis-server",
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            port,
+            "--save",
+            "",
+        ]
+        with subprocess.Popen(redis, cwd=BUILD, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                if not any("Ready to accept" in line for line in server.stdout or ()):
+                    raise CannotRun("Redis did not start")
+                command = [*ON_SERVER_CPU, *program.command, port, *map(str, arguments)]
+                return {"": float(run(command, environment))}
+            finally:
+                server.kill()
+
+
 def children_cpu_time() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return (usage.ru_utime + usage.ru_stime) * 1e9
@@ -138,6 +165,8 @@ def sample(program: Program, workload: Workload, count: int) -> Sample:
             return under_client(command, environment, workload, count)
         case Method.HTTP:
             return under_wrk(command, environment, workload)
+        case Method.REDIS:
+            return beside_redis(program, environment, count, workload.width)
         case Method.STARTUP:
             before = children_cpu_time()
             for _ in range(STARTS):

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from .workloads import BRIDGE, LUA, PYTHON, C, Workload
+from .workloads import BRIDGE, LUA, PYTHON, C, Method, Workload
 
 ROOT = Path(__file__).resolve().parents[2]
 BENCH = ROOT / "bench"
 BUILD = ROOT / "build/bench"
+OPENRESTY = ROOT / "tools/openresty.sh"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "wakeful/bench"
 
 
@@ -100,6 +101,8 @@ class Lua(Platform):
         self.prefix = BUILD / self.interpreter
 
     def peers(self, workload: Workload) -> list[str]:
+        if workload.method is Method.REDIS:
+            return ["nginx"] if self.version == "luajit" else []
         return ["cqueues", "luv"]
 
     def install(self, runtime: str) -> str:
@@ -107,6 +110,9 @@ class Lua(Platform):
             build = build_native("all", f"-DWAKEFUL_LUA={self.version}")
             output("cmake", "--install", build, "--prefix", self.prefix)
             return ""
+        if runtime == "nginx":
+            (BUILD / "nginx").mkdir(parents=True, exist_ok=True)
+            return output(OPENRESTY, "version")
         version = {"cqueues": "VERSION", "luv": "version_string()"}[runtime]
         return output(self.interpreter, "-e", f"print(require('{runtime}').{version})")
 
@@ -117,6 +123,12 @@ class Lua(Platform):
             ("LUA_PATH", f"{modules}/?.lua;{modules}/?/init.lua;;"),
             ("LUA_CPATH", f"{self.prefix}/lib/lua/{abi}/?.so;;"),
         )
+        if entry == "redis_get":
+            script = BENCH / "lua/redis_get.lua"
+            if runtime == "nginx":
+                return [Program((OPENRESTY, BUILD / "nginx", script))]
+            libraries = ("LUA_PATH", f"{output(OPENRESTY)}/?.lua;;")
+            return [Program((self.interpreter, script), (*paths, libraries))]
         command = (self.interpreter, BENCH / "lua/main.lua", runtime, entry)
         return [Program(command, paths if runtime == "wakeful" else ())]
 

@@ -10,6 +10,7 @@ class Method(Enum):
     ECHO = auto()  # the client measures the server's CPU time
     LATENCY = auto()  # the client measures the 99th percentile
     HTTP = auto()
+    REDIS = auto()  # the program measures itself, as a client of a Redis that is started for it
     STARTUP = auto()  # CPU time of the whole process
 
 
@@ -121,6 +122,7 @@ STANDARD = [
         for app in ("aiohttp", "uvicorn")
         for suffix, is_tls in LAYERS.items()
     ),
+    Workload("resty-redis", {LUA: "redis_get"}, counted(96_000), 32, Method.REDIS),
     Workload("lua-awaits-python", {BRIDGE: "bridge.awaits"}, counted(500_000)),
     Workload("python-awaits-lua", {BRIDGE: "bridge.awaited"}, counted(100_000)),
     Workload("call-now", {BRIDGE: "bridge.calls"}, counted(500_000)),
