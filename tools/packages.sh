@@ -88,6 +88,10 @@ for_hosts() {
     need libglib2.0-dev library glib-2.0
     need xvfb program Xvfb
     need cargo program cargo
+    need lua-socket lua_module socket
+    need lua-sec lua_module ssl
+    need lua-rex-pcre2 lua_module rex_pcre2
+    need lua-redis test -f /usr/share/lua/5.1/redis.lua
 }
 
 for_bench() {
@@ -99,6 +103,7 @@ for_bench() {
     need cargo program cargo
     need openssl program openssl
     need wrk program wrk
+    need redis-server program redis-server
 }
 
 for_ci() {

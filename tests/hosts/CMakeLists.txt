@@ -1,8 +1,7 @@
 # The tests in this folder are pytest's: see conftest.py.
 
-# Neovim needs the module for LuaJIT, whichever Lua the rest of the build is for.
-find_program(neovim nvim NO_CACHE)
-if(neovim AND COMMAND wakeful_find_lua AND NOT WAKEFUL_SANITIZE)
+# Neovim and OpenResty's libraries need the module for LuaJIT, whichever Lua the build is for.
+if(COMMAND wakeful_find_lua AND NOT WAKEFUL_SANITIZE)
   wakeful_find_lua(luajit luajit)
 endif()
 if(luajit)
