@@ -24,6 +24,9 @@ install(FILES ${generated_dir}/wakeful-config.cmake ${generated_dir}/wakeful-con
 file(RELATIVE_PATH pc_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 set(pc_requires "libuv >= 1.44")
+if(WAKEFUL_WITH_URING)
+  string(APPEND pc_requires ", liburing")
+endif()
 if(WAKEFUL_WITH_TLS)
   string(APPEND pc_requires ", openssl")
 endif()

@@ -18,12 +18,12 @@ name=${sdist%.tar.gz}
 tar -xf "$sdist"
 
 # The wheel carries the notices of the libraries in it: setuptools takes every file named LICENSE*.
-for notice in doc/{libuv1-dev,liblua5.4-dev,libssl-dev}/copyright common-licenses/Apache-2.0; do
+for notice in doc/{libuv1-dev,liburing-dev,liblua5.4-dev,libssl-dev}/copyright common-licenses/Apache-2.0; do
     cp "/usr/share/$notice" "$name/LICENSE.$(basename "${notice%/copyright}")" ||
         echo "warning: add that library's licence to the wheel before you publish it" >&2
 done
 
-# auditwheel copies in libuv, Lua and OpenSSL under new names. libwakeful is in the wheel already
+# auditwheel copies in libuv, liburing, Lua and OpenSSL under new names. libwakeful is in the wheel already
 # and keeps its name, by which a process that has loaded another copy shares that one.
 CMAKE_GENERATOR=Ninja "$python" -m build --quiet --wheel --no-isolation -o plain "$name"
 "$python" -m auditwheel repair --wheel-dir . plain/*.whl

@@ -27,6 +27,7 @@ for_demo() {
     need ninja-build program ninja
     need pkg-config program pkg-config
     need libuv1-dev library libuv
+    need liburing-dev library liburing
     need libssl-dev library openssl
     need liblua5.4-dev library lua5.4
     need python3-dev python_headers

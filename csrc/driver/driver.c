@@ -112,7 +112,18 @@ void wk__driver_end_park(wk__driver *driver) {
     wk__swap(&driver->park_state, RUNNING);
 }
 
+bool wk__driver_is_polled_by_host(wk__driver *driver) {
+    if (!wk__load(&driver->has_lent_fd) || wk__driver_is_forked(driver)) {
+        return false;
+    }
+    wk__mutex_lock(&driver->lock);
+    bool has_callback = driver->wake != NULL;
+    wk__mutex_unlock(&driver->lock);
+    return !has_callback;
+}
+
 int wk__driver_fd(wk__driver *driver) {
+    wk__store(&driver->has_lent_fd, true);
     return wk__load(&driver->is_stopping) ? -1 : wk__poller_host_fd(&driver->poller);
 }
 

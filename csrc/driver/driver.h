@@ -20,6 +20,7 @@ typedef struct wk__driver {
     uint32_t fork_generation;
     bool sorts_timers; /* those that are due together fire by deadline */
     WK__ATOMIC(bool) has_changes;
+    WK__ATOMIC(bool) has_lent_fd;
     WK__ATOMIC(bool) is_stopping;      /* timers and sources return WK_E_CLOSED */
     WK__ATOMIC(uint64_t) elapsed;      /* the clock when timers last fired */
     WK__ATOMIC(int64_t) awaited_count; /* foreground sources with a waker stored */
@@ -70,6 +71,9 @@ void wk__driver_set_wake(wk__driver *driver, void (*wake)(void *data), void *dat
 
 /* The fd for a host to poll, or -1. */
 int wk__driver_fd(wk__driver *driver);
+
+/* True if a host has asked for that fd, and has set no wake callback to rely on instead. */
+bool wk__driver_is_polled_by_host(wk__driver *driver);
 
 /* The holder. */
 

@@ -1,19 +1,23 @@
-/* A call is shared by its future and its job on the pool.
+/* A call is shared by its future and its job. A job that starts on the ring may move to the pool,
+ * and never moves back.
  *
  * - Bits of `state` are only ever set. COMMITTED is never set after CANCELLED, so the future knows
  *   from its own step whether the call can still have an effect.
  * - The job opens `interrupt` and then sets HAS_PIPE. Both ends stay open until the call is freed.
- * - `job`, `handle` and `is_withdrawn` are the future's. `data` is the job's once that exists. */
+ * - `job`, `handle` and `is_withdrawn` are the future's. `data` is the job's once that exists.
+ * - The job needs no reference to the handle: the holder or a thread of the pool has one. */
 #include "io/offload.h"
 
 #include "base/alloc.h"
 #include "io/resource.h"
+#include "runtime/handle.h"
 #include "sys/clock.h"
 #include "sys/fd.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <unistd.h>
+#include <wakeful/oneshot.h>
 
 #define LONGEST_DROP WK_SECOND
 
@@ -29,6 +33,14 @@ struct wk__call {
     wk__work work;
     void *data;
     void (*drop)(void *data);
+    bool has_steps;
+
+    /* The job's. */
+    bool is_on_ring;
+    bool has_begun;
+    enum { FINISH, MAKE_SYSCALL, MOVE_TO_POOL } next;
+    wk__ring_job ring_job;
+    wk_oneshot *outcome; /* if it started on the ring */
 
     wk_handle *handle;
     wk_future job;
@@ -79,10 +91,40 @@ wk_status wk__call_wait(wk__call *call, struct pollfd *awaited, int milliseconds
     return has_failed ? status : wk__call_check(call);
 }
 
+void wk__call_request(wk__call *call, wk__syscall syscall) {
+    call->ring_job.syscall = syscall;
+    call->next = MAKE_SYSCALL;
+}
+
+bool wk__call_may_block(wk__call *call) {
+    if (call->is_on_ring) {
+        call->next = MOVE_TO_POOL;
+    }
+    return !call->is_on_ring;
+}
+
+const wk__syscall *wk__call_reply(const wk__call *call) {
+    return &call->ring_job.syscall;
+}
+
+/* Once it has begun, only the work knows what a cancel has to undo. */
+static wk_status run_step(wk__call *self, wk_value *out) {
+    wk_status status = self->has_begun ? WK_OK : wk__call_check(self);
+    self->has_begun = true;
+    self->next = FINISH;
+    return status == WK_OK ? self->work(self, self->data, out) : status;
+}
+
 static wk_status run_call(void *data, wk_value *out) {
     wk__call *self = data;
-    wk_status status = wk__call_check(self);
-    return status == WK_OK ? self->work(self, self->data, out) : status;
+    wk_status status = WK_OK;
+    do {
+        if (self->next == MAKE_SYSCALL) {
+            wk__syscall_make(&self->ring_job.syscall);
+        }
+        status = run_step(self, out);
+    } while (self->next != FINISH);
+    return status;
 }
 
 static void end_call(void *data) {
@@ -94,7 +136,66 @@ static void end_call(void *data) {
     release_call(self);
 }
 
+/* Ends a call that started on the ring, as the pool ends its own. Takes `value`. */
+static void deliver(wk__call *self, wk_status status, wk_value value) {
+    wk_oneshot *outcome = self->outcome;
+    end_call(self);
+    if (status == WK_OK) {
+        wk_oneshot_send(outcome, &value);
+    } else {
+        value = value.kind == WK_ERROR ? value : wk_error(status);
+        wk_oneshot_fail(outcome, &value);
+    }
+    wk_value_drop(&value);
+    wk_oneshot_free(outcome);
+}
+
+static wk_status continue_on_pool(void *data, wk_value *out) {
+    (void)out;
+    wk_value value = wk_nil();
+    wk_status status = run_call(data, &value);
+    deliver(data, status, value);
+    return WK_OK;
+}
+
+static bool step_on_ring(wk__ring_job *job) {
+    wk__call *self = wk__container_of(job, wk__call, ring_job);
+    wk_value value = wk_nil();
+    if (!job->is_turned_down) {
+        wk_status status = run_step(self, &value);
+        if (self->next == FINISH) {
+            deliver(self, status, value);
+            return false;
+        }
+        if (self->next == MAKE_SYSCALL) {
+            return true;
+        }
+    }
+    self->is_on_ring = false;
+    wk_status status = wk__blocking_continue(self->handle, continue_on_pool, self);
+    if (status != WK_OK) {
+        deliver(self, status, value);
+    }
+    return false;
+}
+
 /* The future's side. */
+
+static wk_future start_job(wk__call *self) {
+    wk__refs_retain(&self->refs);
+    if (!self->has_steps || !wk__ring_is_usable(self->handle)) {
+        return wk_spawn_blocking(self->handle, run_call, self, end_call);
+    }
+    wk_future receiver;
+    if (wk_oneshot_new(&self->outcome, &receiver) == WK_OK) {
+        self->is_on_ring = true;
+        self->ring_job.step = step_on_ring;
+        wk__ring_queue(self->handle, &self->ring_job);
+    } else {
+        end_call(self);
+    }
+    return receiver;
+}
 
 static wk_poll poll_call(void *state, wk_context *cx, wk_value *out) {
     wk__call *self = state;
@@ -102,10 +203,17 @@ static wk_poll poll_call(void *state, wk_context *cx, wk_value *out) {
         return wk_poll_fail(out, WK_E_CANCELLED);
     }
     if (!self->job.vtable) {
-        wk__refs_retain(&self->refs);
-        self->job = wk_spawn_blocking(self->handle, run_call, self, end_call);
+        self->job = start_job(self);
+    } else if (self->outcome && !(wk__load(&self->state) & ENDED) &&
+               wk__this_thread.scope.core != &self->handle->scheduler) {
+        /* The future has left its runtime, whose host may not tick while it waits. */
+        (void)wk__ring_keep(self->handle);
     }
-    return wk_future_poll(self->job, cx, out);
+    wk_poll outcome = wk_future_poll(self->job, cx, out);
+    if (outcome == WK_PENDING && self->has_steps) {
+        cx->waiting_on = "a file";
+    }
+    return outcome;
 }
 
 static void cancel_call(void *state) {
@@ -139,6 +247,7 @@ static void drop_call(void *state) {
     } else if (!(wk__load(&self->state) & ENDED)) {
         cancel_call(self);
         if (!self->is_withdrawn) {
+            (void)wk__ring_keep(self->handle);
             wait_for_end(self);
         }
     }
@@ -147,7 +256,8 @@ static void drop_call(void *state) {
     release_call(self);
 }
 
-wk_future wk__offload(wk_handle *handle, wk__work work, void *data, void (*drop)(void *data)) {
+static wk_future new_call(wk_handle *handle, wk__work work, void *data, void (*drop)(void *data),
+                          bool has_steps) {
     static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,   "blocking call",
                                             poll_call,     drop_call, cancel_call};
     wk_status status = wk__default_handle(&handle);
@@ -161,6 +271,16 @@ wk_future wk__offload(wk_handle *handle, wk__work work, void *data, void (*drop)
                        .work = work,
                        .data = data,
                        .drop = drop,
+                       .has_steps = has_steps,
                        .handle = wk_handle_retain(handle)};
     return (wk_future){self, &vtable};
+}
+
+wk_future wk__offload(wk_handle *handle, wk__work work, void *data, void (*drop)(void *data)) {
+    return new_call(handle, work, data, drop, false);
+}
+
+wk_future wk__offload_steps(wk_handle *handle, wk__work work, void *data,
+                            void (*drop)(void *data)) {
+    return new_call(handle, work, data, drop, true);
 }

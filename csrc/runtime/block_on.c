@@ -43,6 +43,7 @@ static void drive(wk_handle *handle, wk__root *root) {
     }
     handle->core.root = NULL;
     wk__core_leave(handle, &outer);
+    (void)wk__ring_keep(handle);
 }
 
 /* Polls the root future and this thread's sets. True once it has the Core; false once the root has

@@ -27,7 +27,7 @@ typedef struct worker {
 
 typedef struct job {
     wk__link link;
-    wk_oneshot *outcome;
+    wk_oneshot *outcome; /* NULL for wk__blocking_continue */
     wk_blocking_work work;
     void (*drop)(void *data);
     void *data;
@@ -80,7 +80,7 @@ static void finish(wk__blocking *pool, job *self, wk_status status, wk_value val
 static void run(wk__blocking *pool, job *self) {
     wk_value value = wk_nil();
     wk_status status = WK_E_CANCELLED;
-    if (!wk_oneshot_is_abandoned(self->outcome, (wk_waker){0})) {
+    if (!self->outcome || !wk_oneshot_is_abandoned(self->outcome, (wk_waker){0})) {
         wk_handle *previous = wk_handle_enter(handle_of(pool));
         status = self->work(self->data, &value);
         wk_handle_leave(previous);
@@ -160,7 +160,7 @@ static wk_status submit(wk__blocking *pool, job *self) {
     wk_status status = WK_OK;
     wk__mutex_lock(&pool->lock);
     uint32_t threads = wk__load(&pool->threads);
-    if (pool->is_closed) {
+    if (pool->is_closed && self->outcome) {
         status = WK_E_CLOSED;
     } else if (!wk__list_is_empty(&pool->idle)) {
         called = call_idle_worker(pool);
@@ -206,6 +206,21 @@ wk_future wk_spawn_blocking(wk_handle *handle, wk_blocking_work work, void *data
     return (wk_future){receiver.state, &vtable};
 }
 
+wk_status wk__blocking_continue(wk_handle *handle, wk_blocking_work work, void *data) {
+    job *self = wk_alloc(sizeof *self);
+    if (!self) {
+        return WK_E_NO_MEMORY;
+    }
+    *self = (job){.work = work, .data = data};
+    wk__fetch_add(&handle->blocking.jobs, 1);
+    wk_status status = submit(&handle->blocking, self);
+    if (status != WK_OK) {
+        wk__fetch_sub(&handle->blocking.jobs, 1);
+        wk__delete(self);
+    }
+    return status;
+}
+
 void wk__blocking_close(wk__blocking *pool) {
     if (is_forked(pool)) {
         return;
@@ -214,7 +229,13 @@ void wk__blocking_close(wk__blocking *pool) {
     wk__list_init(&queued);
     wk__mutex_lock(&pool->lock);
     pool->is_closed = true;
-    wk__list_splice(&queued, &pool->queue);
+    for (wk__link *link = pool->queue.next, *next; link != &pool->queue; link = next) {
+        next = link->next;
+        if (wk__container_of(link, job, link)->outcome) {
+            wk__list_remove(link);
+            wk__list_push(&queued, link);
+        }
+    }
     while (!wk__list_is_empty(&pool->idle)) {
         wk__word_wake(call_idle_worker(pool));
     }

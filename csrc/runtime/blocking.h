@@ -5,7 +5,7 @@
 #include "base/list.h"
 #include "sys/atomic.h"
 
-#include <wakeful/base.h>
+#include <wakeful/blocking.h>
 
 /* Each of its threads retains the handle. */
 typedef struct wk__blocking {
@@ -25,6 +25,10 @@ typedef struct wk__blocking {
 
 /* Starts no thread. */
 void wk__blocking_init(wk__blocking *pool, uint32_t max_threads, uint64_t keep_alive);
+
+/* Queues the rest of work that has begun elsewhere. It runs even if the pool has closed, and nobody
+ * gets its outcome. Fails, with nothing called, if there is no thread or memory for it. */
+wk_status wk__blocking_continue(wk_handle *handle, wk_blocking_work work, void *data);
 
 /* Refuses new work, fails the queued jobs and tells the threads to end. Does not wait. */
 void wk__blocking_close(wk__blocking *pool);

@@ -151,6 +151,7 @@ bool wk__closings_sweep(wk_handle *handle, bool is_forced) {
 }
 
 void wk__closings_sleep(wk_handle *handle, uint64_t deadline) {
+    (void)wk__ring_keep(handle); /* a closed file's last write may be there */
     uint64_t next = wk__min(wk__closings_due(&handle->closings), deadline);
     /* Another thread's sweep may have ended the last closing, and then nothing is due. */
     struct timespec pause =

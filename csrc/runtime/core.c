@@ -52,6 +52,7 @@ static void stop(wk_handle *handle) {
     wk__scope outer = *scope;
     *scope = (wk__scope){.is_polling = true, .handle = handle};
     wk__scheduler_close(&handle->scheduler);
+    wk__ring_stop(handle);
     wk__blocking_close(&handle->blocking);
     wk__driver_stop(&handle->driver);
     *scope = outer;
@@ -131,6 +132,9 @@ void wk__core_leave(wk_handle *handle, const wk__scope *outer) {
         return;
     }
     wk__core *core = &handle->core;
+    if (wk__ring_has_jobs(&handle->ring)) {
+        wk__ring_pump(handle);
+    }
     if (!wk__deferred_is_empty(&core->deferred)) {
         wk__core_poll(handle, false);
     }

@@ -10,6 +10,7 @@
 #include "future/root.h"
 #include "runtime/blocking.h"
 #include "runtime/closing.h"
+#include "runtime/ring.h"
 #include "sync/notify.h"
 
 /* See <wakeful/handoff.h>. A reserved Core is borrowed while a call of the library uses it. */
@@ -58,6 +59,7 @@ struct wk_handle {
     wk__blocking blocking;
     wk__core core;
     wk__closings closings;
+    wk__ring ring;
     wk__driver driver;
 };
 

@@ -33,7 +33,9 @@ wk_status wk_handle_metrics(wk_handle *handle, wk_metrics *metrics) {
     all.timers = wk__stat_get(&handle->driver.timer_count);
     all.io_sources = wk__stat_get(&handle->driver.source_count);
     all.blocking_threads = wk__load(&handle->blocking.threads);
+    all.ring_jobs = wk__load(&handle->ring.jobs);
     all.blocking_jobs = wk__load(&handle->blocking.jobs);
+    all.file_backend = wk__load(&handle->ring.backend);
     return wk__sized_write(metrics, &all, sizeof all);
 }
 

@@ -46,7 +46,7 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
         return status;
     }
     if (wk__order_configure(handle, config->order) != WK_OK ||
-        (config->flags & ~(uint32_t)(WK_RUNTIME_NO_IO | WK_RUNTIME_NO_TIME))) {
+        (config->flags & ~(uint32_t)(WK_RUNTIME_NO_IO | WK_RUNTIME_NO_TIME | WK_RUNTIME_NO_RING))) {
         return WK_E_INVALID;
     }
     scheduler->remote_interval =
@@ -59,6 +59,7 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     wk__list_init(&handle->announced);
     wk__list_init(&handle->attached);
     wk__closings_init(&handle->closings);
+    wk__ring_init(&handle->ring);
     wk__blocking_init(
         &handle->blocking, (uint32_t)or_default(config->blocking_threads, BLOCKING_THREADS),
         or_default(config->blocking_keep_alive, BLOCKING_KEEP_ALIVE_SECONDS * WK_SECOND));

@@ -105,6 +105,10 @@ wk_status wk_runtime_tick(wk_runtime *runtime, uint64_t budget, wk_tick_report *
     wk__core_enter(handle, &outer);
     run_slice(handle, &slice);
     wk__core_leave(handle, &outer);
+    /* A completion makes the fd readable, but it takes a thread to call the wake callback. */
+    if (wk__ring_has_jobs(&handle->ring) && !wk__driver_is_polled_by_host(&handle->driver)) {
+        (void)wk__ring_keep(handle);
+    }
     slice.report.timeout = wk__core_timeout(handle);
     handle->core.host_is_stale = false;
     wk__core_release(handle);

@@ -8,16 +8,18 @@
 static bool has_work(wk_handle *handle) {
     return wk__scheduler_has_work(&handle->scheduler) ||
            !wk__deferred_is_empty(&handle->core.deferred) || wk__load(&handle->sets_have_work) ||
-           wk__load(&handle->driver.has_changes) || !wk__list_is_empty(&handle->driver.fired);
+           wk__load(&handle->driver.has_changes) || !wk__list_is_empty(&handle->driver.fired) ||
+           wk__load(&handle->ring.has_work);
 }
 
 static bool may_sleep(wk_handle *handle) {
     return !has_work(handle) && !wk__load(&handle->is_woken);
 }
 
-/* A blocking job wakes its waiter and then leaves the count, so ask this before has_work. */
+/* A job wakes its waiter and then leaves the count, so ask this before has_work. One that moves
+ * from the ring to the pool joins the second count before it leaves the first. */
 static bool has_blocking_jobs(wk_handle *handle) {
-    return wk__load(&handle->blocking.jobs) > 0;
+    return wk__ring_has_jobs(&handle->ring) || wk__load(&handle->blocking.jobs) > 0;
 }
 
 /* Real time until a jumping clock gets `distance` further, which is none unless work holds it back.
@@ -94,6 +96,9 @@ static void dispatch(wk_handle *handle) {
     if (!wk__list_is_empty(&handle->driver.fired)) {
         core->io_backlog = wk__sources_dispatch(&handle->driver);
     }
+    if (wk__ring_has_jobs(&handle->ring)) {
+        wk__ring_pump(handle);
+    }
     wk__timers_fire(&handle->driver);
     if (has_closings(handle)) {
         wk__closings_sweep(handle, false);
@@ -165,6 +170,9 @@ void wk__core_poll_or_park(wk_handle *handle, uint64_t limit) {
         return;
     }
     wk__driver_apply_changes(&handle->driver);
+    if (wk__ring_has_jobs(&handle->ring)) {
+        wk__ring_pump(handle);
+    }
     bool is_idle = may_sleep(handle);
     if (is_idle) {
         core->io_backlog = 0;

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <unistd.h>
 
 #ifdef __APPLE__
 
@@ -16,6 +17,9 @@
 #define WK__MODIFIED st_mtimespec
 #define WK__CHANGED st_ctimespec
 
+/* There, fsync leaves the data in the drive's cache. */
+#define wk__sync_file(fd, data_only) fcntl(fd, F_FULLFSYNC)
+
 #else
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): only some systems declare it */
@@ -25,6 +29,7 @@ extern char **environ; /* NOLINT(readability-redundant-declaration): only some s
 #define WK__ACCESSED st_atim
 #define WK__MODIFIED st_mtim
 #define WK__CHANGED st_ctim
+#define wk__sync_file(fd, data_only) ((data_only) ? fdatasync(fd) : fsync(fd))
 
 #endif
 

@@ -54,6 +54,7 @@ typedef struct wk__poller {
     int signal_fd;
     wk__mutex lock; /* guards the rest; the holder alone changes `set`, and reads it without */
     int set;
+    int ring_fd;                /* -1 until there is a ring */
     int host_set;               /* -1 until a host asks for it */
     wk__registration **entries; /* by fd: the first of those that share it */
     size_t capacity;
@@ -95,6 +96,12 @@ wk_status wk__poller_arm(wk__poller *poller, wk__registration *entry, uint32_t d
 /* An owned fd may be closed after this, and its observers are told. `entry` need not have been
  * added, and may have been removed already. */
 void wk__poller_remove(wk__poller *poller, wk__registration *entry);
+
+#if WK__LINUX
+/* Has every wait end at once while the ring has a completion. Its fd outlasts the poller's waits.
+ */
+wk_status wk__poller_add_ring(wk__poller *poller, int fd);
+#endif
 
 /* Calls `record` for each entry that is ready. -1 is no time limit. */
 void wk__poller_wait(wk__poller *poller, int milliseconds);

@@ -68,6 +68,17 @@ ssize_t readlink(const char *path, char *target, size_t capacity) {
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
+/* A ring does not call those functions. test_io_ring.c has a slow disk for it. */
+#define POOL_TEST(test) cmocka_unit_test_setup_teardown(test, open_without_ring, close_runtime)
+
+static int open_without_ring(void **state) {
+    checked_setup(state);
+    wk_runtime_config config = {.size = sizeof config, .flags = WK_RUNTIME_NO_RING};
+    assert_ok(wk_runtime_new(&config, &runtime));
+    wk_handle_enter(wk_runtime_handle(runtime));
+    return 0;
+}
+
 static void hold_next_call(void) {
     disk.entered = disk.released = 0;
     disk.holds_next_call = true;
@@ -394,8 +405,8 @@ int main(void) {
         IO_TEST(a_users_own_work_is_not_waited_for),
         IO_TEST(a_drop_returns_once_a_committed_call_has_ended),
         IO_TEST(a_drop_gives_up_on_a_stalled_disk),
-        IO_TEST(a_graceful_shutdown_finishes_a_started_write),
-        IO_TEST(a_failed_close_fails_the_write),
+        POOL_TEST(a_graceful_shutdown_finishes_a_started_write),
+        POOL_TEST(a_failed_close_fails_the_write),
         IO_TEST(a_timeout_ends_the_wait_for_the_other_end_of_a_fifo),
         IO_TEST(a_cancelled_call_on_a_fifo_moves_no_more_data),
         IO_TEST(a_cancelled_call_on_a_terminal_moves_no_more_data),

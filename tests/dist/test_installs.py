@@ -112,15 +112,15 @@ def host(tmp_path_factory, site_packages):
 
 def test_the_wheel_runs_the_main_job_with_no_system_libuv_or_lua(tmp_path, wheel, site_packages):
     # The loader stops at the first file with the right name, and these are empty.
-    for name in ("libuv.so.1", "liblua5.4.so.0"):
+    for name in ("libuv.so.1", "liburing.so.2", "liblua5.4.so.0"):
         (tmp_path / name).touch()
     hidden = {"LD_LIBRARY_PATH": str(tmp_path)}
-    for name in ("libuv.so.1", "liblua5.4.so.0"):
+    for name in ("libuv.so.1", "liburing.so.2", "liblua5.4.so.0"):
         load = f"import ctypes; ctypes.CDLL('{name}')"
         assert "file too short" in run(tmp_path, wheel, "-c", load, **hidden).stderr
 
     maps = check_main_job(tmp_path, wheel, **hidden)
-    assert {path.parent for path in loaded(maps, "libuv", "liblua")} == {
+    assert {path.parent for path in loaded(maps, "libuv", "liburing", "liblua")} == {
         site_packages / "wakeful.libs"
     }
     output(run(tmp_path, wheel, "-c", "import wakeful.abi", **hidden))
@@ -128,7 +128,7 @@ def test_the_wheel_runs_the_main_job_with_no_system_libuv_or_lua(tmp_path, wheel
 
 def test_the_wheel_has_the_notices_of_the_libraries_in_it(site_packages):
     notices = " ".join(path.name for path in site_packages.glob("wakeful-*/**/LICENSE.*"))
-    assert all(library in notices for library in ("libuv", "liblua", "libssl"))
+    assert all(library in notices for library in ("libuv", "liburing", "liblua", "libssl"))
 
 
 def test_the_sdist_runs_the_main_job(tmp_path):

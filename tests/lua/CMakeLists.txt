@@ -17,6 +17,12 @@ if(interpreter AND busted_dir)
         "LUA_CPATH=$<TARGET_FILE_DIR:wakeful_lua>/?.so\;${CMAKE_CURRENT_BINARY_DIR}/?.so\;\;"
         "WAKEFUL_TEST_LUA=${interpreter}")
     set_tests_properties(lua_${name} PROPERTIES LABELS lua TIMEOUT 180 ENVIRONMENT "${environment}")
+    if(WAKEFUL_WITH_URING AND name MATCHES "^(fs_cancel|fs_durable|formats)_spec$")
+      add_test(NAME lua_${name}_on_pool WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+               COMMAND ${interpreter} ${CMAKE_CURRENT_SOURCE_DIR}/runner.lua ${spec})
+      set_tests_properties(lua_${name}_on_pool PROPERTIES LABELS lua TIMEOUT 180
+                           ENVIRONMENT "${environment};WAKEFUL_FILES=pool")
+    endif()
   endforeach()
 
   # Lua 5.1 and LuaJIT share a folder for modules, so a build for either has to serve the other.

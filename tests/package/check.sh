@@ -46,9 +46,9 @@ an_installed_copy_is_found_by_pkg_config() {
 }
 
 a_subdirectory_without_tls_exports_the_same_names() {
-    run_consumer -DWAKEFUL_SOURCE="$project" -DWAKEFUL_TLS=OFF
+    run_consumer -DWAKEFUL_SOURCE="$project" -DWAKEFUL_TLS=OFF -DWAKEFUL_URING=OFF
     plain=consumer/wakeful/csrc/libwakeful.so.1
-    test "$(readelf --dynamic $plain | grep -c libssl)" = 0
+    test "$(readelf --dynamic $plain | grep -c -e libssl -e liburing)" = 0
     diff <(exported_names "$library") <(exported_names $plain)
 }
 

@@ -1,4 +1,7 @@
-/* Files and directories, on the blocking pool.
+/* Files and directories.
+ *
+ * On Linux a call runs on its runtime's io_uring, if the thread that first polls it is driving that
+ * runtime and the kernel allows it. Otherwise it runs on the blocking pool, with the same results.
  *
  * Each future here is Send and copies its paths. An error's message names the path. Paths and names
  * come back as bytes, since they need not be UTF-8. Any thread.
@@ -36,12 +39,53 @@ enum { WK_SEEK_START, WK_SEEK_CURRENT, WK_SEEK_END };
  * `origin`, and resolves to it as an integer. Any other stream fails with WK_E_SPIPE. */
 WK_API wk_future wk_stream_seek(wk_stream *stream, uint32_t origin, int64_t offset);
 
+/* The next four are for an open file too. Each comes after the reads and writes before it, and
+ * leaves the position where it is. The three that change something have a `cancel` slot, as
+ * wk_stream_write has, and resolve to nil. */
+
+/* Resolves to `length` bytes from `offset`: fewer if the file ends first, and nil if it has none
+ * there. Any number of these run at once, and later calls do not wait for them. The stream's limit
+ * applies. */
+WK_API wk_future wk_stream_read_at(wk_stream *stream, uint64_t offset, size_t length);
+
+/* Writes all of `data`, which is text or bytes and is taken. Fails with WK_E_INVALID if the file is
+ * open for appending. */
+WK_API wk_future wk_stream_write_at(wk_stream *stream, uint64_t offset, wk_value data);
+
+/* Cuts the file to `size` bytes, or extends it with zeros. */
+WK_API wk_future wk_stream_truncate(wk_stream *stream, uint64_t size);
+
+/* Waits until what was written is on the disk. With `data_only`, the file's times need not be. To
+ * make a new name durable, open its directory for reading and sync that. */
+WK_API wk_future wk_stream_sync(wk_stream *stream, bool data_only);
+
+/* After the calls before it, closes an open file and resolves to nil, or fails as
+ * wk_stream_close_checked does. Unlike that, it never blocks the thread, which a close can on a
+ * network file system. A cancel does not stop it, and a drop closes the stream too. */
+WK_API wk_future wk_stream_close_file(wk_stream *stream);
+
+/* True for an open regular file that is known to be on a local file system. There, fstat, lseek and
+ * their like on the stream's fd do not wait. Borrows `stream`. */
+WK_API bool wk_stream_is_local_file(wk_stream *stream);
+
 /* Resolves to the file's bytes. Fails with WK_E_LIMIT if there are more than `limit`. */
 WK_API wk_future wk_fs_read(wk_handle *handle, const char *path, size_t limit);
 
 /* Writes `data`, which is text or bytes and is taken, and resolves to nil. */
 WK_API wk_future wk_fs_write(wk_handle *handle, const char *path, wk_value data, uint32_t how,
                              uint32_t permissions);
+
+/* Makes `data`, which is text or bytes and is taken, the file's contents, and resolves to nil once
+ * they are on the disk. A reader, or a crash, finds all of the old contents or all of the new. It
+ * follows a symbolic link. A file that exists keeps its permissions, and its owner where that is
+ * allowed. Fails with WK_E_INVALID for a device, a FIFO or a socket. */
+WK_API wk_future wk_fs_replace(wk_handle *handle, const char *path, wk_value data,
+                               uint32_t permissions);
+
+/* Copies the regular file `from`, with its holes, and resolves to nil. `how` is WK_FILE_WRITE or
+ * WK_FILE_CREATE, and a new file gets the source's permissions less the umask. Fails with
+ * WK_E_INVALID if `from` is another kind of file, or if `to` is a FIFO or the same file. */
+WK_API wk_future wk_fs_copy(wk_handle *handle, const char *from, const char *to, uint32_t how);
 
 /* Resolves to a map: "type" ("file", "directory", "link", "socket", "fifo" or "device"); the
  * integers "size", "permissions", "uid", "gid", "links" and "inode"; and "modified", "accessed" and

@@ -6,6 +6,9 @@
 
 WK_BEGIN_DECLS
 
+/* What runs a runtime's file calls. That is settled by the first one which its own tasks make. */
+enum { WK_FILES_UNUSED, WK_FILES_POOL, WK_FILES_RING };
+
 /* Totals since the start, then levels as of now. An attached set counts its own tasks, and the
  * runtime counts the polls that they get from its queue. */
 typedef struct wk_metrics {
@@ -25,6 +28,8 @@ typedef struct wk_metrics {
     uint64_t io_sources;
     uint64_t blocking_threads;
     uint64_t blocking_jobs; /* queued or running */
+    uint64_t ring_jobs;     /* file calls that are queued or running on the ring */
+    uint64_t file_backend;  /* WK_FILES_UNUSED, WK_FILES_POOL or WK_FILES_RING */
 } wk_metrics;
 
 /* Fill `metrics`, whose `size` you set. Any thread. */

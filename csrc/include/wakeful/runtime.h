@@ -31,7 +31,11 @@ enum {
     WK_CLOCK_JUMPING /* paused, and jumps to the next timer when no task or blocking job can run */
 };
 
-enum { WK_RUNTIME_NO_IO = 1, WK_RUNTIME_NO_TIME = 2 };
+enum {
+    WK_RUNTIME_NO_IO = 1,
+    WK_RUNTIME_NO_TIME = 2,
+    WK_RUNTIME_NO_RING = 4 /* files use the blocking pool, as with WAKEFUL_FILES=pool */
+};
 
 /* All optional. */
 typedef struct wk_park_hooks {

@@ -1,4 +1,4 @@
-/* Each call on the file system is a request that is copied to the blocking pool. */
+/* Each call on the file system is a request that is copied to the ring or the blocking pool. */
 #include "io/fs/fs.h"
 
 #include "base/alloc.h"
@@ -22,17 +22,23 @@ typedef wk__fs_request request;
 
 static wk_status run_request(wk__call *call, void *data, wk_value *out) {
     request *self = data;
-    self->call = call;
-    if (!self->is_cancellable && wk__call_commit(call) != WK_OK) {
-        return WK_E_CANCELLED;
+    if (!self->call) {
+        self->call = call;
+        self->subject = wk__without_key_text(self->path);
+        if (!self->is_cancellable && wk__call_commit(call) != WK_OK) {
+            return WK_E_CANCELLED;
+        }
     }
-    const char *subject = wk__without_key_text(self->path);
     wk_status status = self->perform(self, out);
-    return status == WK_OK ? WK_OK : wk__fail_about(out, status, subject);
+    return status == WK_OK ? WK_OK : wk__fail_about(out, status, self->subject);
 }
 
 static void drop_request(void *data) {
     request *self = data;
+    if (self->fd >= 0) {
+        close(self->fd);
+    }
+    wk__buffer_clear(&self->contents);
     wk_value_drop(&self->data);
     wk_free(self, self->size);
 }
@@ -48,10 +54,12 @@ static wk_future submit(wk_handle *handle, request wanted) {
         return wk_fail(wanted.path ? WK_E_NO_MEMORY : WK_E_INVALID);
     }
     *self = wanted;
+    self->fd = -1;
     char *paths = (char *)(self + 1);
     self->path = memcpy(paths, wanted.path, path_size);
     self->other_path = memcpy(paths + path_size, other_path, other_size);
-    return wk__offload(handle, run_request, self, drop_request);
+    return (self->blocks ? wk__offload : wk__offload_steps)(handle, run_request, self,
+                                                            drop_request);
 }
 
 static wk_future submit_cancellable(wk_handle *handle, request wanted) {
@@ -63,9 +71,26 @@ static wk_status check(int result) {
     return result < 0 ? wk__errno_status() : WK_OK;
 }
 
+static wk_status take_outcome(request *self, wk_value *out) {
+    (void)out;
+    return wk__fs_reply(self);
+}
+
+/* Ends a step with the request's last system call, on its paths. */
+static wk_status end_with(request *self, wk__syscall last) {
+    last.path = self->path;
+    last.other_path = self->other_path;
+    return wk__fs_then(self, last, take_outcome);
+}
+
+static bool is_string(const wk_value *data) {
+    return data->kind == WK_TEXT || data->kind == WK_BYTES;
+}
+
 wk_future wk_fs_open(wk_handle *handle, const char *path, uint32_t how, uint32_t permissions,
                      uint64_t offset) {
-    return submit_cancellable(handle, (request){.perform = wk__open_stream,
+    return submit_cancellable(handle, (request){.perform = wk__open_file,
+                                                .use_fd = wk__make_stream,
                                                 .path = path,
                                                 .how = how,
                                                 .permissions = permissions,
@@ -73,22 +98,47 @@ wk_future wk_fs_open(wk_handle *handle, const char *path, uint32_t how, uint32_t
 }
 
 wk_future wk_fs_read(wk_handle *handle, const char *path, size_t limit) {
-    return submit_cancellable(
-        handle,
-        (request){.perform = wk__read_whole, .path = path, .how = WK_FILE_READ, .amount = limit});
+    return submit_cancellable(handle, (request){.perform = wk__open_file,
+                                                .use_fd = wk__read_whole,
+                                                .path = path,
+                                                .how = WK_FILE_READ,
+                                                .amount = limit});
 }
 
 wk_future wk_fs_write(wk_handle *handle, const char *path, wk_value data, uint32_t how,
                       uint32_t permissions) {
-    if (how == WK_FILE_READ || (data.kind != WK_TEXT && data.kind != WK_BYTES)) {
+    if (how == WK_FILE_READ || !is_string(&data)) {
         wk_value_drop(&data);
         return wk_fail(WK_E_INVALID);
     }
-    return submit_cancellable(handle, (request){.perform = wk__write_whole,
+    return submit_cancellable(handle, (request){.perform = wk__open_file,
+                                                .use_fd = wk__write_whole,
                                                 .path = path,
                                                 .data = data,
                                                 .how = how,
                                                 .permissions = permissions});
+}
+
+wk_future wk_fs_replace(wk_handle *handle, const char *path, wk_value data, uint32_t permissions) {
+    if (!is_string(&data)) {
+        wk_value_drop(&data);
+        return wk_fail(WK_E_INVALID);
+    }
+    return submit(handle, (request){.perform = wk__replace_file,
+                                    .blocks = true,
+                                    .path = path,
+                                    .data = data,
+                                    .permissions = permissions});
+}
+
+wk_future wk_fs_copy(wk_handle *handle, const char *from, const char *to, uint32_t how) {
+    if (!to || (how != WK_FILE_WRITE && how != WK_FILE_CREATE)) {
+        return wk_fail(WK_E_INVALID);
+    }
+    return submit_cancellable(
+        handle,
+        (request){
+            .perform = wk__copy_file, .blocks = true, .path = from, .other_path = to, .how = how});
 }
 
 static const char *type_name(mode_t mode) {
@@ -113,10 +163,10 @@ static wk_value seconds(struct timespec time) {
 }
 
 static wk_status describe(request *self, wk_value *out) {
-    struct stat file;
-    if (fstatat(AT_FDCWD, self->path, &file, self->option ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
-        return wk__errno_status();
+    if (self->failure != WK_OK) {
+        return self->failure;
     }
+    const struct stat file = self->file.facts;
     wk__items facts = {0};
     wk__items_add_text(&facts, "type");
     wk__items_add_text(&facts, type_name(file.st_mode));
@@ -132,9 +182,13 @@ static wk_status describe(request *self, wk_value *out) {
     return wk__items_map(&facts, out);
 }
 
+static wk_status look_up(request *self, wk_value *out) {
+    return wk__fs_look_up(self, self->option, describe, out);
+}
+
 wk_future wk_fs_stat(wk_handle *handle, const char *path, bool follow) {
     return submit_cancellable(handle,
-                              (request){.perform = describe, .path = path, .option = follow});
+                              (request){.perform = look_up, .path = path, .option = follow});
 }
 
 static int compare_names(const void *first, const void *second) {
@@ -167,7 +221,8 @@ static wk_status list_names(request *self, wk_value *out) {
 }
 
 wk_future wk_fs_list(wk_handle *handle, const char *path) {
-    return submit_cancellable(handle, (request){.perform = list_names, .path = path});
+    return submit_cancellable(handle,
+                              (request){.perform = list_names, .blocks = true, .path = path});
 }
 
 static wk_status ensure_directory(const char *path, mode_t permissions) {
@@ -179,7 +234,8 @@ static wk_status ensure_directory(const char *path, mode_t permissions) {
 static wk_status make_directory(request *self, wk_value *out) {
     (void)out;
     if (!self->option) {
-        return check(mkdir(self->path, (mode_t)self->permissions));
+        return end_with(self,
+                        (wk__syscall){.kind = WK__SYS_MKDIR, .permissions = self->permissions});
     }
     char *path = (char *)self->path; /* the request's own copy */
     for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
@@ -199,23 +255,43 @@ static wk_status make_directory(request *self, wk_value *out) {
 wk_future wk_fs_make_directory(wk_handle *handle, const char *path, uint32_t permissions,
                                bool parents) {
     return submit(handle, (request){.perform = make_directory,
+                                    .blocks = parents,
                                     .path = path,
                                     .permissions = permissions,
                                     .option = parents});
 }
 
+static wk_status take_rmdir(request *self, wk_value *out) {
+    (void)out;
+    return wk__fs_reply(self) == WK_E_NOTDIR ? self->failure : wk__fs_reply(self);
+}
+
+/* Unlinking a directory fails with EISDIR on Linux, and with EPERM elsewhere. */
+static wk_status take_unlink(request *self, wk_value *out) {
+    (void)out;
+    self->failure = wk__fs_reply(self);
+    if (self->failure != WK_E_ISDIR && self->failure != WK_E_PERM) {
+        return self->failure;
+    }
+    wk__syscall rmdir = {.kind = WK__SYS_UNLINK, .path = self->path, .flags = AT_REMOVEDIR};
+    return wk__fs_then(self, rmdir, take_rmdir);
+}
+
 static wk_status remove_path(request *self, wk_value *out) {
     (void)out;
-    return self->option ? wk__remove_tree(self->path) : check(remove(self->path));
+    wk__syscall unlink = {.kind = WK__SYS_UNLINK, .path = self->path};
+    return self->option ? wk__remove_tree(self->path) : wk__fs_then(self, unlink, take_unlink);
 }
 
 wk_future wk_fs_remove(wk_handle *handle, const char *path, bool recursive) {
-    return submit(handle, (request){.perform = remove_path, .path = path, .option = recursive});
+    return submit(
+        handle,
+        (request){.perform = remove_path, .blocks = recursive, .path = path, .option = recursive});
 }
 
 static wk_status rename_path(request *self, wk_value *out) {
     (void)out;
-    return check(rename(self->path, self->other_path));
+    return end_with(self, (wk__syscall){.kind = WK__SYS_RENAME});
 }
 
 wk_future wk_fs_rename(wk_handle *handle, const char *from, const char *to) {
@@ -224,7 +300,7 @@ wk_future wk_fs_rename(wk_handle *handle, const char *from, const char *to) {
 
 static wk_status make_link(request *self, wk_value *out) {
     (void)out;
-    return check(symlink(self->other_path, self->path));
+    return end_with(self, (wk__syscall){.kind = WK__SYS_SYMLINK});
 }
 
 wk_future wk_fs_symlink(wk_handle *handle, const char *target, const char *path) {
@@ -237,8 +313,10 @@ static wk_status set_permissions(request *self, wk_value *out) {
 }
 
 wk_future wk_fs_set_permissions(wk_handle *handle, const char *path, uint32_t permissions) {
-    return submit(handle,
-                  (request){.perform = set_permissions, .path = path, .permissions = permissions});
+    return submit(handle, (request){.perform = set_permissions,
+                                    .blocks = true,
+                                    .path = path,
+                                    .permissions = permissions});
 }
 
 static wk_status read_link(request *self, wk_value *out) {
@@ -248,7 +326,8 @@ static wk_status read_link(request *self, wk_value *out) {
 }
 
 wk_future wk_fs_read_link(wk_handle *handle, const char *path) {
-    return submit_cancellable(handle, (request){.perform = read_link, .path = path});
+    return submit_cancellable(handle,
+                              (request){.perform = read_link, .blocks = true, .path = path});
 }
 
 static wk_status find_real_path(request *self, wk_value *out) {
@@ -257,7 +336,8 @@ static wk_status find_real_path(request *self, wk_value *out) {
 }
 
 wk_future wk_fs_real_path(wk_handle *handle, const char *path) {
-    return submit_cancellable(handle, (request){.perform = find_real_path, .path = path});
+    return submit_cancellable(handle,
+                              (request){.perform = find_real_path, .blocks = true, .path = path});
 }
 
 static wk_status make_temporary_directory(request *self, wk_value *out) {
@@ -276,5 +356,6 @@ static wk_status make_temporary_directory(request *self, wk_value *out) {
 }
 
 wk_future wk_fs_make_temporary_directory(wk_handle *handle, const char *prefix) {
-    return submit(handle, (request){.perform = make_temporary_directory, .path = prefix});
+    return submit(handle,
+                  (request){.perform = make_temporary_directory, .blocks = true, .path = prefix});
 }

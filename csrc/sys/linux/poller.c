@@ -47,7 +47,7 @@ static wk_status new_main_set(const wk__poller *poller, int *out) {
 
 wk_status wk__poller_open(wk__poller *poller, const wk__poller_hooks *hooks) {
     poller->hooks = hooks;
-    poller->host_set = -1;
+    poller->host_set = poller->ring_fd = -1;
     poller->signal_fd = wk__fd_above_stdio(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (poller->signal_fd < 0) {
         return wk__errno_status();
@@ -186,7 +186,9 @@ static WK__COLD void replace_set(wk__poller *poller) {
     if (new_main_set(poller, &set) != WK_OK) {
         return;
     }
-    wk_status status = WK_OK;
+    wk_status status = poller->ring_fd < 0
+                           ? WK_OK
+                           : control(set, EPOLL_CTL_ADD, poller->ring_fd, EPOLLIN, SIGNAL_TOKEN);
     for (size_t fd = 0; fd < poller->capacity && status == WK_OK; fd++) {
         if (poller->entries[fd] && update(poller, (int)fd)) {
             status = control_entries(set, EPOLL_CTL_ADD, poller->entries[fd]);
@@ -243,6 +245,12 @@ bool wk__poller_is_open(wk__poller *poller, wk__registration *entry) {
 
 wk_status wk__poller_add(wk__poller *poller, wk__registration *entry) {
     return entry->is_owned ? wk__poller_borrow(poller, entry) : WK_OK;
+}
+
+wk_status wk__poller_add_ring(wk__poller *poller, int fd) {
+    wk_status status = control(poller->set, EPOLL_CTL_ADD, fd, EPOLLIN, SIGNAL_TOKEN);
+    poller->ring_fd = status == WK_OK ? fd : -1;
+    return status;
 }
 
 wk_status wk__poller_arm(wk__poller *poller, wk__registration *entry, uint32_t directions) {

@@ -75,6 +75,7 @@ static void set_histogram(lua_State *L, const char *name, const wk_histogram *hi
 }
 
 static int metrics(lua_State *L) {
+    static const char *const backends[] = {"unused", "pool", "io_uring"};
     wk_metrics runtime = {.size = sizeof runtime};
     wk_metrics set = {.size = sizeof set};
     wk_histogram poll_time;
@@ -103,6 +104,9 @@ static int metrics(lua_State *L) {
     set_count(L, "io_sources", runtime.io_sources);
     set_count(L, "blocking_threads", runtime.blocking_threads);
     set_count(L, "blocking_jobs", runtime.blocking_jobs);
+    set_count(L, "ring_jobs", runtime.ring_jobs);
+    lua_pushstring(L, backends[runtime.file_backend]);
+    lua_setfield(L, -2, "file_backend");
     wkl_push_seconds(L, runtime.busy_time);
     lua_setfield(L, -2, "busy_time");
     set_histogram(L, "poll_time", &poll_time);

@@ -26,9 +26,10 @@ typedef struct run {
     wk_value drained; /* the drain's outcome */
 } run;
 
-static bool has_pool_jobs(const wkl_state *state) {
+static bool has_file_calls(const wkl_state *state) {
     wk_metrics metrics = {.size = sizeof metrics};
-    return wk_handle_metrics(state->handle, &metrics) == WK_OK && metrics.blocking_jobs > 0;
+    return wk_handle_metrics(state->handle, &metrics) == WK_OK &&
+           metrics.blocking_jobs + metrics.ring_jobs > 0;
 }
 
 static bool has_draining_task(wkl_state *state) {
@@ -44,7 +45,7 @@ static bool has_draining_task(wkl_state *state) {
  * before it was cancelled, as on a stalled disk. */
 static bool is_stuck(run *self, wk_context *cx) {
     wkl_state *state = self->state;
-    while (self->file_call_limit.vtable != NULL || has_pool_jobs(state)) {
+    while (self->file_call_limit.vtable != NULL || has_file_calls(state)) {
         if (self->file_call_limit.vtable == NULL) {
             self->file_call_limit = wk_sleep(state->handle, FILE_CALL_LIMIT);
         }
@@ -57,7 +58,7 @@ static bool is_stuck(run *self, wk_context *cx) {
         if (outcome != WK_READY) {
             break;
         }
-        if (has_pool_jobs(state) && has_draining_task(state)) {
+        if (has_file_calls(state) && has_draining_task(state)) {
             self->is_stuck = true;
             return true;
         }

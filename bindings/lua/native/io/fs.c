@@ -46,21 +46,48 @@ static int fs_read(lua_State *L) {
     return wkl_await(L, wk_fs_read(wkl_handle(L), path, limit), wkl_finish_value);
 }
 
+/* A copy, since the work may outlive a task that is aborted. */
+static wk_value copy_bytes(lua_State *L, int index) {
+    size_t length = 0;
+    const char *bytes = wkl_check_bytes(L, index, &length);
+    wk_value data;
+    wk_status status = wk_bytes(bytes, length, &data);
+    if (status != WK_OK) {
+        wkl_raise_status(L, status);
+    }
+    return data;
+}
+
 static int fs_write(lua_State *L) {
     const char *path = wkl_check_text(L, 1);
-    size_t length = 0;
-    const char *bytes = wkl_check_bytes(L, 2, &length);
+    wkl_check_bytes(L, 2, NULL);
     wkl_check_options(L, 3, "mode permissions");
     uint32_t how = WK_FILE_WRITE +
                    wkl_choose(L, "the mode", wkl_option_text(L, 3, "mode"), modes + WK_FILE_WRITE);
     uint32_t permissions = option_permissions(L, 3, FILE_PERMISSIONS);
     wk_handle *handle = wkl_handle(L);
-    wk_value data; /* a copy, since the work may outlive a task that is aborted */
-    wk_status status = wk_bytes(bytes, length, &data);
-    if (status != WK_OK) {
-        return wkl_raise_status(L, status);
-    }
-    return wkl_await(L, wk_fs_write(handle, path, data, how, permissions), wkl_finish_true);
+    return wkl_await(L, wk_fs_write(handle, path, copy_bytes(L, 2), how, permissions),
+                     wkl_finish_true);
+}
+
+static int fs_replace(lua_State *L) {
+    const char *path = wkl_check_text(L, 1);
+    wkl_check_bytes(L, 2, NULL);
+    wkl_check_options(L, 3, "permissions");
+    uint32_t permissions = option_permissions(L, 3, FILE_PERMISSIONS);
+    wk_handle *handle = wkl_handle(L);
+    return wkl_await(L, wk_fs_replace(handle, path, copy_bytes(L, 2), permissions),
+                     wkl_finish_true);
+}
+
+static int fs_copy(lua_State *L) {
+    static const char *const copy_modes[] = {"w", "x", NULL};
+    const char *from = wkl_check_text(L, 1);
+    const char *to = wkl_check_text(L, 2);
+    wkl_check_options(L, 3, "mode");
+    bool is_exclusive = wkl_choose(L, "the mode", wkl_option_text(L, 3, "mode"), copy_modes) == 1;
+    uint32_t how = is_exclusive ? WK_FILE_CREATE : WK_FILE_WRITE;
+    return wkl_await(L, wk_fs_copy(wkl_handle(L), from, to, how), wkl_finish_true);
 }
 
 static int describe(lua_State *L, bool follow) {
@@ -139,11 +166,49 @@ static int fs_chmod(lua_State *L) {
     return wkl_await(L, wk_fs_set_permissions(wkl_handle(L), path, permissions), wkl_finish_true);
 }
 
+static uint64_t check_count(lua_State *L, int index) {
+    return (uint64_t)wkl_check_integer(L, index, 0, INT64_C(1) << 53);
+}
+
+static int file_read_at(lua_State *L) {
+    wk_stream *file = wkl_check_stream(L, 1);
+    uint64_t offset = check_count(L, 2);
+    size_t length = (size_t)wkl_check_integer(L, 3, 0, WKL_LARGEST_COUNT);
+    return wkl_await(L, wk_stream_read_at(file, offset, length), wkl_finish_value);
+}
+
+static int file_write_at(lua_State *L) {
+    wk_stream *file = wkl_check_stream(L, 1);
+    uint64_t offset = check_count(L, 2);
+    return wkl_await(L, wk_stream_write_at(file, offset, copy_bytes(L, 3)), wkl_finish_true);
+}
+
+static int file_truncate(lua_State *L) {
+    wk_stream *file = wkl_check_stream(L, 1);
+    return wkl_await(L, wk_stream_truncate(file, check_count(L, 2)), wkl_finish_true);
+}
+
+static int file_sync(lua_State *L) {
+    wk_stream *file = wkl_check_stream(L, 1);
+    wkl_check_options(L, 2, "data_only");
+    bool data_only = wkl_option_flag(L, 2, "data_only", false);
+    return wkl_await(L, wk_stream_sync(file, data_only), wkl_finish_true);
+}
+
 void wkl_open_fs(lua_State *L) {
+    static const wkl_function stream_methods[] = {
+        {"read_at", file_read_at, true},
+        {"write_at", file_write_at, true},
+        {"truncate", file_truncate, true},
+        {"sync", file_sync, true},
+        {0},
+    };
     static const wkl_function functions[] = {
         {"open", fs_open, true},
         {"read", fs_read, true},
         {"write", fs_write, true},
+        {"replace", fs_replace, true},
+        {"copy", fs_copy, true},
         {"stat", fs_stat, true},
         {"lstat", fs_lstat, true},
         {"list", fs_list, true},
@@ -157,5 +222,8 @@ void wkl_open_fs(lua_State *L) {
         {"tmpdir", fs_tmpdir, true},
         {0},
     };
+    wkl_push_methods(L, &wkl_stream_class);
+    wkl_set_functions(L, "wakeful.stream:", stream_methods);
+    lua_pop(L, 1);
     wkl_add_module(L, "fs", "", functions);
 }

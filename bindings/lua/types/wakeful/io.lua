@@ -104,6 +104,32 @@ function Stream:lines(...) end
 ---@return integer? position, string? message, string? code
 function Stream:seek(whence, offset) end
 
+--- Reads from an open file without moving its position: fewer bytes at its end, and nil past that.
+---@async
+---@param offset integer
+---@param count integer
+---@return string? data, string? message, string? code
+function Stream:read_at(offset, count) end
+
+--- Writes to an open file without moving its position.
+---@async
+---@param offset integer
+---@param data string
+---@return true? ok, string? message, string? code
+function Stream:write_at(offset, data) end
+
+--- Cuts an open file to `size` bytes, or extends it with zeros.
+---@async
+---@param size integer
+---@return true? ok, string? message, string? code
+function Stream:truncate(size) end
+
+--- Waits until what was written to an open file is on the disk.
+---@async
+---@param options? { data_only: boolean? }
+---@return true? ok, string? message, string? code
+function Stream:sync(options) end
+
 --- Writes all the parts as one, and waits while the peer is not reading.
 ---@async
 ---@param ... string|number

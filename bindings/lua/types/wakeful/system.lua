@@ -38,6 +38,22 @@ function wk.fs.read(path, options) end
 ---@return true? ok, string? message, string? code
 function wk.fs.write(path, data, options) end
 
+--- Replaces the file's contents atomically, and returns once they are on the disk.
+---@async
+---@param path string
+---@param data string
+---@param options? { permissions: integer? } for a file that does not exist yet
+---@return true? ok, string? message, string? code
+function wk.fs.replace(path, data, options) end
+
+--- Copies a regular file.
+---@async
+---@param from string
+---@param to string
+---@param options? { mode: "w"|"x"|nil }
+---@return true? ok, string? message, string? code
+function wk.fs.copy(from, to, options) end
+
 ---@async
 ---@param path string
 ---@return wakeful.Stat? facts, string? message, string? code
