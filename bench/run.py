@@ -51,7 +51,7 @@ def matches(name: str, patterns: list[str] | None) -> bool:
 
 def choose_peers(platform: Platform, workload: Workload, options: argparse.Namespace) -> list[str]:
     """Unless asked for more, runs each lesser peer on one Python, to keep the run short."""
-    peers = platform.peers(workload)
+    peers = [workload.peer] if workload.peer else platform.peers(workload)
     if options.peer:
         return [peer for peer in peers if matches(peer, options.peer)]
     if workload.extra:

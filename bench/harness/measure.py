@@ -147,6 +147,18 @@ def beside_redis(program: Program, environment: dict[str, str], *arguments: int)
                 server.kill()
 
 
+def among_files(command: Command, environment: dict[str, str], width: int, pages: int) -> Sample:
+    """The files go under the build directory, since the system's temporary one may be in memory."""
+    BUILD.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        for index in range(width):
+            with Path(directory, str(index)).open("wb", buffering=0) as file:
+                file.write((b"x" * 4095 + b"\n") * pages)
+                os.fsync(file.fileno())
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return {"": float(run(command, environment | {"BENCH_DIRECTORY": directory}))}
+
+
 def children_cpu_time() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return (usage.ru_utime + usage.ru_stime) * 1e9
@@ -167,6 +179,9 @@ def sample(program: Program, workload: Workload, count: int) -> Sample:
             return under_wrk(command, environment, workload)
         case Method.REDIS:
             return beside_redis(program, environment, count, workload.width)
+        case Method.FILES:
+            pages = count // workload.width if workload.width > 1 else 1
+            return among_files(command, environment, workload.width, pages)
         case Method.STARTUP:
             before = children_cpu_time()
             for _ in range(STARTS):

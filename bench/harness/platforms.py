@@ -176,7 +176,8 @@ class Python(Platform):
 
     def programs(self, runtime: str, entry: str) -> list[Program]:
         path = (("PYTHONPATH", str(self.package)),) if runtime == "wakeful" else ()
-        return [Program((self.python, BENCH / "python/main.py", runtime, entry), path)]
+        loop = "uvloop" if runtime == "aiofiles" else runtime
+        return [Program((self.python, BENCH / "python/main.py", loop, entry), path)]
 
 
 class Bridge(Python):

@@ -16,7 +16,7 @@ CHART = ROOT / "docs/performance.svg"
 RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 
 TIE = 1.15
-MAIN_PEERS = ("tokio", "uvloop", "cqueues", "lupa")
+MAIN_PEERS = ("tokio", "uvloop", "cqueues", "lupa", "aiofiles")
 GROWTH = {"spawn-10k": "spawn-1m", "timers-10k": "timers-1m", "echo": "echo-10k"}
 COLOURS = {"win": "#2a7f62", "tie": "#8a8f98", "loss": "#c8452f"}
 

@@ -11,6 +11,7 @@ class Method(Enum):
     LATENCY = auto()  # the client measures the 99th percentile
     HTTP = auto()
     REDIS = auto()  # the program measures itself, as a client of a Redis that is started for it
+    FILES = auto()  # as SELF, in a new directory with `width` files that are not cached
     STARTUP = auto()  # CPU time of the whole process
 
 
@@ -27,6 +28,7 @@ class Workload:
     extra: bool = False
     is_io: bool = False  # it uses Python's transports, so aiofastnet is a peer
     is_tls: bool = False
+    peer: str | None = None  # the only one, in place of the language's own
 
     def count(self, language: str) -> int:
         return self.counts.get(language, 1)
@@ -128,6 +130,11 @@ STANDARD = [
     Workload("call-now", {BRIDGE: "bridge.calls"}, counted(500_000)),
     Workload("pure-lua", {BRIDGE: "bridge.computes"}, counted(2_000)),
     Workload("pure-lua-sliced", {BRIDGE: "bridge.sliced"}, counted(2_000)),
+    Workload("read-uncached", {C: "read_pages"}, counted(8000), 32, Method.FILES),
+    Workload("read-file", {LUA: "read_file"}, counted(4000), method=Method.FILES, peer="luv"),
+    Workload(
+        "small-files", {PYTHON: "files.small"}, counted(300), method=Method.FILES, peer="aiofiles"
+    ),
 ]
 
 EXTRAS = [

@@ -93,6 +93,23 @@ function workloads.timeout(count, width)
     end)
 end
 
+function workloads.read_file(count)
+    local path, task = os.getenv "BENCH_DIRECTORY" .. "/0", running()
+    local function go_on(failure, result)
+        assert(resume(task, assert(result, failure)))
+    end
+    for _ = 1, count do
+        uv.fs_open(path, "r", 0, go_on)
+        local fd = suspend()
+        uv.fs_fstat(fd, go_on)
+        uv.fs_read(fd, suspend().size, 0, go_on)
+        assert(#suspend() == 4096)
+        uv.fs_close(fd, go_on)
+        suspend()
+    end
+    return count
+end
+
 local function serve(connection)
     local task = running()
     connection:read_start(function(_, data)

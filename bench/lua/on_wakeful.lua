@@ -76,6 +76,14 @@ function workloads.put_to_sleep(count)
     return asleep
 end
 
+function workloads.read_file(count)
+    local path = os.getenv "BENCH_DIRECTORY" .. "/0"
+    for _ = 1, count do
+        assert(#wk.fs.read(path) == 4096)
+    end
+    return count
+end
+
 local function serve(connection)
     repeat
         local data = connection:read_some(65536)

@@ -3,9 +3,11 @@
 //! The workloads on Tokio's current_thread runtime: see harness/workloads.py.
 
 use std::future::Future;
+use std::os::unix::io::AsRawFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Handle};
@@ -16,6 +18,7 @@ use tokio_util::task::LocalPoolHandle;
 
 const TASKS: u64 = 100;
 const READ_SIZE: usize = 65536;
+const PAGE_SIZE: usize = 4096;
 
 fn cpu_nanoseconds() -> f64 {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -75,6 +78,19 @@ async fn pool(count: u64, threads: u64) -> f64 {
     let tasks = (0..TASKS).map(|_| pool.spawn_pinned(move || repeat(count / TASKS, yield_now)));
     assert_eq!(join_all(tasks).await, count);
     start.elapsed().as_nanos() as f64 / count as f64
+}
+
+/// With read-ahead off, each read goes to the disk.
+async fn read_pages(index: u64, pages: u64) -> u64 {
+    let directory = std::env::var("BENCH_DIRECTORY").unwrap();
+    let mut file = File::open(format!("{directory}/{index}")).await.unwrap();
+    assert_eq!(unsafe { libc::posix_fadvise(file.as_raw_fd(), 0, 0, libc::POSIX_FADV_RANDOM) }, 0);
+    let mut page = vec![0; PAGE_SIZE];
+    for _ in 0..pages {
+        file.read_exact(&mut page).await.unwrap();
+        assert_eq!(page[PAGE_SIZE - 1], b'\n');
+    }
+    pages
 }
 
 /// The workloads that can start their tasks in either way.
@@ -175,6 +191,9 @@ impl<const LOCAL: bool> Workloads<LOCAL> {
                 let before = resident_bytes();
                 Self::put_to_sleep(count).await;
                 (resident_bytes() - before) / count as f64
+            }
+            "read_pages" => {
+                Self::batches(count, width, |index| read_pages(index, count / width)).await
             }
             "remote" => cost(count, remote(count)).await,
             "pool" => pool(count, width).await,
