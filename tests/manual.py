@@ -19,6 +19,8 @@ RUN_BY = {
     ("docs/embedding.md", "c"): "examples/CMakeLists.txt",
     ("docs/embedding.md", "python"): "tests/interop/test_docs.py",
     ("docs/embedding.md", "sh"): "tests/hosts/test_host_commands.py",
+    ("docs/files.md", "lua"): "tests/lua/fs_durable_spec.lua",
+    ("docs/files.md", "python"): "tests/python/test_files.py",
     ("docs/futures.md", "c"): "examples/CMakeLists.txt",
     ("docs/interop.md", "python"): "tests/interop/test_docs.py",
     ("docs/interop.md", "sh"): "tests/dist/test_commands.py",

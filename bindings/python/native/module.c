@@ -9,7 +9,7 @@
     X(errors) X(loop) X(loop_calls) X(handle) X(future) X(task) X(resumer) X(coroutine)            \
     X(timeout)                                                                                     \
     X(wait) X(functions) X(value) X(awaitable) X(guest) X(capsule)                                 \
-    X(channel) X(call) X(local) X(pool) X(runtime) X(dump) X(monitors)                             \
+    X(channel) X(call) X(local) X(pool) X(runtime) X(dump) X(monitors) X(file)                     \
     X(readers) X(stream) X(tls) X(inlet)                                                           \
     X(address) X(connection) X(datagram) X(child)                                                  \
     X(forwarding)

@@ -46,6 +46,7 @@ typedef struct wkpy_state {
         PyTypeObject *loop, *handle, *timer_handle, *threadsafe_handle, *future, *future_iterator;
         PyTypeObject *task, *resumer, *ready, *timeout, *wait, *opaque, *bridge;
         PyTypeObject *channel, *local_set, *shortcut, *guest, *dump, *tls, *inlet, *fd_table;
+        PyTypeObject *file_stream;
     } types;
     struct {
         PyObject *cancelled, *invalid_state;              /* asyncio's */

@@ -2,6 +2,8 @@
 
 from wakeful import _callbacks, _exit, _native
 from wakeful._dump import dump, dump_tasks
+from wakeful._files import BinaryFile, TextFile
+from wakeful._files import open as open  # not in __all__, where it would hide the built-in
 from wakeful._local import Local
 from wakeful._local_set import LocalSet, spawn_local
 from wakeful._loop import Loop, new_event_loop
@@ -29,6 +31,7 @@ from wakeful._runtime import Runtime, TickReport
 from wakeful._ticker import Ticker
 
 __all__ = [
+    "BinaryFile",
     "Channel",
     "ChannelClosed",
     "ClosedError",
@@ -42,6 +45,7 @@ __all__ = [
     "Metrics",
     "Runtime",
     "Task",
+    "TextFile",
     "TickReport",
     "Ticker",
     "Timeout",

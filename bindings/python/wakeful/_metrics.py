@@ -53,6 +53,10 @@ class Metrics:
     """How long steps and callbacks took, since the loop's metrics were first asked for."""
     wake_delay: Histogram
     """How long tasks stood between a wake and their step, since then."""
+    ring_jobs: int
+    """File calls that are queued or running on the io_uring."""
+    file_backend: str
+    """What runs file calls: "io_uring" or "pool", and "unused" before the first."""
 
 
 class _GuestTimer:

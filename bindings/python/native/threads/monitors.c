@@ -217,6 +217,7 @@ static PyObject *from_histogram(const wk_histogram *histogram) {
 }
 
 static PyObject *read_metrics(PyObject *Py_UNUSED(module), PyObject *runtime) {
+    static const char *const backends[] = {"unused", "pool", "io_uring"};
     wk_metrics read = {.size = sizeof read};
     wk_histogram poll_time = {0};
     wk_histogram wake_delay = {0};
@@ -228,13 +229,13 @@ static PyObject *read_metrics(PyObject *Py_UNUSED(module), PyObject *runtime) {
         return NULL;
     }
 #define FIELD(name) #name, (unsigned long long)read.name
-    return Py_BuildValue("{sKsKsKsKsKsKsdsKsKsKsKsKsKsKsNsN}", FIELD(spawned_tasks), FIELD(polls),
-                         FIELD(forced_yields), FIELD(remote_schedules), FIELD(driver_polls),
-                         FIELD(parks), "busy_time", wkpy_seconds(read.busy_time), FIELD(live_tasks),
-                         FIELD(local_queue_depth), FIELD(remote_queue_depth), FIELD(timers),
-                         FIELD(io_sources), FIELD(blocking_threads), FIELD(blocking_jobs),
-                         "poll_time", from_histogram(&poll_time), "wake_delay",
-                         from_histogram(&wake_delay));
+    return Py_BuildValue(
+        "{sKsKsKsKsKsKsdsKsKsKsKsKsKsKsNsNsKss}", FIELD(spawned_tasks), FIELD(polls),
+        FIELD(forced_yields), FIELD(remote_schedules), FIELD(driver_polls), FIELD(parks),
+        "busy_time", wkpy_seconds(read.busy_time), FIELD(live_tasks), FIELD(local_queue_depth),
+        FIELD(remote_queue_depth), FIELD(timers), FIELD(io_sources), FIELD(blocking_threads),
+        FIELD(blocking_jobs), "poll_time", from_histogram(&poll_time), "wake_delay",
+        from_histogram(&wake_delay), FIELD(ring_jobs), "file_backend", backends[read.file_backend]);
 #undef FIELD
 }
 

@@ -1,0 +1,119 @@
+"""The raw file under the standard library's buffers.
+
+It is a whole FileIO, and blocks as one unless it has the bytes at hand or is told to defer. So
+results never depend on what was fetched, and `file.buffer` and a finalizer's flush work as usual.
+"""
+
+import io
+from typing import TYPE_CHECKING, Any
+
+from wakeful._native import FileStream
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer, WriteableBuffer
+
+
+class RawFile(io.FileIO):
+    owner: FileStream | None = None
+    """The stream whose descriptor this is, if it was opened by its path."""
+
+    is_pipe = False
+
+    fetched: bytearray
+    """The bytes that follow what was read. A regular file's are a copy of those at `start`."""
+    start = 0
+    is_at_end = False
+    """The file ends after `fetched`. That holds for one call, since a file may grow."""
+
+    defers = False
+    """Writes go to `outbox`, and a close leaves the owner open."""
+    outbox: bytearray
+
+    has_moved = False
+    """Set by each write and seek."""
+
+    def __init__(self, file: Any, mode: str, closefd: bool, opener: Any = None) -> None:
+        self.fetched = bytearray()
+        self.outbox = bytearray()
+        super().__init__(file, mode, closefd, opener)
+
+    @property
+    def closefd(self) -> bool:
+        return self.owner is not None or super().closefd
+
+    def check_fetched(self) -> None:
+        """Forgets bytes that are not at the descriptor's position, which anyone may move."""
+        if not self.is_pipe and (position := self.tell()) != self.start:
+            self.forget_fetched()
+            self.start = position
+
+    def forget_fetched(self) -> None:
+        if not self.is_pipe:
+            self.fetched.clear()
+            self.is_at_end = False
+
+    def _take(self, size: int) -> bytearray | None:
+        if self.closed:
+            return None
+        if self.fetched:
+            self.check_fetched()
+        if not self.fetched and not self.is_at_end:
+            return None
+        taken = self.fetched[:size]
+        del self.fetched[:size]
+        if taken and not self.is_pipe:
+            self.start = super().seek(len(taken), io.SEEK_CUR)
+        return taken
+
+    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+        with memoryview(buffer) as view:
+            is_usable = view.c_contiguous and not view.readonly and view.nbytes > 0
+            taken = self._take(view.nbytes) if is_usable else None
+            if taken is not None:
+                view.cast("B")[: len(taken)] = taken
+                return len(taken)
+        return super().readinto(buffer)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if not self.readable():
+            return super().read(size)  # it raises
+        if size is None or size < 0:
+            return self.readall()
+        taken = self._take(size) if size else None
+        return super().read(size) if taken is None else bytes(taken)
+
+    def readall(self) -> bytes:
+        taken = bytes(self._take(len(self.fetched)) or b"")
+        if self.is_at_end:
+            return taken
+        rest = super().readall()
+        return taken + (rest or b"") if taken else rest
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        self.has_moved = True
+        self.forget_fetched()
+        if self.defers and not self.closed and self.writable():
+            with memoryview(data) as view:
+                self.outbox += view
+                return view.nbytes
+        self.write_outbox()
+        return super().write(data)
+
+    def write_outbox(self) -> None:
+        while self.outbox:
+            del self.outbox[: super().write(self.outbox)]
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        self.has_moved = True
+        return super().seek(offset, whence)
+
+    def close(self) -> None:
+        if self.closed or self.defers:
+            super().close()
+            return
+        try:
+            self.write_outbox()
+        finally:
+            super().close()
+            if self.owner is not None:
+                self.owner.close()
