@@ -213,9 +213,9 @@ class IOLoop(_UnixLoop):
         context: Context | None = None,
         **options: Any,
     ) -> asyncio.Transport:
-        from wakeful._tls import CarrierProtocol, TlsTransport  # a Python may lack `ssl`
+        from wakeful._tls import CarrierProtocol, SSLTransport  # a Python may lack `ssl`
 
-        tls = TlsTransport(self, protocol, sslcontext, waiter, **options)
+        tls = SSLTransport(self, protocol, sslcontext, waiter, **options)
         below = CarrierProtocol(tls)
         tls._ride(
             self._make_socket_transport(rawsock, below, extra=extra, server=server, context=context)

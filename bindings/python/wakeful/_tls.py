@@ -47,14 +47,15 @@ def _default_context(server_side: bool, server_hostname: str | None) -> ssl.SSLC
     if server_side:
         raise ValueError("Server side SSL needs a valid SSLContext")
     context = ssl.create_default_context()
-    context.check_hostname = bool(server_hostname)
+    if not server_hostname:
+        context.check_hostname = False
     return context
 
 
 class CarrierProtocol(_native.Inlet, asyncio.Protocol):
     """Passes the carrier's calls on to the TLS transport."""
 
-    def __init__(self, tls: "TlsTransport") -> None:
+    def __init__(self, tls: "SSLTransport") -> None:
         vars(self).update(
             connection_made=tls._begin,
             eof_received=tls._eof_arrived,
@@ -64,7 +65,7 @@ class CarrierProtocol(_native.Inlet, asyncio.Protocol):
         )
 
 
-class TlsTransport(_native.Tls):
+class SSLTransport(_native.Tls):
     """What a protocol gets for `ssl=`, and from `start_tls`."""
 
     # asyncio's sendfile reads the second, and aiohttp the first.
@@ -510,7 +511,7 @@ class TlsTransport(_native.Tls):
 
 async def start_tls(
     loop: Any, carrier: Any, protocol: asyncio.BaseProtocol, sslcontext: Any, **options: Any
-) -> TlsTransport:
+) -> SSLTransport:
     if not isinstance(sslcontext, ssl.SSLContext):
         raise TypeError(
             f"sslcontext is expected to be an instance of ssl.SSLContext, got {sslcontext!r}"
@@ -518,7 +519,7 @@ async def start_tls(
     if not getattr(carrier, "_start_tls_compatible", False):
         raise TypeError(f"transport {carrier!r} is not supported by start_tls()")
     waiter = loop.create_future()
-    tls = TlsTransport(loop, protocol, sslcontext, waiter, **options)
+    tls = SSLTransport(loop, protocol, sslcontext, waiter, **options)
     if carrier.is_closing():
         raise ConnectionResetError("the connection was closed before start_tls()")
     tls._is_connected = True

@@ -1,4 +1,4 @@
-/* The data path of a TLS transport. wakeful._tls.TlsTransport subclasses it, and has the handshake,
+/* The data path of a TLS transport. wakeful._tls.SSLTransport subclasses it, and has the handshake,
  * the shutdown and the methods that are called from here by name. Reading is in tls_read.c.
  *
  * It calls an ssl.SSLObject and its two MemoryBIOs, whose OpenSSL may be another copy than ours.
