@@ -43,8 +43,12 @@ if TYPE_CHECKING:
         def _process_self_data(self, data: bytes) -> None: ...
         def _read_from_self(self) -> None: ...
 
-        async def _sendfile_fallback(self, to: Any, file: Any, at: int, count: Any, /) -> int: ...
-        async def _sock_sendfile_native(self, to: Any, file: Any, at: int, n: Any, /) -> int: ...
+        async def _sendfile_fallback(
+            self, transp: Any, file: Any, offset: int, count: Any
+        ) -> int: ...
+        async def _sock_sendfile_native(
+            self, sock: Any, file: Any, offset: int, count: Any
+        ) -> int: ...
 
 else:
     _UnixLoop = asyncio.SelectorEventLoop
@@ -254,11 +258,11 @@ class IOLoop(_UnixLoop):
         return await send_file(transport, file, offset, count)
 
     async def _sendfile_fallback(
-        self, transport: Any, file: Any, offset: int, count: int | None
+        self, transp: Any, file: Any, offset: int, count: int | None
     ) -> int:
-        if isinstance(transport, _native.Stream | _native.Tls):
-            return await copy_file(transport, file, offset, count)
-        return await super()._sendfile_fallback(transport, file, offset, count)
+        if isinstance(transp, _native.Stream | _native.Tls):
+            return await copy_file(transp, file, offset, count)
+        return await super()._sendfile_fallback(transp, file, offset, count)
 
     async def _sock_sendfile_native(
         self, sock: socket.socket, file: Any, offset: int, count: int | None

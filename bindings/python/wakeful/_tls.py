@@ -30,11 +30,11 @@ _LINGER = 1.0
 
 
 class _Stage(enum.Enum):
-    HANDSHAKE = enum.auto()
-    OPEN = enum.auto()
-    FLUSHING = enum.auto()  # closing, with the close_notify still to send
-    SHUTDOWN = enum.auto()  # waiting for the peer's
-    CLOSED = enum.auto()  # waiting for the carrier to go, or gone
+    HANDSHAKE = "handshake"
+    OPEN = "open"
+    FLUSHING = "flushing"  # closing, with the close_notify still to send
+    SHUTDOWN = "shutdown"  # waiting for the peer's
+    CLOSED = "closed"  # waiting for the carrier to go, or gone
 
 
 def _timeout(name: str, seconds: float | None, default: float) -> float:
@@ -151,7 +151,7 @@ class SSLTransport(_native.Tls):
         self.set_protocol(protocol)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self._stage.name.lower()} over {self._carrier!r}>"
+        return f"<{type(self).__name__} {self._stage.value} over {self._carrier!r}>"
 
     def get_extra_info(self, name: str, default: Any = None) -> Any:
         if name in self._extra or self._carrier is None:
