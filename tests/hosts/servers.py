@@ -167,6 +167,9 @@ class Web(http.server.BaseHTTPRequestHandler):
             case "/chunked":
                 self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
                 self.wfile.write(b"3\r\none\r\n4\r\n two\r\n0\r\n\r\n")
+            case "/cut":  # no length, and no close_notify
+                self.close_connection = True
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nhalf")
             case "/never":
                 self.close_connection = True
                 self.rfile.read()

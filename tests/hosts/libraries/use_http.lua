@@ -19,6 +19,8 @@ end
 
 assert(http.request(plain .. "/moved"):find "flaky")
 assert(http.request(secure .. "/chunked") == "one two")
+assert(http.request(plain .. "/cut") == "half")
+assert(select(2, https.request(secure .. "/cut")) == "unexpected eof while reading")
 
 local function get(url, cafile)
   return https.request { url = url, verify = "peer", cafile = cafile, sink = ltn12.sink.null() }

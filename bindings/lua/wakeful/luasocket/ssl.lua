@@ -119,7 +119,7 @@ local function explain(self, wanted, message, code)
   elseif code ~= "ETLS" then
     return (select(2, object.fail(message, code)))
   elseif message:find "close_notify" then
-    return "closed"
+    return "unexpected eof while reading"
   end
   return message:find "certificate verify failed" and "certificate verify failed"
     or message:match "^.*: (.*)$"
