@@ -88,7 +88,8 @@ class Acceptor:
         for count in self._turn:
             try:
                 if self._is_native:
-                    accepted = _native.accept_tcp(sock.fileno, self._protocol_number, not count)
+                    # A second connection is rare, but after that a third is likely.
+                    accepted = _native.accept_tcp(sock.fileno, self._protocol_number, count != 1)
                 else:
                     accepted = accept(sock)
             except (BlockingIOError, InterruptedError):
@@ -101,8 +102,8 @@ class Acceptor:
                 return
             if accepted is None:
                 return
-            context = contextvars.copy_context()
-            context.run(self._serve, *accepted, context)
+            connection, address = accepted
+            self._serve(connection, address)
 
     def _back_off(self, error: OSError) -> None:
         """The socket stays readable, so the loop would spin."""
@@ -116,20 +117,20 @@ class Acceptor:
             }
         )
 
-    def _serve(self, connection: Any, address: Any, context: contextvars.Context) -> None:
+    def _serve(self, connection: Any, address: Any) -> None:
         loop, server, extra = self._loop, self._server, {"peername": address}
         if loop.get_debug():
             logger.debug("%r got a new connection from %r: %r", server, address, connection)
+        context = contextvars.copy_context()
         try:
-            protocol = self._factory()
+            protocol = context.run(self._factory)
             if server is not None and not server.is_serving():  # the factory has closed it
                 server = None
             if self._tls is None:
                 SocketTransport(loop, connection, protocol, None, extra, server, context)
             else:
-                loop._make_ssl_transport(
-                    connection, protocol, extra=extra, server=server, context=context, **self._tls
-                )
+                options = dict(self._tls, extra=extra, server=server, context=context)
+                context.run(loop._make_ssl_transport, connection, protocol, **options)
         except BaseException as error:
             connection.close()
             if isinstance(error, SystemExit | KeyboardInterrupt):

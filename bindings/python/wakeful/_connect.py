@@ -18,8 +18,9 @@ _SOCKET = socket.socket
 _OPTIONS = asyncio.BaseEventLoop.create_connection.__kwdefaults__ or {}
 
 
+# A method of the loop.
 async def create_connection(
-    loop: Any,
+    self: Any,
     protocol_factory: Callable[[], Any],
     host: Any = None,
     port: Any = None,
@@ -31,23 +32,23 @@ async def create_connection(
     if not (
         NONBLOCK
         and (not options or options.items() <= _OPTIONS.items())
-        and not loop.get_debug()
+        and not self.get_debug()
         and socket.socket is _SOCKET
         and _SOCKET.connect is socket.SocketType.connect
         and (attempt := _native.connect_tcp((host, port)))
     ):
         create = asyncio.BaseEventLoop.create_connection
-        return await create(loop, protocol_factory, host, port, **options)
+        return await create(self, protocol_factory, host, port, **options)
     sock, is_connected = attempt
     try:
         if is_connected:
             await _native.yield_now()
             await _native.yield_now()
         else:
-            await _until_connected(loop, sock, (host, port))
+            await _until_connected(self, sock, (host, port))
         protocol = protocol_factory()
-        started = loop.create_future()
-        transport = SocketTransport(loop, sock, protocol, started)
+        started = self.create_future()
+        transport = SocketTransport(self, sock, protocol, started)
     except BaseException:
         sock.close()
         raise

@@ -4,6 +4,7 @@
  * - The socket is closed once, after `connection_lost`, or by the finalizer.
  * - Whatever is queued runs in the transport's own context. */
 #include "asyncio/future.h"
+#include "asyncio/handle.h"
 #include "readers.h"
 #include "stream_state.h"
 
@@ -35,14 +36,17 @@ static int after(PyObject *raised, int status) {
 
 /* Queues the transport's own method. `second` may be NULL. */
 static int call_soon(wkpy_stream *self, PyObject *name, PyObject *first, PyObject *second) {
+    if (self->loop->debug &&
+        wkpy_discard(PyObject_CallMethod((PyObject *)self->loop, "_check_thread", NULL)) < 0) {
+        return -1;
+    }
     PyObject *method = PyObject_GetAttr((PyObject *)self, name);
     if (method == NULL) {
         return -1;
     }
-    PyObject *args[] = {(PyObject *)self->loop, method, first, second ? second : self->context,
-                        self->context};
-    int status = wkpy_discard(PyObject_VectorcallMethod(wkpy->names.call_soon, args, second ? 4 : 3,
-                                                        wkpy->keywords.context));
+    PyObject *args[] = {first, second};
+    int status = wkpy_discard(wkpy_call_soon(wkpy->types.handle, self->loop, method, args,
+                                             second != NULL ? 2 : 1, self->context));
     Py_DECREF(method);
     return status;
 }
@@ -107,8 +111,10 @@ static int open_stream(wkpy_stream *self, int fd, PyObject *waiter, PyObject *ex
     self->buffered = (char)is_buffered;
     self->server = Py_NewRef(server);
     self->is_open = true;
-    return call_soon(self, wkpy->names._begin, is_set(self->protocol) ? self->protocol : Py_None,
-                     waiter);
+    PyObject *protocol = Py_NewRef(self->protocol != NULL ? self->protocol : Py_None);
+    int status = call_soon(self, wkpy->names._begin, protocol, waiter);
+    Py_DECREF(protocol);
+    return status;
 }
 
 static PyObject *table_of(PyObject *loop) {
