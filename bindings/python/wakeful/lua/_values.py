@@ -76,7 +76,8 @@ class Table(Object, MutableMapping[Any, Any]):
         self._operate(_RAW_SET, key, None)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._operate(_KEYS))
+        keys: list[Any] = self._operate(_KEYS)
+        return iter(keys)
 
     def __len__(self) -> int:
         return len(self._operate(_KEYS))
