@@ -14,6 +14,9 @@
 
 enum { SNAPSHOT_TRIES = 3, CHUNK = 32 * 1024 };
 
+/* Pools nest only a few deep, and links may form a circle. */
+enum { MOST_LINKS = 4 };
+
 wk_status wk_dump_new(wk_dump **out) {
     if (!out) {
         return WK_E_INVALID;
@@ -299,8 +302,27 @@ static wk_status add(wk_dump *dump, wk_handle *handle, bool only_running, uint64
     return status == WK_OK ? dump->description.status : status;
 }
 
+/* A linked runtime that cannot be read, as one that has just ended, costs the dump nothing else. */
+// NOLINTNEXTLINE(misc-no-recursion): MOST_LINKS deep
+static void add_linked(wk_dump *dump, wk_handle *handle, uint64_t patience, int depth) {
+    wk_handle *other = NULL;
+    for (size_t index = 0; depth < MOST_LINKS && (other = wk__dump_linked(handle, index));
+         index++) {
+        if (!wk_handle_is_closed(other) && add(dump, other, false, patience) == WK_OK) {
+            add_linked(dump, other, patience, depth + 1);
+        }
+        wk_handle_release(other);
+    }
+}
+
 wk_status wk_dump_add_runtime(wk_dump *dump, wk_handle *handle, uint64_t patience) {
-    return add(dump, handle, false, patience);
+    wk_status status = add(dump, handle, false, patience);
+    if (status == WK_OK) {
+        uint64_t running = dump->running;
+        add_linked(dump, handle ? handle : wk_handle_current(), patience, 0);
+        dump->running = running;
+    }
+    return status;
 }
 
 wk_status wk_dump_add_running(wk_dump *dump, wk_handle *handle) {

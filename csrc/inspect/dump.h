@@ -64,6 +64,9 @@ static inline const char *wk__second_text(const wk__record *record) {
     return record->text + record->second;
 }
 
+/* The runtime of the handle's link at `index`, which the caller owns; or NULL. Any thread. */
+wk_handle *wk__dump_linked(wk_handle *handle, size_t index);
+
 /* Has `report` called, or writes to standard error, with `heading` and the dump's text. If `status`
  * is a failure, its message stands in for the text. */
 void wk__dump_report(const wk_dump *dump, wk_status status, const char *heading, wk_reporter report,

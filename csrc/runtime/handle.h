@@ -54,8 +54,9 @@ struct wk_handle {
     wk_park_hooks park_hooks;
     wk__notify core_is_free;
     wk__mutex announced_lock;
-    wk__link announced; /* open, attached sets with tasks in their own queues */
-    wk__link attached;  /* all open, attached sets; under `announced_lock` too */
+    wk__link announced;  /* open, attached sets with tasks in their own queues */
+    wk__link attached;   /* all open, attached sets; under `announced_lock` too */
+    wk__link dump_links; /* under `announced_lock` too */
     wk__blocking blocking;
     wk__core core;
     wk__closings closings;

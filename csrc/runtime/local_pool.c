@@ -13,6 +13,7 @@
 #include "sys/clock.h"
 
 #include <uv.h>
+#include <wakeful/describe.h>
 #include <wakeful/local_pool.h>
 #include <wakeful/timer.h>
 
@@ -92,9 +93,15 @@ static void drop_service(void *state) {
     wk_atomic_waker_clear(&worker->stop);
 }
 
+/* A worker that only waits for work is no task of the user's. */
+static void describe_service(void *state, wk_description *out) {
+    (void)state;
+    wk_describe_proxy(out);
+}
+
 wk_future wk_worker_serve(wk_worker *worker, wk_local_set *set, void *object) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,      "pool shutdown",
-                                            poll_service,  drop_service, NULL};
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND, "pool shutdown", poll_service,
+                                            drop_service,  NULL,    describe_service};
     if (!worker || !set || worker->has_reported) {
         return wk_fail(WK_E_INVALID);
     }

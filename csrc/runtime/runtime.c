@@ -58,6 +58,7 @@ static wk_status configure(wk_handle *handle, const wk_runtime_config *config) {
     handle->random_state = or_default(config->seed, wk__monotonic());
     wk__list_init(&handle->announced);
     wk__list_init(&handle->attached);
+    wk__list_init(&handle->dump_links);
     wk__closings_init(&handle->closings);
     wk__ring_init(&handle->ring);
     wk__blocking_init(

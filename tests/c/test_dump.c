@@ -135,6 +135,31 @@ static void equal_stacks_are_grouped_and_a_long_chain_stays_shallow(void **state
     finish(runtime);
 }
 
+static void link_runtimes(wk_runtime *from, wk_runtime *to, wk_dump_link **out) {
+    assert_ok(wk_dump_link_new(wk_runtime_handle(from), wk_runtime_handle(to), out));
+}
+
+static void a_linked_runtime_is_shown_while_it_is_linked_and_open(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    wk_runtime *other = NEW_RUNTIME();
+    wk_dump_link *link;
+    wk_dump_link *back;
+    start(other, "elsewhere", wk_yield_now());
+    link_runtimes(runtime, other, &link);
+    link_runtimes(other, runtime, &back);
+    assert_string_equal(dump_of(runtime), "- elsewhere: ready\n    spawned at app.c:7\n");
+    wk_dump_link_free(back);
+    wk_dump_link_free(link);
+    assert_string_equal(dump_of(runtime), "");
+
+    link_runtimes(runtime, other, &link);
+    wk_runtime_free(other);
+    assert_string_equal(dump_of(runtime), "");
+    finish(runtime);
+    wk_dump_link_free(link);
+}
+
 static void a_circle_is_shown_once_and_a_name_stays_text(void **state) {
     (void)state;
     wk_dump *dump;
@@ -323,6 +348,7 @@ int main(void) {
         CHECKED_TEST(a_task_stands_below_the_one_that_waits_for_it),
         CHECKED_TEST(each_wait_shows_what_it_is_on_and_no_value),
         CHECKED_TEST(equal_stacks_are_grouped_and_a_long_chain_stays_shallow),
+        CHECKED_TEST(a_linked_runtime_is_shown_while_it_is_linked_and_open),
         CHECKED_TEST(a_circle_is_shown_once_and_a_name_stays_text),
         CHECKED_TEST(a_vtable_from_before_the_slot_is_not_read_past_its_end),
         CHECKED_TEST(a_blocked_runtime_is_dumped_from_another_thread),

@@ -23,6 +23,13 @@ WK_API void wk_dump_free(wk_dump *dump);
  * process, so this also works while a task blocks that thread. */
 WK_API wk_status wk_dump_add_runtime(wk_dump *dump, wk_handle *handle, uint64_t patience);
 
+typedef struct wk_dump_link wk_dump_link;
+
+/* Has wk_dump_add_runtime on `handle` add `other` too while that is open, as for the workers of a
+ * pool that its tasks wait for. Retains both. The caller owns `*out`. Any thread. */
+WK_API wk_status wk_dump_link_new(wk_handle *handle, wk_handle *other, wk_dump_link **out);
+WK_API void wk_dump_link_free(wk_dump_link *link);
+
 /* Adds only what the runtime is running now, if anything. Any thread, in the same way. */
 WK_API wk_status wk_dump_add_running(wk_dump *dump, wk_handle *handle);
 
