@@ -26,6 +26,7 @@ RUN_BY = {
     ("docs/interop.md", "sh"): "tests/dist/test_commands.py",
     ("docs/lua-io.md", "lua"): "tests/lua/io_docs_spec.lua",
     ("docs/lua-libraries.md", "lua"): "tests/hosts/test_lua_libraries.py",
+    ("docs/lua-pool.md", "lua"): "tests/lua/guide_spec.lua",
     ("docs/lua.md", "lua"): "tests/lua/guide_spec.lua",
     ("docs/lua.md", "sh"): "tests/dist/test_commands.py",
     ("docs/performance.md", "sh"): "tests/interop/test_docs.py",  # short of measuring

@@ -1,4 +1,4 @@
--- The code in the README, docs/lua.md and examples/lua, run as users run it.
+-- The code in the README, docs/lua.md, docs/lua-pool.md and examples/lua, run as users run it.
 local io_support = require "io_support"
 local support = require "support"
 local wk = require "wakeful"
@@ -9,7 +9,9 @@ local function example(name, command)
   return command
 end
 
-for page, least_blocks in pairs { ["README.md"] = 1, ["docs/lua.md"] = 5 } do
+local LEAST_BLOCKS = { ["README.md"] = 1, ["docs/lua.md"] = 5, ["docs/lua-pool.md"] = 1 }
+
+for page, least_blocks in pairs(LEAST_BLOCKS) do
   describe(page, function()
     it("has code that prints what its comments say", function()
       support.run(function()

@@ -10,11 +10,11 @@ end
 
 local NAMES = [[array await bytes channel clock context coroutine current defer dump dump_on_signal
   dump_tasks event fileno install interval map metrics mutex next_timeout now null object on_error
-  pcall race run scope semaphore shield sleep spawn spawn_named test tick time timeout trace
+  pcall pool race run scope semaphore shield sleep spawn spawn_named test tick time timeout trace
   traceback version watchdog yield]]
 
--- These would change the rest of the run, or write files.
-local UNCALLED = { install = true, on_error = true, trace = true, watchdog = true }
+-- These would change the rest of the run, write files, or start a thousand threads.
+local UNCALLED = { install = true, on_error = true, pool = true, trace = true, watchdog = true }
 
 local METHODS = {
   "acquire", "available", "cancel", "clear", "close", "done", "is_closed", "is_set", "join", "recv",

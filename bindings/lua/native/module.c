@@ -52,7 +52,8 @@ static const wkl_upcalls upcalls = {.finalize = finalize,
                                     .on_stall = wkl_note_stall,
                                     .continue_relay = wkl_continue_relay,
                                     .failure_to_value = wkl_failure_to_value,
-                                    .channel_class = &wkl_channel_class};
+                                    .channel_class = &wkl_channel_class,
+                                    .open = wk_lua_open};
 
 static void add_functions(lua_State *L, const wkl_function *const *parts) {
     for (; *parts != NULL; parts++) {
@@ -62,8 +63,9 @@ static void add_functions(lua_State *L, const wkl_function *const *parts) {
 
 static void push_native_module(lua_State *L) {
     static const wkl_function *const parts[] = {
-        wkl_run_functions,  wkl_task_functions,  wkl_time_functions,    wkl_channel_functions,
-        wkl_sync_functions, wkl_error_functions, wkl_inspect_functions, NULL};
+        wkl_run_functions,     wkl_task_functions, wkl_time_functions,
+        wkl_channel_functions, wkl_sync_functions, wkl_error_functions,
+        wkl_inspect_functions, wkl_pool_functions, NULL};
     lua_newtable(L);
     add_functions(L, parts);
     wkl_add_module(L, "clock", "wakeful.clock.", wkl_clock_functions);
@@ -77,10 +79,11 @@ static void set_methods_of(lua_State *L, const char *name, const wkl_class *type
 }
 
 static void push_primitives(lua_State *L) {
-    static const wkl_function *const parts[] = {
-        wkl_task_primitives,    wkl_block_primitives,     wkl_error_primitives,
-        wkl_sync_primitives,    wkl_coroutine_primitives, wkl_wait_primitives,
-        wkl_monitor_primitives, wkl_time_primitives,      NULL};
+    static const wkl_function *const parts[] = {wkl_task_primitives,      wkl_block_primitives,
+                                                wkl_error_primitives,     wkl_sync_primitives,
+                                                wkl_coroutine_primitives, wkl_wait_primitives,
+                                                wkl_monitor_primitives,   wkl_time_primitives,
+                                                wkl_pool_primitives,      NULL};
     lua_newtable(L);
     add_functions(L, parts);
     wkl_set_functions(L, "wakeful.channel:", wkl_channel_primitives);
@@ -91,15 +94,14 @@ static void push_primitives(lua_State *L) {
 
 /* Each source gets the module and the primitives, and adds to both. */
 static void add_lua_side(wkl_state *state, lua_State *L) {
-    static const char *const sources[] = {"bare",      "protect",  "blocks",
-                                          "coroutine", "patterns", "test"};
+    static const char *const sources[] = {"bare",     "protect", "blocks", "coroutine",
+                                          "patterns", "pool",    "test"};
     static const struct {
         const char *name;
         wkl_kept which;
-    } exports[] = {{"deferred", WKL_KEPT_DEFERRED},
-                   {"note_error", WKL_KEPT_NOTE_ERROR},
-                   {"task_body", WKL_KEPT_TASK_BODY},
-                   {"task_rescue", WKL_KEPT_TASK_RESCUE},
+    } exports[] = {{"deferred", WKL_KEPT_DEFERRED},        {"note_error", WKL_KEPT_NOTE_ERROR},
+                   {"await_job", WKL_KEPT_AWAIT_JOB},      {"run_job", WKL_KEPT_RUN_JOB},
+                   {"task_body", WKL_KEPT_TASK_BODY},      {"task_rescue", WKL_KEPT_TASK_RESCUE},
                    {"run_deferred", WKL_KEPT_RUN_DEFERRED}};
     push_primitives(L);
     for (size_t index = 0; index < sizeof sources / sizeof *sources; index++) {

@@ -177,6 +177,45 @@ function Channel:is_closed() end
 ---@return wakeful.Channel
 function wk.channel(capacity, options) end
 
+---Worker threads, each with a Lua state of its own. A job is a function without upvalues, or the
+---name of a module and then that of its function. Arguments and results are copied.
+---@class wakeful.Pool
+---@operator len: integer
+local Pool = {}
+
+---Runs the job on the least loaded worker.
+---@param job function|string
+---@param ... any
+---@return wakeful.Task
+function Pool:spawn(job, ...) end
+
+---Runs the job on every worker.
+---@param job function|string
+---@param ... any
+---@return wakeful.Task[]
+function Pool:each(job, ...) end
+
+---Runs the job on the least loaded worker and waits for it. A cancellation reaches the job.
+---@async
+---@param job function|string
+---@param ... any
+---@return any ...
+function Pool:call(job, ...) end
+
+---Cancels the workers' tasks and waits for the threads. Fails if the grace cut something short.
+---@async
+---@return true? ok, string? message, string? code
+function Pool:close() end
+
+---@param threads? integer one for each processor by default
+---@param options? {grace?: number, time_slice?: number}
+---@return wakeful.Pool
+function wk.pool(threads, options) end
+
+---In a pool's worker, its number, from 1.
+---@type integer?
+wk.worker = nil
+
 ---A semaphore or a mutex.
 ---@class wakeful.Lock
 local Lock = {}

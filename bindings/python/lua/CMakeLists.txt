@@ -8,9 +8,9 @@ endif()
 
 wakeful_add_lua_binding(python_lua_binding ${lua})
 wakeful_python_module(lua/_glue arguments.c calls.c collector.c cycles.c errors.c interpreter.c
-                      links.c loops.c objects.c references.c requests.c tables.c)
+                      links.c loops.c modules.c objects.c references.c requests.c tables.c)
 target_include_directories(python_glue PRIVATE ../include)
-target_link_libraries(python_glue PRIVATE python_lua_binding ${lua})
+target_link_libraries(python_glue PRIVATE python_lua_binding ${lua} ${CMAKE_DL_LIBS})
 
 # The binding stays private, so that calls to it are direct and no other copy can answer them.
 target_link_options(python_glue PRIVATE LINKER:--exclude-libs,ALL)

@@ -60,6 +60,15 @@ static void leave_lua(void *data) {
     }
 }
 
+/* A pool's workers need the GIL to drop the Python objects that they were given. */
+static void run_blocking(void *Py_UNUSED(data), void (*wait)(void *), void *argument) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyThreadState *thread = PyEval_SaveThread();
+    wait(argument);
+    PyEval_RestoreThread(thread);
+    PyGILState_Release(gil);
+}
+
 void wkpl_report(void *data, const wk_value *error) {
     wkpl_interpreter *self = data;
     if (wk_error_status(error) == WK_E_CANCELLED) {
@@ -114,6 +123,9 @@ static int open_lua(wkpl_interpreter *self, const wk_lua_config *config) {
         if ((status = run_protected(L, open_libraries)) == WK_OK) {
             status = wk_lua_open(L, config);
         }
+        if (status == WK_OK && !(config->flags & WK_LUA_SAFE)) {
+            status = run_protected(L, wkpl_allow_c_modules);
+        }
         lua_settop(L, 0);
     }
     if (status != WK_OK) {
@@ -141,6 +153,8 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
         .push_host = wkpl_push_host,
         .to_host = wkpl_to_host,
         .on_failure = wkpl_report,
+        .prepare_worker = wkpl_allow_c_modules,
+        .run_blocking = run_blocking,
     };
     PyObject *owner;
     PyObject *function_type;

@@ -45,6 +45,9 @@ static inline wkpl_interpreter *wkpl_interpreter_of(lua_State *L) {
 /* Raises in Python, and returns -1, unless the interpreter is open and this is its thread. */
 int wkpl_check_usable(wkpl_interpreter *self);
 
+/* modules.c: has `require` and package.loadlib work for C modules. Needs no GIL. May raise. */
+int wkpl_allow_c_modules(lua_State *L);
+
 /* errors.c: these need the GIL. */
 
 /* The exception for a failure in Lua, which is borrowed; or NULL with another one set. */

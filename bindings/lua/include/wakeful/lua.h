@@ -80,6 +80,15 @@ typedef struct wk_lua_config {
     /* If not 0, the most tasks at one time. Past it a spawn raises, and wk_lua_call fails with
      * WK_E_LIMIT. */
     size_t max_tasks;
+
+    /* For wk.pool, which neither WK_LUA_NO_IO nor WK_LUA_SAFE allows. A worker's state has all the
+     * standard libraries and this state's flags and limits, but none of its hooks. */
+
+    /* Called on each worker's thread before its first job, to add the host's modules. May raise. */
+    lua_CFunction prepare_worker;
+    /* Must call `wait(argument)`, which blocks until a pool's workers have ended, as in lua_close.
+     * It lets a host release a lock that they need to drop its objects. */
+    void (*run_blocking)(void *data, void (*wait)(void *argument), void *argument);
 } wk_lua_config;
 
 /* Opens the module, makes it what `require "wakeful"` returns, and pushes it. Open the base,

@@ -3,7 +3,10 @@
 #ifndef WKL_API_API_H
 #define WKL_API_API_H
 
+#include "task/outcome.h"
 #include "task/state.h"
+
+#include <wakeful/inspect.h>
 
 extern const wkl_function wkl_block_primitives[];
 extern const wkl_function wkl_channel_primitives[];
@@ -14,6 +17,8 @@ extern const wkl_function wkl_error_functions[];
 extern const wkl_function wkl_error_primitives[];
 extern const wkl_function wkl_inspect_functions[];
 extern const wkl_function wkl_monitor_primitives[];
+extern const wkl_function wkl_pool_functions[];
+extern const wkl_function wkl_pool_primitives[];
 extern const wkl_function wkl_run_functions[];
 extern const wkl_function wkl_sync_functions[];
 extern const wkl_function wkl_sync_primitives[];
@@ -41,6 +46,15 @@ bool wkl_waits_on_shared_channel(const wkl_task *task);
 
 /* Pushes the dump of the state's tasks, as text. May raise. */
 void wkl_push_dump(wkl_state *state, lua_State *L);
+
+/* Adds the tasks of the workers of the state's pools. */
+void wkl_dump_pools(const wkl_state *state, wk_dump *dump);
+
+/* Stops the state's pools, and blocks until their workers have ended. */
+void wkl_close_pools(wkl_state *state);
+
+/* Has a future of wk_lua_call that was not polled yet make its error with `export_failure`. */
+void wkl_set_failure_export(wk_future call, wkl_failure_export export_failure);
 
 /* Counts a future of wk_lua_call as gone. */
 void wkl_uncount_call(wkl_state *state);

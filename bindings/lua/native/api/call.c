@@ -165,10 +165,17 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
                        .task = task,
                        .starts_in_place = known.starts_in_place,
                        .collect = known.collect != NULL ? known.collect : collect_list,
+                       .export_failure = wkl_failure_to_value,
                        .data = known.collect != NULL ? known.data : request.state};
     task->outcome.call = call;
     request.state->calls++;
     return (wk_future){call, &call_vtable};
+}
+
+void wkl_set_failure_export(wk_future call, wkl_failure_export export_failure) {
+    if (call.vtable == &call_vtable) {
+        ((wkl_call *)call.state)->export_failure = export_failure;
+    }
 }
 
 static int describe_failure(lua_State *L) {

@@ -36,6 +36,7 @@ void wkl_state_close(wkl_state *state) {
     }
     wkl_anchors_close(&state->anchors);
     wkl_drop_tasks(state);
+    wkl_close_pools(state);
     wkl_stop_collector(state);
     wk_waker_wake(state->observer.waker);
     wkl_store_waker(&state->observer.waker, (wk_waker){0});

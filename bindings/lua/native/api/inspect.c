@@ -1,4 +1,4 @@
-/* wk.dump, wk.dump_tasks and wk.metrics. A script sees only its own state's tasks. */
+/* wk.dump, wk.dump_tasks and wk.metrics. A script sees only its own tasks and its pools'. */
 #include "api/api.h"
 #include "base/arguments.h"
 #include "task/task.h"
@@ -20,6 +20,7 @@ static void push_rendered(wkl_state *state, lua_State *L,
         for (wkl_link *link = state->tasks.after; link != &state->tasks; link = link->after) {
             wk_dump_add_task(dump, WKL_ITEM(link, wkl_task, in_state)->runtime_task);
         }
+        wkl_dump_pools(state, dump);
         status = render(dump, &value);
     }
     wk_dump_free(dump);

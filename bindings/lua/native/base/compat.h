@@ -121,6 +121,15 @@ static inline int wkl_resume(lua_State *coroutine, lua_State *from, int argument
 #endif
 }
 
+/* lua_dump, with debug information. */
+static inline int wkl_dump_function(lua_State *L, lua_Writer writer, void *data) {
+#if LUA_VERSION_NUM >= 503
+    return lua_dump(L, writer, data, false);
+#else
+    return lua_dump(L, writer, data);
+#endif
+}
+
 /* Defines a continuation `name` that calls `body(L, status, context)`. */
 #if LUA_VERSION_NUM >= 503
 #define WKL_CONTINUATION(name, body)                                                               \

@@ -122,6 +122,7 @@ void wkl_describe_task(void *data, wk_description *out) {
         return;
     }
     describe_labels(out, task);
+    wk_describe_label(out, WK_LABEL_OWNER, task->state->config.name);
     if (wk_description_is_brief(out) || task->coroutine == NULL) {
         return;
     }

@@ -61,7 +61,7 @@ static void store_failure(wkl_task *task, lua_State *L) {
 
     if (task->outcome.call != NULL) {
         wk_value error = wk_nil();
-        state->upcalls->failure_to_value(state, L, -1, &error);
+        task->outcome.call->export_failure(state, L, -1, &error);
         complete_call(task, WK_FAILED, error);
     } else if (task->blocks.scope != NULL ? !wkl_fail_scope(task->blocks.scope, L)
                                           : !task->outcome.is_main) {

@@ -18,12 +18,16 @@ typedef struct wkl_task_object {
     };
 } wkl_task_object;
 
+/* Makes an error value of the failure at `index`. May raise. */
+typedef void (*wkl_failure_export)(wkl_state *state, lua_State *L, int index, wk_value *out);
+
 /* The future that wk_lua_call returns. It and its task point to each other while both last. */
 typedef struct wkl_call {
     wkl_state *state; /* retained */
     wkl_task *task;
     wk_poll (*collect)(void *data, lua_State *L, wk_value *out);
     void *data;
+    wkl_failure_export export_failure;
     wk_waker waker;
     wk_poll outcome;
     wk_value result;

@@ -87,6 +87,7 @@ wkl_state *wkl_state_open(lua_State *L, const wk_lua_config *config, const wkl_u
                          .name = name};
     state->config.name = config->name != NULL ? name.as.string.data : NULL;
     wkl_list_init(&state->drains);
+    wkl_list_init(&state->pools);
     wkl_list_init(&state->tasks);
     wkl_list_init(&state->slice.held);
     if (config->stuck_limit == 0) {

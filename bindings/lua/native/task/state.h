@@ -33,6 +33,8 @@ typedef enum wkl_kept {
     WKL_KEPT_TASK_RESCUE,
     WKL_KEPT_RUN_DEFERRED,
     WKL_KEPT_NOTE_ERROR,
+    WKL_KEPT_AWAIT_JOB,
+    WKL_KEPT_RUN_JOB,
     WKL_KEPT_SHAPES,      /* weak: table -> what it is on the host's side */
     WKL_KEPT_IDENTITIES,  /* weak: host object -> the one value that stands for it */
     WKL_KEPT_WITNESSES,   /* weak: see convert/weak.c */
@@ -47,6 +49,7 @@ typedef struct wkl_upcalls {
     lua_CFunction continue_relay;  /* see wkl_relay */
     void (*failure_to_value)(wkl_state *state, lua_State *L, int index, wk_value *out);
     const wkl_class *channel_class;
+    wk_status (*open)(lua_State *L, const wk_lua_config *config); /* for a pool's workers */
 } wkl_upcalls;
 
 struct wkl_state {
@@ -70,6 +73,7 @@ struct wkl_state {
     size_t task_count;
     size_t calls;    /* futures of wk_lua_call */
     wkl_link drains; /* futures of wk_lua_drain, which wait for those */
+    wkl_link pools;  /* whose workers may still run */
     wkl_task *running;
     uint64_t last_block_id;
     uint64_t cancellations; /* that have been raised in its tasks */

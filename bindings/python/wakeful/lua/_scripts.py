@@ -1,13 +1,10 @@
 """Reading scripts and finding modules as the `lua` command does."""
 
 import codecs
-import ctypes
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wakeful.lua import _glue
 from wakeful.lua._errors import LuaError
 
 _FIRST_LINE_COMMENT = re.compile(rb"\A#[^\r\n]*")
@@ -32,11 +29,6 @@ def _wide_encoding(source: bytes) -> str | None:
     if re.match(rb"\xff\xfe\0\0|\0\0\xfe\xff|[^\0]\0\0\0|\0\0\0[^\0]", source):
         return "UTF-32"
     return "UTF-16" if re.match(rb"\xff\xfe|\xfe\xff|[^\0]\0|\0[^\0]", source) else None
-
-
-def share_lua_symbols() -> None:
-    """Lets C modules find Lua's functions, which they expect of the program that loads them."""
-    ctypes.CDLL(_glue.__file__, os.RTLD_GLOBAL | os.RTLD_NOLOAD)
 
 
 def find_module(directories: Sequence[Path], name: object) -> tuple[bytes | None, str]:

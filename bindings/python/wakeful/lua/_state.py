@@ -116,7 +116,6 @@ class State:
                 None if self._print is None else self._print_line,
                 self._find_module,
                 [os.fsencode(folder) for folder in self._path],
-                _scripts.share_lua_symbols,
             )
         except BaseException:
             self._set._abandon()

@@ -1,5 +1,5 @@
 -- Gives a new state the libraries, the `require` and the `print` that its options ask for.
-local is_safe, print_line, find_module, folders, share_lua_symbols = ...
+local is_safe, print_line, find_module, folders = ...
 
 local package, loaded, concat = package, package.loaded, table.concat
 local error, load, select, tostring = error, load, select, tostring
@@ -39,21 +39,9 @@ if is_safe then
   return
 end
 
+-- A pool's workers cannot ask Python for a module, and look only where these two say.
 for index = #folders, 1, -1 do
-  package.cpath = folders[index] .. "/?.so;" .. package.cpath
-end
-
--- Lua's symbols could answer the calls of another Lua in the process. So they stay private until a
--- script is about to load a C module.
-local loadlib, searchpath = package.loadlib, package.searchpath
-
-table.insert(package.searchers, 4, function(name)
-  if searchpath(name, package.cpath) or searchpath(name:match "[^.]*", package.cpath) then
-    share_lua_symbols()
-  end
-end)
-
-function package.loadlib(...) -- luacheck: ignore 122
-  share_lua_symbols()
-  return loadlib(...)
+  local folder = folders[index]
+  package.path = folder .. "/?.lua;" .. folder .. "/?/init.lua;" .. package.path
+  package.cpath = folder .. "/?.so;" .. package.cpath
 end

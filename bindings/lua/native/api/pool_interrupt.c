@@ -1,0 +1,94 @@
+/* Stopping a worker's script that computes on past its grace, and so never sees its cancellation.
+ *
+ * A hook that is always set would slow every job down, and lua_sethook from another thread would
+ * race with Lua. It is safe in a signal handler on the script's own thread. So that thread is sent
+ * SIGURG, which does nothing where it is not caught, and is caught only while it is needed. */
+#include "api/interrupt.h"
+#include "api/pool.h"
+#include "task/task.h"
+
+#include <signal.h>
+
+/* Whether the task is past its grace, and has not had its cancellation yet. */
+static bool is_due(const wkl_worker *worker, const wkl_task *task) {
+    if (task == NULL || task->blocks.root.was_delivered) {
+        return false;
+    }
+    const wkl_job *job = wkl_job_of(task);
+    /* A task that a job has spawned outside any scope is not cancelled with it. */
+    bool is_jobs_own = job != NULL && (task->outcome.call != NULL || task->blocks.scope != NULL);
+    return atomic_load(&worker->pool->phase) >= WKL_POOL_PAST_GRACE ||
+           (is_jobs_own && atomic_load(&job->is_past_grace));
+}
+
+/* Raises one cancellation, as a wait would, so that shields hold and cleanup runs. */
+static void cancel_script(lua_State *L, lua_Debug *event) {
+    wkl_state *state = wkl_state_find(L);
+    if (state == NULL) {
+        lua_sethook(L, NULL, 0, 0);
+        return;
+    }
+    wkl_worker *worker = state->config.data;
+    wkl_task *task = state->running;
+    bool must_cancel = is_due(worker, task);
+    if (must_cancel && lua_getinfo(L, "S", event) && wkl_is_own_frame(event)) {
+        return;
+    }
+    wkl_set_hook(L, worker->saved_hook);
+    state->observer.is_interrupted = atomic_load(&worker->pool->phase) >= WKL_POOL_FORCED;
+    if (must_cancel) {
+        wkl_cancel(&task->blocks.root);
+        wk_handle_interrupt(state->handle);
+        if (task->blocks.innermost->is_cancelled) {
+            wkl_deliver_cancellation(task, L);
+        }
+    }
+}
+
+/* Runs in the signal handler, where Lua allows nothing but its hook functions. */
+static bool on_signal(void *data) {
+    wkl_worker *worker = data;
+    wkl_state *state = pthread_equal(pthread_self(), worker->thread) ? worker->state : NULL;
+    if (state == NULL || state->running == NULL) {
+        return true;
+    }
+    lua_State *L = state->coroutines.current;
+    if (atomic_load(&worker->pool->phase) >= WKL_POOL_FORCED) {
+        atomic_store(&worker->pool->losses, WK_E_TIMEOUT);
+        state->observer.is_interrupted = true;
+        wkl_stop_coroutine(L);
+    } else if (state->config.time_slice == 0 && is_due(worker, state->running)) {
+        if (lua_gethook(L) != cancel_script) {
+            worker->saved_hook = wkl_get_hook(L);
+        }
+        state->observer.is_interrupted = true; /* so that the hook is not taken for the user's */
+        lua_sethook(L, cancel_script, LUA_MASKCOUNT, 1);
+    }
+    return true;
+}
+
+void wkl_begin_interrupts(wkl_worker *worker) {
+    pthread_mutex_lock(&worker->lock);
+    if (worker->interrupters++ == 0 && !worker->has_ended &&
+        wk_signal_watch(worker->handle, SIGURG, WK_SIGNAL_BACKGROUND, &worker->watch) == WK_OK) {
+        wk_signal_on_delivery(worker->watch, on_signal, worker);
+    }
+    pthread_mutex_unlock(&worker->lock);
+}
+
+void wkl_end_interrupts(wkl_worker *worker) {
+    pthread_mutex_lock(&worker->lock);
+    if (--worker->interrupters == 0) {
+        wk_signal_release(worker->watch);
+        worker->watch = NULL;
+    }
+    pthread_mutex_unlock(&worker->lock);
+}
+
+void wkl_interrupt_worker(wkl_worker *worker) {
+    pthread_mutex_lock(&worker->lock);
+    if (worker->watch != NULL && !worker->has_ended) {
+        pthread_kill(worker->thread, SIGURG);
+    }
+    pthread_mutex_unlock(&worker->lock);
+}
