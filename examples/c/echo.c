@@ -32,9 +32,15 @@ static void drop_connection(void *state) {
     wk_free(self, sizeof *self);
 }
 
+/* Without this, a shutdown would drop the connection at once. With it, the peer has the grace in
+ * which to finish. */
+static void finish_conversation(void *state) {
+    (void)state;
+}
+
 static wk_future echo_connection(wk_stream *stream) {
     static const wk_future_vtable vtable = {sizeof vtable,   WK_SEND,         "echo",
-                                            poll_connection, drop_connection, NULL};
+                                            poll_connection, drop_connection, finish_conversation};
     connection *self = wk_alloc(sizeof *self);
     if (!self) {
         wk_stream_release(stream);

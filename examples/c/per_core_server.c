@@ -1,8 +1,12 @@
-/* An echo server with a thread for each core: `per_core_server [port]`. Ctrl-C stops it.
+/* An echo server with a thread for each core: `per_core_server [port]`. Ctrl-C or TERM stops it.
  *
  * Each worker has a listener of its own on the same port, and the kernel shares the connections
- * out. A connection then stays on its worker, and the workers share nothing. */
+ * out. A connection then stays on its worker, and the workers share nothing.
+ *
+ * The stop is graceful: the listeners close at once, and open connections get GRACE to finish. */
 #include "echo.h"
+
+#define GRACE (2 * WK_SECOND)
 
 /* Runs on a worker. `data` is the port, which the first worker fills in if it is 0. */
 static wk_future start_listening(void *data, void *object) {
@@ -43,7 +47,8 @@ int main(int argc, char **argv) {
     wk_status status = wk_runtime_new(NULL, &runtime);
     if (status == WK_OK && (status = wk_local_pool_new(NULL, &pool)) == WK_OK) {
         status = serve(runtime, pool, port);
-        wk_local_pool_shutdown(pool, WK_SECOND, WK_FOREVER);
+        /* This cancels every task. echo.c says what each makes of that. */
+        wk_local_pool_shutdown(pool, GRACE, WK_FOREVER);
     }
     wk_local_pool_free(pool);
     wk_runtime_free(runtime);
