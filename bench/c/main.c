@@ -25,10 +25,19 @@ static const struct {
     const char *name;
     workload *run;
 } workloads[] = {
-    {"spawn", run_spawn},     {"yield", run_yield},   {"pingpong", run_pingpong},
-    {"timeout", run_timeout}, {"timers", run_timers}, {"memory", run_memory},
-    {"remote", run_remote},   {"pool", run_pool},     {"read_pages", run_read_pages},
-    {"startup", run_startup}, {"echo", run_echo},     {"greedy_echo", run_greedy_echo},
+    {"spawn", run_spawn},
+    {"yield", run_yield},
+    {"pingpong", run_pingpong},
+    {"timeout", run_timeout},
+    {"timers", run_timers},
+    {"memory", run_memory},
+    {"remote", run_remote},
+    {"pool", run_pool},
+    {"pool_rounds", run_pool_rounds},
+    {"read_pages", run_read_pages},
+    {"startup", run_startup},
+    {"echo", run_echo},
+    {"greedy_echo", run_greedy_echo},
 };
 
 int main(int argc, char **argv) {

@@ -3,8 +3,9 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <wakeful/steps.h>
 
-enum { POOL_TASKS = 100 };
+enum { POOL_TASKS = 100, ROUND_TASKS = 64, STEPS_PER_ROUND = 30000, MODULUS = 1000003 };
 
 typedef struct remote {
     wk_handle *handle;
@@ -50,25 +51,69 @@ static wk_future make_yielder(void *times, void *object) {
     return yielder(*(const long *)times);
 }
 
-/* Real time, since CPU time cannot show what a second thread gains. */
-double run_pool(wk_runtime *runtime, long count, long width) {
-    wk_local_pool_config config = {.size = sizeof config, .threads = (uint32_t)width};
+/* Real time, since CPU time cannot show what a second thread gains. Each task gets its share of
+ * `count`, and resolves to how much it has done. */
+static double time_on_pool(wk_runtime *runtime, long count, long threads, int tasks,
+                           wk_future (*make)(void *share, void *object)) {
+    wk_local_pool_config config = {.size = sizeof config, .threads = (uint32_t)threads};
     wk_local_pool *pool;
     require(wk_local_pool_new(&config, &pool) == WK_OK);
-    long share = count / POOL_TASKS;
-    wk_factory factory = {.make = make_yielder, .data = &share};
+    long shares[POOL_TASKS];
     wk_join *joins[POOL_TASKS];
     long done = 0;
 
     double start = nanoseconds(CLOCK_MONOTONIC);
-    for (int i = 0; i < POOL_TASKS; i++) {
+    for (int i = 0; i < tasks; i++) {
+        shares[i] = (count + i) / tasks;
+        wk_factory factory = {.make = make, .data = &shares[i]};
         require(wk_spawn_pinned(pool, factory, &joins[i]) == WK_OK);
     }
-    for (int i = 0; i < POOL_TASKS; i++) {
+    for (int i = 0; i < tasks; i++) {
         wk_value result;
         require(wk_runtime_block_on(runtime, wk_join_future(joins[i]), &result) == WK_OK);
         done += result.as.integer;
     }
     require(done == count);
     return (nanoseconds(CLOCK_MONOTONIC) - start) / (double)count;
+}
+
+double run_pool(wk_runtime *runtime, long count, long width) {
+    return time_on_pool(runtime, count, width, POOL_TASKS, make_yielder);
+}
+
+typedef struct rounds {
+    wk_steps steps;
+    long share;
+    long done;
+    long digest;
+} rounds;
+
+static wk_poll poll_rounds(void *state, wk_context *cx, wk_value *out) {
+    rounds *self = state;
+    WK_STEPS_BEGIN(&self->steps, cx, out);
+    for (; self->done < self->share; self->done++) {
+        for (long step = 1; step <= STEPS_PER_ROUND; step++) {
+            self->digest = (self->digest * 31 + step) % MODULUS;
+        }
+        WK_AWAIT(wk_sleep(NULL, WK_MILLISECOND));
+    }
+    WK_RETURN(wk_integer(self->done));
+    WK_STEPS_END();
+}
+
+static void drop_rounds(void *state) {
+    wk_steps_drop(&((rounds *)state)->steps);
+    free(state);
+}
+
+static wk_future make_rounds(void *share, void *object) {
+    static const wk_future_vtable vtable = SEND_VTABLE(poll_rounds, drop_rounds);
+    (void)object;
+    rounds *self = allocate(1, sizeof *self);
+    self->share = *(const long *)share;
+    return (wk_future){self, &vtable};
+}
+
+double run_pool_rounds(wk_runtime *runtime, long count, long width) {
+    return time_on_pool(runtime, count, width, ROUND_TASKS, make_rounds);
 }

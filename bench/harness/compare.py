@@ -1,14 +1,14 @@
 """Runs Wakeful and its peers in turn on one workload, and makes rows of the samples."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from statistics import median
 from typing import NotRequired, TypedDict
 
 from .measure import Sample, sample
 from .platforms import CannotRun, Platform, Program
-from .workloads import PYTHON, Workload
+from .workloads import POOL_OF_ONE, PYTHON, Workload
 
 
 class Row(TypedDict):
@@ -44,6 +44,8 @@ class Contestant:
 @cache
 def install(platform: Platform, runtime: str) -> str | CannotRun:
     """The version, or the failure, which is remembered too."""
+    if runtime == POOL_OF_ONE:
+        return install(platform, "wakeful")
     try:
         return platform.install(runtime)
     except (CannotRun, FileNotFoundError) as error:
@@ -54,14 +56,16 @@ def enter(platform: Platform, runtime: str, entry: str) -> Contestant:
     installed = install(platform, runtime)
     if isinstance(installed, CannotRun):
         return Contestant(runtime, [], failure=str(installed))
-    return Contestant(runtime, platform.programs(runtime, entry), installed)
+    programs = platform.programs("wakeful" if runtime == POOL_OF_ONE else runtime, entry)
+    return Contestant(runtime, programs, installed)
 
 
 def play_round(contestants: list[Contestant], workload: Workload, count: int) -> None:
     for contestant in contestants:
+        its_workload = replace(workload, width=1) if contestant.name == POOL_OF_ONE else workload
         try:
             for program in [] if contestant.failure else contestant.programs:
-                taken = sample(program, workload, count)
+                taken = sample(program, its_workload, count)
                 contestant.samples.setdefault(program, []).append(taken)
         except CannotRun as error:
             contestant.failure = str(error)

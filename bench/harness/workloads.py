@@ -45,6 +45,7 @@ class Workload:
 
 
 C, PYTHON, LUA, BRIDGE = "C", "Python", "Lua", "Python and Lua"
+POOL_OF_ONE = "pool-of-1"  # a peer: Wakeful's own program, with a width of 1
 
 
 def named(entry: str, python: str) -> dict[str, str]:
@@ -60,6 +61,9 @@ TIMERS = Workload("timers", named("timers", "plain.timers"))
 ECHO = Workload("echo", named("echo", "servers.echo"), counted(32_000), 64, Method.ECHO, is_io=True)
 HTTP = Workload("http", {}, width=64, method=Method.HTTP, is_io=True)
 EXCHANGE = Workload("exchange", {}, counted(16_000), width=16, message_size=100, is_io=True)
+# 64 tasks share the count of rounds. A round computes for about 0.1 ms and sleeps for 1 ms, and its
+# cost is real time.
+POOL = Workload("pool", {C: "pool_rounds", LUA: "pool_rounds"}, counted(6400), peer=POOL_OF_ONE)
 LAYERS = {"": False, "-tls": True}
 
 STANDARD = [
@@ -125,6 +129,7 @@ STANDARD = [
         for suffix, is_tls in LAYERS.items()
     ),
     Workload("resty-redis", {LUA: "redis_get"}, counted(96_000), 32, Method.REDIS),
+    *(replace(POOL, name=f"pool-of-{threads}", width=threads) for threads in (2, 8)),
     Workload("lua-awaits-python", {BRIDGE: "bridge.awaits"}, counted(500_000)),
     Workload("python-awaits-lua", {BRIDGE: "bridge.awaited"}, counted(100_000)),
     Workload("call-now", {BRIDGE: "bridge.calls"}, counted(500_000)),

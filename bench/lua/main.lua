@@ -50,6 +50,8 @@ local function main()
         return runtime.spawn(1, 1)
     elseif name == "memory" then
         return measure(resident_bytes, runtime.put_to_sleep)
+    elseif name == "pool_rounds" then
+        return measure(runtime.real_nanoseconds, runtime.pool_rounds(width))
     elseif name == "timeout" then
         assert(runtime.put_to_sleep(width) == width)
         width = 100

@@ -84,6 +84,36 @@ function workloads.read_file(count)
     return count
 end
 
+local function do_rounds(share)
+    local sleep, digest = require("wakeful").sleep, 0
+    for _ = 1, share do
+        for step = 1, 10000 do
+            digest = (digest * 31 + step) % 1000003
+        end
+        sleep(0.001)
+    end
+    return share, digest
+end
+
+--- Starts the pool, and gives the workload.
+function workloads.pool_rounds(threads)
+    local pool, task_count = wk.pool(threads), 64
+    return function(count)
+        local tasks, done = {}, 0
+        for index = 1, task_count do
+            tasks[index] = pool:spawn(do_rounds, math.floor((count + index - 1) / task_count))
+        end
+        for index = 1, task_count do
+            done = done + tasks[index]:join()
+        end
+        return done
+    end
+end
+
+function workloads.real_nanoseconds()
+    return wk.now() * 1e9
+end
+
 local function serve(connection)
     repeat
         local data = connection:read_some(65536)
