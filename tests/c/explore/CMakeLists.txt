@@ -5,7 +5,7 @@ endif()
 
 get_target_property(sources wakeful_objects SOURCES)
 set(calls ${sources})
-list(FILTER calls INCLUDE REGEX "/io/(offload|resource|secret)\\.c$")
+list(FILTER calls INCLUDE REGEX "/io/(describe_fd|offload|resource|secret)\\.c$")
 # The explorer supplies the locks and the waits on a word.
 list(FILTER sources EXCLUDE REGEX "/csrc/(io/|inspect/|sys/mutex|sys/[a-z]+/word)")
 add_library(wakeful_explored STATIC ${sources} ${calls})
