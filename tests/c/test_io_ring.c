@@ -32,9 +32,10 @@ int io_uring_queue_init_params(unsigned size, struct io_uring *ring, struct io_u
     if (result == 0 && kernel.refused_operation) {
         struct io_uring_restriction allowed[IORING_OP_LINKAT + 1] = {
             {.opcode = IORING_RESTRICTION_SQE_FLAGS_ALLOWED, .sqe_flags = IOSQE_ASYNC}};
-        for (uint8_t operation = 0; operation < IORING_OP_LINKAT; operation++) {
+        for (int operation = 0; operation < IORING_OP_LINKAT; operation++) {
             allowed[operation + 1].opcode = IORING_RESTRICTION_SQE_OP;
-            allowed[operation + 1].sqe_op = operation == kernel.refused_operation ? 0 : operation;
+            allowed[operation + 1].sqe_op =
+                (uint8_t)(operation == kernel.refused_operation ? 0 : operation);
         }
         unsigned fd = (unsigned)ring->ring_fd;
         assert_ok(io_uring_register(fd, IORING_REGISTER_RESTRICTIONS, allowed, COUNT_OF(allowed)));

@@ -62,19 +62,19 @@ static inline int wk__fs_next_pause(int last) {
 }
 
 /* Ends a step: describes `path` in `file`, or stores the `failure`, and goes on with `next`. */
-wk_status wk__fs_look_up(wk__fs_request *request, bool follow, wk__fs_step next, wk_value *out);
+wk_status wk__fs_look_up(wk__fs_request *self, bool follow, wk__fs_step next, wk_value *out);
 
 /* A first step. Opens `path` as `how` says, and goes on with `use_fd`: on the pool unless the file
  * `is_local`. It commits the call if that has an effect. */
-wk_status wk__open_file(wk__fs_request *request, wk_value *out);
+wk_status wk__open_file(wk__fs_request *self, wk_value *out);
 
 /* Takes O_NONBLOCK off the fd that was opened. */
-void wk__fs_allow_blocking(const wk__fs_request *request);
+void wk__fs_allow_blocking(const wk__fs_request *self);
 
 /* These are the `use_fd` of wk_fs_open, wk_fs_read and wk_fs_write. */
-wk_status wk__make_stream(wk__fs_request *request, wk_value *out);
-wk_status wk__read_whole(wk__fs_request *request, wk_value *out);
-wk_status wk__write_whole(wk__fs_request *request, wk_value *out);
+wk_status wk__make_stream(wk__fs_request *self, wk_value *out);
+wk_status wk__read_whole(wk__fs_request *self, wk_value *out);
+wk_status wk__write_whole(wk__fs_request *self, wk_value *out);
 
 /* These perform wk_fs_copy and wk_fs_replace, and block. */
 wk_status wk__copy_file(wk__fs_request *request, wk_value *out);
