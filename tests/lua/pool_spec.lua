@@ -164,7 +164,7 @@ describe("a job's error", function()
 
   it("is a copy, or else has the fields that can be copied", with_pool(1, function(pool)
     assert.same({ false, { code = 7 } }, { wk.pcall(pool.call, pool, "_G", "error", { code = 7 }) })
-    assert.same({ n = 2, false }, pack(wk.pcall(pool.call, pool, "_G", "error")))
+    assert.same({ false, false }, { wk.pcall(pool.call, pool, "_G", "error", false) })
     local problem = fails("^an object$", pool.call, pool, function()
       error(setmetatable({ status = 404, retry = print }, { __tostring = function()
         return "an object"
