@@ -22,6 +22,8 @@ RUN_BY = {
     ("docs/files.md", "lua"): "tests/lua/fs_durable_spec.lua",
     ("docs/files.md", "python"): "tests/python/test_files.py",
     ("docs/futures.md", "c"): "examples/CMakeLists.txt",
+    ("docs/hangs.md", "python"): "tests/hosts/test_hangs.py",
+    ("docs/hangs.md", "text"): "tests/hosts/test_hangs.py",
     ("docs/interop.md", "python"): "tests/interop/test_docs.py",
     ("docs/interop.md", "sh"): "tests/dist/test_commands.py",
     ("docs/lua-io.md", "lua"): "tests/lua/io_docs_spec.lua",

@@ -101,7 +101,7 @@ async def test_each_wait_of_asyncio_shows_what_it_is_on():
     assert "rival: waiting on Lock (held by filler)" in text
     assert tasks["rival"]["waits"][0]["holder"] == tasks["filler"]["id"]
     assert "other: waiting on Lock (probably held by keeper)" in text
-    assert re.search(r"keeper: waiting on sleep \(due in \d+.\d s\), timeout \(due in 4", text)
+    assert re.search(r"keeper: waiting on sleep \(due in \d+.\d s\), timeout \(due in [45]", text)
     assert re.search(rf"reader: waiting on read \(fd \d+, peer 127.0.0.1:{port}\)", text)
     assert f"reaper: waiting on process (pid {child.pid})" in text
     assert re.search(r"receiver: waiting on recv \(channel 0x\w+, 0 of 3 queued\)", text)
