@@ -137,6 +137,10 @@ void wk_describe_task(wk_description *out, uint64_t key) {
     wk__record_add(out, WK__RECORD_AWAITS, key, NULL, NULL);
 }
 
+void wk_describe_waited(wk_description *out, uint64_t time) {
+    wk__record_add(out, WK__RECORD_WAITED, time, NULL, NULL);
+}
+
 void wk_describe_frame(wk_description *out, const char *file, int32_t line, const char *function) {
     wk__record_add(out, WK__RECORD_FRAME, line > 0 ? (uint64_t)line : 0, file, function);
 }

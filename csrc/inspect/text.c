@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "inspect/dump.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +22,7 @@ typedef struct item {
     const wk__node *first; /* of its group */
 } item;
 
-enum { IS_AWAITED = 1, IS_PLACED = 2 };
+enum { IS_AWAITED = 1, IS_PLACED = 2, HAS_NAMESAKE = 4 };
 
 typedef struct writer {
     wk__graph graph;
@@ -125,6 +126,9 @@ static int by_group(const void *left, const void *right) {
 
 static void put_name(writer *self, const char *before, const wk__node *node) {
     put_text(self, before, wk__node_name(node), "");
+    if (*marks_of(self, node) & HAS_NAMESAKE) {
+        put(self, "#%" PRId64, node->id);
+    }
     if (node->labels[WK_LABEL_OWNER]) {
         put_text(self, " [", node->labels[WK_LABEL_OWNER], "]");
     }
@@ -243,6 +247,25 @@ static void put_level(writer *self, size_t start, int depth) {
     }
 }
 
+/* Tasks that share a name are told apart by their ids. This borrows `order`, which is empty. */
+static void mark_namesakes(writer *self) {
+    size_t count = 0;
+    for (size_t index = 0; index < self->graph.count; index++) {
+        const wk__node *node = &self->graph.nodes[index];
+        if (!node->is_proxy) {
+            uint64_t hash = mix(mix(1, 0, wk__node_name(node)), 0, node->labels[WK_LABEL_OWNER]);
+            self->order[count++] = (item){node, hash, node};
+        }
+    }
+    qsort(self->order, count, sizeof *self->order, by_stack);
+    for (size_t index = 1; index < count; index++) {
+        if (self->order[index].stack == self->order[index - 1].stack) {
+            *marks_of(self, self->order[index].node) |= HAS_NAMESAKE;
+            *marks_of(self, self->order[index - 1].node) |= HAS_NAMESAKE;
+        }
+    }
+}
+
 static void put_forest(writer *self) {
     const wk__graph *graph = &self->graph;
     const wk__node *end = graph->nodes + graph->count;
@@ -277,6 +300,7 @@ wk_status wk_dump_text(const wk_dump *dump, wk_value *out) {
     }
     if (self.status == WK_OK) {
         self.marks = (uint8_t *)(self.order + self.graph.count);
+        mark_namesakes(&self);
         put_forest(&self);
     }
     if (self.status == WK_OK) {

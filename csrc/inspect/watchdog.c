@@ -30,6 +30,8 @@ struct wk_watchdog {
     pthread_t thread;
     wk_reporter report;
     void *data;
+    void (*prepare)(void *data);
+    void *prepare_data;
 };
 
 static progress read_progress(const wk_handle *handle) {
@@ -101,9 +103,19 @@ static void report_stall(const wk_watchdog *self, uint64_t held) {
 static void *watch(void *data) {
     wk_watchdog *self = data;
     for (uint64_t held; wk_watchdog_wait(self, &held) == WK_OK;) {
+        if (self->prepare) {
+            self->prepare(self->prepare_data);
+        }
         report_stall(self, held);
     }
     return NULL;
+}
+
+void wk_watchdog_on_stall(wk_watchdog *watchdog, void (*prepare)(void *data), void *data) {
+    if (watchdog) {
+        watchdog->prepare = prepare;
+        watchdog->prepare_data = data;
+    }
 }
 
 wk_status wk_watchdog_start(wk_watchdog *watchdog, wk_reporter report, void *data) {

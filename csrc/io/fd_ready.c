@@ -4,7 +4,6 @@
  * nothing, so a wait that goes on looks for one at growing intervals. */
 #include "base/alloc.h"
 #include "driver/source.h"
-#include "future/description.h"
 #include "io/resource.h"
 #include "runtime/handle.h"
 
@@ -92,7 +91,7 @@ static void describe_ready(void *state, wk_description *out) {
     const awaiting *self = state;
     wk_describe_fd(out, self->direction == WK_READABLE ? "readable" : "writable",
                    wk_io_fd(self->io));
-    wk__record_add(out, WK__RECORD_WAITED, wk__monotonic() - self->began, NULL, NULL);
+    wk_describe_waited(out, wk__monotonic() - self->began);
 }
 
 static const wk_future_vtable ready_vtable = {

@@ -19,7 +19,7 @@ void wk__task_describe(wk_task *task, bool is_running, wk_description *out) {
     wk_describe_label(out, WK_LABEL_NAME, wk_task_name(task));
     wk_describe_label(out, WK_LABEL_SITE, task->site);
     if (is_waiting && since != 0) {
-        wk__record_add(out, WK__RECORD_WAITED, wk__monotonic() - since, NULL, NULL);
+        wk_describe_waited(out, wk__monotonic() - since);
     }
     if (is_running && out->flush) {
         out->flush(out); /* its name is safe then, whatever its frames hold */

@@ -120,8 +120,8 @@ static void equal_stacks_are_grouped_and_a_long_chain_stays_shallow(void **state
     }
     run_turns(runtime, 1);
     const char *text = dump_of(runtime);
-    assert_has(text, "- 10000 tasks with the same stack\n    connection: waiting on query");
-    assert_has(text, "\n  - 10000 tasks with the same stack\n      query: waiting on sleep");
+    assert_has(text, "- 10000 tasks with the same stack\n    connection#");
+    assert_has(text, "\n  - 10000 tasks with the same stack\n      query#");
     assert_has(text, "and 9995 more\n");
     assert_true(strlen(text) < 1000);
 

@@ -13,6 +13,7 @@ import threading
 import pytest
 
 import wakeful
+import wakeful.lua
 
 
 async def settle():
@@ -158,6 +159,24 @@ def test_equal_stacks_are_grouped_with_their_site_and_wait():
     waiting = [task for task in tasks if task["site"] == line_of(main, 4)]
     assert len(waiting) == 1000
     assert all(task["waited"] >= 0.02 for task in waiting)
+
+
+def test_a_lua_task_shows_its_state_beside_a_task_of_asyncios_own_class():
+    async def main():
+        async with wakeful.lua.State(name="tenant 7") as lua:
+            wait = await lua.run("return function() require('wakeful').sleep(1000) end", name="a")
+            tasks = asyncio.Task(asyncio.sleep(1000), name="stock"), asyncio.create_task(wait())
+            await asyncio.sleep(0)
+            await asyncio.sleep(0.02)
+            text, listed = wakeful.dump(), wakeful.dump_tasks()
+            for task in tasks:
+                task.cancel()
+            return text, {task["name"]: task for task in listed}
+
+    text, tasks = wakeful.run(main())
+    assert "  - a:1 [tenant 7]: waiting on sleep" in text
+    assert tasks["a:1"]["owner"] == "tenant 7"
+    assert tasks["stock"]["waits"][0]["kind"] == "sleep"
 
 
 def test_the_tree_follows_a_call_into_a_pool():

@@ -123,6 +123,20 @@ describe("wk.watchdog", function()
     end)
   end)
 
+  it("names the line of a loop that calls nothing", function()
+    run(function()
+      -- On a loaded machine the script may get no CPU time while it is sampled, so it tries again.
+      stderr_until("%(command line%):6", [[wk.watchdog(0.02) if jit then jit.off() end
+        wk.run(function()
+          local count = 0
+          for round = 1, 1e9 do
+            wk.yield()
+            while count < round * 2e7 do count = count + 1 end
+          end
+        end)]])
+    end)
+  end)
+
   it("names the line of a call that blocks", function()
     run(function()
       local text = stderr_until("in read$", [[wk.watchdog(0.05)

@@ -22,7 +22,10 @@ local function replace(key, monitor)
 end
 
 function wk.watchdog(seconds)
-  replace("watchdog", seconds ~= false and new_watchdog(seconds) or nil)
+  replace("watchdog", nil) -- first, since only one at a time gets the sampler's signal
+  if seconds ~= false then
+    replace("watchdog", new_watchdog(seconds))
+  end
 end
 
 function wk.dump_on_signal(name)

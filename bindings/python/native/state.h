@@ -76,7 +76,10 @@ typedef struct wkpy_state {
         PyObject *data_received, *get_reader, *feed_data, *wake_waiter; /* asyncio's own */
     } streams;
 
-    PyObject *spawner_files; /* only for cpython/frames.c */
+    struct {
+        PyObject *files;
+        uint64_t bits; /* one for each file, by its address, which rules most others out */
+    } spawners;        /* only for cpython/frames.c */
     struct {
         Py_ssize_t coroutine, name, is_task;
     } mirror; /* only for cpython/mirror.c */

@@ -85,14 +85,14 @@ def _add_loop(gathered: Dump, loop: asyncio.AbstractEventLoop, is_between_steps:
     for task in tasks:
         if task is not running:
             stack = stacks.get(task, Stack([], [], None))
-            _begin_task(gathered, task, _state_of(task, stack))
+            _begin_task(gathered, task, _state_of(task))
             for frame in stack.frames:
                 gathered.frame(*place_of(frame))
             if task in stacks:
                 waits.describe(task, gathered)
 
 
-def _state_of(task: asyncio.Task[Any], stack: Stack) -> int:
+def _state_of(task: asyncio.Task[Any]) -> int:
     if isinstance(task, Task) and isinstance(task.get_loop(), LoopBase):
         return _AS_FOUND
     waiter = waiter_of(task)

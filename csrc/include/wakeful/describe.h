@@ -39,6 +39,9 @@ WK_API void wk_describe_lock(wk_description *out, const char *kind, uint64_t hol
 /* Adds a wait for the task with this key, which the tree then shows below this one. */
 WK_API void wk_describe_task(wk_description *out, uint64_t key);
 
+/* Says how long the wait has lasted, where the time since the task's last poll would be wrong. */
+WK_API void wk_describe_waited(wk_description *out, uint64_t time);
+
 /* The rest is for the future that is a language's task. */
 
 /* Adds a frame, outermost first. `function` may be NULL, and `line` 0. */

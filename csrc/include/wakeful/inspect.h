@@ -85,6 +85,9 @@ WK_API wk_status wk_watchdog_new(wk_handle *handle, uint64_t threshold, wk_watch
  * thread; fails with WK_E_ALREADY the second time. */
 WK_API wk_status wk_watchdog_start(wk_watchdog *watchdog, wk_reporter report, void *data);
 
+/* Has that thread call `prepare` at each stall, before it looks. Any thread, before the start. */
+WK_API void wk_watchdog_on_stall(wk_watchdog *watchdog, void (*prepare)(void *data), void *data);
+
 /* For a thread of your own instead: blocks until the next stall, and stores how long it has lasted.
  * Fails with WK_E_CLOSED once the watchdog is stopped or the runtime closed. One thread at a time.
  */

@@ -91,9 +91,14 @@ static void drop_terminate(void *state) {
     wk__delete(self);
 }
 
+static void describe_terminate(void *state, wk_description *out) {
+    wk_describe_future(out, ((terminating *)state)->ending);
+}
+
 wk_future wk_process_terminate(wk_process *process, uint64_t grace) {
-    static const wk_future_vtable vtable = {sizeof vtable,  WK_SEND,        "process",
-                                            poll_terminate, drop_terminate, cancel_terminate};
+    static const wk_future_vtable vtable = {sizeof vtable,     WK_SEND,        "process",
+                                            poll_terminate,    drop_terminate, cancel_terminate,
+                                            describe_terminate};
     terminating *self = process ? wk__new(terminating) : NULL;
     if (!self) {
         return wk_fail(process ? WK_E_NO_MEMORY : WK_E_INVALID);

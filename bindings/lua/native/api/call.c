@@ -1,7 +1,6 @@
 /* The host calls Lua: as a future with wk_lua_call, or in place with wk_lua_call_now. */
 #include "api/api.h"
 #include "convert/copy.h"
-#include "task/describe.h"
 #include "task/failure.h"
 #include "task/task.h"
 
@@ -86,7 +85,7 @@ static void drop_call(void *data) {
 
 static void describe_call(void *data, wk_description *out) {
     wk_describe_proxy(out);
-    wkl_describe_awaited(out, ((wkl_call *)data)->task);
+    wk_describe_task(out, ((wkl_call *)data)->task_id);
 }
 
 static const wk_future_vtable call_vtable = {.size = sizeof call_vtable,
@@ -163,6 +162,7 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
     }
     *call = (wkl_call){.state = wkl_state_retain(request.state),
                        .task = task,
+                       .task_id = wk_task_id(task->runtime_task),
                        .starts_in_place = known.starts_in_place,
                        .collect = known.collect != NULL ? known.collect : collect_list,
                        .export_failure = wkl_failure_to_value,

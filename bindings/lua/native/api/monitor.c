@@ -1,6 +1,7 @@
 /* The watchdog, the dump on a signal and the trace, as objects that wakeful/monitor.lua keeps. */
 #include "api/api.h"
 #include "base/arguments.h"
+#include "task/sampler.h"
 
 #include <wakeful/inspect.h>
 #include <wakeful/signals.h>
@@ -8,6 +9,7 @@
 /* It has one of them, or none once it is closed. */
 typedef struct monitor {
     wk_watchdog *watchdog;
+    wkl_sampler *sampler; /* the watchdog's, or NULL */
     wk_signal_dumper *dumper;
     wk_trace *trace;
 } monitor;
@@ -16,6 +18,7 @@ static wk_status stop(monitor *self) {
     monitor stopped = *self;
     *self = (monitor){0};
     wk_watchdog_free(stopped.watchdog);
+    wkl_sampler_free(stopped.sampler);
     wk_signal_dumper_free(stopped.dumper);
     return wk_trace_close(stopped.trace);
 }
@@ -44,6 +47,9 @@ static int watchdog(lua_State *L) {
     wk_handle *handle = wkl_handle(L);
     monitor *self = wkl_new(L, &monitor_class);
     wk_status status = wk_watchdog_new(handle, threshold, &self->watchdog);
+    if (status == WK_OK && (self->sampler = wkl_sampler_new(wkl_state_of(L))) != NULL) {
+        wk_watchdog_on_stall(self->watchdog, wkl_sample, self->sampler);
+    }
     if (status == WK_OK) {
         status = wk_watchdog_start(self->watchdog, NULL, NULL);
     }

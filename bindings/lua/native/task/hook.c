@@ -1,4 +1,5 @@
 #include "task/hook.h"
+#include "task/sampler.h"
 #include "task/task.h"
 
 /* WKL_KEPT_HOOKS maps each armed coroutine, weakly, to its wkl_user_hook, and has these slots. A
@@ -13,7 +14,7 @@ static bool is_armed(lua_State *coroutine) {
 }
 
 static bool is_own_hook(const wkl_state *state, lua_Hook hook) {
-    return hook == wkl_unwind_hook || state->observer.is_interrupted;
+    return hook == wkl_unwind_hook || hook == wkl_sample_hook || state->observer.is_interrupted;
 }
 
 static void push_slot(const wkl_state *state, lua_State *L, int slot) {

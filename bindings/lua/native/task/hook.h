@@ -5,7 +5,7 @@
  *   resume, at a spawn and at a task's end. LuaJIT's hook is global, and needs none of this.
  * - With a time slice a coroutine is armed: its hook is ours, which passes events on to the user's.
  *   debug.sethook and debug.gethook are replaced, so that a script neither removes nor sees ours.
- * - unwind.c and Ctrl-C put hooks of their own in place for a while. Those are left alone. */
+ * - unwind.c, sampler.c and Ctrl-C put hooks of their own in place for a while. Those stay. */
 #ifndef WKL_TASK_HOOK_H
 #define WKL_TASK_HOOK_H
 

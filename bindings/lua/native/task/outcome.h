@@ -25,6 +25,7 @@ typedef void (*wkl_failure_export)(wkl_state *state, lua_State *L, int index, wk
 typedef struct wkl_call {
     wkl_state *state; /* retained */
     wkl_task *task;
+    uint64_t task_id; /* for a dump, whose thread may not follow `task` while Lua runs */
     wk_poll (*collect)(void *data, lua_State *L, wk_value *out);
     void *data;
     wkl_failure_export export_failure;

@@ -42,9 +42,16 @@ static inline frame_head *current_frame(void) {
 #endif
 }
 
+static inline uint64_t bit_of(const PyObject *file) {
+    return UINT64_C(1) << ((uintptr_t)file >> 4 & 63);
+}
+
 /* The functions of one module share one object for its file's name. */
 static inline bool is_spawner(const PyCodeObject *code) {
-    PyObject *files = wkpy->spawner_files;
+    if (!(wkpy->spawners.bits & bit_of(code->co_filename))) {
+        return false;
+    }
+    PyObject *files = wkpy->spawners.files;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(files); i++) {
         if (PyTuple_GET_ITEM(files, i) == code->co_filename) {
             return true;
@@ -81,7 +88,10 @@ static PyObject *set_spawner_files(PyObject *Py_UNUSED(module), PyObject *files)
     if (!PyTuple_CheckExact(files)) {
         return PyErr_Format(PyExc_TypeError, "expected a tuple");
     }
-    Py_SETREF(wkpy->spawner_files, Py_NewRef(files));
+    Py_XSETREF(wkpy->spawners.files, Py_NewRef(files));
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(files); i++) {
+        wkpy->spawners.bits |= bit_of(PyTuple_GET_ITEM(files, i));
+    }
     Py_RETURN_NONE;
 }
 
@@ -113,8 +123,7 @@ int wkpy_init_frames(void) {
          "set_spawner_files(files, /)\n--\n\nNames the files that are never a task's site."},
         {0},
     };
-    if (wkpy_expect(is_layout_known(), "frames") < 0 ||
-        (wkpy->spawner_files = PyTuple_New(0)) == NULL) {
+    if (wkpy_expect(is_layout_known(), "frames") < 0) {
         return -1;
     }
     return PyModule_AddFunctions(wkpy->module, functions);

@@ -10,7 +10,7 @@ typedef struct wkpy_site {
     int offset;     /* of the instruction */
 } wkpy_site;
 
-/* Fills an empty `site` from the innermost frame outside the package's `spawner_files`. */
+/* Fills an empty `site` from the innermost frame outside the files of set_spawner_files. */
 void wkpy_find_site(wkpy_site *site);
 
 /* (file, line), or None. */
