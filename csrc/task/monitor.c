@@ -165,9 +165,8 @@ void wk__monitor_flush(wk__scheduler *scheduler) {
     }
 }
 
-/* Runs the job as the slice `event`. `woken` is when it was queued, or 0. */
-static void run_timed(wk__scheduler *scheduler, wk_job *job, wk__trace_event *event,
-                      uint64_t woken) {
+/* Runs the job as the slice `event`. */
+static void run_timed(wk__scheduler *scheduler, wk_job *job, wk__trace_event *event) {
     bool was_in_slice = wk__this_thread.is_in_slice;
     event->began = wk__monitor_begin_slice();
     job->run(job, WK_OK);
@@ -180,16 +179,17 @@ static void run_timed(wk__scheduler *scheduler, wk_job *job, wk__trace_event *ev
     lock(monitor);
     if (monitor->is_timing) {
         count(&monitor->poll_time, event->ended - event->began);
-        if (woken) {
-            count(&monitor->wake_delay, event->began - woken);
-        }
     }
     record(monitor, event);
     unlock(monitor);
 }
 
 static void run_task(wk__scheduler *scheduler, wk__monitor *monitor, wk_task *task) {
+    uint64_t since = wk__stat_get(&task->since);
     lock(monitor);
+    if (monitor->is_timing && (since & WK__SINCE_WOKEN)) {
+        count(&monitor->wake_delay, wk__monotonic() - time_in(since));
+    }
     wk_poll_observer observe = task->is_daemon ? NULL : monitor->observe;
     void *data = monitor->observer_data;
     bool needs_title = observe || monitor->traces;
@@ -200,12 +200,11 @@ static void run_task(wk__scheduler *scheduler, wk__monitor *monitor, wk_task *ta
         wk__task_title(task, title);
     }
     wk_poll_report report = {sizeof report, title, task->future.vtable};
-    uint64_t since = wk__stat_get(&task->since);
     wk__trace_event event = {title, "task", .task = task->id,
                              .arrow_in = since & WK__SINCE_TRACED ? arrow_of(task, since) : 0};
     wk__stat_set(&task->since, 0);
     wk_task_retain(task);
-    run_timed(scheduler, &task->job, &event, since & WK__SINCE_WOKEN ? time_in(since) : 0);
+    run_timed(scheduler, &task->job, &event);
     if (wk__stat_get(&task->since) == 0) {
         /* It has yielded, which is no wake but puts it in the queue all the same. */
         wk__stat_set(&task->since, time_in(event.ended) | WK__SINCE_WOKEN);
@@ -221,7 +220,7 @@ void wk__scheduler_run_monitored(wk__scheduler *scheduler, wk_job *job) {
     wk__monitor *monitor = usable_monitor(scheduler);
     wk_task *task = job->run == wk__task_run ? wk__task_of_job(job) : NULL;
     if (monitor && !task) {
-        run_timed(scheduler, job, &(wk__trace_event){"callback", "callback"}, 0);
+        run_timed(scheduler, job, &(wk__trace_event){"callback", "callback"});
     } else if (monitor && wk__task_is_pollable_here(task)) {
         run_task(scheduler, monitor, task);
     } else {

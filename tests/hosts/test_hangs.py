@@ -16,7 +16,7 @@ DUMP, WARNING = manual.blocks("docs/hangs.md", "text")
 def outline(text):
     """Without what differs from run to run, and without the frames of libraries."""
     lines = [
-        line for line in text.splitlines() if not re.search(r"(asyncio|wakeful)/\w+\.py", line)
+        line for line in text.splitlines() if not re.search(r"(asyncio|wakeful/lua)/\w+\.py", line)
     ]
     text = re.sub(r"(/[\w.-]+)+/", "", "\n".join(lines))
     return re.sub(r"[\d.]+ m?s\b|(Task-|#|fd |127.0.0.1:|process )\d+", "_", text)

@@ -244,6 +244,27 @@ async def test_a_lua_function_that_starts_in_place_is_shown_as_a_task_of_its_own
     assert "Function.__call__" not in results[0].partition(".block\n")[0].partition("hog.lua:2")[2]
 
 
+async def test_a_task_of_asyncios_own_class_that_blocks_is_shown_once():
+    loop = asyncio.get_running_loop()
+    block, results = blocked_while(lambda: wakeful.dump_tasks(loop))
+
+    async def hog():
+        block()
+
+    await asyncio.Task(hog(), name="hog")
+    assert [task["name"] for task in results[0] if task["state"] == "running"] == ["hog"]
+
+
+async def test_a_caller_waits_for_the_lua_call_that_blocks_in_place(lua):
+    loop = asyncio.get_running_loop()
+    block, results = blocked_while(lambda: wakeful.dump(loop))
+    function = await lua.run("return function(block)\nblock()\nend", name="hog.lua")
+    asyncio.current_task().set_name("caller")
+    await function(block)
+    tree = r"- caller: waiting on hog.lua:1.*\n(    .*\n)+  - hog.lua:1: running\n +hog.lua:2\n"
+    assert re.search(tree, results[0]), results[0]
+
+
 async def test_a_loop_that_is_not_blocked_shows_nothing_as_running():
     loop = asyncio.get_running_loop()
     tasks = await asyncio.to_thread(wakeful.dump_tasks, loop)

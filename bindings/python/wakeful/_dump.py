@@ -2,13 +2,13 @@
 
 import asyncio
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 from wakeful import _registry
 from wakeful._cpython import ANY_TASK, waiter_of
 from wakeful._guest import runtime_of
 from wakeful._native import Dump, LoopBase, Task
-from wakeful._stacks import Place, Stack, is_library_file, place_of, running_places, stack_of
+from wakeful._stacks import Place, is_library_file, place_of, running_places, stack_of
 from wakeful._waits import Waits
 
 # From <wakeful/inspect.h> and <wakeful/describe.h>.
@@ -16,6 +16,16 @@ _WAITING, _READY, _RUNNING, _AS_FOUND = range(4)
 _NAME, _OWNER, _SITE = range(3)
 _PATIENCE = 0.1
 _LUA_CALLERS = ("Function.__call__", "Function.__aiter__", "Table.method")
+
+
+class _Running(NamedTuple):
+    task: object
+    """A task, the core's key for what it runs, or None."""
+    depth: int
+    """How many Python frames it has."""
+
+
+_NOTHING = _Running(None, 0)
 
 
 def dump(loop: asyncio.AbstractEventLoop | None = None) -> str:
@@ -79,17 +89,24 @@ def _add_loop(gathered: Dump, loop: asyncio.AbstractEventLoop, is_between_steps:
     runtime = runtime_of(loop)
     if runtime is not None:
         gathered.add_runtime(runtime, False)
-    running = None if is_between_steps else add_running(gathered, loop)
-    stacks = {task: stack_of(task) for task in tasks if not task.done()}
+    running = _NOTHING if is_between_steps else add_running(gathered, loop)
+    stacks = {task: stack_of(task) for task in tasks}
     waits = Waits(loop, stacks)
-    for task in tasks:
-        if task is not running:
-            stack = stacks.get(task, Stack([], [], None))
+    for task, stack in stacks.items():
+        if task is running.task:
+            continue
+        if running.task is not None and getattr(task.get_coro(), "cr_running", False):
+            # It has started that task in place, and is further out on the same stack.
+            places = running_places(_registry.thread_of(loop), next(iter(stack.frames), None))
+            _begin_task(gathered, task, _WAITING)
+            gathered.task(running.task)
+            places = places[: max(len(places) - running.depth, 1)]
+        else:
+            places = [place_of(frame) for frame in stack.frames]
             _begin_task(gathered, task, _state_of(task))
-            for frame in stack.frames:
-                gathered.frame(*place_of(frame))
-            if task in stacks:
-                waits.describe(task, gathered)
+            waits.describe(task, gathered)
+        for place in places:
+            gathered.frame(*place)
 
 
 def _state_of(task: asyncio.Task[Any]) -> int:
@@ -110,29 +127,36 @@ def _begin_task(gathered: Dump, task: asyncio.Task[Any], state: int) -> None:
             break
 
 
-def add_running(gathered: Dump, loop: asyncio.AbstractEventLoop) -> asyncio.Task[Any] | None:
-    """Adds the Python code that the loop is running now, and returns its task if it has one."""
+def add_running(gathered: Dump, loop: asyncio.AbstractEventLoop) -> _Running:
+    """Adds the Python code that the loop is running now."""
     if not loop.is_running():
-        return None
+        return _NOTHING
     thread = _registry.thread_of(loop)
     task = asyncio.current_task(loop)
     work = getattr(loop, "_current_work", None)
     if task is not None:
         frames = stack_of(task).frames
         places = running_places(thread, frames[0] if frames else None)
+        if (
+            getattr(getattr(work, "_callback", None), "__self__", None) is task
+            and gathered.running()
+        ):
+            # To the core, the step of a task of asyncio's own class is a callback.
+            gathered.begin(gathered.running(), _AS_FOUND)
+            gathered.alias(task)
         _begin_task(gathered, task, _RUNNING)
     else:
         places = _inside_lua_call(running_places(thread, None))
         key = gathered.running() if runtime_of(loop) is not None else 0
         is_asleep = bool(places) and places[-1][0].endswith("selectors.py")
         if not key and work is None and (isinstance(loop, LoopBase) or not places or is_asleep):
-            return None
+            return _NOTHING
         gathered.begin(key or loop, _RUNNING)
         if not key or work is not None:
             gathered.label(_NAME, _name_callback(work))
     for place in places:
         gathered.frame(*place)
-    return task
+    return _Running(task if task is not None else key or loop, len(places))
 
 
 def _inside_lua_call(places: list[Place]) -> list[Place]:

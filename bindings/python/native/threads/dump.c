@@ -102,6 +102,14 @@ static PyObject *begin(dump *self, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+static PyObject *alias(dump *self, PyObject *task) {
+    if (!is_usable(self->out)) {
+        return NULL;
+    }
+    wk_describe_alias(self->out, WK_OBJECT_KEY(task));
+    Py_RETURN_NONE;
+}
+
 static PyObject *label(dump *self, PyObject *args) {
     uint32_t which;
     char text[TEXT_SIZE];
@@ -167,10 +175,11 @@ static PyObject *add_lock(dump *self, PyObject *args) {
 }
 
 static PyObject *add_task(dump *self, PyObject *task) {
-    if (!is_usable(self->out)) {
+    uint64_t key;
+    if (!to_key(task, &key) || !is_usable(self->out)) {
         return NULL;
     }
-    wk_describe_task(self->out, WK_OBJECT_KEY(task));
+    wk_describe_task(self->out, key);
     Py_RETURN_NONE;
 }
 
@@ -209,6 +218,7 @@ static PyMethodDef methods[] = {
     {"running", WKPY_METHOD(running), METH_NOARGS, NULL},
     {"set_thread", WKPY_METHOD(set_thread), METH_O, NULL},
     {"begin", WKPY_METHOD(begin), METH_VARARGS, NULL},
+    {"alias", WKPY_METHOD(alias), METH_O, NULL},
     {"label", WKPY_METHOD(label), METH_VARARGS, NULL},
     {"frame", WKPY_METHOD(frame), METH_VARARGS, NULL},
     {"wait", WKPY_METHOD(add_wait), METH_VARARGS, NULL},
