@@ -64,6 +64,22 @@ describe("wk.dump", function()
     end)
   end)
 
+  it("leads through every coroutine between the task and its wait", function()
+    run(function()
+      local function nest(depth)
+        if depth == 0 then
+          wk.sleep(1000)
+        else
+          wk.coroutine.wrap(nest)(depth - 1)
+        end
+        return depth
+      end
+      wk.spawn_named("nested", nest, 3)
+      wk.yield()
+      assert.equal(4, #task_named("nested").frames)
+    end)
+  end)
+
   it("shows a lock's holder, a channel's fill, a peer and a pid, and no value", function()
     run(function()
       local mutex, channel = wk.mutex(), wk.channel(2)

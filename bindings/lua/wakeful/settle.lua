@@ -7,6 +7,8 @@ local yield = coroutine.yield
 ---@return any ...
 local function settle(...)
   if ... == marker then
+    -- A dump cannot read `...`. In the second local it finds the coroutine that this relays.
+    local _, _ = ...
     yield(marker)
     return settle(proceed(...))
   end

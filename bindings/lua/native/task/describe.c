@@ -7,7 +7,14 @@
 /* Of a deeper stack only the innermost are shown. Lua finds each in linear time. */
 enum { MOST_FRAMES = 100 };
 
-enum { LABEL_SIZE = 256 };
+enum { LABEL_SIZE = 256, MOST_COROUTINES = 32 };
+
+/* The task's own coroutine, and those that it has resumed in turn. On Lua 5.1 each protected call
+ * is one. */
+typedef struct chain {
+    lua_State *coroutines[MOST_COROUTINES];
+    int length;
+} chain;
 
 void wkl_describe_awaited(wk_description *out, const wkl_task *task) {
     if (task != NULL) {
@@ -33,6 +40,44 @@ static int count_levels(lua_State *coroutine) {
     return levels;
 }
 
+/* Lua keeps spare slots above every stack, so the push needs no allocation. */
+static lua_State *local_coroutine(lua_State *coroutine, int level, int number) {
+    lua_Debug frame;
+    if (!lua_getstack(coroutine, level, &frame) || !lua_getinfo(coroutine, "S", &frame) ||
+        is_scripts_frame(&frame) || lua_getlocal(coroutine, &frame, number) == NULL) {
+        return NULL;
+    }
+    lua_State *found = lua_tothread(coroutine, -1);
+    lua_pop(coroutine, 1);
+    return found;
+}
+
+/* It is the first argument of api/coroutine.c's resume, or else wakeful/settle.lua has it. */
+static lua_State *resumed_by(lua_State *coroutine) {
+    lua_State *inner = local_coroutine(coroutine, 0, 1);
+    /* That is its second local, or the third where Lua 5.1 adds the hidden `arg`. */
+    for (int number = 2; !WKL_HAS_CONTINUATIONS && inner == NULL && number <= 3; number++) {
+        inner = local_coroutine(coroutine, 1, number);
+    }
+    return inner;
+}
+
+static chain find_chain(const wkl_task *task) {
+    bool is_running = task == task->state->running;
+    lua_State *innermost = is_running ? task->state->coroutines.current : task->wait.coroutine;
+    chain found = {.length = 0};
+    lua_State *each = task->coroutine;
+    innermost = innermost != NULL ? innermost : each;
+    for (; each != NULL && each != innermost && found.length < MOST_COROUTINES - 1;
+         each = resumed_by(each)) {
+        found.coroutines[found.length++] = each;
+    }
+    if (innermost != NULL) {
+        found.coroutines[found.length++] = innermost;
+    }
+    return found;
+}
+
 static void describe_frames(wk_description *out, lua_State *coroutine, bool is_running) {
     lua_Debug frame;
     for (int level = count_levels(coroutine) - 1; level >= 0; level--) {
@@ -48,15 +93,18 @@ static void describe_frames(wk_description *out, lua_State *coroutine, bool is_r
 }
 
 /* Finds the function that the task was given. */
-static bool find_entry(const wkl_task *task, lua_Debug *frame) {
-    if (task->coroutine != NULL) {
-        for (int level = count_levels(task->coroutine) - 1; level >= 0; level--) {
-            lua_getstack(task->coroutine, level, frame);
-            lua_getinfo(task->coroutine, "S", frame);
+static bool find_entry(const wkl_task *task, const chain *stacks, lua_Debug *frame) {
+    for (int index = 0; index < stacks->length; index++) {
+        lua_State *coroutine = stacks->coroutines[index];
+        for (int level = count_levels(coroutine) - 1; level >= 0; level--) {
+            lua_getstack(coroutine, level, frame);
+            lua_getinfo(coroutine, "S", frame);
             if (is_scripts_frame(frame)) {
                 return true;
             }
         }
+    }
+    if (task->coroutine != NULL) {
         return false;
     }
     /* The helper has room for this without an allocation, unless a call is using it. */
@@ -75,7 +123,7 @@ static bool find_entry(const wkl_task *task, lua_Debug *frame) {
 }
 
 /* The runtime has them in one label: "name (site)", "site" or "name". */
-static void describe_labels(wk_description *out, const wkl_task *task) {
+static void describe_labels(wk_description *out, const wkl_task *task, const chain *stacks) {
     const char *label = wk_task_name(task->runtime_task);
     int site = task->life.site_offset - 1;
     char text[LABEL_SIZE];
@@ -88,7 +136,7 @@ static void describe_labels(wk_description *out, const wkl_task *task) {
     if (site > 0) {
         (void)snprintf(text, sizeof text, "%.*s", site - (int)strlen(" ("), label);
         wk_describe_label(out, WK_LABEL_NAME, text);
-    } else if ((label == NULL || site == 0) && find_entry(task, &entry)) {
+    } else if ((label == NULL || site == 0) && find_entry(task, stacks, &entry)) {
         const char *script = script_of(&entry);
         const char *slash = strrchr(script, '/');
         (void)snprintf(text, sizeof text, entry.linedefined > 0 ? "%s:%d" : "%s",
@@ -121,17 +169,15 @@ void wkl_describe_task(void *data, wk_description *out) {
         wk_describe_proxy(out);
         return;
     }
-    describe_labels(out, task);
+    chain stacks = find_chain(task);
+    describe_labels(out, task, &stacks);
     wk_describe_label(out, WK_LABEL_OWNER, task->state->config.name);
-    if (wk_description_is_brief(out) || task->coroutine == NULL) {
+    if (wk_description_is_brief(out)) {
         return;
     }
     bool is_running = task == task->state->running;
-    lua_State *innermost = is_running ? task->state->coroutines.current : task->wait.coroutine;
-    bool is_nested = innermost != NULL && innermost != task->coroutine;
-    describe_frames(out, task->coroutine, is_running && !is_nested);
-    if (is_nested) {
-        describe_frames(out, innermost, is_running);
+    for (int index = 0; index < stacks.length; index++) {
+        describe_frames(out, stacks.coroutines[index], is_running && index == stacks.length - 1);
     }
     if (!is_running) {
         describe_waits(out, task);
