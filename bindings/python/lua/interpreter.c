@@ -1,4 +1,4 @@
-/* Interpreter: one lua_State with its memory limit, from opening to lua_close. */
+/* Interpreter: one lua_State, from opening to lua_close. */
 #include "interpreter.h"
 
 #include <lualib.h>
@@ -22,16 +22,6 @@ int wkpl_check_usable(wkpl_interpreter *self) {
     }
     wkpl_release_orphans(self);
     return 0;
-}
-
-/* luaL_newstate would also have warnings written to standard error. */
-static void *allocate(void *Py_UNUSED(data), void *memory, size_t Py_UNUSED(old_size),
-                      size_t size) {
-    if (size == 0) {
-        free(memory);
-        return NULL;
-    }
-    return realloc(memory, size);
 }
 
 /* Passing the GIL on and taking it back is a large part of a call to Python, and of no use to a
@@ -111,13 +101,14 @@ static void close_lua(wkpl_interpreter *self) {
         lua_close(L);
         wkpl_disconnect(self);
     }
+    wkpl_free_spares(&self->allocator);
     Py_CLEAR(self->owner);
 }
 
 /* Opens everything, since the binding takes what it needs as it opens. setup.lua comes after. */
 static int open_lua(wkpl_interpreter *self, const wk_lua_config *config) {
     wk_status status = WK_E_NO_MEMORY;
-    lua_State *L = self->L = lua_newstate(allocate, self);
+    lua_State *L = self->L = lua_newstate(wkpl_allocate, &self->allocator);
     if (L) {
         *(wkpl_interpreter **)lua_getextraspace(L) = self;
         if ((status = run_protected(L, open_libraries)) == WK_OK) {

@@ -13,6 +13,8 @@
 
 #include <wakeful/lua.h>
 
+#include "allocator.h"
+
 #include "links.h"
 
 struct wkpl_interpreter {
@@ -23,6 +25,7 @@ struct wkpl_interpreter {
     PyObject *owner;             /* the State, until freed; it makes references and exceptions */
     PyTypeObject *function_type; /* the subclasses of Reference that stand for its values */
     PyTypeObject *object_type;
+    wkpl_allocator allocator;
     wk_lua_stats stats; /* as last read */
 
     uint32_t depth;          /* nested entries into Lua, during which it cannot be freed */

@@ -108,7 +108,7 @@ static void pace_checks(wkl_state *state) {
     state->slice.instructions = instructions;
 }
 
-static WKL_COLD void note_large(wkl_state *state, size_t old_size, size_t size, bool is_string) {
+static void note_large(wkl_state *state, size_t old_size, size_t size, bool is_string) {
     wkl_memory *memory = &state->memory;
     memory->large_bytes -= old_size >= LARGE_BLOCK ? least(old_size, memory->large_bytes) : 0;
     if (size >= LARGE_BLOCK) {
@@ -152,7 +152,7 @@ static void note_exhaustion(wkl_state *state) {
     memory->last_to_shed = state->last_block_id;
 }
 
-static WKL_COLD bool may_exceed(wkl_state *state, size_t growth) {
+static bool may_exceed(wkl_state *state, size_t growth) {
     wkl_memory *memory = &state->memory;
     bool is_retry = memory->was_refused;
     check_slice_soon(state);
@@ -179,26 +179,38 @@ static WKL_COLD bool may_exceed(wkl_state *state, size_t growth) {
     return false;
 }
 
-static void *allocate(void *data, void *block, size_t old_size, size_t size) {
-    wkl_state *state = data;
+static WKL_COLD void *allocate_with_care(wkl_state *state, void *block, size_t old_size,
+                                         size_t size) {
     wkl_memory *memory = &state->memory;
-    size_t before = block != NULL ? old_size : 0; /* else `old_size` is the object's type */
+    size_t before = block != NULL ? old_size : 0;
     if (size > before) {
-        if (wkl_unlikely(!fits(memory, size - before, memory->limit)) &&
-            !may_exceed(state, size - before)) {
+        if (!fits(memory, size - before, memory->limit) && !may_exceed(state, size - before)) {
             return NULL;
         }
         memory->was_refused = false;
     }
     void *resized = memory->allocate(memory->allocator_data, block, old_size, size);
-    if (wkl_unlikely(resized == NULL && size != 0)) {
+    if (resized == NULL && size != 0) {
         return NULL;
     }
     memory->used += size - before;
-    if (wkl_unlikely((size | before) >= LARGE_BLOCK)) {
+    if ((size | before) >= LARGE_BLOCK) {
         note_large(state, before, size, block == NULL && old_size == LUA_TSTRING);
     }
     return resized;
+}
+
+/* Without a block, `old_size` is the type of the new object. */
+static void *allocate(void *data, void *block, size_t old_size, size_t size) {
+    wkl_memory *memory = &((wkl_state *)data)->memory;
+    size_t growth = size - (block != NULL ? old_size : 0);
+    if (wkl_unlikely((size | old_size) >= LARGE_BLOCK || memory->used + growth > memory->limit ||
+                     memory->was_refused)) {
+        return allocate_with_care(data, block, old_size, size);
+    }
+    /* Counted first, which allows a tail call. Should the host fail, the count is a little high. */
+    memory->used += growth;
+    return memory->allocate(memory->allocator_data, block, old_size, size);
 }
 
 static size_t heap_size(lua_State *L) {
@@ -261,6 +273,14 @@ static WKL_COLD bool make_room(wkl_state *state, lua_State *L, size_t bytes) {
         }
     }
     return fits(memory, bytes, memory->limit);
+}
+
+void wkl_make_room(lua_State *L, size_t bytes) {
+    wkl_state *state = wkl_state_find(L);
+    if (state != NULL && state->memory.limit != 0 &&
+        !fits(&state->memory, bytes, state->memory.limit)) {
+        (void)make_room(state, L, bytes);
+    }
 }
 
 bool wkl_charge(wkl_state *state, lua_State *L, size_t *charge, size_t bytes) {

@@ -59,6 +59,9 @@ size_t wkl_memory_used(wkl_state *state);
 /* Adds `bytes` to the count and to `*charge`. False, after a collection, if they do not fit. */
 bool wkl_charge(wkl_state *state, lua_State *L, size_t *charge, size_t bytes);
 
+/* Collects garbage unless `bytes` more fit. Lua does that for its objects, but not for a buffer. */
+void wkl_make_room(lua_State *L, size_t bytes);
+
 /* Takes `*charge` off the count, and zeroes it. */
 void wkl_end_charge(wkl_state *state, size_t *charge);
 
