@@ -97,6 +97,47 @@ async def test_the_script_gets_an_error_that_names_the_memory_limit(hoard):
         assert f"memory_limit of {MIB} bytes" in message
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "s:rep(2)",
+        "s:upper()",
+        "s:gsub('^', 'x')",
+        "table.concat {s, s}",
+        "('%s'):format(s)",
+        "('s'):pack(s)",
+    ],
+)
+@on_wakeful
+async def test_garbage_does_not_keep_a_string_from_being_built(call):
+    source = f"""
+        local s, used = ("x"):rep(100000), function() return collectgarbage "count" * 1024 end
+        local garbage = {{}}
+        while used() < {MIB - 60000} do garbage = {{garbage}} end
+        garbage = nil
+        return #({call})
+    """
+    async with State(memory_limit=MIB) as lua:
+        assert await lua.run(source) >= 100000
+
+
+@on_wakeful
+async def test_python_runs_while_deeply_nested_timeouts_are_left():
+    source = f"""{WK}
+        local function nest(depth)
+          if depth % 20 == 0 then wk.yield() end
+          deep = depth == 2000 or nil
+          wk.timeout(99, deep and wk.sleep or nest, depth + 1)
+        end
+        nest(1)
+    """
+    async with State(time_slice=0.0001, busy_limit=60) as lua:
+        call = asyncio.ensure_future(lua.run(source))
+        await turn_until(lambda: "deep" in lua.globals)
+        call.cancel()
+        assert await turn_until(call.done) > 30
+
+
 async def test_what_has_left_a_channel_or_a_call_counts_no_longer():
     source = f"""{WK}
         local big, channel, take, wait = ("x"):rep(50000), ...

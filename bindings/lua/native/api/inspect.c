@@ -24,6 +24,7 @@ static void push_rendered(wkl_state *state, lua_State *L,
         status = render(dump, &value);
     }
     wk_dump_free(dump);
+    wk_lua_check_slice(L);
     if (status != WK_OK) {
         wkl_raise_status(L, status);
     }

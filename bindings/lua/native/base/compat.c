@@ -146,15 +146,18 @@ void wkl_push_quick_traceback(lua_State *L, lua_State *coroutine, int level) {
 }
 
 void wkl_push_traceback(lua_State *L, lua_State *coroutine, int level) {
-#if LUA_VERSION_NUM >= 502
-    luaL_traceback(L, coroutine, NULL, level);
-#else
-    if (luaL_traceback != NULL) {
-        luaL_traceback(L, coroutine, NULL, level);
-    } else {
-        wkl_push_quick_traceback(L, coroutine, level);
-    }
+    /* Lua's own takes seconds to find the bottom of a stack that has overflowed. */
+    const int deep_stack = 5000;
+    lua_Debug frame;
+    bool is_quick = lua_getstack(coroutine, deep_stack, &frame);
+#if LUA_VERSION_NUM < 502
+    is_quick = is_quick || luaL_traceback == NULL;
 #endif
+    if (is_quick) {
+        wkl_push_quick_traceback(L, coroutine, level);
+    } else {
+        luaL_traceback(L, coroutine, NULL, level);
+    }
 }
 
 bool wkl_to_file(lua_State *L, int index, FILE **out) {

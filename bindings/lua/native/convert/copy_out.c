@@ -64,19 +64,32 @@ static wk_status refuse(copier *self, wk_status status, const char *problem) {
     return status;
 }
 
+static size_t allowance_for(lua_State *L) {
+    int kilobytes = lua_gc(L, LUA_GCCOUNT, 0);
+    return WKL_COPY_ALLOWANCE + (size_t)(kilobytes > 0 ? kilobytes : 0) * 1024 * WKL_COPY_GROWTH;
+}
+
+static wk_status refuse_repeats(copier *self) {
+    return refuse(self, WK_E_LIMIT, "a table holds the same parts too often to be copied");
+}
+
 static wk_status spend(copier *self, size_t bytes) {
     if (bytes > self->allowance) {
-        return refuse(self, WK_E_LIMIT, "a table holds the same parts too often to be copied");
+        return refuse_repeats(self);
     }
     self->allowance -= bytes;
     self->uncharged += bytes;
-    if (wkl_unlikely(self->uncharged >= BYTES_PER_CHARGE)) {
-        if (!wkl_charge(self->state, self->L, &self->charge, self->uncharged)) {
-            return refuse(self, WK_E_NO_MEMORY, self->state->memory.message);
-        }
-        self->uncharged = 0;
+    if (wkl_likely(self->uncharged < BYTES_PER_CHARGE)) {
+        return WK_OK;
     }
-    return WK_OK;
+    if (wkl_charge(self->state, self->L, &self->charge, self->uncharged)) {
+        self->uncharged = 0;
+        return WK_OK;
+    }
+    /* The garbage that was counted in the allowance has just been collected. */
+    return self->charge > allowance_for(self->L)
+               ? refuse_repeats(self)
+               : refuse(self, WK_E_NO_MEMORY, self->state->memory.message);
 }
 
 /* A table that is being copied. */
@@ -449,13 +462,11 @@ static wk_status copy(copier *self, int index, wk_value *out) {
 
 static int copy_protected(lua_State *L) {
     copier *job = lua_touserdata(L, 2);
-    int kilobytes = lua_gc(L, LUA_GCCOUNT, 0);
     /* Before Lua 5.2, making room may raise, which is only safe now. */
     if (LUA_VERSION_NUM < 502) {
         luaL_checkstack(L, SLOTS_PER_LEVEL * WK_MAX_DEPTH + LUA_MINSTACK, NULL);
     }
-    job->allowance =
-        WKL_COPY_ALLOWANCE + (size_t)(kilobytes > 0 ? kilobytes : 0) * 1024 * WKL_COPY_GROWTH;
+    job->allowance = allowance_for(L);
     lua_pushnil(L);
     const source sequence = {.index = 1, .shape.notes = lua_gettop(L)};
     job->status = job->count != NULL ? copy_items(job, &sequence, true, *job->count, job->out)

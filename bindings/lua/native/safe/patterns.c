@@ -171,10 +171,10 @@ static int match_each(lua_State *L) {
 static void add_capture(wkl_matcher *matcher, luaL_Buffer *result, wkl_capture capture) {
     if (capture.length == WKL_POSITION) {
         push_capture(matcher, capture);
-        luaL_addvalue(result);
+        wkl_add_value(result);
     } else {
         wkl_add_work(&matcher->pace, 1 + (size_t)capture.length / WKL_BYTES_PER_WORK);
-        luaL_addlstring(result, capture.start, (size_t)capture.length);
+        wkl_add_bytes(result, capture.start, (size_t)capture.length);
     }
 }
 
@@ -184,9 +184,9 @@ static void add_template(wkl_matcher *matcher, luaL_Buffer *result, wkl_capture 
     const char *end = text + length;
     wkl_add_work(&matcher->pace, length);
     for (const char *escape; (escape = memchr(text, '%', (size_t)(end - text))) != NULL;) {
-        luaL_addlstring(result, text, (size_t)(escape - text));
+        wkl_add_bytes(result, text, (size_t)(escape - text));
         if (escape[1] == '%') {
-            luaL_addchar(result, '%');
+            wkl_add_byte(result, '%');
         } else if (escape[1] >= '0' && escape[1] <= '9') {
             add_capture(matcher, result,
                         escape[1] == '0' ? whole : check_capture(matcher, escape[1] - '1', whole));
@@ -195,7 +195,7 @@ static void add_template(wkl_matcher *matcher, luaL_Buffer *result, wkl_capture 
         }
         text = escape + 2;
     }
-    luaL_addlstring(result, text, (size_t)(end - text));
+    wkl_add_bytes(result, text, (size_t)(end - text));
 }
 
 static void add_looked_up(wkl_matcher *matcher, luaL_Buffer *result, wkl_capture whole) {
@@ -209,7 +209,7 @@ static void add_looked_up(wkl_matcher *matcher, luaL_Buffer *result, wkl_capture
         lua_call(L, push_captures(matcher, whole, 1), 1);
     }
     if (lua_isstring(L, -1)) {
-        luaL_addvalue(result);
+        wkl_add_value(result);
     } else if (lua_toboolean(L, -1)) {
         luaL_error(L, "invalid replacement value (a %s)", luaL_typename(L, -1));
     } else {
@@ -236,14 +236,14 @@ static int substitute(lua_State *L) {
         if (found.start == NULL) {
             break;
         }
-        luaL_addlstring(&result, rest, (size_t)(found.start - rest));
+        wkl_add_bytes(&result, rest, (size_t)(found.start - rest));
         (is_template ? add_template : add_looked_up)(&matcher, &result, found);
         rest = found.start + found.length;
     }
     if (count == 0) {
         lua_pushvalue(L, SUBJECT);
     } else {
-        luaL_addlstring(&result, rest, (size_t)(matcher.subject_end - rest));
+        wkl_add_bytes(&result, rest, (size_t)(matcher.subject_end - rest));
         luaL_pushresult(&result);
     }
     lua_pushinteger(L, count);

@@ -3,7 +3,10 @@
  * A hook runs only between instructions, and a call of a C function is one instruction. So each
  * function whose time is not bounded by one pass over its arguments is replaced by one that counts
  * its work and checks the slice. A replacement has the stock function as its upvalue. It gives the
- * results and the errors of Lua 5.4's. */
+ * results and the errors of Lua 5.4's.
+ *
+ * Lua does not collect garbage when the memory limit refuses a luaL_Buffer. So whatever fills one
+ * makes room first. */
 #ifndef WKL_SAFE_SAFE_H
 #define WKL_SAFE_SAFE_H
 
@@ -43,5 +46,34 @@ static inline void wkl_add_work(wkl_pace *pace, size_t work) {
         (void)wkl_slice_check_in_call(pace->L, false);
     }
 }
+
+#if WKL_CAN_PREEMPT
+
+/* For a buffer that is about to get `length` more bytes. */
+static inline void wkl_prepare_buffer(const luaL_Buffer *buffer, size_t length) {
+    if (wkl_unlikely(buffer->size - buffer->n < length)) {
+        wkl_make_room(buffer->L, 2 * buffer->size + length);
+    }
+}
+
+static inline void wkl_add_bytes(luaL_Buffer *buffer, const char *bytes, size_t length) {
+    wkl_prepare_buffer(buffer, length);
+    luaL_addlstring(buffer, bytes, length);
+}
+
+static inline void wkl_add_byte(luaL_Buffer *buffer, char byte) {
+    wkl_prepare_buffer(buffer, 1);
+    luaL_addchar(buffer, byte);
+}
+
+/* Pops a string or a number. */
+static inline void wkl_add_value(luaL_Buffer *buffer) {
+    size_t length = 0;
+    (void)lua_tolstring(buffer->L, -1, &length);
+    wkl_prepare_buffer(buffer, length);
+    luaL_addvalue(buffer);
+}
+
+#endif
 
 #endif

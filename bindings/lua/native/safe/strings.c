@@ -1,4 +1,4 @@
-/* string.rep, and the functions that take a format. */
+/* The functions that build a string, other than gsub. */
 #include "safe/safe.h"
 
 #if WKL_CAN_PREEMPT
@@ -11,6 +11,29 @@
 
 /* Up to these, the stock function takes about a millisecond at worst. */
 enum { FEW_ARGUMENTS = 64, SHORT_TEXT = 16 << 10 };
+
+/* How much larger than the arguments a buffer usually gets, at most. */
+enum { GROWTH = 4 };
+
+static void make_room(lua_State *L, size_t bytes) {
+    if (bytes > LUAL_BUFFERSIZE) { /* NOLINT(bugprone-sizeof-expression): Lua's macro */
+        wkl_make_room(L, bytes);
+    }
+}
+
+/* For functions whose result is as long as their argument. */
+static int transform(lua_State *L) {
+    make_room(L, (size_t)lua_rawlen(L, 1));
+    return wkl_run_stock(L);
+}
+
+static size_t total_length(lua_State *L) {
+    size_t total = 0;
+    for (int index = lua_gettop(L); index > 0; index--) {
+        total += lua_type(L, index) == LUA_TSTRING ? lua_rawlen(L, index) : sizeof(lua_Number);
+    }
+    return total;
+}
 
 /* Doubles what it has, so that its time depends on the result's length and not on the count. */
 static int repeat(lua_State *L) {
@@ -28,6 +51,7 @@ static int repeat(lua_State *L) {
         return luaL_error(L, "resulting string too large");
     }
     size_t total = period * (size_t)count - separator_length;
+    make_room(L, total);
     luaL_Buffer result;
     char *bytes = luaL_buffinitsize(L, &result, total);
     memcpy(bytes, text, length);
@@ -42,25 +66,25 @@ static int repeat(lua_State *L) {
 static void add_quoted(wkl_pace *pace, luaL_Buffer *result, int index) {
     size_t length = 0;
     const unsigned char *text = (const unsigned char *)lua_tolstring(pace->L, index, &length);
-    luaL_addchar(result, '"');
+    wkl_add_byte(result, '"');
     for (const unsigned char *byte = text; byte < text + length; byte++) {
         wkl_add_work(pace, 1);
         if (*byte == '\n' || !iscntrl(*byte)) {
             if (*byte == '\n' || *byte == '"' || *byte == '\\') {
-                luaL_addchar(result, '\\');
+                wkl_add_byte(result, '\\');
             }
-            luaL_addchar(result, (char)*byte);
+            wkl_add_byte(result, (char)*byte);
             continue;
         }
-        luaL_addchar(result, '\\');
+        wkl_add_byte(result, '\\');
         for (int unit = 100; unit > 0; unit /= 10) {
             /* A digit that follows must not be read as part of the number. */
             if (unit == 1 || *byte >= unit || isdigit(byte[1])) {
-                luaL_addchar(result, (char)('0' + *byte / unit % 10));
+                wkl_add_byte(result, (char)('0' + *byte / unit % 10));
             }
         }
     }
-    luaL_addchar(result, '"');
+    wkl_add_byte(result, '"');
 }
 
 static void add_converted(wkl_pace *pace, luaL_Buffer *result, const char *conversion,
@@ -78,11 +102,12 @@ static void add_converted(wkl_pace *pace, luaL_Buffer *result, const char *conve
     } else if (letter != '\0' && strchr("aAeEfgG", letter) != NULL) {
         (void)luaL_checknumber(L, index);
     }
+    make_room(L, lua_type(L, index) == LUA_TSTRING ? (size_t)lua_rawlen(L, index) : 0);
     lua_pushvalue(L, lua_upvalueindex(1));
     lua_pushlstring(L, conversion, length);
     lua_pushvalue(L, index);
     lua_call(L, 2, 1);
-    luaL_addvalue(result);
+    wkl_add_value(result);
 }
 
 static int format_in_pieces(lua_State *L) {
@@ -96,7 +121,7 @@ static int format_in_pieces(lua_State *L) {
     for (int index = 2; text < end; text++) {
         wkl_add_work(&pace, 1);
         if (*text != '%' || *++text == '%') {
-            luaL_addchar(&result, *text);
+            wkl_add_byte(&result, *text);
             continue;
         }
         luaL_argcheck(L, index <= last_index, index, "no value");
@@ -110,12 +135,12 @@ static int format_in_pieces(lua_State *L) {
 }
 
 static int format(lua_State *L) {
-    int count = lua_gettop(L);
-    bool is_short = count <= FEW_ARGUMENTS;
-    for (int index = 1; index <= count && is_short; index++) {
-        is_short = lua_type(L, index) != LUA_TSTRING || lua_rawlen(L, index) <= SHORT_TEXT;
+    size_t length = total_length(L);
+    if (lua_gettop(L) > FEW_ARGUMENTS || length > SHORT_TEXT) {
+        return format_in_pieces(L);
     }
-    return is_short ? wkl_run_stock(L) : format_in_pieces(L);
+    make_room(L, GROWTH * length);
+    return wkl_run_stock(L);
 }
 
 /* For functions that do much for each byte of their format. */
@@ -128,9 +153,15 @@ static int limit_format(lua_State *L) {
     return wkl_run_stock(L);
 }
 
-const luaL_Reg wkl_safe_string[] = {{"format", format},         {"pack", limit_format},
-                                    {"packsize", limit_format}, {"rep", repeat},
-                                    {"unpack", limit_format},   {0}};
+static int pack(lua_State *L) {
+    make_room(L, 2 * total_length(L));
+    return limit_format(L);
+}
+
+const luaL_Reg wkl_safe_string[] = {
+    {"format", format},         {"lower", transform}, {"pack", pack},
+    {"packsize", limit_format}, {"rep", repeat},      {"reverse", transform},
+    {"unpack", limit_format},   {"upper", transform}, {0}};
 
 const luaL_Reg wkl_safe_os[] = {{"date", limit_format}, {0}};
 

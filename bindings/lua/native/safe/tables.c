@@ -128,12 +128,12 @@ static int concatenate(lua_State *L) {
             return luaL_error(L, "invalid value (%s) at index %I in table for 'concat'",
                               lua_typename(L, type), (LUAI_UACINT)position);
         }
-        luaL_addvalue(&result);
+        wkl_add_value(&result);
         if (position == last) {
             break;
         }
         if (separator_length > 0) {
-            luaL_addlstring(&result, separator, separator_length);
+            wkl_add_bytes(&result, separator, separator_length);
         }
         wkl_add_work(&pace, work + (type == LUA_TNUMBER ? NUMBER_WORK : 0));
     }
@@ -144,7 +144,11 @@ static int concatenate(lua_State *L) {
 /* The stack's size bounds the count, so only metamethods can make this slow. */
 static int unpack(lua_State *L) {
     if (access_work(L, 1) < WKL_CALL_WORK) {
-        return wkl_run_stock(L);
+        int count = wkl_run_stock(L);
+        if (count > WKL_WORK_PER_CHECK) {
+            wk_lua_check_slice(L);
+        }
+        return count;
     }
     lua_Integer first = luaL_optinteger(L, 2, 1);
     lua_Integer last = lua_isnoneornil(L, 3) ? luaL_len(L, 1) : luaL_checkinteger(L, 3);

@@ -161,6 +161,11 @@ static bool is_stuck(const wkl_state *state, uint64_t elapsed) {
     return cpu_time > meter->allowance && cpu_time - meter->allowance >= state->config.stuck_limit;
 }
 
+/* Once it is due. */
+static bool can_suspend(const wkl_state *state, lua_State *L) {
+    return sliced_task(state) != NULL && state->coroutines.current == L && wkl_may_yield(L);
+}
+
 static verdict judge(const wkl_state *state, lua_State *L, bool can_yield) {
     if (state->meter.depth == 0) {
         return GO_ON; /* the host itself runs a coroutine that has the hook */
@@ -169,8 +174,7 @@ static verdict judge(const wkl_state *state, lua_State *L, bool can_yield) {
     const wkl_task *task = sliced_task(state);
     uint64_t elapsed = wkl_meter_elapsed(&state->meter);
     bool is_due = elapsed >= state->meter.allowance;
-    bool suspends =
-        is_due && can_yield && task != NULL && state->coroutines.current == L && wkl_may_yield(L);
+    bool suspends = is_due && can_yield && can_suspend(state, L);
     if (task != NULL && task->blocks.innermost->is_cancelled) {
         if (task->blocks.innermost->is_forced ||
             slice->cancelled_time >= state->config.time_slice) {
@@ -241,7 +245,10 @@ void wkl_slice_check(wkl_state *state, lua_State *L, lua_Debug *event) {
         if (!spares) {
             stop(state, L);
         }
-        return;
+        if (!can_suspend(state, L) || !wkl_meter_is_overdue(&state->meter)) {
+            return;
+        }
+        next = SUSPEND_WHILE_FORCED; /* leaving thousands of nested blocks takes long */
     }
     slice->is_raising = false;
     /* Counting alone could miss the few instructions between two long sorts. */
