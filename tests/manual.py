@@ -35,6 +35,7 @@ RUN_BY = {
     ("docs/python-deploy.md", "json"): "tests/hosts/test_deploy.py",
     ("docs/python-deploy.md", "python"): "tests/hosts/test_deploy.py",
     ("docs/python-deploy.md", "sh"): "tests/hosts/test_deploy.py",
+    ("docs/plugins.md", "python"): "tests/interop/test_docs.py",
     ("docs/python-threads.md", "python"): "tests/python/threads/test_threads_manual.py",
     ("docs/python.md", "python"): "tests/python/test_package.py",
     ("docs/python.md", "sh"): "tests/dist/test_commands.py",

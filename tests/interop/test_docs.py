@@ -16,6 +16,7 @@ OUTPUTS = {
         "[50000005000000, 50000005000000]\n5050\n",
         "hello\n",
     ],
+    "docs/plugins.md": ["full\nstopped\n['still\\tusable'] 0\n"],
     "docs/cancellation.md": ["True\n"],
     "docs/embedding.md": ["done\n"],
     "docs/binding.md": ["the cleanup waited\n"],
