@@ -185,7 +185,7 @@ end
 
 local lines = {}
 for round = 1, rounds do
-  -- Lua 5.4.4 blames the wrong argument of table.remove.
-  lines[round] = parts[part]():gsub("#%d to 'table.remove'", "")
+  -- Lua 5.4.4 blames the wrong argument of table.remove, and pcall goes by either of two names.
+  lines[round] = parts[part]():gsub("#%d to 'table.remove'", ""):gsub("'wakeful%.", "'")
 end
 return lines

@@ -238,6 +238,8 @@ void wkl_open_safe(lua_State *L) {
                  {LUA_STRLIBNAME, wkl_safe_string},
                  {LUA_TABLIBNAME, wkl_safe_sort},
                  {LUA_TABLIBNAME, wkl_safe_table}};
+    lua_pushvalue(L, -1);
+    replace(L, wkl_safe_base); /* wk.pcall */
     lua_getfield(L, -1, "coroutine");
     replace(L, wkl_safe_coroutine);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, "_LOADED");
