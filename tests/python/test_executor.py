@@ -154,3 +154,25 @@ def test_the_exit_waits_for_a_call_and_refuses_later_ones(loop_factory):
     loop.run_in_executor(None, lambda: print(refused.wait(50)))
     """
     assert run_script(script, loop_factory) == ["True"]
+
+
+@pytest.mark.parametrize("ending", ["loop.run_forever()", "loop.close()"])
+def test_the_exit_waits_for_a_call_that_a_daemon_thread_made(loop_factory, ending):
+    script = f"""
+    import time
+
+    def work():
+        began.set()
+        time.sleep(0.1)  # longer than an exit that does not wait
+        print("finished")
+
+    def serve():
+        loop = new_event_loop()
+        loop.run_in_executor(None, work)
+        {ending}
+
+    began = threading.Event()
+    threading.Thread(target=serve, daemon=True).start()
+    began.wait()
+    """
+    assert run_script(script, loop_factory) == ["finished"]

@@ -46,6 +46,7 @@ class Workers:
     """Threads that serve one loop. They start as they are needed, and stay until the shutdown."""
 
     _all: ClassVar[set["Workers"]] = set()  # until their shutdown
+    _living: ClassVar[set[threading.Thread]] = set()  # until they end, which may be long after
     _is_exiting = False
 
     def __init__(self) -> None:
@@ -71,6 +72,7 @@ class Workers:
                 thread = threading.Thread(target=self._work, name=f"asyncio_{len(self._threads)}")
                 thread.start()
                 self._threads.append(thread)
+                self._living.add(thread)
             self._calls.put(call)
 
     def _work(self) -> None:
@@ -78,6 +80,7 @@ class Workers:
             self._run(*call)
             del call
         self._calls.put(None)
+        self._living.discard(threading.current_thread())
 
     def _run(self, future: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
         settle: Callable[[Any, Any], None] = _succeed
@@ -114,6 +117,9 @@ class Workers:
         cls._is_exiting = True
         for workers in list(cls._all):
             workers.shutdown(wait=False)
+        # The interpreter would not wait for those that a daemon thread started, being daemons too.
+        for thread in list(cls._living):
+            thread.join()
 
 
 try:
@@ -122,6 +128,7 @@ except RuntimeError:  # that has begun
     Workers._is_exiting = True
 # The threads are the parent's, and one of them may have held a lock.
 os.register_at_fork(after_in_child=Workers._all.clear)
+os.register_at_fork(after_in_child=Workers._living.clear)
 
 
 def new_default() -> Any:
