@@ -120,13 +120,53 @@ def test_a_transport_that_is_dropped_while_open_warns_and_lets_its_server_end(lo
     loop.run_until_complete(main())
 
 
-def test_a_guard_on_the_socket_class_sees_a_connect(run, monkeypatch):
-    def refuse(_sock, address):
-        raise LookupError(address)
+@pytest.mark.parametrize("method", ["connect", "sock_connect", "create_connection"])
+def test_a_guard_sees_a_connect(run, monkeypatch, method):
+    def refuse(*args, **_options):
+        raise LookupError(args)
 
-    monkeypatch.setattr(socket.socket, "connect", refuse)
+    async def main():
+        owners = {"connect": socket.socket, "sock_connect": asyncio.get_running_loop()}
+        monkeypatch.setattr(owners.get(method, asyncio.BaseEventLoop), method, refuse)
+        await asyncio.open_connection(*listener.getsockname())
+
     with socket.create_server((HOST, 0)) as listener, pytest.raises(LookupError):
-        run(asyncio.open_connection(*listener.getsockname()))
+        run(main())
+
+
+def test_a_guard_on_the_socket_class_sees_a_datagram(run, monkeypatch):
+    async def main():
+        loop = asyncio.get_running_loop()
+        transport, _ = await loop.create_datagram_endpoint(asyncio.DatagramProtocol, (HOST, 0))
+        transport.sendto(b"x", transport.get_extra_info("sockname"))
+        transport.close()
+
+    sent = []
+    monkeypatch.setattr(socket.socket, "sendto", lambda _sock, data, _address: sent.append(data))
+    run(main())
+    assert sent == [b"x"]
+
+
+def test_a_socket_class_that_was_replaced_before_the_import_is_used():
+    script = """
+    class Counted(socket.socket):
+        def __init__(self, *args, **options):
+            super().__init__(*args, **options)
+            made.append(self.family)
+
+    async def main():
+        server = await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1", 0)
+        reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
+        await reader.read()
+        writer.close()
+        server.close()
+
+    made, socket.socket = [], Counted
+    import wakeful
+    wakeful.run(main())
+    print(made.count(socket.AF_INET))
+    """
+    assert run_script(script, asyncio.new_event_loop) == ["3"]
 
 
 def test_an_audit_hook_can_refuse_a_connect_and_a_datagram(loop_factory):

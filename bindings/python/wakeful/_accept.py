@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wakeful import _native
-from wakeful._transport import NONBLOCK, SocketTransport
+from wakeful._transport import NONBLOCK, PLAIN_SOCKET, SocketTransport
 
 # accept() passes on the errors of a connection that died in the queue, and its manual says to treat
 # them like EAGAIN.
@@ -73,7 +73,7 @@ class Acceptor:
         self._protocol_number = sock.proto
         self._is_native = bool(
             NONBLOCK
-            and type(sock) is socket.socket
+            and type(sock) is PLAIN_SOCKET
             and sock.family in (socket.AF_INET, socket.AF_INET6)
             and sock.type == socket.SOCK_STREAM
         )

@@ -8,14 +8,17 @@ import asyncio
 import errno
 import socket
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 from wakeful import _native
-from wakeful._transport import NONBLOCK, SocketTransport, name_or_none, succeed
+from wakeful._transport import NONBLOCK, PLAIN_SOCKET, SocketTransport, name_or_none, succeed
 
 _FIRST_RETRY, _LONGEST_RETRY = 0.001, 0.1
-_SOCKET = socket.socket
-_OPTIONS = asyncio.BaseEventLoop.create_connection.__kwdefaults__ or {}
+_CREATE: Any = asyncio.BaseEventLoop.create_connection
+if type(_CREATE) is not FunctionType or _CREATE.__globals__ is not vars(asyncio.base_events):
+    _CREATE = None  # it has been replaced already
+_OPTIONS = {} if _CREATE is None else _CREATE.__kwdefaults__
 
 
 # A method of the loop.
@@ -28,16 +31,18 @@ async def create_connection(
 ) -> tuple[asyncio.Transport, Any]:
     """Open a stream connection, and return its transport and its protocol."""
     # asyncio's code is for when there is something to look up, choose or log. It is also for tools
-    # that guard or fake the network, which replace the socket class or its `connect`.
+    # that guard or fake the network, which replace the socket class or a method on the way to it.
+    create = asyncio.BaseEventLoop.create_connection
     if not (
         NONBLOCK
         and (not options or options.items() <= _OPTIONS.items())
         and not self.get_debug()
-        and socket.socket is _SOCKET
-        and _SOCKET.connect is socket.SocketType.connect
+        and create is _CREATE
+        and getattr(self.sock_connect, "__func__", None) is sock_connect
+        and socket.socket is PLAIN_SOCKET
+        and PLAIN_SOCKET.connect is socket.SocketType.connect
         and (attempt := _native.connect_tcp((host, port)))
     ):
-        create = asyncio.BaseEventLoop.create_connection
         return await create(self, protocol_factory, host, port, **options)
     sock, is_connected = attempt
     try:
@@ -60,8 +65,10 @@ async def create_connection(
     return transport, protocol
 
 
-async def connect(loop: Any, sock: socket.socket, address: Any) -> None:
-    """As the loop's `sock_connect`."""
+# A method of the loop.
+async def sock_connect(loop: Any, sock: socket.socket, address: Any) -> None:
+    """Connect a non-blocking socket to the address."""
+    loop._check_socket(sock)
     if not _native.ip_family(address) and sock.family in (socket.AF_INET, socket.AF_INET6):
         resolved = await loop._ensure_resolved(
             address, family=sock.family, type=sock.type, proto=sock.proto, loop=loop

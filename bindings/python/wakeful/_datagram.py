@@ -8,7 +8,7 @@ from typing import Any
 
 from wakeful import _native
 from wakeful._fd_transport import Receiving, Sending, check_data
-from wakeful._transport import name_or_none
+from wakeful._transport import PLAIN_SOCKET, name_or_none
 
 _READ_SIZE = 256 * 1024
 _HEADER_SIZE = 8  # counted with each queued datagram, so that empty ones fill the queue too
@@ -40,7 +40,11 @@ class DatagramTransport(Sending, Receiving, asyncio.DatagramTransport, asyncio.T
         self._is_connected = facts["peername"] is not None  # a Unix peer's name may be empty
         super().__init__(loop, sock, protocol, waiter, facts)
         loop._fd_users[self._fd] = weakref.ref(self)
-        if type(sock) is socket.socket and sock.family in (socket.AF_INET, socket.AF_INET6):
+        if (
+            type(sock) is PLAIN_SOCKET
+            and vars(PLAIN_SOCKET).keys().isdisjoint(("send", "sendto", "recvfrom"))  # not patched
+            and sock.family in (socket.AF_INET, socket.AF_INET6)
+        ):
             self._path = _native.DatagramPath(
                 loop, self, sock, sock.family, self._remote, self._is_connected
             )

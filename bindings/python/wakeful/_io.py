@@ -102,9 +102,7 @@ class IOLoop(_UnixLoop):
         if self.get_debug() and sock.gettimeout() != 0:
             raise ValueError("the socket must be non-blocking")
 
-    async def sock_connect(self, sock: socket.socket, address: Any) -> None:
-        self._check_socket(sock)
-        await _connect.connect(self, sock, address)
+    sock_connect = _connect.sock_connect
 
     # asyncio receives in a callback and hands the result to the task, which loses it if a cancel
     # comes between the two. Here the task itself receives, once the socket is readable.

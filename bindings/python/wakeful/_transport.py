@@ -7,6 +7,7 @@ A socket that the loop made itself is a bare `socket.SocketType`, which costs a 
 `socket.socket`. It becomes one of those when the program first asks for it.
 """
 
+import _socket
 import asyncio
 import contextlib
 import errno
@@ -22,6 +23,10 @@ from wakeful import _cpython, _native
 
 # Where the system has this, a socket can be made non-blocking from the start. Otherwise it is 0.
 NONBLOCK = int(getattr(socket, "SOCK_NONBLOCK", 0))
+
+# Native code stands in only for this class. A tool that guards or fakes the network may have given
+# the name `socket.socket` to another, even before this import.
+PLAIN_SOCKET = next(kind for kind in _socket.socket.__subclasses__() if kind.__module__ == "socket")
 
 
 def succeed(waiter: asyncio.Future[None] | None) -> None:
