@@ -33,8 +33,9 @@ const wk__node *wk__graph_find(const wk__graph *graph, uint64_t key) {
 static wk__node *begin(wk__graph *graph, const wk__record *record, const char *thread) {
     wk__slot *slot = slot_for(graph, record->number);
     if (!slot->node) {
-        *slot = (wk__slot){record->number, &graph->nodes[graph->count++]};
+        *slot = (wk__slot){record->number, graph->nodes + graph->count++};
         bool is_object = record->number >= WK_OBJECT_KEY(NULL);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `nodes` is allocated by now */
         *slot->node = (wk__node){
             .id = is_object ? -(int64_t)graph->count : (int64_t)record->number,
             .kind = *record->text ? record->text : "task",

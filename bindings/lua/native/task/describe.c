@@ -152,14 +152,14 @@ static void describe_waits(wk_description *out, const wkl_task *task) {
     } else {
         wk_describe_future(out, task->wait.future);
     }
+    if (task->blocks.innermost->is_cancelled) {
+        wk_describe_wait(out, "its cancellation", NULL);
+    }
     for (const wkl_block *block = task->blocks.innermost; block != NULL; block = block->outer) {
         if (block->timer != NULL) {
             wk_describe_timer(out, block->is_cancelled ? "the end of its grace" : "timeout",
                               block->timer);
         }
-    }
-    if (task->blocks.innermost->is_cancelled) {
-        wk_describe_wait(out, "its cancellation", NULL);
     }
 }
 

@@ -60,10 +60,10 @@ static inline bool is_spawner(const PyCodeObject *code) {
     return false;
 }
 
-/* CPython puts a frame of its own wherever C calls Python. Its code has one line at most. */
+/* CPython puts a frame of its own wherever C calls Python. Only in 3.12 does that have code. */
 static inline bool is_shim(const PyCodeObject *code) {
     return WKPY_SINCE(12) && !WKPY_SINCE(13) && code->co_firstlineno == 1 &&
-           PyUnicode_CompareWithASCIIString(code->co_filename, "<interpreter trampoline>") == 0;
+           PyUnicode_CompareWithASCIIString(code->co_name, "<interpreter trampoline>") == 0;
 }
 
 void wkpy_find_site(wkpy_site *site) {

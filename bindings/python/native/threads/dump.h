@@ -4,7 +4,7 @@
 
 #include "cpython/compat.h"
 
-/* Takes `dump`. */
-PyObject *wkpy_dump_wrap(wk_dump *dump);
+/* Takes `inner`. */
+PyObject *wkpy_dump_wrap(wk_dump *inner);
 
 #endif
