@@ -154,6 +154,23 @@ def test_the_protocol_hears_of_the_output_before_the_exit(loop):
     loop.run_until_complete(main())
 
 
+@pytest.mark.parametrize("stdin", [None, PIPE])
+def test_a_child_that_ends_during_the_start_has_its_pipes_read_first(loop, started, stdin):
+    async def main():
+        loop.call_soon(lambda: block_until_ended(started[-1].pid))
+        _, protocol = await loop.subprocess_shell(Events, "echo early >&2", stdin=stdin)
+        await protocol.lost
+        assert b"early\n" in protocol.seen
+        assert protocol.seen[-2:] == ["exited", "lost"]
+
+        loop.call_soon(lambda: block_until_ended(started[-1].pid))
+        process = await asyncio.create_subprocess_exec("echo", stdin=stdin, stdout=PIPE)
+        assert await process.wait() == 0
+        assert started[-1].stdout.closed  # or a loop that closes now would leave it open
+
+    loop.run_until_complete(main())
+
+
 def test_a_protocol_that_raises_on_its_data_still_hears_of_the_end(loop):
     class Failing(Events):
         def pipe_data_received(self, fd, data):

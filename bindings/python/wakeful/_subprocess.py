@@ -237,6 +237,8 @@ class SubprocessTransport(asyncio.SubprocessTransport):
         self._popen.returncode = sys.maxsize if code is None else code
 
     def _child_ended(self) -> None:
+        if self._held is not None and not self._is_closing:
+            return  # its pipes cannot be read yet; the fd stays readable for a later turn
         if not self._reap():  # the kernel is about to reap it
             return
         self._loop._remove_reader(self._child.fileno())
