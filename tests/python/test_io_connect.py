@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import gc
 import socket
+from unittest import mock
 
 import pytest
 from io_support import (
@@ -129,6 +130,17 @@ def test_a_guard_sees_a_connect(run, monkeypatch, method):
         owners = {"connect": socket.socket, "sock_connect": asyncio.get_running_loop()}
         monkeypatch.setattr(owners.get(method, asyncio.BaseEventLoop), method, refuse)
         await asyncio.open_connection(*listener.getsockname())
+
+    with socket.create_server((HOST, 0)) as listener, pytest.raises(LookupError):
+        run(main())
+
+
+def test_a_mock_of_asyncios_socket_module_sees_a_connect(run):
+    async def main():
+        with mock.patch("asyncio.base_events.socket") as module:
+            vars(module).update((name, getattr(socket, name)) for name in socket.__all__)
+            module.socket = mock.Mock(side_effect=LookupError)
+            await asyncio.open_connection(*listener.getsockname())
 
     with socket.create_server((HOST, 0)) as listener, pytest.raises(LookupError):
         run(main())

@@ -15,8 +15,9 @@ from wakeful import _native
 from wakeful._transport import NONBLOCK, PLAIN_SOCKET, SocketTransport, name_or_none, succeed
 
 _FIRST_RETRY, _LONGEST_RETRY = 0.001, 0.1
+_ASYNCIOS_NAMES = vars(asyncio.base_events)  # tests mock `socket` among these too
 _CREATE: Any = asyncio.BaseEventLoop.create_connection
-if type(_CREATE) is not FunctionType or _CREATE.__globals__ is not vars(asyncio.base_events):
+if type(_CREATE) is not FunctionType or _CREATE.__globals__ is not _ASYNCIOS_NAMES:
     _CREATE = None  # it has been replaced already
 _OPTIONS = {} if _CREATE is None else _CREATE.__kwdefaults__
 
@@ -39,7 +40,7 @@ async def create_connection(
         and not self.get_debug()
         and create is _CREATE
         and getattr(self.sock_connect, "__func__", None) is sock_connect
-        and socket.socket is PLAIN_SOCKET
+        and _ASYNCIOS_NAMES.get("socket", socket).socket is PLAIN_SOCKET
         and PLAIN_SOCKET.connect is socket.SocketType.connect
         and (attempt := _native.connect_tcp((host, port)))
     ):
