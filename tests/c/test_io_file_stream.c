@@ -28,9 +28,11 @@ static wk_future hold_pool(gate *door) {
     return wk_spawn_blocking(NULL, wait_at, (void *)door, NULL);
 }
 
-/* Returns once the jobs before it have ended. */
+/* Returns once the pool's jobs before it have ended. */
 static void pass_through_pool(void) {
-    assert_ok(run(wk_fs_stat(NULL, ".", true)));
+    gate door = 0;
+    gate_open(&door);
+    assert_ok(run(hold_pool(&door)));
 }
 
 static wk_stream *create(void) {
@@ -87,7 +89,9 @@ static void a_write_that_has_begun_runs_to_its_end_and_succeeds(void **state) {
         begin(&writing, wk_stream_write(file, data, lengths[i]));
         gate_open(&door);
         assert_ok(run(holding));
-        pass_through_pool();
+        while (file_size() == 0) {
+            assert_ok(run(wk_sleep(NULL, WK_MILLISECOND)));
+        }
         assert_true(wk_future_cancel(writing.future));
         assert_ok(run(writing.future));
         assert_int_equal(file_size(), lengths[i]);

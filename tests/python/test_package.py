@@ -13,10 +13,12 @@ import wakeful
 PAGE = "docs/python.md"
 EXAMPLES = list(zip(manual.blocks(PAGE, "python"), manual.blocks(PAGE, "text"), strict=True))
 
-# What mypy makes up while it narrows a type, and the type variables that stubtest does not know.
+# What mypy makes up while it narrows a type, and the type variables and cached private functions
+# that stubtest does not know.
 NOT_PART_OF_THE_INTERFACE = r"""
 .*<callable subtype of .*
 .*\._Ts
+.*\._values\._shared
 """
 
 

@@ -23,8 +23,8 @@ _LOOP_FUNCTIONS = frozenset(("run_forever", "run_until_complete", "run", "_run",
 _DUMP_FILES = tuple(_WAKEFUL + name for name in ("_dump.py", "_stacks.py"))
 
 # A method of Python or of C, with its object and without.
-_BOUND = (MethodType, BuiltinMethodType)
-_UNBOUND = (FunctionType, MethodDescriptorType)
+_BOUND: tuple[type, ...] = (MethodType, BuiltinMethodType)
+_UNBOUND: tuple[type, ...] = (FunctionType, MethodDescriptorType)
 
 Place = tuple[str, int, str]
 

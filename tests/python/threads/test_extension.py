@@ -53,10 +53,15 @@ def test_random_data_comes_back_equal_and_of_the_same_types(probe):
 def test_data_is_copied_and_other_objects_are_not(probe):
     inner, other, channel = [1], object(), wakeful.Channel(1)
     copy = probe.round_trip((inner, bytearray(b"b"), other, channel))
-    assert copy[:3] == [[1], b"b", other]
+    assert repr(copy[:3]) == repr(([1], bytearray(b"b"), other))
+    assert probe.round_trip({(1, 2): 3}) == {(1, 2): 3}
     assert copy[0] is not inner
     copy[3].try_send("shared")
     assert channel.try_recv() == "shared"
+
+
+class HashableList(list):
+    __hash__ = object.__hash__
 
 
 def nested(depth):
@@ -76,7 +81,7 @@ def test_data_that_cannot_be_copied_is_refused_and_nothing_is_leaked(probe):
         ("\ud800", UnicodeEncodeError, "surrogates"),
         (cycle, ValueError, "contains itself"),
         (nested(MAX_DEPTH), ValueError, "more than 200 deep"),
-        ({(1, 2): 3}, TypeError, "unhashable"),
+        ({HashableList(): 3}, TypeError, "unhashable"),
     ]:
         with pytest.raises(error, match=text):
             probe.round_trip([witness, data])
