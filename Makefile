@@ -24,6 +24,10 @@ sources := CMakeLists.txt setup.py pyproject.toml \
 demo: .venv/demo.stamp
 	@.venv/bin/python examples/service/demo.py $(ARGS)
 
+# The suites spend much of their time waiting, so they run side by side.
+ifeq ($(MAKECMDGOALS),test)
+MAKEFLAGS += --jobs=3 --output-sync
+endif
 test: test-native test-python test-hosts
 
 native: | packages-test
