@@ -290,3 +290,10 @@ async def test_keywords_pass_in_both_directions(lua):
     for wrong in ("wk.keywords {}, 1", "'a', wk.keywords {1}", "'a', wk.keywords {nope = 1}"):
         with pytest.raises(TypeError):
             await lua.run(f"{WK}fetch({wrong})")
+
+
+async def test_many_tables_that_are_kept_all_keep_their_shape(lua):
+    lua.globals["rows"] = rows = [{} if n % 2 else {"email": None} for n in range(5000)]
+    assert await lua.run("collectgarbage(); return rows") == rows
+    changed = await lua.run("require('wakeful').array(rows[2]); return rows[2]")
+    assert changed == []

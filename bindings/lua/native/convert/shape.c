@@ -24,6 +24,11 @@ static int64_t pop_integer(lua_State *L) {
 wkl_shape wkl_push_shape(const wkl_state *state, lua_State *L, int index) {
     lua_pushvalue(L, index);
     wkl_weak_get(state, L, WKL_KEPT_SHAPES);
+    if (lua_isnil(L, -1)) {
+        lua_pop(L, 1);
+        lua_pushvalue(L, index);
+        wkl_weak_get(state, L, WKL_KEPT_OLD_SHAPES);
+    }
     if (lua_istable(L, -1)) {
         lua_rawgeti(L, -1, WKL_NOTE_SHAPE);
     } else {

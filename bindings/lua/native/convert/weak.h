@@ -10,7 +10,8 @@
 /* May raise. */
 void wkl_open_weak_tables(wkl_state *state, lua_State *L);
 
-/* `which` is WKL_KEPT_SHAPES, whose keys are weak, or WKL_KEPT_IDENTITIES, whose values are. */
+/* `which` is WKL_KEPT_SHAPES, whose keys are weak, or WKL_KEPT_IDENTITIES, whose values are.
+ * A shape that is not found may have moved to WKL_KEPT_OLD_SHAPES. */
 
 /* Replaces the key on top of the stack by its value. */
 static inline void wkl_weak_get(const wkl_state *state, lua_State *L, wkl_kept which) {

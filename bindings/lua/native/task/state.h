@@ -36,6 +36,7 @@ typedef enum wkl_kept {
     WKL_KEPT_AWAIT_JOB,
     WKL_KEPT_RUN_JOB,
     WKL_KEPT_SHAPES,      /* weak: table -> what it is on the host's side */
+    WKL_KEPT_OLD_SHAPES,  /* weak: where those move to that last; see convert/weak.c */
     WKL_KEPT_IDENTITIES,  /* weak: host object -> the one value that stands for it */
     WKL_KEPT_WITNESSES,   /* weak: see convert/weak.c */
     WKL_KEPT_PADDED_TYPE, /* the metatable of lists that hold nil */
