@@ -2,7 +2,10 @@
 
 import asyncio
 import gc
+import types
 import weakref
+
+import pytest
 
 from wakeful.lua import State
 
@@ -71,6 +74,42 @@ async def test_a_cycle_ends_with_pythons_collection_and_one_in_use_does_not(lua)
     assert await in_python.callbacks[0]() is in_python
     assert await in_lua().callbacks[0]() is in_lua()
     assert (await by_callback[0]()).callbacks is by_callback
+
+
+async def test_a_cycle_may_pass_through_a_class_a_module_or_a_caught_exception(lua):
+    hold = await lua.run("return function(held) return function() return held end end")
+    catch = await lua.run(
+        "return function(...) local _, e = pcall(...); return function() error(e) end end"
+    )
+
+    def fail(thing):
+        raise ValueError
+
+    async def fail_later(thing):
+        await asyncio.sleep(0)
+        raise ValueError
+
+    async def cycles():
+        instance = type("Plugin", (), {})()
+        type(instance).callback = await hold(instance)
+        module = types.ModuleType("plugin")
+        exec("def handle(): pass", vars(module))
+        module.itself, module.callback = module, await hold(module.handle)
+        first, second = Thing(), Thing()
+        first.callback = await catch(fail, first)
+        second.callback = await catch(fail_later, second)
+        return [instance, module, first, second]
+
+    kept = await cycles()
+    dropped = [weakref.ref(each) for each in await cycles()]
+    await asyncio.sleep(0)
+    gc.collect()
+    assert [each() for each in dropped] == [None] * 4
+    assert await kept[0].callback() is kept[0]
+    assert await kept[1].callback() is kept[1].handle
+    for thing in kept[2:]:
+        with pytest.raises(ValueError):
+            await thing.callback()
 
 
 async def test_a_cycle_ends_without_pythons_collector(lua):

@@ -6,7 +6,7 @@ import contextvars
 
 import pytest
 
-from wakeful.lua import LuaError
+from wakeful.lua import LuaError, expose
 
 WK = 'local wk = require "wakeful";\n'
 
@@ -53,6 +53,13 @@ async def test_a_loop_that_is_left_is_closed_before_python_is_called_again(lua, 
             lua.globals.update(make=make, made=make(), record=source.events.append)
             await lua.run(WK + way.replace("ROWS", rows) + "; record 'after'")
             assert source.events == ["closed", "after"], way
+
+
+@pytest.mark.parametrize("kind", ["plain", "waiting"])
+async def test_a_loop_that_is_left_is_closed_before_an_attribute_is_read(lua, kind):
+    source = Source()
+    script = "local rows, source = ...; for _ in rows() do break end; return source.events"
+    assert await lua.run(script, getattr(source, kind), expose(source, "events")) == ["closed"]
 
 
 @pytest.mark.parametrize("kind", ["plain", "waiting"])

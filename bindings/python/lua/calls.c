@@ -56,7 +56,6 @@ static int carry_out(lua_State *L, outcome *out) {
         return wk_lua_await(L, out->future, finish_wait);
     }
     if (out->action == RAISE) {
-        wkpl_expect_object(L); /* an exception holds frames, and all that is in them */
         return wk_lua_raise(L, out->value);
     }
     if (out->value.kind <= WK_FLOAT) { /* owns nothing that an error could leak */
@@ -223,15 +222,21 @@ static int call_python(lua_State *L, int Py_UNUSED(status), lua_KContext Py_UNUS
     return carry_out(L, &out);
 }
 
-int wkpl_call_python(lua_State *L) {
-    if (wkpl_interpreter_of(L)->links.open_loops > 0) { /* see loops.lua */
+/* Python must never see an iterator open whose loop Lua has left: see loops.lua. */
+static int close_loops_then(lua_State *L, lua_KFunction next, lua_KContext context) {
+    if (wkpl_interpreter_of(L)->links.open_loops > 0) {
         wkpl_push_loop_closer(L);
-        lua_callk(L, 0, 0, 0, call_python);
+        lua_callk(L, 0, 0, context, next);
     }
-    return call_python(L, LUA_OK, 0);
+    return next(L, LUA_OK, context);
 }
 
-int wkpl_apply(lua_State *L, PyObject *(*operation)(lua_State *L, const wkpl_holder *holder)) {
+int wkpl_call_python(lua_State *L) {
+    return close_loops_then(L, call_python, 0);
+}
+
+static int apply(lua_State *L, int Py_UNUSED(status), lua_KContext context) {
+    wkpl_operation operation = (wkpl_operation)context; /* NOLINT(performance-no-int-to-ptr) */
     const wkpl_holder *holder = wkpl_to_holder(L, 1);
     if (!holder) {
         return luaL_error(L, "this Python object has been collected");
@@ -251,4 +256,8 @@ int wkpl_apply(lua_State *L, PyObject *(*operation)(lua_State *L, const wkpl_hol
     PyGILState_Release(gil);
     account_for_time(L);
     return carry_out(L, &out);
+}
+
+int wkpl_apply(lua_State *L, wkpl_operation operation) {
+    return close_loops_then(L, apply, (lua_KContext)operation);
 }

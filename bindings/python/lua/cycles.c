@@ -88,14 +88,25 @@ static uint32_t meet(graph *self, PyObject *object) {
     return *place;
 }
 
-/* Modules and classes lead to most of a program, and next to never die. */
-static bool is_worth_following(PyObject *source, PyObject *object) {
-    if (PyFunction_Check(source) && (object == PyFunction_GET_GLOBALS(source) ||
-                                     object == ((PyFunctionObject *)source)->func_builtins)) {
-        return false;
+/* The namespace of the imported module that `names` has the name of under `key`; or NULL. */
+static PyObject *imported_namespace(PyObject *names, const char *key) {
+    PyObject *name = names ? PyDict_GetItemString(names, key) : NULL;
+    PyObject *module =
+        name && PyUnicode_CheckExact(name) ? PyDict_GetItem(PyImport_GetModuleDict(), name) : NULL;
+    return module && PyModule_Check(module) ? PyModule_GetDict(module) : NULL;
+}
+
+/* An imported module and its classes are in use, and lead to most of a program. */
+static bool is_imported(PyObject *object) {
+    if (PyType_Check(object)) { /* a heap type, since the collector knows no other */
+        PyObject *home = imported_namespace(((PyTypeObject *)object)->tp_dict, "__module__");
+        PyObject *name = ((PyHeapTypeObject *)object)->ht_name;
+        return home && PyUnicode_CheckExact(name) && PyDict_GetItem(home, name) == object;
     }
-    return PyObject_IS_GC(object) ? !PyModule_Check(object) && !PyType_Check(object)
-                                  : wkpl_is_reference(object);
+    PyObject *names = PyModule_Check(object) ? PyModule_GetDict(object) : object;
+    /* Its module and a function both hold a namespace that could be reached. */
+    return names && PyDict_CheckExact(names) && (names != object || Py_REFCNT(names) > 1) &&
+           imported_namespace(names, "__name__") == names;
 }
 
 /* From Python 3.14, a frame also shows references that it has only borrowed from its own locals. */
@@ -116,7 +127,8 @@ static int follow(PyObject *object, void *data) {
         return 1;
     }
     self->effort--;
-    if (object && is_worth_following(source, object) && !may_be_borrowed(self, source, object)) {
+    if (object && (PyObject_IS_GC(object) || wkpl_is_reference(object)) &&
+        !may_be_borrowed(self, source, object)) {
         uint32_t from = self->current;
         uint32_t to = meet(self, object);
         uint32_t number = ++self->edge_count;
@@ -130,7 +142,7 @@ static int follow(PyObject *object, void *data) {
 static void walk(graph *self) {
     for (self->current = 1; self->current <= self->node_count; self->current++) {
         PyObject *object = self->nodes[self->current].object;
-        if (PyObject_IS_GC(object) && !PyModule_Check(object) && !PyType_Check(object) &&
+        if (PyObject_IS_GC(object) && !is_imported(object) &&
             Py_TYPE(object)->tp_traverse(object, follow, self) != 0) {
             return;
         }

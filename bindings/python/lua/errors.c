@@ -54,9 +54,15 @@ PyObject *wkpl_raise(wkpl_interpreter *self, const wk_value *error) {
 
 static int copy_error(lua_State *L) {
     wk_value *error = lua_touserdata(L, 2);
-    lua_getfield(L, 1, "origin");
-    wk_value_drop(error);
-    (void)wk_lua_to_value(L, -1, error);
+    wk_value cause;
+    if (lua_getfield(L, 1, "cause") == LUA_TUSERDATA && wkpl_to_host(NULL, L, 3, &cause)) {
+        wk_value_drop(error);
+        *error = wk_error_new(WK_E_FAILED, NULL, cause);
+    } else {
+        lua_getfield(L, 1, "origin");
+        wk_value_drop(error);
+        (void)wk_lua_to_value(L, -1, error);
+    }
     return 0;
 }
 

@@ -118,6 +118,7 @@ PyObject *wkpl_self_of(PyObject *callable);
 
 /* The hooks of wk_lua_config. */
 bool wkpl_push_host(void *data, lua_State *L, const wk_value *value);
+bool wkpl_push_cause(void *data, lua_State *L, const wk_value *value);
 bool wkpl_to_host(void *data, lua_State *L, int index, wk_value *out);
 
 /* Pushes copies of `count` values under lua_pcall, and returns its status. */
@@ -130,7 +131,8 @@ int wkpl_call_python(lua_State *L);
 
 /* Ends a metamethod of the holder at index 1 with the result of `operation`, which has the GIL and
  * the task's context. */
-int wkpl_apply(lua_State *L, PyObject *(*operation)(lua_State *L, const wkpl_holder *holder));
+typedef PyObject *(*wkpl_operation)(lua_State *L, const wkpl_holder *holder);
+int wkpl_apply(lua_State *L, wkpl_operation operation);
 
 /* arguments.c */
 

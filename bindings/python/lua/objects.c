@@ -280,6 +280,18 @@ bool wkpl_push_host(void *data, lua_State *L, const wk_value *value) {
     return true;
 }
 
+/* An exception is neither called nor offered to `default`. */
+bool wkpl_push_cause(void *data, lua_State *L, const wk_value *value) {
+    static const char cause_mark = 0;
+    PyObject *object = wkpl_python->unwrap(value);
+    if (object) {
+        luaL_checkstack(L, LUA_MINSTACK, NULL);
+        form plan = {.kind = OBJECT, .object = object, .identity = {&cause_mark, object}};
+        push_holder(&((wkpl_interpreter *)data)->links, L, &plan);
+    }
+    return object != NULL;
+}
+
 /* Everything that is not data leaves Lua as a wrapped Python object, which is Send. */
 bool wkpl_to_host(void *Py_UNUSED(data), lua_State *L, int index, wk_value *out) {
     if (!lua_checkstack(L, 3)) {

@@ -89,6 +89,11 @@ typedef struct wk_lua_config {
     /* Must call `wait(argument)`, which blocks until a pool's workers have ended, as in lua_close.
      * It lets a host release a lock that they need to drop its objects. */
     void (*run_blocking)(void *data, void (*wait)(void *argument), void *argument);
+
+    /* Offered the host object that is the cause of an error, as `push_host` is. What it pushes is
+     * the error table's `cause`, and is then Lua's only hold on the object, so that a host can find
+     * cycles through it. `to_host` must turn it back. */
+    bool (*push_cause)(void *data, lua_State *L, const wk_value *object);
 } wk_lua_config;
 
 /* Opens the module, makes it what `require "wakeful"` returns, and pushes it. Open the base,

@@ -247,8 +247,17 @@ void wkl_push_error(wkl_state *state, lua_State *L, const wk_value *error) {
         return;
     }
     wkl_push_error_table(state, L, wk_error_status(error), wk_error_message(error));
-    (void)wk_value_clone(error, wkl_new_opaque(L));
+    wk_value *origin = wkl_new_opaque(L);
     lua_setfield(L, -2, "origin");
+    const wk_lua_config *config = &state->config;
+    const wk_value *cause = wk_error_cause(error);
+    if (cause->kind == WK_HOST && config->push_cause != NULL &&
+        config->push_cause(config->data, L, cause)) {
+        lua_setfield(L, -2, "cause");
+        *origin = wk_error_new(wk_error_status(error), wk_error_message(error), wk_nil());
+    } else {
+        (void)wk_value_clone(error, origin);
+    }
 }
 
 int wkl_finish_value(lua_State *L, wk_status status, wk_value *result) {

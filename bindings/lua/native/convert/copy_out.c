@@ -511,6 +511,18 @@ wk_status wkl_sequence_to_value(wkl_state *state, lua_State *L, int index, size_
     return convert(state, L, index, &count, out);
 }
 
+/* The cause of the error table on top of the stack, whose origin this is. */
+static wk_status copy_cause(wkl_state *state, lua_State *L, const wk_value *origin, wk_value *out) {
+    const wk_lua_config *config = &state->config;
+    lua_pushliteral(L, "cause");
+    lua_rawget(L, -2);
+    bool is_from_host = lua_isuserdata(L, -1) && config->push_cause != NULL &&
+                        config->to_host != NULL &&
+                        config->to_host(config->data, L, lua_gettop(L), out);
+    lua_pop(L, 1);
+    return is_from_host ? WK_OK : wk_value_clone(wk_error_cause(origin), out);
+}
+
 void wkl_failure_to_value(wkl_state *state, lua_State *L, int index, wk_value *out) {
     index = lua_absindex(L, index);
     wkl_push_failure_text(L, index);
@@ -524,7 +536,7 @@ void wkl_failure_to_value(wkl_state *state, lua_State *L, int index, wk_value *o
     wk_status status = origin != NULL ? wk_error_status(origin) : wkl_status_of(state, L, -1);
     wk_value cause = wk_nil();
 
-    if (origin != NULL && wk_value_clone(wk_error_cause(origin), &cause) != WK_OK) {
+    if (origin != NULL && copy_cause(state, L, origin, &cause) != WK_OK) {
         /* The cause matters more than the traceback. */
         (void)wk_value_clone(origin, out);
     } else {
