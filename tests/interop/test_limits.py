@@ -138,6 +138,40 @@ async def test_python_runs_while_deeply_nested_timeouts_are_left():
         assert await turn_until(call.done) > 30
 
 
+async def test_a_cancelled_call_does_not_wait_for_the_ready_tasks_of_another():
+    work = f"""{WK}
+        for _ = 1, 500 do wk.spawn(function() for _ = 1, 50000 do end; done = done + 1 end) end
+    """
+    async with State(time_slice=0.0001) as lua:
+        nap = asyncio.ensure_future(lua.run(WK + "done = 0; wk.sleep(99)"))
+        await turn_until(lambda: "done" in lua.globals)
+        await lua.run(work)
+        await turn_until(lambda: lua.globals["done"] > 0)
+        await cancel(nap)
+        assert lua.globals["done"] < 10
+
+
+@pytest.mark.parametrize(
+    ("source", "error"),
+    [
+        ("local t = {}; setmetatable(t, t); t.__call = t; t()", LuaMemoryError),
+        (
+            "local queue, rows = {}, {}\n"
+            "for n = 1, 100000 do queue[n] = n end\n"
+            "for n = 1, 100000 do queue[n], rows[n] = nil, queue end\n"
+            "return rows",
+            TimeoutError,
+        ),
+    ],
+    ids=["call", "copy"],
+)
+@on_wakeful
+async def test_one_step_of_quadratic_time_is_stopped(source, error):
+    async with State(busy_limit=0.02) as lua:
+        with pytest.raises(error):
+            await lua.run(source)
+
+
 async def test_what_has_left_a_channel_or_a_call_counts_no_longer():
     source = f"""{WK}
         local big, channel, take, wait = ("x"):rep(50000), ...

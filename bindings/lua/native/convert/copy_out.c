@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { SLOTS_PER_LEVEL = 6, BYTES_PER_CHARGE = 16 << 10 };
+enum { TABLES_PER_CHECK = 64, MOST_NANOSECONDS_PER_BYTE = 100 };
 
 /* The length of the UTF-8 sequence at `text`, or 0 if it is not valid. */
 static size_t sequence_length(const unsigned char *text, size_t left) {
@@ -48,9 +49,12 @@ typedef struct copier {
     lua_State *L;
     const char *problem;
     size_t allowance;
+    size_t spent;
     size_t charge; /* against the memory limit, while the copy is being made */
     size_t uncharged;
     size_t depth;
+    size_t tables;
+    uint64_t cpu_before; /* at the first check of the time */
     const size_t *count; /* of a sequence; NULL for a value whose shape decides */
     wk_value *out;
     wk_status status;
@@ -74,10 +78,10 @@ static wk_status refuse_repeats(copier *self) {
 }
 
 static wk_status spend(copier *self, size_t bytes) {
-    if (bytes > self->allowance) {
+    if (bytes > self->allowance - self->spent) {
         return refuse_repeats(self);
     }
-    self->allowance -= bytes;
+    self->spent += bytes;
     self->uncharged += bytes;
     if (wkl_likely(self->uncharged < BYTES_PER_CHARGE)) {
         return WK_OK;
@@ -346,12 +350,33 @@ static wk_status copy_reference(copier *self, int index, wk_value *out) {
     return wkl_to_reference(self->state, self->L, index, out);
 }
 
+/* A pass over a large object, or over a table that was emptied, copies nothing. If that is repeated
+ * often, the time is out of all proportion to the copy. */
+static bool is_stuck(copier *self) {
+    const wk_lua_config *config = &self->state->config;
+    if (++self->tables % TABLES_PER_CHECK != 0 || config->time_slice == 0) {
+        return false;
+    }
+    uint64_t now = wkl_cpu_now();
+    if (self->tables == TABLES_PER_CHECK) {
+        self->cpu_before = now;
+    }
+    uint64_t time = now - self->cpu_before;
+    return time > config->stuck_limit &&
+           (time - config->stuck_limit) / MOST_NANOSECONDS_PER_BYTE > self->spent;
+}
+
 /* Leaves values on the stack. Functions that came from the host with a table leave it data. */
 static wk_status copy_table(copier *self, int index, wk_value *out) {
     lua_State *L = self->L;
     source table = {.index = index, .shape = wkl_push_shape(self->state, L, index)};
     if (!table.shape.is_declared && has_own_metatable(self, index)) {
         return copy_reference(self, index, out);
+    }
+    if (is_stuck(self)) {
+        return refuse(self, WK_E_TIMEOUT,
+                      "timeout: a table holds the same large table too often to be copied within "
+                      "the busy limit");
     }
     measure(L, &table);
     if (!table.shape.is_declared && table.functions > table.shape.functions &&
@@ -481,9 +506,11 @@ static wk_status convert(wkl_state *state, lua_State *L, int index, const size_t
     job.L = L;
     job.problem = NULL;
     job.allowance = SIZE_MAX;
+    job.spent = 0;
     job.charge = 0;
     job.uncharged = 0;
     job.depth = 0;
+    job.tables = 0;
     job.count = count;
     job.out = out;
     job.status = WK_E_NO_MEMORY;

@@ -8,8 +8,12 @@ static wkl_task *held_task(wkl_link *link) {
     return WKL_ITEM(link, wkl_task, preemption.in_held);
 }
 
+static wkl_link *first_queue(wkl_slice *slice) {
+    return wkl_list_is_empty(&slice->held_cancelled) ? &slice->held : &slice->held_cancelled;
+}
+
 void wkl_release_held(wkl_state *state) {
-    wkl_link *held = &state->slice.held;
+    wkl_link *held = first_queue(&state->slice);
     wkl_link *link = held->after;
     for (int count = 0; count < MOST_RELEASED && link != held && state->slice.preempted == NULL &&
                         !held_task(link)->preemption.is_released;
@@ -19,10 +23,15 @@ void wkl_release_held(wkl_state *state) {
     }
 }
 
-void wkl_wake_held(wkl_state *state) {
-    for (wkl_link *link = state->slice.held.after; link != &state->slice.held; link = link->after) {
+static void wake_all(wkl_link *held) {
+    for (wkl_link *link = held->after; link != held; link = link->after) {
         wkl_wake(held_task(link));
     }
+}
+
+void wkl_wake_held(wkl_state *state) {
+    wake_all(&state->slice.held_cancelled);
+    wake_all(&state->slice.held);
 }
 
 void wkl_retire_preemption(wkl_task *task) {
@@ -71,8 +80,14 @@ static void cancel_behind(wkl_task *task, wkl_task *busy) {
 
 static WKL_COLD void hold(wkl_task *task, bool is_next) {
     wkl_slice *slice = &task->state->slice;
+    bool is_cancelled = task->blocks.root.is_cancelled || task->blocks.innermost->is_cancelled;
+    if (is_cancelled && !task->preemption.is_ahead) {
+        wkl_unlink(&task->preemption.in_held);
+    }
     if (task->preemption.in_held.after == NULL && slice->preempted != task) {
-        wkl_list_append(&slice->held, &task->preemption.in_held);
+        task->preemption.is_ahead = is_cancelled;
+        wkl_list_append(is_cancelled ? &slice->held_cancelled : &slice->held,
+                        &task->preemption.in_held);
     }
     task->preemption.is_released = is_next;
     if (is_next) {
@@ -90,7 +105,7 @@ bool wkl_admit(wkl_task *task, bool has_share) {
     wkl_slice *slice = &task->state->slice;
     bool is_next = slice->preempted != NULL
                        ? slice->preempted == task
-                       : wkl_list_is_empty(&slice->held) || task->preemption.is_released;
+                       : wkl_list_is_empty(first_queue(slice)) || task->preemption.is_released;
     if (wkl_unlikely(!is_next || !has_share)) {
         hold(task, is_next);
         return false;

@@ -2,6 +2,7 @@
  * used up its share of the turn.
  *
  * - They run in the order in which they were held, and before any task that is woken later.
+ *   Cancelled ones go first, or a timeout would wait for all the work of other calls.
  * - Unless a task is pre-empted, the first of them is released, and so is in the runtime's queue.
  * - A held task runs no Lua. Its timeouts and cancellations still take effect. */
 #ifndef WKL_TASK_HOLD_H

@@ -8,6 +8,7 @@
 
 enum {
     LARGE_BLOCK = 16 << 10,
+    LARGE_FRAME = 10000, /* values */
     BYTES_PER_CHECK = 256 << 10,
     MOST_INSTRUCTIONS = 1000,
     STRING_WEIGHT = 8, /* one instruction may parse a whole string, but only scan a table */
@@ -179,12 +180,23 @@ static bool may_exceed(wkl_state *state, size_t growth) {
     return false;
 }
 
+/* Lua follows a circle of __call values for minutes, in one instruction in which the frame grows.
+ * Only an allocation that fails can end that. */
+static bool is_runaway_frame(const wkl_state *state) {
+    const wkl_meter *meter = &state->meter;
+    return state->config.time_slice != 0 && meter->depth > 0 && state->slice.coroutine != NULL &&
+           lua_gettop(state->slice.coroutine) > LARGE_FRAME && wkl_meter_is_overdue(meter) &&
+           wkl_meter_cpu_time(meter, wkl_meter_elapsed(meter)) >
+               meter->allowance + state->config.stuck_limit / 2;
+}
+
 static WKL_COLD void *allocate_with_care(wkl_state *state, void *block, size_t old_size,
                                          size_t size) {
     wkl_memory *memory = &state->memory;
     size_t before = block != NULL ? old_size : 0;
     if (size > before) {
-        if (!fits(memory, size - before, memory->limit) && !may_exceed(state, size - before)) {
+        if ((size >= LARGE_BLOCK && is_runaway_frame(state)) ||
+            (!fits(memory, size - before, memory->limit) && !may_exceed(state, size - before))) {
             return NULL;
         }
         memory->was_refused = false;

@@ -27,7 +27,7 @@ static uint64_t least(uint64_t first, uint64_t second) {
     return first < second ? first : second;
 }
 
-static uint64_t cpu_now(void) {
+uint64_t wkl_cpu_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (uint64_t)now.tv_sec * WK_SECOND + (uint64_t)now.tv_nsec;
@@ -41,7 +41,7 @@ void wkl_meter_begin(wkl_meter *meter, uint64_t allowance) {
     meter->began_at = wkl_real_now();
     if (meter->began_at - thread->sampled_at >= CPU_RESOLUTION) {
         thread->sampled_at = meter->began_at;
-        thread->sampled_cpu = cpu_now();
+        thread->sampled_cpu = wkl_cpu_now();
     }
     meter->cpu_before = thread->sampled_cpu;
     meter->allowance = allowance;
@@ -52,7 +52,7 @@ uint64_t wkl_meter_elapsed(const wkl_meter *meter) {
 }
 
 uint64_t wkl_meter_cpu_time(const wkl_meter *meter, uint64_t elapsed) {
-    return elapsed < CPU_RESOLUTION ? elapsed : least(elapsed, cpu_now() - meter->cpu_before);
+    return elapsed < CPU_RESOLUTION ? elapsed : least(elapsed, wkl_cpu_now() - meter->cpu_before);
 }
 
 wkl_stretch wkl_meter_end(wkl_meter *meter) {

@@ -28,6 +28,9 @@ typedef struct wkl_stretch {
     uint64_t cpu_time;
 } wkl_stretch;
 
+/* The CPU time of this thread. A system call. */
+uint64_t wkl_cpu_now(void);
+
 void wkl_meter_begin(wkl_meter *meter, uint64_t allowance);
 
 /* Returns zeros for a stretch that is inside another. */

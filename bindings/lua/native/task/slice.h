@@ -31,6 +31,7 @@ typedef struct wkl_slice {
     bool abandons; /* the coroutine is too deep to unwind, and must be replaced */
 
     wkl_link held; /* see hold.h */
+    wkl_link held_cancelled;
 } wkl_slice;
 
 /* A task's. */
@@ -38,6 +39,7 @@ typedef struct wkl_preemption {
     wkl_link in_held;
     uint32_t origin;            /* the same for all tasks that descend from one call */
     uint32_t busy_microseconds; /* of CPU time, since it last waited for something */
+    bool is_ahead;              /* it is in `held_cancelled` */
     bool is_released;           /* it is held, and has been woken to run */
     bool has_lost_grace;        /* some of it, behind a busy task */
     bool has_renewed_grace;

@@ -90,6 +90,7 @@ wkl_state *wkl_state_open(lua_State *L, const wk_lua_config *config, const wkl_u
     wkl_list_init(&state->pools);
     wkl_list_init(&state->tasks);
     wkl_list_init(&state->slice.held);
+    wkl_list_init(&state->slice.held_cancelled);
     if (config->stuck_limit == 0) {
         state->config.stuck_limit = DEFAULT_STUCK_SECONDS * WK_SECOND;
     }
