@@ -94,6 +94,62 @@ static int end_at_once(lua_State *L, const wkl_io_call *call, wk_future future, 
     return count;
 }
 
+/* As wk_timeout, for a future that can be dropped. Most writes and many reads never wait, and those
+ * allocate nothing and read no clock here. */
+typedef struct timed_call {
+    wk_future future;
+    wk_handle *handle;
+    uint64_t timeout;
+    wk_timer *timer; /* from the first wait on */
+} timed_call;
+
+_Static_assert(sizeof(timed_call) <= WKL_SCRATCH_SIZE, "a timed call fits in its task");
+
+static wk_poll poll_timed(void *state, wk_context *cx, wk_value *out) {
+    timed_call *self = state;
+    wk_poll outcome = wk_future_poll(self->future, cx, out);
+    if (outcome != WK_PENDING) {
+        return outcome;
+    }
+    wk_status status = WK_OK;
+    if (self->timer == NULL) {
+        status = wk_timer_new(self->handle, wk_deadline(self->handle, self->timeout), &self->timer);
+    }
+    if (status == WK_OK && (status = wk_timer_poll(self->timer, cx->waker)) == WK_E_AGAIN) {
+        return WK_PENDING;
+    }
+    return wk_poll_fail(out, status == WK_OK ? WK_E_TIMEOUT : status);
+}
+
+static void drop_timed(void *state) {
+    timed_call *self = state;
+    wk_future_drop(&self->future);
+    wk_timer_free(self->timer);
+}
+
+static void describe_timed(void *state, wk_description *out) {
+    const timed_call *self = state;
+    wk_describe_future(out, self->future);
+    if (self->timer != NULL) {
+        wk_describe_timer(out, "timeout", self->timer);
+    }
+}
+
+static const wk_future_vtable timed_vtable = {.size = sizeof timed_vtable,
+                                              .name = "timeout",
+                                              .poll = poll_timed,
+                                              .drop = drop_timed,
+                                              .describe = describe_timed};
+
+static wk_future add_timeout(wkl_task *task, uint64_t timeout, wk_future future) {
+    if (future.vtable->cancel != NULL) {
+        return wk_timeout(task->state->handle, timeout, future);
+    }
+    timed_call *self = (timed_call *)task->scratch.bytes;
+    *self = (timed_call){future, task->state->handle, timeout, NULL};
+    return (wk_future){self, &timed_vtable};
+}
+
 int wkl_end_call(lua_State *L, const wkl_io_call *call, wk_future future, wkl_finish finish) {
     /* A file's write has a `cancel`, and cannot be dropped without blocking. */
     if (wkl_unlikely(call->timeout == 0) && future.vtable->cancel == NULL) {
@@ -101,7 +157,7 @@ int wkl_end_call(lua_State *L, const wkl_io_call *call, wk_future future, wkl_fi
     }
     wkl_task *task = wkl_task_to_await(L, future, NULL);
     if (call->timeout != WK_FOREVER) {
-        future = wk_timeout(task->state->handle, call->timeout, future);
+        future = add_timeout(task, call->timeout, future);
     }
     return wkl_wait_for(L, task, future, finish, call->wait_flags);
 }
