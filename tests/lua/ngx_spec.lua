@@ -163,6 +163,16 @@ describe("a pool of wakeful.ngx", function()
         ngx.sleep(0.001)
       end)
     end,
+    ["was cancelled in another task, between two receives"] = function(socket)
+      local halfway = wk.event()
+      wk.race(function()
+        ask(socket, "first half")
+        halfway:set()
+        ngx.sleep(60)
+      end, function()
+        halfway:wait()
+      end)
+    end,
   }
   for name, interrupt in pairs(interruptions) do
     it("refuses a connection whose request " .. name, function()
@@ -314,6 +324,62 @@ describe("a pool of wakeful.ngx", function()
         end
         assert.equal(expected, reused)
       end
+    end)
+  end)
+
+  --- As lua-resty-http and pgmoon do, which greet only a connection that is new.
+  local function connect_lazily(port, name, verify)
+    local socket = connect(port, { pool = "lazy" })
+    if socket:getreusedtimes() == 0 and name then
+      assert(socket:sslhandshake(false, name, verify))
+    end
+    return socket
+  end
+
+  it("never passes off a secured connection as one to another server", function()
+    run(function()
+      local context = assert(wk.tls.server { certificate = make_identity "a.test" })
+      connect_lazily(serve(context), "a.test"):setkeepalive()
+      assert.equal("b.test ", ask(connect_lazily(serve(context), "b.test"), "who"))
+    end)
+  end)
+
+  it("vouches for no connection while its name serves several identities", function()
+    run(function()
+      local own = make_identity "a.test"
+      require("wakeful.ngx").install { ca = own }
+      for _, weak_name in ipairs { "a.test", false } do
+        local port = serve(assert(wk.tls.server { certificate = own }))
+        local weak, strong = connect_lazily(port, weak_name), connect_lazily(port, "a.test", true)
+        weak:setkeepalive()
+        assert.equal(0, connect_lazily(port, "a.test", true):getreusedtimes())
+        strong:close()
+      end
+    end)
+  end)
+
+  it("checks a numeric address, unless the program has named its authorities", function()
+    run(function()
+      local own = make_identity "a.test"
+      local port, file = serve(assert(wk.tls.server { certificate = own })), os.tmpname()
+      wk.defer(function()
+        os.remove(file)
+      end)
+      assert(wk.fs.write(file, own))
+      local command = io_support.script(([[
+        local wk, adapter = require "wakeful", require "wakeful.ngx"
+        for _, options in ipairs { {}, { ca = os.getenv "SSL_CERT_FILE" }, { verify = true } } do
+          adapter.install(options)
+          wk.run(function()
+            local socket = assert(ngx.socket.connect("127.0.0.1", %d))
+            print((select(2, socket:sslhandshake(false, nil, true))) or "accepted")
+            socket:close()
+          end)
+        end]]):format(port))
+      command.env = command.env or {}
+      command.env.SSL_CERT_FILE = file
+      local refusal = "certificate host mismatch\n"
+      assert.equal(refusal .. "accepted\n" .. refusal, wk.process.run(command).stdout)
     end)
   end)
 

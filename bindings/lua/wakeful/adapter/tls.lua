@@ -57,15 +57,18 @@ function tls.context(role, settings)
 end
 
 ---The names for a client's start_tls. A library that gives no server name means the host that it
----connected to. If that is an address, programs count on only the chain being checked.
+---connected to. If that is an address, programs with authorities of their own count on only the
+---chain being checked. With the system's, that would let anyone pass who owns a domain.
 ---@param server_name string?
 ---@param host string?
+---@param checks_address any
 ---@return {host: string|false, server_name: string|false}
-function tls.names(server_name, host)
+function tls.names(server_name, host, checks_address)
   if server_name and server_name ~= "" then
     return { host = server_name, server_name = not common.family_of(server_name) and server_name }
   end
-  return { host = host and not common.family_of(host) and host or false, server_name = false }
+  local is_checked = host and (checks_address or not common.family_of(host))
+  return { host = is_checked and host or false, server_name = false }
 end
 
 return tls

@@ -168,7 +168,10 @@ end
 local function await_handshake(self, seconds)
   if not self.handshake then
     local stream, context = self.handle, self.context
-    local names = context.mode == "client" and tls.names(self.server_name, self.host) or nil
+    local is_strict = ssl.settings.verify
+      or not (context.settings.ca or context.settings.ca_directory)
+    local names = context.mode == "client" and tls.names(self.server_name, self.host, is_strict)
+      or nil
     stream:set_timeout(nil)
     if not seconds then
       return common.attempt(stream.start_tls, stream, context.context, names)

@@ -1,14 +1,14 @@
 -- How a TCP socket of ngx.socket gets a connection, secures it and gives it up.
 --
 -- - A connection goes into a pool only if nothing suggests that a reply is still to come.
--- - `connect` cannot know which TLS identity will be asked for. So if the pool has connections with
+-- - `connect` cannot know which TLS identity will be asked for. So if the pool has been used with
 --   TLS, the socket stays `is_deferred`, with no connection, until its next call shows what it
 --   needs. `sslhandshake` exchanges a pooled connection that has another identity.
 local wk, native, import = ...
 local common, input, tls = import "adapter/common", import "adapter/input", import "adapter/tls"
 local socket, pool, settings = import "ngx/socket", import "ngx/pool", import "ngx/settings"
 local attempt, within, fail = common.attempt, common.within, socket.fail
-local cancellations, protect = native.cancellations, wk.pcall
+local cancellations, current, protect = native.cancellations, wk.current, wk.pcall
 
 local DEFAULT_POOL_SIZE, DEFAULT_IDLE_MILLISECONDS = 30, 60000
 
@@ -31,10 +31,12 @@ local OPTIONS = {
 ---@field has_timed_out boolean
 ---@field has_ended boolean? the peer has closed
 ---@field last_did "nothing"|"send"|"receive" since it left the pool
+---@field reader wakeful.Task? that received last since then
 ---@field cancellations integer how many the state had seen when it left the pool
 ---@field expiry number? when it has been idle for too long
 ---@field pool_size integer? of the pool that it was in
 ---@field limit wakeful.ngx.Limit? kept alive while it is idle
+---@field usage wakeful.ngx.Usage? likewise
 
 local Tcp = {}
 Tcp.__index = Tcp
@@ -44,7 +46,7 @@ local links = { Tcp = Tcp }
 ---This is `attempt`, without the cost of passing on any number of values.
 ---@param self wakeful.ngx.Connection
 local function fill(self)
-  self.is_reading = true
+  self.is_reading, self.reader = true, current()
   local returned, chunk, message, code = protect(self.stream.read_some, self.stream)
   self.is_reading, self.last_did = false, "receive"
   if not returned then
@@ -187,7 +189,9 @@ function Tcp:connect(host, port, options)
     native.misuse "ngx.socket connect called outside a task; call it inside wakeful.run"
   end
   close(self)
-  local key = name and name .. "" or target.path and host or host .. ":" .. target.port
+  local address = target.path and host or host .. ":" .. target.port
+  local key = name and name .. "" or address
+  self.address, self.usage = address, pool.usage(key, address)
   self.target, self.key, self.pool_size, self.wants_new = target, key, size, false
   self.limit = pool.limit(key, size or DEFAULT_POOL_SIZE, backlog)
   if self.limit then
@@ -198,7 +202,7 @@ function Tcp:connect(host, port, options)
       return fail(message, code)
     end
   end
-  if pool.has_tls(key) then
+  if pool.has_live(key, self.usage.is_mixed or self.usage.identity) then
     self.is_deferred, self.has_named_pool = true, name ~= nil
     return 1
   end
@@ -213,11 +217,17 @@ function Tcp:bind(address, port)
   return 1
 end
 
+---The caller may skip the handshake on a reused connection. Only the name of a pool can vouch for
+---that, and only while all its users have wanted the same of this server.
+---@return string|false|nil
+local function implied_identity(self)
+  local identity = self.has_named_pool and not self.usage.is_mixed and self.usage.identity
+  return identity and identity:find(self.certificate or "", 1, true) and identity
+end
+
 function Tcp:getreusedtimes()
   if self.is_deferred and not self.is_connecting then
-    -- The caller may skip the handshake on this answer, so only a pool's name can vouch for it.
-    local may_reuse = self.has_named_pool and not self.wants_new
-    local identity = may_reuse and pool.sole_identity(self.key)
+    local identity = not self.wants_new and implied_identity(self)
     if not (identity and reuse(self, identity)) then
       -- It will now greet the server, which a used connection would not expect.
       self.wants_new = true
@@ -241,12 +251,14 @@ end
 Tcp.__close = Tcp.close
 
 ---A cancellation between two calls leaves no mark on the connection, although it may have come
----between a request and its reply. So any in this task counts, and after a send any at all.
+---between a request and its reply. So any in this task counts; and any at all after a send, or
+---after another task's receive.
 ---@param connection wakeful.ngx.Connection
 ---@return boolean
 local function may_be_interrupted(connection)
   local in_state, in_task = cancellations()
-  return (connection.last_did == "send" and in_state or in_task) > connection.cancellations
+  local any_counts = connection.last_did == "send" or (connection.reader or current()) ~= current()
+  return (any_counts and in_state or in_task) > connection.cancellations
 end
 
 function Tcp:setkeepalive(milliseconds, size)
@@ -273,8 +285,10 @@ function Tcp:setkeepalive(milliseconds, size)
     -- Only a doubt, which must not fail a caller who asserts the result.
     return self:close()
   end
+  connection.reader = nil
   connection.expiry = milliseconds > 0 and wk.now() + milliseconds / 1000 or math.huge
-  connection.limit = self.limit
+  connection.limit, connection.usage = self.limit, self.usage
+  pool.note_identity(self.usage, connection.identity)
   pool.put(self.key, detach(self), connection.pool_size or self.pool_size or size)
   return 1
 end
@@ -343,14 +357,17 @@ function Tcp:sslhandshake(session, server_name, verify)
   end
   server_name = server_name and common.check_string(server_name, 2, "sslhandshake")
   verify = (verify or settings.verify) and true or false
-  local names, ca = tls.names(server_name, self.target.host), verify and settings.ca or nil
+  local ca = verify and settings.ca or nil
+  local names = tls.names(server_name, self.target.host, settings.verify or not ca)
   local identity = table.concat({
     verify and "verified for " .. tostring(names.host) or "unverified",
     server_name or "",
+    self.address,
     ca or "",
     self.certificate or "",
     self.private_key or "",
   }, "\0")
+  pool.note_identity(self.usage, identity)
   local found, message = find_connection(self, identity)
   if not found then
     return nil, message

@@ -105,27 +105,14 @@ function pool.take(key, identity)
   end
 end
 
----The TLS identity that all of a pool's connections have, or false.
+---Whether the pool holds a live connection.
 ---@param key string
----@return string|false
-function pool.sole_identity(key)
-  local idle = pools[key]
-  local identity = idle ~= nil and idle[1].identity
-  for index = 2, identity and #idle or 0 do
-    if idle[index].identity ~= identity then
-      return false
-    end
-  end
-  return identity
-end
-
----Whether the pool holds a live connection with TLS.
----@param key string
+---@param counts_plain any false or nil for only those with TLS
 ---@return boolean
-function pool.has_tls(key)
+function pool.has_live(key, counts_plain)
   local idle = pools[key]
   for index = idle and #idle or 0, 1, -1 do
-    if idle[index].identity then
+    if counts_plain or idle[index].identity then
       if pool.is_quiet(idle[index]) then
         return true
       end
@@ -133,6 +120,35 @@ function pool.has_tls(key)
     end
   end
   return false
+end
+
+---What the users of one pool have wanted of one server.
+---@class wakeful.ngx.Usage
+---@field identity string|false|nil the first
+---@field is_mixed boolean? another has been wanted since
+
+---A usage lasts as long as a socket or an idle connection refers to it, and a mixed one for good.
+---@type table<string, wakeful.ngx.Usage>
+local usages, mixed = setmetatable({}, { __mode = "v" }), {}
+
+---@param key string
+---@param address string
+---@return wakeful.ngx.Usage
+function pool.usage(key, address)
+  local name = key .. "\0" .. address
+  local usage = usages[name] or {}
+  usages[name] = usage
+  return usage
+end
+
+---@param usage wakeful.ngx.Usage
+---@param identity string|false
+function pool.note_identity(usage, identity)
+  if usage.identity == nil then
+    usage.identity = identity
+  elseif usage.identity ~= identity then
+    usage.is_mixed, mixed[usage] = true, true
+  end
 end
 
 ---@class wakeful.ngx.Limit
