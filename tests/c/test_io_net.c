@@ -99,6 +99,14 @@ static void each_address_of_a_name_is_tried(void **state) {
     release_pair(meet(self.listener, connect_to_either("127.0.0.2", "127.0.0.3", self.port)));
     assert_fails(connect_to_either("127.0.0.3", "127.0.0.4", self.port), WK_E_CONNREFUSED,
                  "twin port ");
+
+    /* A socket of IPv4 has no way to the second address, which must not hide the refusal. */
+    wk_value addresses[] = {bytes_of("127.0.0.3"), bytes_of("::1")};
+    wk_value list;
+    assert_ok(wk_list(addresses, 2, &list));
+    wk_socket_options options = {sizeof options, .local_host = "127.0.0.5"};
+    assert_fails(wk__tcp_connect_resolved(NULL, "twin", wk_ready(list), self.port, &options),
+                 WK_E_CONNREFUSED, "twin port ");
     wk_listener_release(self.listener);
 }
 

@@ -32,7 +32,7 @@ typedef struct connecting {
     size_t try_count;
     wk_timer *head_start; /* of the newest try */
     bool is_next_due;
-    wk_status failure; /* of the last try to fail */
+    wk_status failure; /* the most telling so far */
     wk__backoff backoff;
     char subject[300]; /* of an error's message */
 } connecting;
@@ -99,6 +99,15 @@ static wk_status begin_try(connecting *self) {
     return status;
 }
 
+/* That one family has no route here says less than what became of a try in the other. */
+static void note_failure(connecting *self, wk_status status) {
+    bool has_no_route =
+        status == WK_E_NETUNREACH || status == WK_E_ADDRNOTAVAIL || status == WK_E_AFNOSUPPORT;
+    if (self->failure == WK_OK || !has_no_route) {
+        self->failure = status;
+    }
+}
+
 /* Moves on to the next address. WK_E_AGAIN if that has to wait. */
 static wk_status advance(connecting *self, wk_context *cx) {
     wk_status status;
@@ -114,7 +123,7 @@ static wk_status advance(connecting *self, wk_context *cx) {
     self->head_start = NULL;
     self->is_next_due = status != WK_OK;
     if (status != WK_OK) {
-        self->failure = status;
+        note_failure(self, status);
     } else if (self->next.length) {
         /* A runtime without timers tries one address after another. */
         (void)wk_timer_new(self->handle, wk_deadline(self->handle, HEAD_START), &self->head_start);
@@ -136,7 +145,7 @@ static wk_stream *poll_tries(connecting *self, wk_context *cx) {
             return stream;
         }
         wk_stream_release(stream);
-        self->failure = status;
+        note_failure(self, status);
         self->is_next_due = true;
     }
     return NULL;
