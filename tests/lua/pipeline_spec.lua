@@ -154,6 +154,23 @@ describe("child:terminate", function()
     end)
   end)
 
+  if _VERSION >= "Lua 5.4" then
+    it("is what a cancellation does to a <close> variable, which is otherwise killed", function()
+      run(function()
+        local source = "local child <close>, seconds = ... return (select(3, ...))(seconds)"
+        for seconds, signal in pairs { [600] = "SIGTERM", [0] = "SIGKILL" } do
+          local child = assert(spawn { "sleep", 600 })
+          local task = wk.spawn(support.compile, source, child, seconds, wk.sleep)
+          wk.yield()
+          if seconds > 0 then
+            task:cancel()
+          end
+          assert.equal(signal, wk.signal.name(child:wait().signal))
+        end
+      end)
+    end)
+  end
+
   it("kills at once if it is cancelled", function()
     run(function()
       local child = deaf_child()

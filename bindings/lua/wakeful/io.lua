@@ -126,7 +126,13 @@ function Child:close()
   return true
 end
 
-Child.__close = Child.close
+---A cancellation gives the child its grace, as that of `run` does, wherever Lua can wait here.
+function Child:__close(problem)
+  if type(problem) == "table" and rawget(problem, "kind") == "cancelled" then
+    protect(wk.shield, Child.terminate, self)
+  end
+  return Child.close(self)
+end
 
 function wk.process.spawn(command)
   local child, message, code = spawn(command)
