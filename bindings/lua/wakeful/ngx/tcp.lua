@@ -2,12 +2,12 @@
 --
 -- A call that is cancelled closes the connection, as ngx.thread.kill does in nginx. The library
 -- above knows nothing of it, and would take the late reply for that of its next request.
-local _, _, import = ...
+local wk, _, import = ...
 local common, input = import "adapter/common", import "adapter/input"
 local socket, links = import "ngx/socket", import "ngx/connection"
 local attempt, RAISED, fail, to_bytes = common.attempt, common.RAISED, socket.fail, socket.to_bytes
 local read_line, read_count, gather = input.line, input.count, input.gather
-local size, take = input.size, input.take
+local size, take, protect = input.size, input.take, wk.pcall
 local find, sub, floor, huge, type = string.find, string.sub, math.floor, math.huge, type
 local Tcp = links.Tcp
 
@@ -205,8 +205,11 @@ function Tcp:send(data)
   data = to_bytes(data)
   local stream = connection.stream
   connection.is_writing, connection.last_did = true, "send"
-  local sent, message, code = attempt(stream.write_some, stream, data)
-  if sent and sent < #data then
+  -- This is `attempt`, without the cost of passing on any number of values.
+  local returned, sent, message, code = protect(stream.write_some, stream, data)
+  if not returned then
+    sent, message, code = nil, sent, RAISED
+  elseif sent and sent < #data then
     sent, message, code = attempt(write_rest, stream, data, sent)
     if not sent then
       stream:set_option("reset_on_close", true) -- a clean end would pass half a request as whole
