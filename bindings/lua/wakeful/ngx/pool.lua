@@ -129,7 +129,8 @@ end
 
 ---A usage lasts as long as a socket or an idle connection refers to it, and a mixed one for good.
 ---@type table<string, wakeful.ngx.Usage>
-local usages, mixed = setmetatable({}, { __mode = "v" }), {}
+local usages = setmetatable({}, { __mode = "v" })
+pool.mixed_usages = {}
 
 ---@param key string
 ---@param address string
@@ -147,7 +148,7 @@ function pool.note_identity(usage, identity)
   if usage.identity == nil then
     usage.identity = identity
   elseif usage.identity ~= identity then
-    usage.is_mixed, mixed[usage] = true, true
+    usage.is_mixed, pool.mixed_usages[usage] = true, true
   end
 end
 
