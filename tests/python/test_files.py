@@ -316,6 +316,55 @@ def test_a_file_outlives_the_loop_that_opened_it(run, path):
     run(reader.close())
 
 
+def test_calls_may_overlap_on_one_loop_and_then_on_another(run, path):
+    async def opened():
+        return await wakeful.open(path, "wb")
+
+    async def overlap():
+        await asyncio.gather(*(file.write(bytes(70000)) for _ in range(3)))
+
+    file = run(opened())
+    run(overlap())
+    run(overlap())
+    run(file.close())
+    assert path.stat().st_size == 6 * 70000
+
+
+def test_long_records_that_are_appended_at_once_stay_whole(run, path):
+    records = [character * 30000 + "\n" for character in "中文"]
+
+    async def append(record):
+        async with wakeful.open(path, "a", encoding="utf-8") as file:
+            for _ in range(10):
+                await file.write(record)
+                await file.flush()
+
+    async def main():
+        await asyncio.gather(*map(append, records))
+
+    run(main())
+    lines = path.read_bytes().splitlines(keepends=True)
+    assert [lines.count(record.encode()) for record in records] == [10, 10]
+
+
+def test_a_close_that_is_cancelled_behind_another_call_still_closes(run):
+    async def main():
+        near, far = os.pipe()
+        file = await wakeful.open(near, "rb")
+        reading = asyncio.create_task(file.readline())
+        closing = asyncio.create_task(file.close())
+        await turns(3)
+        closing.cancel()
+        await asyncio.wait([closing])
+        os.close(far)
+        assert await reading == b""
+        await turns(3)
+        assert closing.cancelled()
+        assert file.closed
+
+    run(main())
+
+
 def test_a_forgotten_file_is_flushed_and_closed_with_a_warning(run, path):
     async def main():
         await (await wakeful.open(path, "w")).write("kept")

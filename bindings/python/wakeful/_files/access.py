@@ -29,6 +29,9 @@ _MISCOUNT = 8
 _MOST_FETCHED = 1024 * 1024
 LARGEST_DEFERRED_WRITE = 64 * 1024
 
+# A stream writes more than this in parts, and another writer's could land between them.
+_LARGEST_WHOLE_WRITE = 64 * 1024
+
 
 class Kind(Enum):
     LOCAL = "local"  # a regular file whose descriptor can be asked anything without a wait
@@ -60,7 +63,7 @@ class Access:
         self._last_margin = 0  # in its place at the end of the file
         self._stream = raw.owner
         self._loop = asyncio.get_running_loop()
-        self._lock = asyncio.Lock()
+        self._queue: asyncio.Lock | None = None  # only while calls overlap: it binds to a loop
         self._callers = 0
         self._may_owe_cancellation = False
 
@@ -72,15 +75,28 @@ class Access:
         credit, self.credit = self.credit, 0
         self._callers += 1
         try:
-            async with self._lock:
+            if self._callers > 1:
+                await self._wait_for_turn()
+            try:
                 if must_yield:
                     await asyncio.sleep(0)
                 self._may_owe_cancellation = False
                 return await step(*args)
+            finally:
+                if self._queue is not None:
+                    self._queue.release()
         finally:
             self._callers -= 1
-            if not (self._callers or self._may_owe_cancellation or self.raw.outbox):
-                self.credit = _CREDIT if must_yield else credit - 1
+            if not self._callers:
+                self._queue = None
+                if not (self._may_owe_cancellation or self.raw.outbox):
+                    self.credit = _CREDIT if must_yield else credit - 1
+
+    async def _wait_for_turn(self) -> None:
+        if self._queue is None:
+            self._queue = asyncio.Lock()
+            await self._queue.acquire()  # for the call that has the turn
+        await self._queue.acquire()
 
     def _is_on_another_loop(self) -> bool:
         """A file may outlive the loop that opened it, and with that its stream's runtime."""
@@ -234,12 +250,14 @@ class Access:
         if not raw.outbox or stream is None:
             return
         self._may_owe_cancellation = True
-        if self._is_on_another_loop():
+        appends = "a" in raw.mode
+        has_rivals = appends or self.is_shared
+        if self._is_on_another_loop() or (has_rivals and len(raw.outbox) > _LARGEST_WHOLE_WRITE):
             await finish_on_pool(raw.write_outbox)
             return
         fd = stream.fileno()
-        start = os.lseek(fd, 0, io.SEEK_END if "a" in raw.mode else io.SEEK_CUR)
-        if self.is_shared or "a" in raw.mode:
+        start = os.lseek(fd, 0, io.SEEK_END if appends else io.SEEK_CUR)
+        if has_rivals:
             try:
                 await stream.write(bytes(raw.outbox))
             except BaseException:

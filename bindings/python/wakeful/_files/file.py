@@ -1,5 +1,6 @@
 """The files that wakeful.open returns. Their methods and attributes are those of aiofiles'."""
 
+import asyncio
 import io
 import warnings
 from collections.abc import Iterable
@@ -160,7 +161,13 @@ class _File(Generic[AnyStr]):
 
     async def close(self) -> None:
         """Raises the failure of a write that nothing has raised yet, and closes the file anyway."""
-        await self._access.in_turn(self._access.close, is_promised=True)
+        access = self._access
+        try:
+            await access.in_turn(access.close, is_promised=True)
+        except asyncio.CancelledError:
+            if not access.raw.closed:  # it was still waiting for its turn
+                self._closing = asyncio.create_task(access.in_turn(access.close, is_promised=True))
+            raise
 
 
 class TextFile(_File[str]):

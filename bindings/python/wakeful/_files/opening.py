@@ -61,9 +61,10 @@ def _default_buffer_size(block_size: int) -> int:
     return block_size if block_size > 1 else io.DEFAULT_BUFFER_SIZE
 
 
-def _classify(raw: RawFile, facts: os.stat_result) -> Kind:
+def _classify(raw: RawFile) -> Kind:
     if raw.owner is not None and raw.owner.is_local():
         return Kind.LOCAL
+    facts = os.fstat(raw.fileno())
     if stat.S_ISFIFO(facts.st_mode) or stat.S_ISSOCK(facts.st_mode) or raw.isatty():
         return Kind.PIPE
     # A file of the kernel's, whose reads may wait for an event, claims to be empty.
@@ -77,11 +78,10 @@ def _build(
     raw = make_raw()
     top: Any = raw
     try:
-        facts = os.fstat(raw.fileno())
-        kind = _classify(raw, facts)
+        kind = _classify(raw)
         raw.is_pipe = kind is Kind.PIPE
         by_line = buffering == 1 or (buffering < 0 and raw.is_pipe and raw.isatty())
-        size = _default_buffer_size(facts.st_blksize) if by_line or buffering < 0 else buffering
+        size = _default_buffer_size(raw._blksize) if by_line or buffering < 0 else buffering
         if size > 0 and "+" in mode:
             top = io.BufferedRandom(raw, size)
         elif size > 0:
@@ -129,7 +129,7 @@ async def _open(
     settings = (mode, index(buffering), text)
     if is_ours:
         try:
-            stream = await open_file(file, sum(_HOW[letter] for letter in raw_mode))
+            stream = await open_file(file, sum(map(_HOW.__getitem__, raw_mode)))
             build = partial(_build, partial(_adopt, stream, file, raw_mode), *settings)
             top, raw, kind, size = build() if stream.is_local() else await finish_on_pool(build)
         except OSError as error:

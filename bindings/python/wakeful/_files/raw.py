@@ -19,6 +19,9 @@ class RawFile(io.FileIO):
 
     is_pipe = False
 
+    _blksize: int
+    """FileIO's own, by which the built-in `open` sizes its buffer."""
+
     fetched: bytearray
     """The bytes that follow what was read. A regular file's are a copy of those at `start`."""
     start = 0
