@@ -260,6 +260,18 @@ static void a_failed_close_fails_the_write(void **state) {
     assert_fails(writing("over-quota", "x"), WK_E_DQUOT, "over-quota: ");
 }
 
+static void an_awaited_close_leaves_its_failure_to_the_caller_or_the_next_drain(void **state) {
+    (void)state;
+    for (int is_checked = 0; is_checked < 2; is_checked++) {
+        wk_stream *file = stream_of(wk_fs_open(NULL, "over-quota", WK_FILE_WRITE, 0600, 0));
+        disk.fails_next_close = true;
+        assert_status(run(wk_stream_close_file(file, is_checked)), is_checked ? WK_E_DQUOT : WK_OK);
+        assert_status(run(wk_handle_drain(NULL, WK_FOREVER, WK_FOREVER)),
+                      is_checked ? WK_OK : WK_E_DQUOT);
+        wk_stream_release(file);
+    }
+}
+
 static void assert_times_out(wk_future future) {
     assert_status(run(wk_timeout(NULL, 20 * WK_MILLISECOND, future)), WK_E_TIMEOUT);
 }
@@ -407,6 +419,7 @@ int main(void) {
         IO_TEST(a_drop_gives_up_on_a_stalled_disk),
         POOL_TEST(a_graceful_shutdown_finishes_a_started_write),
         POOL_TEST(a_failed_close_fails_the_write),
+        POOL_TEST(an_awaited_close_leaves_its_failure_to_the_caller_or_the_next_drain),
         IO_TEST(a_timeout_ends_the_wait_for_the_other_end_of_a_fifo),
         IO_TEST(a_cancelled_call_on_a_fifo_moves_no_more_data),
         IO_TEST(a_cancelled_call_on_a_terminal_moves_no_more_data),

@@ -52,7 +52,7 @@ static void work_at_an_offset_leaves_the_position_alone(void **state) {
     wk_stream_set_limit(file, 10);
     assert_status(run(wk_stream_read_at(file, 0, 11)), WK_E_LIMIT);
     assert_gives(wk_stream_read_at(file, LARGE - 1, 11), large_text() + LARGE - 1);
-    assert_ok(run(wk_stream_close_file(file)));
+    assert_ok(run(wk_stream_close_file(file, true)));
     assert_status(run(wk_stream_sync(file, false)), WK_E_CLOSED);
     wk_stream_release(file);
 }
@@ -78,7 +78,8 @@ static void a_call_that_does_not_fit_the_stream_is_refused(void **state) {
 
     pair ends = unix_pair();
     assert_status(run(wk_stream_write_at(ends.near, 0, bytes_of("x"))), WK_E_SPIPE);
-    assert_status(run(wk_stream_close_file(ends.near)), WK_E_SPIPE);
+    assert_ok(run(wk_stream_close_file(ends.near, true)));
+    assert_int_equal(wk_stream_fd(ends.near), -1);
     release_pair(ends);
 }
 
@@ -90,7 +91,7 @@ static void many_reads_of_one_file_run_at_once_and_outlast_its_close(void **stat
     for (size_t i = 0; i < COUNT_OF(reads); i++) {
         reads[i] = in_background(wk_stream_read_at(file, i, 1));
     }
-    assert_ok(run(in_background(wk_stream_close_file(file))));
+    assert_ok(run(in_background(wk_stream_close_file(file, true))));
     for (size_t i = 0; i < COUNT_OF(reads); i++) {
         assert_gives(reads[i], ((char[]){(char)('a' + i % 23), '\0'}));
     }
@@ -259,7 +260,7 @@ static void a_change_that_is_stopped_at_any_step_is_whole_or_absent(void **state
         wk_stream *file = open_as("changed", WK_FILE_CREATE);
         wk_status status = interrupt(start_change(round % 7, file), round / 14, drops, NULL);
         off_t size = facts_of("changed").st_size;
-        assert_ok(run(wk_stream_close_file(file)));
+        assert_ok(run(wk_stream_close_file(file, true)));
         wk_stream_release(file);
         assert_ok(run(wk_handle_drain(NULL, WK_FOREVER, WK_FOREVER)));
         /* A drop gives up on a call that the load on the machine has held up for a second. */
@@ -307,7 +308,7 @@ static void use_the_calls(void) {
     }
     survives(wk_stream_read_at(file, 0, 9), NULL);
     survives(wk_stream_truncate(file, 1), NULL);
-    survives(wk_stream_close_file(file), NULL);
+    survives(wk_stream_close_file(file, true), NULL);
     wk_stream_release(file);
 }
 

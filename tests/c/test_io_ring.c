@@ -135,7 +135,7 @@ static void use_every_operation(void) {
     assert_ok(run(wk_stream_write_at(file, 0, bytes_of("FIRST"))));
     assert_ok(run(wk_stream_sync(file, true)));
     assert_gives(wk_stream_read_at(file, 3, 12), "ST line\nseco");
-    assert_ok(run(wk_stream_close_file(file)));
+    assert_ok(run(wk_stream_close_file(file, true)));
     wk_stream_release(file);
     assert_gives(wk_fs_read(NULL, "made/b", 100), "FIRST line\nsecond line");
     assert_status(run(wk_fs_remove(NULL, "made", false)), WK_E_NOTEMPTY);

@@ -36,6 +36,85 @@ describe("an open file", function()
   end)
 end)
 
+describe("closing a file that was written", function()
+  local load = loadstring or load
+  local can_wait = _VERSION >= "Lua 5.3" or rawget(_G, "jit") ~= nil
+
+  local function written()
+    local path = io_support.directory() .. "/file"
+    local file = assert(wk.fs.open(path, "w+"))
+    assert(file:write "kept")
+    return file, path
+  end
+
+  it("leaves the flush to the ring or the pool", function()
+    support.run(function()
+      for _, source in ipairs { "assert((...):close())", "local file <close> = ..." } do
+        local close = load(source)
+        if close then
+          local file, path = written()
+          local is_closed, has_waited = false, false
+          local other = wk.spawn(function()
+            has_waited = not is_closed
+          end)
+          close(file)
+          is_closed = true
+          other:join()
+          if wk.metrics().file_backend == "io_uring" then -- a thread may be done before the yield
+            assert.equal(can_wait, has_waited)
+          end
+          failure("ECLOSED", file:write "more")
+          assert.is_true(file:close())
+          assert.equal("kept", wk.fs.read(path))
+        end
+      end
+    end)
+  end)
+
+  it("works where the task cannot wait, and outside it", function()
+    local outside
+    support.run(function()
+      local sorted, nested = written(), written()
+      table.sort({ 1, 2 }, function()
+        assert.is_true(sorted:close())
+      end)
+      assert.is_true(coroutine.wrap(function()
+        return nested:close()
+      end)())
+      failure("ECLOSED", sorted:fileno())
+      outside = written()
+    end)
+    assert.is_true(outside:close())
+  end)
+
+  it("finishes in a task that is cancelled", function()
+    support.run(function()
+      local file, outcome = written(), nil
+      local task = wk.spawn(function()
+        wk.pcall(wk.sleep, 60)
+        outcome = file:close()
+      end)
+      wk.yield()
+      task:cancel()
+      wk.pcall(task.join, task)
+      assert.is_true(outcome)
+      failure("ECLOSED", file:fileno())
+    end)
+  end)
+
+  it("does not queue behind the calls of other tasks", function()
+    support.run(function()
+      local file = written()
+      local writer = wk.spawn(function()
+        return file:write(("x"):rep(4 * 1024 * 1024))
+      end)
+      wk.yield()
+      assert.is_true(file:close())
+      failure("ECLOSED", writer:join())
+    end)
+  end)
+end)
+
 describe("docs/files.md", function()
   it("has a program that prints what its comment says", function()
     support.run(function()

@@ -59,10 +59,10 @@ WK_API wk_future wk_stream_truncate(wk_stream *stream, uint64_t size);
  * make a new name durable, open its directory for reading and sync that. */
 WK_API wk_future wk_stream_sync(wk_stream *stream, bool data_only);
 
-/* After the calls before it, closes an open file and resolves to nil, or fails as
- * wk_stream_close_checked does. Unlike that, it never blocks the thread, which a close can on a
- * network file system. A cancel does not stop it, and a drop closes the stream too. */
-WK_API wk_future wk_stream_close_file(wk_stream *stream);
+/* Closes a stream as wk_stream_close does, or with `is_checked` as wk_stream_close_checked, and
+ * resolves to nil. Where those block the thread while a file is flushed, this waits. A cancel does
+ * not stop it, and a drop closes the stream too. */
+WK_API wk_future wk_stream_close_file(wk_stream *stream, bool is_checked);
 
 /* True for an open regular file that is known to be on a local file system. There, fstat, lseek and
  * their like on the stream's fd do not wait. Borrows `stream`. */

@@ -1,5 +1,5 @@
 /* What a file's stream can do and others cannot: seek, work at an offset, sync, and close without
- * blocking. Each call takes a turn in both directions, and so comes after those before it. */
+ * blocking. Each call takes a turn in both directions, and all but the close wait for it. */
 #include "base/alloc.h"
 #include "io/fs/file.h"
 #include "sys/clock.h"
@@ -130,6 +130,7 @@ typedef struct launching {
     wk_future call;
     int64_t offset;
     size_t length;
+    bool is_checked; /* of a close */
 } launching;
 
 static wk_poll poll_launching(void *state, wk_context *cx, wk_value *out) {
@@ -342,6 +343,9 @@ static wk_status attempt_close(void *state, wk_context *cx, wk_value *out) {
     if (status == WK_E_AGAIN) {
         return status;
     }
+    if (!file->job_writes) {
+        (void)wk__file_finish_job(file, cx); /* of a read that was given up */
+    }
     bool may_wait = !file->is_local || file->directions & WK_WRITABLE;
     bool is_in_use = file->job.vtable || wk__load(&file->users) > 0;
     closer *job = status == WK_OK && may_wait && !is_in_use ? wk_alloc(sizeof *job) : NULL;
@@ -354,11 +358,34 @@ static wk_status attempt_close(void *state, wk_context *cx, wk_value *out) {
     return status;
 }
 
+/* A close never queues behind another call, since it may be meant to end one that has stalled. */
+static bool can_close_in_turn(const launching *self) {
+    wk__resource *resource = self->operation.resource;
+    wk__mutex_lock(&resource->lock);
+    bool is_free = self->operation.waiting || (wk__resource_is_idle(resource, WK_READABLE) &&
+                                               wk__resource_is_idle(resource, WK_WRITABLE));
+    wk__mutex_unlock(&resource->lock);
+    return is_free && !wk__load(&resource->closed) && !wk__closings_are_forked(resource->handle) &&
+           wk__stream_is_file((wk_stream *)resource);
+}
+
 static wk_poll poll_close(void *state, wk_context *cx, wk_value *out) {
     launching *self = state;
-    wk_poll outcome = poll_launching(state, cx, out);
+    wk_stream *stream = self->operation.resource;
+    wk_poll outcome = WK_READY;
+    if (self->call.vtable || can_close_in_turn(self)) {
+        outcome = poll_launching(state, cx, out);
+    } else {
+        wk_status status = wk_stream_close_checked(stream);
+        outcome = status == WK_OK ? WK_READY : wk_poll_fail(out, status);
+    }
     if (outcome != WK_PENDING) {
         wk_future_drop(&self->call);
+    }
+    if (outcome == WK_FAILED && !self->is_checked) {
+        wk__closings_fail(stream->resource.handle, wk_error_status(out));
+        wk_value_drop(out);
+        return WK_READY;
     }
     return outcome;
 }
@@ -378,7 +405,7 @@ static void drop_close(void *state) {
     wk__operation_drop(state);
 }
 
-wk_future wk_stream_close_file(wk_stream *stream) {
+wk_future wk_stream_close_file(wk_stream *stream, bool is_checked) {
     static const wk__operation_type type = {
         {sizeof(wk_future_vtable), WK_SEND, "close", poll_close, drop_close, ignore_cancel},
         sizeof(launching),
@@ -386,5 +413,5 @@ wk_future wk_stream_close_file(wk_stream *stream) {
         attempt_close,
         NULL,
     };
-    return start(&type, stream, true, &(launching){0});
+    return wk__operation_new(&type, stream, &(launching){.is_checked = is_checked});
 }

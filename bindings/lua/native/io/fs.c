@@ -35,7 +35,7 @@ static int fs_open(lua_State *L) {
     uint32_t permissions = option_permissions(L, 3, FILE_PERMISSIONS);
     uint64_t offset = (uint64_t)wkl_option_integer(L, 3, "offset", WKL_LARGEST_COUNT, 0);
     return wkl_await(L, wk_fs_open(wkl_handle(L), path, how, permissions, offset),
-                     wkl_finish_stream);
+                     how == WK_FILE_READ ? wkl_finish_stream : wkl_finish_written_file);
 }
 
 static int fs_read(lua_State *L) {

@@ -47,6 +47,9 @@ wk_stream *wkl_check_stream(lua_State *L, int index);
 /* The finisher of a future that returns a stream. */
 int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result);
 
+/* The same for a file that is open for writing, whose close waits where it can. */
+int wkl_finish_written_file(lua_State *L, wk_status status, wk_value *result);
+
 /* For module.c. Each function adds its part to the table on top of the stack. */
 void wkl_open_streams(lua_State *L);
 void wkl_open_net(lua_State *L);

@@ -4,6 +4,7 @@
 typedef struct stream_object {
     wkl_io_object io;
     bool is_standard; /* opened on first use, so that `require` makes no runtime */
+    bool is_written_file;
     int32_t standard_fd;
 } stream_object;
 
@@ -37,6 +38,14 @@ int wkl_finish_stream(lua_State *L, wk_status status, wk_value *result) {
     wk_stream **place = wkl_new_stream(L);
     *place = wk_stream_take(result);
     return 1;
+}
+
+int wkl_finish_written_file(lua_State *L, wk_status status, wk_value *result) {
+    int count = wkl_finish_stream(L, status, result);
+    if (status == WK_OK) {
+        ((stream_object *)wkl_check(L, -1, &wkl_stream_class))->is_written_file = true;
+    }
+    return count;
 }
 
 static int64_t check_format(lua_State *L, int index) {
@@ -261,8 +270,28 @@ static int stream_shutdown(lua_State *L) {
     return wkl_end_call(L, &call, wk_stream_shutdown(self->resource), wkl_finish_true);
 }
 
+/* The task that can wait while a close flushes the file, or NULL. A close must work anywhere, so it
+ * does not wait on a Lua that cannot say whether a yield will be refused. */
+static wkl_task *task_to_close(lua_State *L, const stream_object *self) {
+    return WKL_KNOWS_YIELDABLE && self->is_written_file ? wkl_task_that_can_wait(L) : NULL;
+}
+
+static int finish_close(lua_State *L, wk_status status, wk_value *result) {
+    wk_stream_close(wkl_check_stream(L, 1)); /* there may have been no memory for the future */
+    return wkl_finish_true(L, status, result);
+}
+
+static int await_close(lua_State *L, wkl_task *task, wk_stream *stream, bool is_checked) {
+    return wkl_wait_for(L, task, wk_stream_close_file(stream, is_checked), finish_close,
+                        WKL_WAIT_IMMUNE | WKL_WAIT_PASSIVE);
+}
+
 static int stream_close(lua_State *L) {
     stream_object *self = wkl_check(L, 1, &wkl_stream_class);
+    wkl_task *task = task_to_close(L, self);
+    if (task) {
+        return await_close(L, task, self->io.resource, true);
+    }
     wk_stream *stream = self->is_standard ? wkl_check_stream(L, 1) : self->io.resource;
     return wkl_return_status(L, stream ? wk_stream_close_checked(stream) : WK_OK);
 }
@@ -270,6 +299,10 @@ static int stream_close(lua_State *L) {
 /* Lua discards the results of __close, so a failure is left for the end of the run to report. */
 static int stream_close_variable(lua_State *L) {
     stream_object *self = wkl_check(L, 1, &wkl_stream_class);
+    wkl_task *task = task_to_close(L, self);
+    if (task) {
+        return await_close(L, task, self->io.resource, false);
+    }
     wk_stream_close(self->is_standard ? wkl_check_stream(L, 1) : self->io.resource);
     return 0;
 }
@@ -319,7 +352,7 @@ static const wkl_function stream_methods[] = {
     {"write", stream_write, true},
     {"write_some", stream_write_some, true},
     {"shutdown", stream_shutdown, true},
-    {"close", stream_close, false},
+    {"close", stream_close, true},
     {"set_limit", stream_set_limit, false},
     {"set_timeout", stream_set_timeout, false},
     {"set_option", wkl_set_option, false},

@@ -149,7 +149,8 @@ function Stream:write_some(data, first, last) end
 ---@return true? ok, string? message, string? code
 function Stream:shutdown() end
 
---- Never waits: what was written is delivered in the background. Only a file's close can fail.
+--- Waits only for a file that is open for writing, and only that can fail. On any other stream,
+--- what was written is delivered in the background.
 ---@return true? ok, string? message, string? code
 function Stream:close() end
 

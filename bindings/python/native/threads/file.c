@@ -195,7 +195,7 @@ static PyObject *stream_write_at(file_stream *self, PyObject *args) {
 
 static PyObject *stream_aclose(file_stream *self, PyObject *Py_UNUSED(ignored)) {
     static const wkpy_wait_kind kind = {.name = "close", .failed = fail_as_file};
-    return wkpy_wait_new(&kind, wk_stream_close_file(self->stream), (PyObject *)self, NULL);
+    return wkpy_wait_new(&kind, wk_stream_close_file(self->stream, true), (PyObject *)self, NULL);
 }
 
 static PyObject *stream_close(file_stream *self, PyObject *Py_UNUSED(ignored)) {
