@@ -4,6 +4,7 @@ import asyncio
 import gc
 import socket
 import sys
+import sysconfig
 import threading
 import tracemalloc
 
@@ -67,4 +68,5 @@ def test_closing_a_loop_frees_its_read_buffer():
 
 
 def test_this_pythons_streams_get_the_native_data_path():
-    assert wakeful._cpython.STREAM_METHODS
+    has_gil = not sysconfig.get_config_var("Py_GIL_DISABLED")
+    assert bool(wakeful._cpython.STREAM_METHODS) == has_gil

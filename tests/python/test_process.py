@@ -16,7 +16,6 @@ def start(*arguments):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        env={**os.environ, "PYTHON_GIL": "1"},  # or a free-threaded build warns at the import
     )
 
 
@@ -214,10 +213,9 @@ def test_the_interpreter_exits_with_loops_open_and_running():
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="always has the GIL")
-def test_the_import_is_refused_where_the_gil_is_forced_off():
-    code, _, errors = finish(start("-X", "gil=0", "-c", "import wakeful"))
-    assert code == 1
-    assert "wakeful needs the GIL" in errors
+def test_importing_the_extensions_leaves_the_gil_off():
+    program = "import sys, wakeful, wakeful.abi, wakeful.lua; print(sys._is_gil_enabled())"
+    assert finish(start("-c", program)) == (0, "False\n", "")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
  *
  * CFFI releases the GIL around every call and that table needs it, so these few functions are an
  * ordinary extension. They trust their addresses: wakeful.abi has checked the types. */
+#include <free_threading.h>
 #include <wakeful/python.h>
 
 static const wk_python_api *api_of(PyObject *module) {
@@ -73,7 +74,7 @@ static int fill_module(PyObject *module) {
 }
 
 PyMODINIT_FUNC PyInit__bridge(void) {
-    static PyModuleDef_Slot slots[] = {{Py_mod_exec, fill_module}, {0}};
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, fill_module}, WKPY_NEEDS_NO_GIL{0}};
     static PyModuleDef definition = {
         PyModuleDef_HEAD_INIT,
         .m_name = "wakeful.abi._bridge",

@@ -14,7 +14,7 @@
 /* Nodes and edges are numbered from 1. */
 typedef struct node {
     PyObject *object;
-    Py_ssize_t unexplained; /* its references that the walk has not met */
+    Py_ssize_t met; /* its references that the walk has met */
     uint32_t first_out, first_in, next_pending;
     bool is_used, is_mirrored;
 } node;
@@ -82,9 +82,9 @@ static uint32_t meet(graph *self, PyObject *object) {
     uint32_t *place = place_of(self, object);
     if (*place == 0) {
         *place = ++self->node_count;
-        self->nodes[*place] = (node){.object = object, .unexplained = Py_REFCNT(object)};
+        self->nodes[*place] = (node){.object = object};
     }
-    self->nodes[*place].unexplained--;
+    self->nodes[*place].met++;
     return *place;
 }
 
@@ -162,7 +162,7 @@ static void mark_used(graph *self) {
     node *nodes = self->nodes;
     uint32_t pending = 0;
     for (uint32_t number = 1; number <= self->node_count; number++) {
-        if (nodes[number].unexplained != 0) {
+        if (nodes[number].met != Py_REFCNT(nodes[number].object)) {
             reach(self, number, &nodes[number].is_used, &pending);
         }
     }
@@ -193,6 +193,20 @@ static void mark_mirrored(graph *self) {
         for (; in != 0; in = self->edges[in].next_in) {
             uint32_t from = self->edges[in].from;
             reach(self, from, &nodes[from].is_mirrored, &pending);
+        }
+    }
+}
+
+/* The mirrored objects are kept until the search ends, since LOOSE points into the References. The
+ * others must not be touched after this: another thread may free them. */
+static void analyse(void *data) {
+    graph *self = data;
+    walk(self);
+    mark_used(self);
+    mark_mirrored(self);
+    for (uint32_t number = 1; number <= self->node_count; number++) {
+        if (self->nodes[number].is_mirrored) {
+            Py_INCREF(self->nodes[number].object);
         }
     }
 }
@@ -295,9 +309,7 @@ static int prepare(lua_State *L) {
     lua_newtable(L);
     lua_newtable(L);
     meet_holders(self, L);
-    walk(self);
-    mark_used(self);
-    mark_mirrored(self);
+    wkpy_with_world_stopped(analyse, self);
     if (!self->has_mirror) {
         return 0;
     }
@@ -315,23 +327,18 @@ static int prepare(lua_State *L) {
     return 0;
 }
 
-/* The References are kept meanwhile, since LOOSE points into them. */
 static void collect_with_references_loose(graph *self, lua_State *L) {
-    uint32_t count = 0;
     for (uint32_t number = 1; number <= self->node_count; number++) {
-        PyObject *object = self->nodes[number].object;
-        const wk_value *reference = wkpl_reference_value(self->interpreter, object);
-        if (reference && self->nodes[number].is_mirrored) {
-            self->nodes[count++].object = Py_NewRef(object);
+        const node *each = &self->nodes[number];
+        const wk_value *reference =
+            each->is_mirrored ? wkpl_reference_value(self->interpreter, each->object) : NULL;
+        if (reference) {
             lua_pushboolean(L, false);
             wk_lua_replace_referent(L, reference);
         }
     }
     lua_gc(L, LUA_GCCOLLECT);
     restore(L, LOOSE);
-    while (count > 0) {
-        Py_DECREF(self->nodes[--count].object);
-    }
 }
 
 static int search(lua_State *L) {
@@ -361,6 +368,11 @@ bool wkpl_collect_cycles(lua_State *L, size_t effort) {
     lua_pushlightuserdata(L, &self);
     if (lua_pcall(L, 1, 0, 0) != LUA_OK) {
         lua_pop(L, 1);
+    }
+    for (uint32_t number = 1; number <= self.node_count; number++) {
+        if (self.nodes[number].is_mirrored) {
+            Py_DECREF(self.nodes[number].object);
+        }
     }
     PyMem_Free(self.nodes);
     PyMem_Free(self.edges);

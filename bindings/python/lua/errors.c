@@ -26,9 +26,15 @@ static PyObject *raised_object(wkpl_interpreter *self, const wk_value *cause) {
     return object;
 }
 
+static PyObject *hold_owner(wkpl_interpreter *self) {
+    WKPY_LOCK(self);
+    return Py_XNewRef(self->owner);
+}
+
 PyObject *wkpl_exception(wkpl_interpreter *self, const wk_value *error) {
     PyObject *raised = raised_object(self, wk_error_cause(error));
-    if (!self->owner) {
+    PyObject *owner = hold_owner(self);
+    if (!owner) {
         /* The call ended just before its state was freed. */
         Py_DECREF(raised);
         wk_value closed =
@@ -38,9 +44,11 @@ PyObject *wkpl_exception(wkpl_interpreter *self, const wk_value *error) {
         wk_value_drop(&closed);
         return exception;
     }
-    return PyObject_CallMethod(self->owner, "_exception", "syN",
-                               wk_status_name(wk_error_status(error)), wk_error_message(error),
-                               raised);
+    PyObject *exception =
+        PyObject_CallMethod(owner, "_exception", "syN", wk_status_name(wk_error_status(error)),
+                            wk_error_message(error), raised);
+    Py_DECREF(owner);
+    return exception;
 }
 
 PyObject *wkpl_raise(wkpl_interpreter *self, const wk_value *error) {

@@ -102,6 +102,9 @@ static void close_lua(wkpl_interpreter *self) {
         wkpl_disconnect(self);
     }
     wkpl_free_spares(&self->allocator);
+    WKPY_LOCK(self);
+    self->is_closed = true;
+    wkpl_release_orphans(self);
     Py_CLEAR(self->owner);
 }
 
@@ -214,10 +217,13 @@ static PyObject *interpreter_load(wkpl_interpreter *self, PyObject *args) {
 }
 
 static PyObject *interpreter_free(wkpl_interpreter *self, PyObject *Py_UNUSED(args)) {
-    if (self->L && wkpl_check_usable(self) < 0) {
+    if (!self->L) {
+        Py_RETURN_NONE;
+    }
+    if (wkpl_check_usable(self) < 0) {
         return NULL;
     }
-    if (self->L && self->depth > 0) {
+    if (self->depth > 0) {
         return PyErr_Format(PyExc_RuntimeError, "a Lua state cannot be freed while Lua is running");
     }
     close_lua(self);
@@ -295,7 +301,7 @@ static int fill_module(PyObject *module) {
 }
 
 PyMODINIT_FUNC PyInit__glue(void) {
-    static PyModuleDef_Slot slots[] = {{Py_mod_exec, fill_module}, {0}};
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, fill_module}, WKPY_NEEDS_NO_GIL{0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "wakeful.lua._glue",
                                      .m_slots = slots};
     return PyModuleDef_Init(&definition);

@@ -11,6 +11,8 @@
 #define PY_SSIZE_T_CLEAN
 #include <wakeful/python.h>
 
+#include <free_threading.h>
+
 #include <wakeful/lua.h>
 
 #include "allocator.h"
@@ -19,7 +21,7 @@
 
 struct wkpl_interpreter {
     PyObject_HEAD
-    lua_State *L;                /* NULL once freed */
+    lua_State *WKPY_ATOMIC L;    /* NULL once freed */
     wk_local_set *set;           /* retained; it frees the interpreter as it closes */
     unsigned long home;          /* the thread's identifier */
     PyObject *owner;             /* the State, until freed; it makes references and exceptions */
@@ -32,7 +34,11 @@ struct wkpl_interpreter {
     uint32_t eager_calls;    /* Python tasks started in place since Lua was last resumed */
     long clock_tick;         /* the coarse time at the end of the last call to Python */
     PyThreadState *released; /* while Lua runs without the GIL */
-    wkpl_slot *orphans;      /* of references that died on other threads; guarded by the GIL */
+
+    /* Other threads use these and `owner`, under the interpreter's lock. */
+    wkpl_slot *WKPY_ATOMIC orphans; /* of references that died there */
+    bool is_closed;                 /* lua_close has returned */
+
     wkpl_links links;
 };
 

@@ -24,9 +24,9 @@ typedef struct wkpl_links {
     PyObject *collector; /* of _collector.py */
 
     uint32_t fallback_depth; /* results of `fallback` that are being pushed, one inside the other */
-    const char *fallback_frame; /* the C stack at the outermost of them */
-    size_t open_loops;          /* that loops.lua has yet to close */
-    size_t references;          /* live References; guarded by the GIL */
+    const char *fallback_frame;    /* the C stack at the outermost of them */
+    size_t open_loops;             /* that loops.lua has yet to close */
+    WKPY_ATOMIC size_t references; /* live References, which may die on any thread */
 
     wkpl_holder *holders;
     size_t held;      /* how many that is */

@@ -17,7 +17,8 @@ static void release_slot(wkpl_slot *slot) {
 
 void wkpl_release_at_home(wkpl_slot *slot) {
     wkpl_interpreter *interpreter = slot->interpreter;
-    if (interpreter->L && interpreter->home != PyThread_get_thread_ident()) {
+    WKPY_LOCK(interpreter);
+    if (!interpreter->is_closed && interpreter->home != PyThread_get_thread_ident()) {
         slot->next = interpreter->orphans;
         interpreter->orphans = slot;
     } else {
@@ -27,6 +28,7 @@ void wkpl_release_at_home(wkpl_slot *slot) {
 
 void wkpl_release_orphans(wkpl_interpreter *self) {
     while (self->orphans) {
+        WKPY_LOCK(self);
         wkpl_slot *slot = self->orphans;
         self->orphans = slot->next;
         release_slot(slot);
@@ -55,6 +57,7 @@ PyObject *wkpl_reference_new(lua_State *L, int index) {
         release_slot(slot);
         return NULL;
     }
+    wkpy_disown(self);
     self->interpreter = (wkpl_interpreter *)Py_NewRef(interpreter);
     interpreter->links.references++;
     self->slot = slot;

@@ -7,7 +7,7 @@
 
 /* The objects of one free list have one size, and take part in collection. */
 enum { WKPY_HANDLES, WKPY_ITERATORS, WKPY_READIES, WKPY_TIMEOUTS, WKPY_WAITS, WKPY_FREE_LISTS };
-enum { WKPY_FREE_LIST_SIZE = 128 };
+enum { WKPY_FREE_LIST_SIZE = 128, WKPY_CACHED_SITES = 16 };
 
 /* Zero it to begin. */
 typedef struct wkpy_cache {
@@ -16,6 +16,7 @@ typedef struct wkpy_cache {
     size_t depth;      /* of wkpy_destroy */
     size_t counts[WKPY_FREE_LISTS];
     PyObject *objects[WKPY_FREE_LISTS][WKPY_FREE_LIST_SIZE];
+    PyObject *sites[WKPY_CACHED_SITES]; /* for cpython/frames.c; each may be NULL */
 } wkpy_cache;
 
 /* That of the loop which this thread is running, or NULL. */

@@ -111,7 +111,7 @@ static int fill_module(PyObject *module) {
 }
 
 PyMODINIT_FUNC PyInit__native(void) {
-    static PyModuleDef_Slot slots[] = {{Py_mod_exec, fill_module}, {0}};
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, fill_module}, WKPY_NEEDS_NO_GIL{0}};
     static PyModuleDef definition = {
         PyModuleDef_HEAD_INIT,
         .m_name = module_name,

@@ -81,13 +81,13 @@ typedef struct wkpy_state {
         uint64_t bits; /* one for each file, by its address, which rules most others out */
     } spawners;        /* only for cpython/frames.c */
     struct {
-        Py_ssize_t coroutine, name, is_task;
+        Py_ssize_t coroutine, name, is_task, link, thread;
     } mirror; /* only for cpython/mirror.c */
 
     PyObject *socket_class; /* socket.SocketType */
 
     Py_ssize_t future_offset, task_offset; /* see asyncio/future_state.h */
-    uint32_t last_task_number;             /* changes with each unnamed task */
+    WKPY_ATOMIC uint32_t last_task_number; /* changes as unnamed tasks are made */
 
     /* What an awaitable yields to a native task once it has stored the context's waker. A wake
      * resumes the coroutine with None, and a cancel throws CancelledError into it. */

@@ -6,6 +6,9 @@ _Thread_local wkpy_cache *wkpy_thread_cache;
 
 void wkpy_cache_clear(wkpy_cache *cache) {
     Py_CLEAR(cache->context);
+    for (size_t i = 0; i < WKPY_CACHED_SITES; i++) {
+        Py_CLEAR(cache->sites[i]);
+    }
     PyMem_Free(cache->read_buffer);
     cache->read_buffer = NULL;
     for (size_t list = 0; list < WKPY_FREE_LISTS; list++) {
@@ -40,7 +43,9 @@ PyTypeObject *wkpy_new_type(const char *name, size_t size, unsigned flags, PyTyp
     bool is_immutable = !base || PyType_HasFeature((PyTypeObject *)base, Py_TPFLAGS_IMMUTABLETYPE);
     flags |= Py_TPFLAGS_DEFAULT | (is_immutable ? Py_TPFLAGS_IMMUTABLETYPE : 0);
     PyType_Spec spec = {.name = name, .basicsize = (int)size, .flags = flags, .slots = slots};
-    return (PyTypeObject *)PyType_FromModuleAndSpec(wkpy->module, &spec, base);
+    PyObject *type = PyType_FromModuleAndSpec(wkpy->module, &spec, base);
+    wkpy_keep_for_ever(type);
+    return (PyTypeObject *)type;
 }
 
 int wkpy_export(PyTypeObject *type) {

@@ -7,6 +7,7 @@
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+#include <free_threading.h>
 #include <structmember.h>
 #include <wakeful/wakeful.h>
 

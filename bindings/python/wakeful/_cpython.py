@@ -8,6 +8,7 @@ import _asyncio
 import asyncio
 import runpy
 import sys
+import sysconfig
 import threading
 from asyncio import base_events, constants, format_helpers, streams
 from types import FunctionType
@@ -59,7 +60,9 @@ def _stream_methods() -> dict[str, Any]:
     return methods
 
 
-STREAM_METHODS = _stream_methods()
+# Without a GIL the shortcuts would cost more than they save: to give a reader their class, CPython
+# stops every thread.
+STREAM_METHODS = {} if sysconfig.get_config_var("Py_GIL_DISABLED") else _stream_methods()
 
 
 def describe_callback(handle: Any, debug: bool) -> Any:

@@ -1,11 +1,28 @@
-"""Where a Python task or a thread is, as frames, outermost first."""
+"""Where a Python task or a thread is, as frames, outermost first.
+
+Another thread may be running those frames. Without a GIL, CPython can read a frame or a coroutine
+safely only while that thread stands still, so every such read goes through `with_world_stopped`.
+"""
 
 import asyncio
 import gc
 import os
 import sys
-from types import BuiltinMethodType, FrameType, FunctionType, MethodDescriptorType, MethodType
+from operator import attrgetter
+from types import (
+    AsyncGeneratorType,
+    BuiltinMethodType,
+    CodeType,
+    CoroutineType,
+    FrameType,
+    FunctionType,
+    GeneratorType,
+    MethodDescriptorType,
+    MethodType,
+)
 from typing import Any, NamedTuple
+
+from wakeful._native import with_world_stopped
 
 _ASYNCIO = os.path.dirname(asyncio.__file__) + os.sep
 _WAKEFUL = os.path.dirname(__file__) + os.sep
@@ -37,16 +54,32 @@ class Stack(NamedTuple):
     """What the innermost awaits, or None."""
 
 
+def _read(owner: object, name: str) -> Any:
+    if type(owner) in (FrameType, CoroutineType, GeneratorType, AsyncGeneratorType):
+        return with_world_stopped(attrgetter(name), owner)
+    return getattr(owner, name, None)
+
+
+def code_of(frame: FrameType) -> CodeType:
+    code: CodeType = _read(frame, "f_code")
+    return code
+
+
+def globals_of(frame: FrameType) -> dict[str, Any]:
+    variables: dict[str, Any] = _read(frame, "f_globals")
+    return variables
+
+
 def stack_of(task: asyncio.Task[Any]) -> Stack:
     frames, coroutines = [], []
     awaited: object = task.get_coro()
     for _ in range(sys.getrecursionlimit()):  # a user's awaitable may lead in a circle
         kind = type(awaited)
         link = next((link for link in _LINKS if hasattr(kind, link[0])), None)
-        if link and isinstance(frame := getattr(awaited, link[0]), FrameType):
+        if link and isinstance(frame := _read(awaited, link[0]), FrameType):
             frames.append(frame)
             coroutines.append(awaited)
-            awaited = getattr(awaited, link[1], None)
+            awaited = _read(awaited, link[1])
         elif kind.__name__ in _DRIVERS and (driven := gc.get_referents(awaited)):
             awaited = driven[0]
         else:
@@ -55,7 +88,8 @@ def stack_of(task: asyncio.Task[Any]) -> Stack:
 
 
 def place_of(frame: FrameType) -> Place:
-    return frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_qualname
+    code = code_of(frame)
+    return code.co_filename, _read(frame, "f_lineno") or 0, code.co_qualname
 
 
 def is_library_file(file: str) -> bool:
@@ -68,23 +102,24 @@ def running_places(thread: int | None, outermost: FrameType | None) -> list[Plac
     for frame in [stacks.get(thread)] if thread is not None else stacks.values():
         places = []
         while frame is not None and not (outermost is None and _is_loop_frame(frame)):
-            if frame.f_code.co_filename not in _DUMP_FILES:
+            if code_of(frame).co_filename not in _DUMP_FILES:
                 places.append(place_of(frame))
             if frame is outermost:
                 return places[::-1]
-            frame = frame.f_back
+            frame = _read(frame, "f_back")
         if outermost is None and thread is not None:
             return places[::-1]
     return [] if outermost is None else [place_of(outermost)]
 
 
 def _is_loop_frame(frame: FrameType) -> bool:
-    return frame.f_code.co_name in _LOOP_FUNCTIONS and is_library_file(frame.f_code.co_filename)
+    code = code_of(frame)
+    return code.co_name in _LOOP_FUNCTIONS and is_library_file(code.co_filename)
 
 
 def variables_of(frame: FrameType) -> dict[str, Any]:
-    variables = frame.f_locals
-    copy = dict(variables)
+    variables = _read(frame, "f_locals")
+    copy: dict[str, Any] = with_world_stopped(dict, variables)
     if sys.version_info < (3, 13) and frame.f_trace is None:
         variables.clear()  # a snapshot, which the frame would keep with all that is in it
     return copy

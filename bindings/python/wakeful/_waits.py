@@ -25,7 +25,7 @@ from typing import Any
 
 from wakeful._cpython import ANY_TASK, callbacks_of, waiter_of
 from wakeful._native import Dump, Timeout
-from wakeful._stacks import Stack, is_library_file, open_contexts, variables_of
+from wakeful._stacks import Stack, code_of, globals_of, is_library_file, open_contexts, variables_of
 
 _Task = asyncio.Task[Any]
 
@@ -82,7 +82,7 @@ class Waits:
             return False
         innermost = stack.frames[-1]
         variables = variables_of(innermost) if _is_library(innermost) else {}
-        owner, function = variables.get("self"), innermost.f_code.co_name
+        owner, function = variables.get("self"), code_of(innermost).co_name
         if function == "sleep" and "h" in variables:
             dump.deadline("sleep", variables["h"].when() - self._now)
         elif isinstance(owner, asyncio.Lock):
@@ -128,7 +128,7 @@ class Waits:
         """By the id of a lock: the tasks that can reach it from a function that calls `acquire`."""
         acquirers = defaultdict(list)
         for task, stack in self._stacks.items():
-            frames = [it for it in stack.frames if "acquire" in it.f_code.co_names]
+            frames = [it for it in stack.frames if "acquire" in code_of(it).co_names]
             locks = {id(lock) for it in frames if not _is_library(it) for lock in _locks_in(it)}
             for lock in locks - {id(self._lock_wanted_by(task))}:
                 acquirers[lock].append(task)
@@ -151,7 +151,7 @@ def _is(thing: object, kind: Any) -> bool:
 
 
 def _is_library(frame: FrameType) -> bool:
-    return is_library_file(frame.f_code.co_filename)
+    return is_library_file(code_of(frame).co_filename)
 
 
 def _fields(thing: object) -> dict[str, Any]:
@@ -164,20 +164,20 @@ def _fields(thing: object) -> dict[str, Any]:
 
 def _name_wait(stack: Stack) -> str:
     if stack.frames and _is_library(stack.frames[-1]):
-        return stack.frames[-1].f_code.co_qualname
+        return code_of(stack.frames[-1]).co_qualname
     return "a future"
 
 
 def _name_io(frame: FrameType) -> str:
-    function = frame.f_code.co_qualname
+    function = code_of(frame).co_qualname
     if function.startswith("StreamReader."):
         return "read"
     return "drain" if function.endswith("._drain_helper") else function
 
 
 def _locks_in(frame: FrameType) -> Iterator[object]:
-    names = frame.f_code.co_names
-    for each in (*variables_of(frame).values(), *map(frame.f_globals.get, names)):
+    names = code_of(frame).co_names
+    for each in (*variables_of(frame).values(), *map(globals_of(frame).get, names)):
         reachable = (each, *map(_fields(each).get, names))
         yield from (it for it in reachable if _is(it, asyncio.Lock))
 
@@ -202,14 +202,14 @@ def _describe_socket_call(stack: Stack, dump: Dump) -> bool:
     """Looks for the socket of one of the loop's own methods, outermost first."""
     calls = list(itertools.takewhile(_is_library, reversed(stack.frames)))
     for frame in reversed(calls):
-        if frame.f_code.co_name == "sock_connect":
+        if code_of(frame).co_name == "sock_connect":
             address = variables_of(frame).get("address")
             parts = address[:2] if type(address) is tuple else (address,)
             dump.wait("connect", ":".join(map(str, parts)))
             return True
     for frame in reversed(calls):
         if isinstance(sock := variables_of(frame).get("sock"), socket.socket):
-            dump.fd(frame.f_code.co_name, sock.fileno())
+            dump.fd(code_of(frame).co_name, sock.fileno())
             return True
     return False
 

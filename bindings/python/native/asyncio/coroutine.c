@@ -17,6 +17,7 @@ PyObject *wkpy_coroutine_send(PyObject *self, PyObject *sent) {
 }
 
 PyObject *wkpy_coroutine_close(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     Py_TYPE(self)->tp_clear(self);
     Py_RETURN_NONE;
 }
@@ -51,6 +52,7 @@ PyObject *wkpy_coroutine_thrown(PyObject *const *args, Py_ssize_t count) {
 static PyObject *close_and_raise(PyObject *self, PyObject *const *args, Py_ssize_t count) {
     PyObject *exception = wkpy_coroutine_thrown(args, count);
     if (exception != NULL) {
+        WKPY_LOCK(self);
         Py_TYPE(self)->tp_clear(self);
         PyErr_SetRaisedException(exception);
     }
@@ -73,6 +75,7 @@ typedef struct ready {
 } ready;
 
 static PySendResult ready_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObject **out) {
+    WKPY_LOCK(object);
     ready *self = (ready *)object;
     if (self->result == NULL) {
         PyErr_SetString(PyExc_RuntimeError, "cannot reuse already awaited coroutine");

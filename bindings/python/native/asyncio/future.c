@@ -18,20 +18,29 @@ int wkpy_rare_set(wkpy_future *future, size_t which, PyObject *value) {
     return 0;
 }
 
+PyObject *wkpy_loop_or_default(PyObject *loop) {
+    return loop == NULL || loop == Py_None ? PyObject_CallNoArgs(wkpy->asyncio.get_event_loop)
+                                           : Py_NewRef(loop);
+}
+
+/* False if the future has a loop already. */
+static bool bind_to_loop(PyObject *self, PyObject *loop) {
+    WKPY_LOCK(self);
+    wkpy_future *future = wkpy_future_state(self);
+    if (future->loop != NULL) {
+        return false;
+    }
+    future->is_native = wkpy_is_loop(loop);
+    __atomic_store_n(&future->loop, Py_NewRef(loop), __ATOMIC_RELEASE);
+    return true;
+}
+
 int wkpy_future_setup(PyObject *self, PyObject *loop) {
     wkpy_future *future = wkpy_future_state(self);
-    loop = loop == NULL || loop == Py_None ? PyObject_CallNoArgs(wkpy->asyncio.get_event_loop)
-                                           : Py_NewRef(loop);
-    if (loop == NULL) {
-        return -1;
-    }
-    if (future->loop != NULL) {
-        Py_DECREF(loop);
+    if (!bind_to_loop(self, loop)) {
         PyErr_Format(PyExc_RuntimeError, "%s object is already initialized", wkpy_class_name(self));
         return -1;
     }
-    future->loop = loop;
-    future->is_native = wkpy_is_loop(loop);
     int is_debug = future->is_native
                        ? ((wkpy_loop *)loop)->debug
                        : wkpy_truth(PyObject_CallMethodNoArgs(loop, wkpy->names.get_debug));
@@ -51,6 +60,7 @@ int wkpy_future_check_setup(PyObject *self) {
 }
 
 PyObject *wkpy_future_new(wkpy_loop *loop) {
+    WKPY_LOCK(loop);
     PyObject *self = PyType_GenericAlloc(wkpy->types.future, 0);
     if (self != NULL && wkpy_future_setup(self, (PyObject *)loop) < 0) {
         Py_CLEAR(self);
@@ -156,6 +166,7 @@ static int retrieve(PyObject *self, const char *if_pending) {
 }
 
 PyObject *wkpy_future_get_result(PyObject *self) {
+    WKPY_LOCK_FUTURE(self);
     wkpy_future *future = wkpy_future_state(self);
     if (retrieve(self, "Result is not set.") < 0) {
         return NULL;
@@ -172,6 +183,7 @@ PyObject *wkpy_future_get_result(PyObject *self) {
 }
 
 PyObject *wkpy_future_get_exception(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK_FUTURE(self);
     wkpy_future *future = wkpy_future_state(self);
     if (retrieve(self, "Exception is not set.") < 0) {
         return NULL;
@@ -192,6 +204,7 @@ int wkpy_future_resolve(PyObject *future, PyObject *result) {
         return is_done < 0 ? -1 : 0;
     }
     if (Py_IS_TYPE(future, wkpy->types.future)) {
+        WKPY_LOCK_FUTURE(future);
         return wkpy_future_set_result(future, result);
     }
     return wkpy_discard(PyObject_CallMethodOneArg(future, wkpy->names.set_result, result));
@@ -204,6 +217,7 @@ PyObject *wkpy_future_result(PyObject *future) {
 
 int wkpy_future_cancel(PyObject *future, PyObject *message) {
     if (Py_IS_TYPE(future, wkpy->types.future)) {
+        WKPY_LOCK_FUTURE(future);
         return wkpy_future_set_cancelled(future, message);
     }
     PyObject *args[] = {future, message != NULL ? message : Py_None};
@@ -394,6 +408,7 @@ int wkpy_future_add_waker(PyObject *future, wk_waker waker) {
     *clone = wk_waker_clone(waker);
     int status = -1;
     if (wkpy_is_exact_future(future)) {
+        WKPY_LOCK_FUTURE(future);
         status = wkpy_future_add_callback(future, capsule, NULL);
     } else {
         PyObject *callback = PyCFunction_New(&wake, capsule);

@@ -30,7 +30,7 @@ typedef struct wkpy_future {
         PyObject *outcome; /* then: the result, the exception, or a CancelledError to raise once */
     };
     PyObject **rare; /* NULL until one of them is set */
-    uint8_t phase;
+    WKPY_ATOMIC uint8_t phase;
     bool is_native; /* `loop` is a wkpy_loop */
     bool is_blocking;
     bool logs_exception;
@@ -48,6 +48,29 @@ static inline wkpy_future *wkpy_future_state(PyObject *future) {
         !Py_IS_TYPE(future, wkpy->types.future) && PyObject_TypeCheck(future, wkpy->types.task);
     return (wkpy_future *)((char *)future + (is_task ? wkpy->task_offset : wkpy->future_offset));
 }
+
+#ifdef Py_GIL_DISABLED
+static inline void wkpy_lock_future(PyCriticalSection *section, PyObject *self) {
+    PyObject **slot = &wkpy_future_state(self)->loop;
+    PyObject *loop = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    if (loop == NULL) {
+        wkpy_lock(section, &self->ob_mutex);
+        if ((loop = *slot) == NULL) {
+            return;
+        }
+        wkpy_unlock(section);
+    }
+    wkpy_lock(section, &loop->ob_mutex);
+}
+
+/* WKPY_LOCK for a future or a task: of its loop, or of itself until it has one. The functions of
+ * this header and of task_state.h expect that of their caller, unless they are methods. */
+#define WKPY_LOCK_FUTURE(self)                                                                     \
+    __attribute__((cleanup(wkpy_unlock))) PyCriticalSection wkpy_section;                          \
+    wkpy_lock_future(&wkpy_section, self)
+#else
+#define WKPY_LOCK_FUTURE(self) ((void)0)
+#endif
 
 /* Borrowed. */
 static inline PyObject *wkpy_rare(const wkpy_future *future, size_t which) {
@@ -77,7 +100,10 @@ static inline bool wkpy_is_exact_future(PyObject *object) {
     return Py_IS_TYPE(object, wkpy->types.future) || Py_IS_TYPE(object, wkpy->types.task);
 }
 
-/* `loop` may be NULL or None for asyncio.get_event_loop(). */
+/* A new reference to `loop`, or to asyncio.get_event_loop() if that is NULL or None. */
+PyObject *wkpy_loop_or_default(PyObject *loop);
+
+/* The caller has locked `loop`. */
 int wkpy_future_setup(PyObject *self, PyObject *loop);
 int wkpy_future_check_setup(PyObject *self);
 

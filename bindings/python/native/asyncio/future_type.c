@@ -21,15 +21,18 @@ static int after_ending(PyObject *self, int status) {
 }
 
 static PyObject *future_set_result(PyObject *self, PyObject *result) {
+    WKPY_LOCK_FUTURE(self);
     return wkpy_none_unless_failed(after_ending(self, wkpy_future_set_result(self, result)));
 }
 
 static PyObject *future_set_exception(PyObject *self, PyObject *exception) {
+    WKPY_LOCK_FUTURE(self);
     return wkpy_none_unless_failed(after_ending(self, wkpy_future_set_exception(self, exception)));
 }
 
 static PyObject *future_add_done_callback(PyObject *self, PyObject *const *args, Py_ssize_t count,
                                           PyObject *keywords) {
+    WKPY_LOCK_FUTURE(self);
     static const wkpy_signature signature = {"add_done_callback", 1, 1, {"fn", "context"}};
     PyObject *given[] = {NULL, NULL};
     if (wkpy_parse(&signature, args, count, keywords, given) < 0) {
@@ -43,6 +46,7 @@ static PyObject *future_add_done_callback(PyObject *self, PyObject *const *args,
 }
 
 static PyObject *future_remove_done_callback(PyObject *self, PyObject *callback) {
+    WKPY_LOCK_FUTURE(self);
     Py_ssize_t removed =
         wkpy_future_check_setup(self) < 0 ? -1 : wkpy_future_remove_callback(self, callback);
     return removed < 0 ? NULL : PyLong_FromSsize_t(removed);
@@ -50,6 +54,7 @@ static PyObject *future_remove_done_callback(PyObject *self, PyObject *callback)
 
 static PyObject *future_cancel(PyObject *self, PyObject *const *args, Py_ssize_t count,
                                PyObject *keywords) {
+    WKPY_LOCK_FUTURE(self);
     static const wkpy_signature signature = {"cancel", 0, 1, {"msg"}};
     PyObject *message = NULL;
     if (wkpy_parse(&signature, args, count, keywords, &message) < 0) {
@@ -72,6 +77,7 @@ static PyObject *future_get_loop(PyObject *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *future_make_cancelled_error(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK_FUTURE(self);
     return wkpy_future_cancelled_error(self);
 }
 
@@ -99,10 +105,12 @@ PyMethodDef wkpy_future_methods[] = {
 };
 
 PyObject *wkpy_get_object(PyObject *self, void *offset) {
+    WKPY_LOCK_FUTURE(self);
     return or_none(*(PyObject **)((char *)wkpy_future_state(self) + (size_t)offset));
 }
 
 PyObject *wkpy_get_flag(PyObject *self, void *offset) {
+    WKPY_LOCK_FUTURE(self);
     return PyBool_FromLong(*((bool *)wkpy_future_state(self) + (size_t)offset));
 }
 
@@ -115,6 +123,7 @@ int wkpy_check_not_deleted(PyObject *value) {
 }
 
 int wkpy_set_flag(PyObject *self, PyObject *value, void *offset) {
+    WKPY_LOCK_FUTURE(self);
     int truth = wkpy_check_not_deleted(value) < 0 ? -1 : PyObject_IsTrue(value);
     if (truth >= 0) {
         *((bool *)wkpy_future_state(self) + (size_t)offset) = truth;
@@ -131,6 +140,7 @@ static int set_log_traceback(PyObject *self, PyObject *value, void *offset) {
 }
 
 static int set_cancel_message(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    WKPY_LOCK_FUTURE(self);
     if (wkpy_check_not_deleted(value) < 0) {
         return -1;
     }
@@ -138,6 +148,7 @@ static int set_cancel_message(PyObject *self, PyObject *value, void *Py_UNUSED(c
 }
 
 static PyObject *get_rare(PyObject *self, void *which) {
+    WKPY_LOCK_FUTURE(self);
     return or_none(wkpy_rare(wkpy_future_state(self), (size_t)which));
 }
 
@@ -148,12 +159,14 @@ static PyObject *get_state(PyObject *self, void *Py_UNUSED(closure)) {
 
 /* The outcome of a future that has ended in `phase`. */
 static PyObject *get_outcome(PyObject *self, void *phase) {
+    WKPY_LOCK_FUTURE(self);
     wkpy_future *future = wkpy_future_state(self);
     return or_none(future->phase == (size_t)phase ? future->outcome : NULL);
 }
 
 /* Pairs of callback and context, or None if there are none, as asyncio's Future returns them. */
 static PyObject *get_callbacks(PyObject *self, void *Py_UNUSED(closure)) {
+    WKPY_LOCK_FUTURE(self);
     PyObject *entries = wkpy_future_entries(self);
     for (Py_ssize_t i = entries != NULL ? PyList_GET_SIZE(entries) : 0; i-- > 0;) {
         PyObject *entry = PyList_GET_ITEM(entries, i);
@@ -203,6 +216,7 @@ typedef struct iterator {
 } iterator;
 
 static PySendResult iterator_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObject **out) {
+    WKPY_LOCK(object);
     iterator *self = (iterator *)object;
     if (self->future == NULL) {
         *out = Py_NewRef(Py_None);
@@ -268,10 +282,17 @@ PyObject *wkpy_future_await(PyObject *future) {
 static int future_init(PyObject *self, PyObject *args, PyObject *keywords) {
     static char *names[] = {"loop", NULL};
     PyObject *loop = NULL;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|$O:Future", names, &loop)) {
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|$O:Future", names, &loop) ||
+        (loop = wkpy_loop_or_default(loop)) == NULL) {
         return -1;
     }
-    return wkpy_future_setup(self, loop);
+    int status;
+    {
+        WKPY_LOCK(loop);
+        status = wkpy_future_setup(self, loop);
+    }
+    Py_DECREF(loop);
+    return status;
 }
 
 static PyObject *future_repr(PyObject *self) {
@@ -294,6 +315,7 @@ void wkpy_future_log(PyObject *self, const char *key, PyObject *message, PyObjec
 }
 
 void wkpy_future_finalize(PyObject *self) {
+    WKPY_LOCK_FUTURE(self);
     wkpy_future *future = wkpy_future_state(self);
     if (!future->logs_exception || future->loop == NULL) {
         return;

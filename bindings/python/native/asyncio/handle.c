@@ -15,6 +15,9 @@ typedef struct handle {
     wk_timer *timer;
     unsigned long runner;        /* the thread that is in a thread-safe handle's callback, or 0 */
     PyThread_type_lock finished; /* made by the first thread to wait, and held until that returns */
+#ifdef Py_GIL_DISABLED
+    PyObject *home; /* the loop whose lock guards it: Python code can replace the one in `base` */
+#endif
 } handle;
 
 static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callback,
@@ -27,6 +30,9 @@ static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callbac
     self->base.callback = Py_NewRef(callback);
     self->base.cancelled = Py_NewRef(Py_False);
     self->base.loop = Py_NewRef(loop);
+#ifdef Py_GIL_DISABLED
+    self->home = Py_NewRef(loop);
+#endif
     self->base.repr = Py_NewRef(Py_None);
     if (wkpy_context_capture(&self->base.context, context) == 0) {
         self->base.source_traceback =
@@ -105,10 +111,13 @@ static PyObject *call(handle *self) {
     }
     if (self->base.args == NULL) {
         PyObject *few[FEW];
-        result = PyObject_Vectorcall(callback, few, (size_t)hold_few_args(self, few), NULL);
+        size_t count = (size_t)hold_few_args(self, few);
+        WKPY_UNLOCKED;
+        result = PyObject_Vectorcall(callback, few, count, NULL);
         release_few_args(few);
     } else {
         PyObject *args = Py_NewRef(self->base.args);
+        WKPY_UNLOCKED;
         result = PyObject_CallObject(callback, args);
         Py_DECREF(args);
     }
@@ -120,6 +129,7 @@ static int call_in_context(handle *self) {
     PyObject *context = Py_XNewRef(wkpy_context_fill(&self->base.context));
     int status = -1;
     if (context != NULL && !PyContext_CheckExact(context)) {
+        WKPY_UNLOCKED;
         status = wkpy_discard(PyObject_CallOneArg(wkpy->package.run_in_context, (PyObject *)self));
     } else if (context != NULL && PyContext_Enter(context) == 0) {
         status = wkpy_discard(call(self));
@@ -193,6 +203,7 @@ void wkpy_handle_run(PyObject *object) {
 
 static void run_job(wk_job *job, wk_status status) {
     handle *self = wkpy_container_of(job, handle, job);
+    WKPY_LOCK(self->home);
     wkpy_link_remove(&self->link);
     if (self->timer != NULL) {
         wk_unschedule(self->timer);
@@ -205,7 +216,7 @@ static void run_job(wk_job *job, wk_status status) {
     Py_DECREF(self);
 }
 
-/* The job cannot run before this: that takes the GIL, which we have held since it was queued. */
+/* The job cannot run before this: that takes the lock, which we have held since it was queued. */
 static PyObject *finish_queueing(wkpy_loop *loop, handle *self, wk_status status) {
     if (status != WK_OK) {
         Py_DECREF(self);
@@ -277,10 +288,24 @@ int wkpy_handle_cancel(PyObject *object) {
 }
 
 static PyObject *handle_cancel(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(((handle *)self)->home);
     return wait_for_callback((handle *)self) < 0 || wkpy_handle_cancel(self) < 0
                ? NULL
                : Py_NewRef(Py_None);
 }
+
+#ifdef Py_GIL_DISABLED
+/* asyncio's own methods read and write the slots as attributes. */
+static PyObject *handle_getattr(handle *self, PyObject *name) {
+    WKPY_LOCK(self->home);
+    return PyObject_GenericGetAttr((PyObject *)self, name);
+}
+
+static int handle_setattr(handle *self, PyObject *name, PyObject *value) {
+    WKPY_LOCK(self->home);
+    return PyObject_GenericSetAttr((PyObject *)self, name, value);
+}
+#endif
 
 static int handle_traverse(handle *self, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(self));
@@ -292,6 +317,9 @@ static int handle_traverse(handle *self, visitproc visit, void *arg) {
     Py_VISIT(self->base.when);
     Py_VISIT(self->few_args[0]);
     Py_VISIT(self->few_args[1]);
+#ifdef Py_GIL_DISABLED
+    Py_VISIT(self->home);
+#endif
     return 0;
 }
 
@@ -323,6 +351,9 @@ static inline void destroy(void *object) {
     if (self->finished != NULL) {
         PyThread_free_lock(self->finished);
     }
+#ifdef Py_GIL_DISABLED
+    Py_DECREF(self->home); /* only now: the loop breaks any cycle through it */
+#endif
     wkpy_recycle(WKPY_HANDLES, self);
 }
 
@@ -350,6 +381,10 @@ int wkpy_init_handle(void) {
         {Py_tp_traverse, handle_traverse},
         {Py_tp_clear, handle_clear},
         {Py_tp_dealloc, handle_dealloc},
+#ifdef Py_GIL_DISABLED
+        {Py_tp_getattro, handle_getattr},
+        {Py_tp_setattro, handle_setattr},
+#endif
         {0},
     };
     const char *names[] = {"wakeful._native.Handle", "wakeful._native.TimerHandle",

@@ -1,4 +1,5 @@
-/* Handle and TimerHandle: subclasses of asyncio's that are jobs of the runtime. */
+/* Handle and TimerHandle: subclasses of asyncio's that are jobs of the runtime.
+ * The caller of each function here has locked the loop. */
 #ifndef WKPY_HANDLE_H
 #define WKPY_HANDLE_H
 

@@ -45,6 +45,7 @@ static uint64_t coarse_milliseconds(void) {
  * runs bytecode. Tasks of C and Lua run none, so a loop that is busy with them calls an empty
  * function now and then. */
 static void run_bytecode(void *data) {
+    WKPY_LOCK(data);
     wkpy_loop *loop = data;
     uint64_t now = coarse_milliseconds();
     if (now == loop->bytecode_time || loop->fatal != NULL) {
@@ -88,6 +89,7 @@ int wkpy_loop_check_open(wkpy_loop *loop) {
 }
 
 void wkpy_loop_interrupt(wkpy_loop *loop) {
+    WKPY_LOCK(loop);
     PyObject *exception = PyErr_GetRaisedException();
     Py_XSETREF(loop->fatal, exception);
     wk_waker_wake(loop->root);
@@ -97,6 +99,7 @@ void wkpy_loop_interrupt(wkpy_loop *loop) {
 }
 
 int wkpy_loop_raise_fatal(wkpy_loop *loop) {
+    WKPY_LOCK(loop);
     PyObject *exception = loop->fatal;
     if (exception == NULL) {
         return 0;
@@ -113,6 +116,7 @@ void wkpy_loop_report(wkpy_loop *loop, const char *message, const char *key, PyO
         wkpy_loop_interrupt(loop);
         return;
     }
+    WKPY_UNLOCKED;
     PyObject *context = Py_BuildValue("{szsN}", "message", message, "exception", exception);
     if (context == NULL || (key && object && PyDict_SetItemString(context, key, object) < 0) ||
         wkpy_discard(PyObject_CallMethod((PyObject *)loop, "_report", "O", context)) < 0) {
@@ -159,6 +163,7 @@ static void describe_root(void *Py_UNUSED(state), wk_description *out) {
 /* The root future is polled between turns, so the turn in which stop() is called runs to its end.
  * A loop that is stopped before it runs gets one turn. */
 static wk_poll poll_until_stopped(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
+    WKPY_LOCK(state);
     wkpy_loop *loop = state;
     if (loop->root.vtable != NULL) {
         if (loop->fatal == NULL && PyErr_CheckSignals() < 0) {
@@ -174,6 +179,7 @@ static wk_poll poll_until_stopped(void *state, wk_context *cx, wk_value *Py_UNUS
 }
 
 static PyObject *loop_drive(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(loop);
     static const wk_future_vtable until_stopped = {
         .size = sizeof(wk_future_vtable),
         .name = "run_forever",
@@ -188,7 +194,11 @@ static PyObject *loop_drive(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
     }
     loop->is_driven = true;
     wkpy_thread_cache = &loop->cache;
-    wk_status status = wk_runtime_block_on(loop->runtime, (wk_future){loop, &until_stopped}, NULL);
+    wk_status status;
+    {
+        WKPY_UNLOCKED;
+        status = wk_runtime_block_on(loop->runtime, (wk_future){loop, &until_stopped}, NULL);
+    }
     wkpy_thread_cache = NULL;
     loop->is_driven = false;
     wk_waker_drop(loop->root);
@@ -200,12 +210,14 @@ static PyObject *loop_drive(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *loop_stop(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(loop);
     loop->stopping = true;
     wk_waker_wake(loop->root);
     Py_RETURN_NONE;
 }
 
 static PyObject *loop_open_runtime(wkpy_loop *loop, PyObject *clock) {
+    WKPY_LOCK(loop);
     unsigned long mode = PyLong_AsUnsignedLong(clock);
     if (PyErr_Occurred()) {
         return NULL;
@@ -264,25 +276,32 @@ PyObject *wkpy_close_runtime(wk_runtime *runtime) {
 }
 
 static PyObject *loop_close_runtime(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
-    if (loop->is_driven || loop->thread != 0) {
+    WKPY_LOCK(loop);
+    if (loop->is_driven || loop->last_work != NULL || loop->thread != 0) {
         return PyErr_Format(PyExc_RuntimeError, "Cannot close a running event loop");
     }
-    return wkpy_close_runtime(take_runtime(loop));
+    wk_runtime *runtime = take_runtime(loop);
+    WKPY_UNLOCKED;
+    return wkpy_close_runtime(runtime);
 }
 
 static PyObject *loop_get_debug(wkpy_loop *loop, void *Py_UNUSED(unused)) {
+    WKPY_LOCK(loop);
     return PyBool_FromLong(loop->debug);
 }
 
 static PyObject *loop_is_running(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(loop);
     return PyBool_FromLong(loop->thread != 0);
 }
 
 static PyObject *loop_is_closed(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(loop);
     return PyBool_FromLong(loop->closed);
 }
 
 static int set_debug_flag(wkpy_loop *loop, PyObject *value, void *Py_UNUSED(closure)) {
+    WKPY_LOCK(loop);
     int truth = value != NULL ? PyObject_IsTrue(value) : 0;
     bool has_changed = loop->debug != (truth > 0);
     loop->debug = (char)(truth > 0);
@@ -296,10 +315,12 @@ static int set_debug_flag(wkpy_loop *loop, PyObject *value, void *Py_UNUSED(clos
 }
 
 static PyObject *get_thread_id(wkpy_loop *loop, void *Py_UNUSED(closure)) {
+    WKPY_LOCK(loop);
     return loop->thread != 0 ? PyLong_FromUnsignedLong(loop->thread) : Py_NewRef(Py_None);
 }
 
 static int set_thread_id(wkpy_loop *loop, PyObject *value, void *Py_UNUSED(closure)) {
+    WKPY_LOCK(loop);
     unsigned long thread = value != NULL && value != Py_None ? PyLong_AsUnsignedLong(value) : 0;
     if (PyErr_Occurred()) {
         return -1;

@@ -58,6 +58,7 @@ static inline int parse_call(wkpy_loop *loop, const wkpy_signature *signature,
 
 static PyObject *loop_call_soon(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
                                 PyObject *keywords) {
+    WKPY_LOCK(loop);
     call parsed;
     if (parse_call(loop, &call_soon, args, count, keywords, &parsed) < 0) {
         return NULL;
@@ -73,6 +74,7 @@ static PyObject *loop_call_soon(wkpy_loop *loop, PyObject *const *args, Py_ssize
 
 static PyObject *loop_call_soon_threadsafe(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
                                            PyObject *keywords) {
+    WKPY_LOCK(loop);
     call parsed;
     if (parse_call(loop, &call_threadsafe, args, count, keywords, &parsed) < 0) {
         return NULL;
@@ -98,6 +100,7 @@ int wkpy_deadline_of(double when, uint64_t *deadline) {
 
 static PyObject *loop_call_at(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
                               PyObject *keywords) {
+    WKPY_LOCK(loop);
     call parsed;
     if (parse_call(loop, &call_at, args, count, keywords, &parsed) < 0) {
         return NULL;
@@ -116,6 +119,7 @@ static PyObject *loop_call_at(wkpy_loop *loop, PyObject *const *args, Py_ssize_t
 
 static PyObject *loop_call_later(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
                                  PyObject *keywords) {
+    WKPY_LOCK(loop);
     call parsed;
     if (parse_call(loop, &call_later, args, count, keywords, &parsed) < 0) {
         return NULL;
@@ -171,6 +175,7 @@ static bool has_task_factory(wkpy_loop *loop) {
 
 static PyObject *loop_create_task(wkpy_loop *loop, PyObject *const *args, Py_ssize_t count,
                                   PyObject *keywords) {
+    WKPY_LOCK(loop);
     static const wkpy_signature signature = {
         "create_task", 1, 1, {"coro", "name", "context", "eager_start"}};
     if (has_task_factory(loop)) {
@@ -193,6 +198,7 @@ static PyObject *loop_create_task(wkpy_loop *loop, PyObject *const *args, Py_ssi
 
 PyObject *wkpy_create_task(wkpy_loop *loop, PyObject *coroutine, PyObject *name,
                            PyObject *context) {
+    WKPY_LOCK(loop);
     if (!has_task_factory(loop)) {
         return wkpy_loop_check_open(loop) < 0
                    ? NULL

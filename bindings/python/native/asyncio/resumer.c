@@ -19,6 +19,7 @@ PyObject *wkpy_resumer_new(PyObject *task) {
 
 bool wkpy_resumer_wake(PyObject *object) {
     resumer *self = (resumer *)object;
+    WKPY_LOCK_FUTURE(self->task);
     if (self->is_used || wkpy_task_state(self->task)->join == NULL) {
         return false;
     }
@@ -28,6 +29,7 @@ bool wkpy_resumer_wake(PyObject *object) {
 
 static PyObject *resumer_call(resumer *self, PyObject *Py_UNUSED(args),
                               PyObject *Py_UNUSED(keywords)) {
+    WKPY_LOCK_FUTURE(self->task);
     wkpy_future *future = wkpy_future_state(self->task);
     if (self->is_used || future->phase != WKPY_PENDING || future->loop == NULL) {
         return PyErr_Format(wkpy->errors.invalid_state, "%R was resumed twice", self->task);

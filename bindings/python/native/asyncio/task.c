@@ -98,6 +98,7 @@ wk_context *wkpy_current_context(void) {
         return NULL;
     }
     if (current->cx.waker.vtable == NULL) {
+        WKPY_LOCK_FUTURE(current->task);
         wkpy_task *task = wkpy_task_state(current->task);
         if (task->join == NULL && spawn(current->task, WK_SPAWN_IDLE) < 0) {
             /* The caller's way for other tasks meets the same error, and raises it. */
@@ -111,6 +112,7 @@ wk_context *wkpy_current_context(void) {
 }
 
 void wkpy_note_cancels(void) {
+    WKPY_LOCK_FUTURE(innermost.task);
     wkpy_task_state(innermost.task)->future.notes_cancels = true;
 }
 
@@ -312,6 +314,7 @@ static Py_NO_INLINE PyObject *take_exception(PyObject *self) {
 }
 
 PyObject *wkpy_take_noted_cancel(void) {
+    WKPY_LOCK_FUTURE(innermost.task);
     wkpy_future *future = &wkpy_task_state(innermost.task)->future;
     future->notes_cancels = false;
     return future->must_cancel ? take_exception(innermost.task) : NULL;
@@ -349,8 +352,10 @@ static inline Py_ALWAYS_INLINE int advance(PyObject *self, wk_context *cx) {
     PyObject *value;
     PySendResult result;
     if (exception == NULL) {
+        WKPY_UNLOCKED;
         result = PyIter_Send(coroutine, Py_None, &value);
     } else {
+        WKPY_UNLOCKED;
         value = PyObject_CallMethodOneArg(coroutine, wkpy->names.throw, exception);
         result = value != NULL ? PYGEN_NEXT : PYGEN_ERROR;
     }
@@ -405,6 +410,7 @@ int wkpy_task_step_on_foreign_loop(PyObject *self) {
 }
 
 static wk_poll poll_task(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
+    WKPY_LOCK_FUTURE(state);
     PyObject *self = state;
     wkpy_task *task = wkpy_task_state(self);
     if (task->future.is_resumable && task->future.phase == WKPY_PENDING) {
@@ -420,6 +426,7 @@ static wk_poll poll_task(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) 
 }
 
 static void cancel_task(void *state) {
+    WKPY_LOCK_FUTURE(state);
     if (wkpy_task_cancel(state, NULL) < 0) {
         wkpy_loop *loop = (wkpy_loop *)wkpy_task_state(state)->future.loop;
         wkpy_loop_report(loop, "Exception while cancelling a task", "task", state);
@@ -428,9 +435,12 @@ static void cancel_task(void *state) {
 
 static void drop_task(void *state) {
     wkpy_task *task = wkpy_task_state(state);
-    wkpy_link_remove(&task->link);
-    wk_join_detach(task->join);
-    task->join = NULL;
+    {
+        WKPY_LOCK_FUTURE(state);
+        wkpy_link_remove(&task->link);
+        wk_join_detach(task->join);
+        task->join = NULL;
+    }
     Py_DECREF(state);
 }
 
@@ -440,6 +450,7 @@ static void describe_task(void *state, wk_description *out) {
         wk_describe_alias(out, WK_OBJECT_KEY(state));
         return;
     }
+    WKPY_LOCK_FUTURE(state);
     wkpy_task *task = wkpy_task_state(state);
     PyObject *name = wkpy_rare(&task->future, WKPY_NAME);
     PyObject *function = task->coroutine != NULL && PyCoro_CheckExact(task->coroutine)

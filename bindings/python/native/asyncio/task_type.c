@@ -2,6 +2,20 @@
 #include "cpython/context.h"
 #include "task_state.h"
 
+/* Without a GIL, each thread takes numbers a block at a time, so that loops share no counter. */
+static uint32_t next_number(void) {
+#ifdef Py_GIL_DISABLED
+    enum { BLOCK = 1024 };
+    static _Thread_local uint32_t last;
+    if (last % BLOCK == 0) {
+        last = (wkpy->last_task_number += BLOCK) - BLOCK;
+    }
+    return ++last;
+#else
+    return ++wkpy->last_task_number;
+#endif
+}
+
 static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject *name,
                    PyObject *context) {
     wkpy_task *task = wkpy_task_state(self);
@@ -23,7 +37,7 @@ static int fill_in(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject
         return -1;
     }
     if (name == NULL || name == Py_None) {
-        task->number = ++wkpy->last_task_number;
+        task->number = next_number();
     } else if ((name = PyObject_Str(name)) == NULL ||
                wkpy_rare_set(&task->future, WKPY_NAME, name) < 0) {
         return -1;
@@ -45,6 +59,7 @@ static int is_running_here(wkpy_future *future) {
 
 static int set_up(PyObject *self, PyObject *loop, PyObject *coroutine, PyObject *name,
                   PyObject *context, bool is_eager) {
+    WKPY_LOCK(loop);
     wkpy_task *task = wkpy_task_state(self);
     if (fill_in(self, loop, coroutine, name, context) < 0) {
         return -1;
@@ -75,6 +90,7 @@ PyObject *wkpy_task_new(wkpy_loop *loop, PyObject *coroutine, PyObject *name, Py
 }
 
 PyObject *wkpy_task_start_eagerly(wkpy_loop *loop, PyObject *coroutine, PyObject *context) {
+    WKPY_LOCK(loop);
     PyObject *self = PyType_GenericAlloc(wkpy->types.task, 0);
     if (self == NULL) {
         return NULL;
@@ -92,6 +108,7 @@ PyObject *wkpy_task_start_eagerly(wkpy_loop *loop, PyObject *coroutine, PyObject
 
 static PyObject *task_cancel(PyObject *self, PyObject *const *args, Py_ssize_t count,
                              PyObject *keywords) {
+    WKPY_LOCK_FUTURE(self);
     static const wkpy_signature signature = {"cancel", 0, 1, {"msg"}};
     PyObject *message = NULL;
     int is_cancelled = wkpy_parse(&signature, args, count, keywords, &message) < 0
@@ -101,10 +118,12 @@ static PyObject *task_cancel(PyObject *self, PyObject *const *args, Py_ssize_t c
 }
 
 static PyObject *task_cancelling(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK_FUTURE(self);
     return PyLong_FromUnsignedLong(wkpy_task_state(self)->cancel_requests);
 }
 
 static PyObject *task_uncancel(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK_FUTURE(self);
     wkpy_task *task = wkpy_task_state(self);
     if (task->cancel_requests > 0 && --task->cancel_requests == 0 && WKPY_SINCE(13)) {
         task->future.must_cancel = false;
@@ -125,16 +144,19 @@ static PyObject *task_get_coro(PyObject *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *task_get_context(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK_FUTURE(self);
     return Py_XNewRef(wkpy_context_fill(&wkpy_task_state(self)->context));
 }
 
 static PyObject *task_get_name(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK_FUTURE(self);
     wkpy_task *task = wkpy_task_state(self);
     PyObject *name = wkpy_rare(&task->future, WKPY_NAME);
     return name != NULL ? Py_NewRef(name) : PyUnicode_FromFormat("Task-%u", task->number);
 }
 
 static PyObject *task_set_name(PyObject *self, PyObject *value) {
+    WKPY_LOCK_FUTURE(self);
     PyObject *name = PyObject_Str(value);
     if (name == NULL || wkpy_rare_set(wkpy_future_state(self), WKPY_NAME, name) < 0) {
         return NULL;
@@ -167,6 +189,7 @@ static PyMethodDef methods[] = {
 /* greenback wraps the coroutine of a running task. Without a setter it would write to our memory,
  * at an offset that it may have learnt from one of asyncio's own tasks. */
 static int set_coroutine(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    WKPY_LOCK_FUTURE(self);
     if (wkpy_check_not_deleted(value) < 0 || wkpy_future_check_setup(self) < 0) {
         return -1;
     }
@@ -176,6 +199,7 @@ static int set_coroutine(PyObject *self, PyObject *value, void *Py_UNUSED(closur
 }
 
 static PyObject *get_site(PyObject *self, void *Py_UNUSED(closure)) {
+    WKPY_LOCK_FUTURE(self);
     return wkpy_site_as_tuple(&wkpy_task_state(self)->site);
 }
 
@@ -198,10 +222,13 @@ static int task_init(PyObject *self, PyObject *args, PyObject *keywords) {
     PyObject *context = NULL;
     int is_eager = 0;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|$OOOp:Task", names, &coroutine, &loop,
-                                     &name, &context, &is_eager)) {
+                                     &name, &context, &is_eager) ||
+        (loop = wkpy_loop_or_default(loop)) == NULL) {
         return -1;
     }
-    return set_up(self, loop, coroutine, name, context, is_eager);
+    int status = set_up(self, loop, coroutine, name, context, is_eager);
+    Py_DECREF(loop);
+    return status;
 }
 
 static PyObject *task_repr(PyObject *self) {
@@ -215,6 +242,7 @@ static bool is_lost(wkpy_task *task) {
 }
 
 static void task_finalize(PyObject *self) {
+    WKPY_LOCK_FUTURE(self);
     if (is_lost(wkpy_task_state(self))) {
         PyObject *raised = PyErr_GetRaisedException();
         wkpy_future_log(self, "task", PyUnicode_FromString("Task was destroyed but it is pending!"),
@@ -255,6 +283,7 @@ static void task_dealloc(PyObject *self) {
     PyObject_GC_UnTrack(self);
     Py_TRASHCAN_BEGIN(self, task_dealloc);
     clear_state(task);
+    wkpy_mirror_thread(self);
     wkpy_future_free(self, wkpy->types.task->tp_base);
     Py_TRASHCAN_END;
 }
@@ -278,6 +307,7 @@ int wkpy_init_task(void) {
     if ((wkpy->pending = PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type)) == NULL) {
         return -1;
     }
+    wkpy_keep_for_ever(wkpy->pending);
     wkpy->task_offset = ((PyTypeObject *)wkpy->asyncio.task_class)->tp_basicsize;
     wkpy->types.task = wkpy_new_type("wakeful.Task", wkpy->task_offset + sizeof(wkpy_task),
                                      Py_TPFLAGS_BASETYPE, slots, wkpy->asyncio.task_class);

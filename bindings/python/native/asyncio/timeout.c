@@ -22,6 +22,7 @@ typedef struct alarm {
     wk_timer *timer; /* NULL for a job that went straight to the queue */
     timeout *owner;  /* borrowed; NULL once that has let go */
     PyObject *task;  /* a task that its loop does not keep alive, or NULL */
+    wkpy_loop *loop; /* borrowed: its runtime runs or drops the job before it goes */
 } alarm_job;
 
 static void free_alarm(alarm_job *alarm) {
@@ -32,6 +33,7 @@ static void free_alarm(alarm_job *alarm) {
 
 static void expire(wk_job *job, wk_status status) {
     alarm_job *alarm = wkpy_container_of(job, alarm_job, job);
+    WKPY_LOCK(alarm->loop);
     timeout *self = alarm->owner;
     if (alarm->timer != NULL) {
         wk_unschedule(alarm->timer);
@@ -42,9 +44,8 @@ static void expire(wk_job *job, wk_status status) {
     if (self != NULL && status == WK_OK) {
         self->state = EXPIRING;
         PyObject *task = Py_NewRef(self->task);
-        wkpy_loop *loop = self->loop;
         if (wkpy_future_cancel(task, NULL) < 0) {
-            wkpy_loop_report(loop, "Exception while a timeout expired", "task", task);
+            wkpy_loop_report(alarm->loop, "Exception while a timeout expired", "task", task);
         }
         Py_DECREF(task);
     }
@@ -76,7 +77,7 @@ static int arm(timeout *self) {
     wk_status status = WK_E_NO_MEMORY;
     alarm_job *alarm = wk_alloc(sizeof *alarm);
     if (alarm != NULL) {
-        *alarm = (alarm_job){.job.run = expire, .owner = self};
+        *alarm = (alarm_job){.job.run = expire, .owner = self, .loop = self->loop};
         status = deadline <= wk_now(handle)
                      ? wk_schedule(handle, &alarm->job)
                      : wk_schedule_at(handle, &alarm->job, deadline, &alarm->timer);
@@ -100,6 +101,7 @@ static long call_for_count(PyObject *task, PyObject *method) {
 
 static int enter(PyObject *object) {
     timeout *self = (timeout *)object;
+    WKPY_LOCK(self->loop);
     PyObject *task = Py_XNewRef(wkpy_current_task());
     if (task == NULL && (task = PyObject_CallNoArgs(wkpy->asyncio.current_task)) == NULL) {
         return -1;
@@ -124,6 +126,7 @@ static PyObject *timeout_enter(PyObject *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *timeout_exit(timeout *self, PyObject *const *args, Py_ssize_t count) {
+    WKPY_LOCK(self->loop);
     if (count != 3) {
         return PyErr_Format(PyExc_TypeError,
                             "__aexit__() takes a class, an exception and a traceback");
@@ -162,6 +165,7 @@ static int read_seconds(PyObject *seconds, double *out) {
 static const char *const state_names[] = {"created", "active", "expiring", "expired", "finished"};
 
 static PyObject *timeout_reschedule(timeout *self, PyObject *seconds) {
+    WKPY_LOCK(self->loop);
     double when;
     if (read_seconds(seconds, &when) < 0) {
         return NULL;
@@ -177,14 +181,17 @@ static PyObject *timeout_reschedule(timeout *self, PyObject *seconds) {
 }
 
 static PyObject *timeout_when(timeout *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self->loop);
     return isnan(self->when) ? Py_NewRef(Py_None) : PyFloat_FromDouble(self->when);
 }
 
 static PyObject *timeout_expired(timeout *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self->loop);
     return PyBool_FromLong(self->state == EXPIRING || self->state == EXPIRED);
 }
 
 static PyObject *timeout_repr(timeout *self) {
+    WKPY_LOCK(self->loop);
     if (self->state != ACTIVE) {
         return PyUnicode_FromFormat("<Timeout [%s]>", state_names[self->state]);
     }
@@ -202,6 +209,7 @@ static int timeout_traverse(timeout *self, visitproc visit, void *arg) {
 }
 
 static int timeout_clear(timeout *self) {
+    WKPY_LOCK(self->loop);
     disarm(self);
     Py_CLEAR(self->task);
     return 0;

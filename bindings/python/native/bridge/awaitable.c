@@ -19,7 +19,7 @@ typedef struct bridge {
     PyObject *runtime;   /* keeps a guest open */
     PyObject *awaitable; /* until the task starts, or never will */
     PyObject *context;
-    PyObject *task;
+    PyObject *WKPY_ATOMIC task;
     PyObject *failure; /* what kept the task from being started or followed */
     uint32_t conversion;
     wk_waker waker;
@@ -92,6 +92,7 @@ static void fail(bridge *self) {
 }
 
 static PyObject *advance(PyObject *self, PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(keywords)) {
+    WKPY_LOCK(((bridge *)self)->loop);
     if (carry_out((bridge *)self) < 0) {
         fail((bridge *)self);
     }
@@ -125,6 +126,7 @@ static wk_poll take_outcome(bridge *self, wk_value *out) {
 }
 
 static wk_poll poll_with_gil(bridge *self, wk_context *cx, wk_value *out) {
+    WKPY_LOCK(self->loop);
     int done = self->task ? wkpy_future_done(self->task) : 0;
     if (done > 0) {
         self->has_cancelled = true;
@@ -155,19 +157,22 @@ static wk_poll bridge_poll(void *state, wk_context *cx, wk_value *out) {
     return poll;
 }
 
-static void bridge_cancel(void *state) {
-    bridge *self = state;
-    wkpy_gil gil;
-    if (!wkpy_gil_take(&gil)) {
-        return;
-    }
+static void cancel_with_gil(bridge *self) {
+    WKPY_LOCK(self->loop);
     if (!self->wants_cancel && !self->has_cancelled) {
         PyObject *raised = PyErr_GetRaisedException();
         self->wants_cancel = true;
         request_advance(self);
         PyErr_SetRaisedException(raised);
     }
-    wkpy_gil_release(&gil);
+}
+
+static void bridge_cancel(void *state) {
+    wkpy_gil gil;
+    if (wkpy_gil_take(&gil)) {
+        cancel_with_gil(state);
+        wkpy_gil_release(&gil);
+    }
 }
 
 static void bridge_drop(void *state) {
@@ -193,7 +198,7 @@ static void bridge_dealloc(PyObject *object) {
     wk_waker_drop(self->waker);
     Py_XDECREF(self->awaitable);
     Py_XDECREF(self->context);
-    Py_XDECREF(self->task);
+    Py_XDECREF((PyObject *)self->task);
     Py_XDECREF(self->failure);
     Py_XDECREF(self->runtime);
     Py_XDECREF(self->loop);

@@ -14,7 +14,12 @@ typedef struct guest {
 /* A lease is a capsule that owns a reference to its guest. */
 static void end_lease(PyObject *lease) {
     guest *owner = PyCapsule_GetPointer(lease, NULL);
-    owner->lease = NULL;
+    {
+        WKPY_LOCK(owner);
+        if (owner->lease == lease) { /* without a GIL, the next may have begun */
+            owner->lease = NULL;
+        }
+    }
     (void)wk_spawn(owner->handle, wk_ready(wk_nil()), NULL);
     Py_DECREF(owner);
 }
@@ -64,6 +69,7 @@ static PyObject *guest_tick(PyObject *object, PyObject *Py_UNUSED(ignored)) {
 }
 
 static PyObject *guest_is_used(PyObject *object, PyObject *Py_UNUSED(ignored)) {
+    WKPY_LOCK(object);
     guest *self = (guest *)object;
     wk_metrics metrics = {.size = sizeof metrics};
     return PyBool_FromLong(
@@ -89,10 +95,12 @@ static PyType_Slot guest_slots[] = {
 };
 
 static PyObject *lease_of(guest *owner) {
-    if (owner->lease != NULL) {
-        return Py_NewRef(owner->lease);
+    WKPY_LOCK(owner);
+    if (owner->lease != NULL && wkpy_try_incref(owner->lease)) {
+        return owner->lease;
     }
     owner->lease = PyCapsule_New(owner, NULL, end_lease);
+    wkpy_disown(owner->lease);
     if (owner->lease != NULL) {
         Py_INCREF(owner);
     }

@@ -15,6 +15,7 @@ typedef struct opaque {
 } opaque;
 
 static PyObject *opaque_drop(PyObject *self, PyObject *Py_UNUSED(ignored)) {
+    WKPY_LOCK(self);
     wk_value value = ((opaque *)self)->value;
     ((opaque *)self)->value = wk_nil();
     wk_value_drop(&value);
@@ -31,6 +32,7 @@ static const char *host_name(const wk_value *value) {
 }
 
 static PyObject *opaque_repr(PyObject *self) {
+    WKPY_LOCK(self);
     const wk_value *value = &((opaque *)self)->value;
     return PyUnicode_FromFormat("<wakeful.Opaque %s>",
                                 value->kind == WK_HOST ? host_name(value) : "(dropped)");
@@ -104,6 +106,7 @@ static PyObject *snapshot(PyObject *container) {
     if (!PyDict_Check(container)) {
         return PyList_Check(container) ? PyList_AsTuple(container) : Py_NewRef(container);
     }
+    WKPY_LOCK(container);
     Py_ssize_t count = 2 * PyDict_GET_SIZE(container);
     PyObject *items = PyTuple_New(count);
     if (items != NULL && count != 2 * PyDict_GET_SIZE(container)) {
@@ -143,6 +146,14 @@ static int copy_items(PyObject *container, int depth, PyObject **memo, wk_value 
     PyMem_Free(values);
     Py_DECREF(items);
     return result;
+}
+
+static wk_status copy_bytes(PyObject *object, wk_value *out) {
+    if (PyBytes_Check(object)) {
+        return wk_bytes(PyBytes_AS_STRING(object), (size_t)PyBytes_GET_SIZE(object), out);
+    }
+    WKPY_LOCK(object);
+    return wk_bytes(PyByteArray_AS_STRING(object), (size_t)PyByteArray_GET_SIZE(object), out);
 }
 
 /* Copies a container or a string that may be reached again. */
@@ -193,11 +204,9 @@ static int copy_object(PyObject *object, bool is_shared, int depth, PyObject **m
         return is_shared && length >= LONG_STRING ? copy_shared(object, depth, memo, out)
                                                   : check(wk_text(text, (size_t)length, out));
     } else if (PyBytes_Check(object) || PyByteArray_Check(object)) {
-        const char *bytes =
-            PyBytes_Check(object) ? PyBytes_AS_STRING(object) : PyByteArray_AS_STRING(object);
         int result = is_shared && Py_SIZE(object) >= LONG_STRING
                          ? copy_shared(object, depth, memo, out)
-                         : check(wk_bytes(bytes, (size_t)Py_SIZE(object), out));
+                         : check(copy_bytes(object, out));
         wk_value_set_tag(out, PyBytes_Check(object) ? WK_TAG_NONE : WK_TAG_BUFFER);
         return result;
     } else if (PyList_Check(object) || PyTuple_Check(object) || PyDict_Check(object)) {
@@ -208,6 +217,7 @@ static int copy_object(PyObject *object, bool is_shared, int depth, PyObject **m
     } else if (PyFloat_Check(object)) {
         *out = wk_float(PyFloat_AS_DOUBLE(object));
     } else if (Py_IS_TYPE(object, wkpy->types.opaque)) {
+        WKPY_LOCK(object);
         return clone_host(&((opaque *)object)->value, out);
     } else if ((channel = wkpy->api.channel(object)) != NULL) {
         *out = wk_channel_to_value(channel);
@@ -230,6 +240,7 @@ int wkpy_to_value(PyObject *object, uint32_t conversion, wk_value *out) {
 
 int wkpy_register_host_type(const wk_host_type *type, PyObject *(*convert)(const wk_value *value)) {
     PyObject *bytes = PyBytes_FromStringAndSize((const char *)&convert, sizeof convert);
+    wkpy_keep_for_ever(bytes); /* another thread may have borrowed it when it is replaced */
     int result = remember(&wkpy->converters, type, bytes);
     Py_XDECREF(bytes);
     return result;
@@ -369,6 +380,9 @@ static PyObject *registered_exception(const wk_value *cause) {
 }
 
 int wkpy_init_value(void) {
+    if ((wkpy->converters = PyDict_New()) == NULL) {
+        return -1;
+    }
     wkpy->foreign_exception = registered_exception;
     wkpy->types.opaque =
         wkpy_new_type("wakeful._native.Opaque", sizeof(opaque), 0, opaque_slots, NULL);

@@ -181,6 +181,11 @@ static PyObject *suspend(wkpy_wait *self, bool is_in_native_task) {
     return Py_NewRef(wkpy->pending);
 }
 
+static void set_current_work(wkpy_loop *loop, PyObject *work) {
+    WKPY_LOCK(loop);
+    __atomic_store_n(&loop->current_work, work, __ATOMIC_RELAXED); /* see wkpy_callback_begin */
+}
+
 /* Polls as if between two steps of the awaiting task, since other code runs meanwhile. That may
  * cancel the task. Returns -1 on failure. */
 static Py_NO_INLINE wk_poll poll_between_steps(wkpy_wait *self, wk_context *cx, wk_value *value) {
@@ -191,9 +196,9 @@ static Py_NO_INLINE wk_poll poll_between_steps(wkpy_wait *self, wk_context *cx, 
     }
     wkpy_note_cancels();
     PyObject *work = loop->current_work;
-    __atomic_store_n(&loop->current_work, NULL, __ATOMIC_RELAXED); /* see wkpy_callback_begin */
+    set_current_work(loop, NULL);
     wk_poll poll = wk_future_poll(self->future, cx, value);
-    __atomic_store_n(&loop->current_work, work, __ATOMIC_RELAXED);
+    set_current_work(loop, work);
     if (wkpy_discard(wkpy_swap_task((PyObject *)loop, task)) < 0) {
         PyErr_WriteUnraisable(task);
     }
@@ -242,6 +247,7 @@ static int check_not_polling(wkpy_wait *self) {
 }
 
 static PySendResult wait_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObject **out) {
+    WKPY_LOCK(object);
     wkpy_wait *self = (wkpy_wait *)object;
     *out = NULL;
     if (check_not_polling(self) < 0) {
@@ -252,7 +258,11 @@ static PySendResult wait_send(PyObject *object, PyObject *Py_UNUSED(sent), PyObj
         return PYGEN_ERROR;
     }
     self->is_polling = true;
-    PySendResult result = poll_once(self, out);
+    PySendResult result;
+    {
+        WKPY_UNLOCKED; /* `is_polling` keeps other threads out, and a dump need not wait */
+        result = poll_once(self, out);
+    }
     self->is_polling = false;
     if (result != PYGEN_NEXT) {
         wait_clear(self);
@@ -265,6 +275,7 @@ static PyObject *wait_next(PyObject *self) {
 }
 
 static PyObject *wait_throw(wkpy_wait *self, PyObject *const *args, Py_ssize_t count) {
+    WKPY_LOCK(self);
     PyObject *exception = check_not_polling(self) < 0 ? NULL : wkpy_coroutine_thrown(args, count);
     if (exception == NULL) {
         return NULL;
@@ -276,6 +287,7 @@ static PyObject *wait_throw(wkpy_wait *self, PyObject *const *args, Py_ssize_t c
     self->is_polling = false;
     if (stops_by_itself) {
         Py_XSETREF(self->thrown, exception);
+        WKPY_UNLOCKED;
         return wkpy_coroutine_send((PyObject *)self, Py_None);
     }
     wait_clear(self);
@@ -284,12 +296,14 @@ static PyObject *wait_throw(wkpy_wait *self, PyObject *const *args, Py_ssize_t c
 }
 
 static PyObject *wait_close(wkpy_wait *self, PyObject *unused) {
+    WKPY_LOCK(self);
     return check_not_polling(self) < 0 ? NULL : wkpy_coroutine_close((PyObject *)self, unused);
 }
 
 static PyObject *wait_await(PyObject *object) {
+    WKPY_LOCK(object);
     wkpy_wait *self = (wkpy_wait *)object;
-    if (self->has_started && !self->has_ended) {
+    if (self->is_polling || (self->has_started && !self->has_ended)) {
         return PyErr_Format(PyExc_RuntimeError, "coroutine is being awaited already");
     }
     return Py_NewRef(object);
@@ -391,8 +405,9 @@ PyObject *wkpy_wait_new(const wkpy_wait_kind *kind, wk_future future, PyObject *
 }
 
 void wkpy_wait_cancel_early(PyObject *awaitable) {
+    WKPY_LOCK(awaitable);
     wkpy_wait *self = (wkpy_wait *)awaitable;
-    if (Py_IS_TYPE(awaitable, wkpy->types.wait) && !self->has_started) {
+    if (Py_IS_TYPE(awaitable, wkpy->types.wait) && !self->is_polling && !self->has_started) {
         self->is_polling = true;
         wk_future_cancel(self->future);
         self->is_polling = false;

@@ -48,7 +48,7 @@ static inline PyObject *wkpy_context_fill(PyObject **slot) {
 /* The context must not be entered. */
 static inline void wkpy_context_trim(PyObject **slot) {
     PyObject *context = *slot;
-    if (context != NULL && Py_REFCNT(context) == 1 && PyContext_CheckExact(context) &&
+    if (context != NULL && wkpy_is_only_reference(context) && PyContext_CheckExact(context) &&
         wkpy_context_is_empty(context) && wkpy_thread_cache != NULL) {
         *slot = NULL;
         Py_XSETREF(wkpy_thread_cache->context, context);

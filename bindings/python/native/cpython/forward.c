@@ -98,7 +98,7 @@ static bool forward_method(PyMethodDescrObject *stock, PyMethodDescrObject *nati
     method *entry = &methods[method_count++];
     *entry = (method){*stock->d_method, (any_function)stock->d_method->ml_meth, native->d_method};
     entry->definition.ml_meth = function;
-    stock->d_method = &entry->definition;
+    __atomic_store_n(&stock->d_method, &entry->definition, __ATOMIC_RELEASE);
     return true;
 }
 
@@ -135,7 +135,7 @@ static bool forward_property(PyGetSetDescrObject *stock, PyGetSetDescrObject *na
         {original->name, get_property, original->set ? set_property : NULL, original->doc, entry},
         original,
         native->d_getset};
-    stock->d_getset = &entry->definition;
+    __atomic_store_n(&stock->d_getset, &entry->definition, __ATOMIC_RELEASE);
     return true;
 }
 
@@ -175,7 +175,7 @@ static bool forward_slot(PyWrapperDescrObject *stock, size_t which) {
     };
     for (size_t i = 0; i < sizeof slots / sizeof *slots; i++) {
         if (strcmp(stock->d_base->name, slots[i].name) == 0) {
-            stock->d_wrapped = slots[i].functions[which];
+            __atomic_store_n(&stock->d_wrapped, slots[i].functions[which], __ATOMIC_RELEASE);
             return true;
         }
     }

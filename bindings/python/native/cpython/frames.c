@@ -1,5 +1,7 @@
 #include "frames.h"
 
+#include "cache.h"
+
 enum { MOST_FRAMES = 12 };
 
 /* How _PyInterpreterFrame begins. */
@@ -66,19 +68,41 @@ static inline bool is_shim(const PyCodeObject *code) {
            PyUnicode_CompareWithASCIIString(code->co_name, "<interpreter trampoline>") == 0;
 }
 
+#ifdef Py_GIL_DISABLED
+/* Loops that spawn from one function would contend for its count. So each counts the references to
+ * a tuple of its own. Short of memory, a task has no site. */
+static PyObject *hold_code(PyCodeObject *code) {
+    PyObject *uncached = NULL;
+    size_t index = (size_t)code->co_firstlineno % WKPY_CACHED_SITES;
+    PyObject **entry = wkpy_thread_cache != NULL ? &wkpy_thread_cache->sites[index] : &uncached;
+    if (*entry == NULL || PyTuple_GET_ITEM(*entry, 0) != (PyObject *)code) {
+        Py_XSETREF(*entry, PyTuple_Pack(1, code));
+        PyErr_Clear();
+    }
+    return entry == &uncached ? uncached : Py_XNewRef(*entry);
+}
+
+static PyCodeObject *held_code(PyObject *held) {
+    return held != NULL ? (PyCodeObject *)PyTuple_GET_ITEM(held, 0) : NULL;
+}
+#else
+#define hold_code Py_NewRef
+#define held_code(held) ((PyCodeObject *)(held))
+#endif
+
 void wkpy_find_site(wkpy_site *site) {
     frame_head *frame = current_frame();
     for (int left = MOST_FRAMES; frame != NULL && left > 0; frame = frame->previous, left--) {
         PyCodeObject *code = (PyCodeObject *)code_of(frame);
         if (code != NULL && !is_spawner(code) && !is_shim(code)) {
-            *site = (wkpy_site){Py_NewRef(code), offset_of(frame)};
+            *site = (wkpy_site){hold_code(code), offset_of(frame)};
             return;
         }
     }
 }
 
 PyObject *wkpy_site_as_tuple(const wkpy_site *site) {
-    PyCodeObject *code = (PyCodeObject *)site->code;
+    PyCodeObject *code = held_code(site->code);
     return code == NULL
                ? Py_NewRef(Py_None)
                : Py_BuildValue("Oi", code->co_filename, PyCode_Addr2Line(code, site->offset));

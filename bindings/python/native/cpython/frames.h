@@ -6,7 +6,7 @@
 #include "compat.h"
 
 typedef struct wkpy_site {
-    PyObject *code; /* owned; NULL if there is none */
+    PyObject *code; /* owned, and without a GIL in a tuple of one; NULL if there is none */
     int offset;     /* of the instruction */
 } wkpy_site;
 

@@ -74,21 +74,55 @@ static PyObject *shut_gate(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(igno
     return PyBool_FromLong(atomic_load(&threads_inside) <= 0);
 }
 
+typedef struct stopped_call {
+    PyObject *function, *argument, *result;
+} stopped_call;
+
+static void call_now(void *data) {
+    stopped_call *call = data;
+    call->result = PyObject_CallOneArg(call->function, call->argument);
+}
+
+static PyObject *with_world_stopped(PyObject *Py_UNUSED(module), PyObject *args) {
+    stopped_call call = {0};
+    if (PyArg_UnpackTuple(args, "with_world_stopped", 2, 2, &call.function, &call.argument)) {
+        wkpy_with_world_stopped(call_now, &call);
+    }
+    return call.result;
+}
+
+#ifdef Py_GIL_DISABLED
+/* Tries what free_threading.h takes from CPython's private fields. */
+static int check_free_threading(void) {
+    PyObject *object = PyList_New(0);
+    if (object == NULL) {
+        return -1;
+    }
+    wkpy_disown(object);
+    bool is_known = Py_REFCNT(object) == 1 && wkpy_try_incref(object);
+    if (is_known) {
+        Py_DECREF(object);
+        WKPY_LOCK(object);
+        is_known = PyThreadState_Get()->critical_section == (uintptr_t)&wkpy_section &&
+                   wkpy_section._cs_mutex == &object->ob_mutex && Py_REFCNT(object) == 1;
+    }
+    Py_DECREF(object);
+    return wkpy_expect(is_known, "locks and reference counts");
+}
+#endif
+
 int wkpy_init_gil(void) {
     static PyMethodDef functions[] = {
         {"shut_gate", shut_gate, METH_NOARGS,
          "shut_gate()\n--\n\n"
          "Keeps foreign threads out of Python from now on. True if none is still inside."},
+        {"with_world_stopped", with_world_stopped, METH_VARARGS,
+         "with_world_stopped(function, argument, /)\n--\n\n"
+         "Calls a built-in function, which must run no Python code, while no other thread does."},
         {0},
     };
 #ifdef Py_GIL_DISABLED
-    /* CPython turns the GIL on while it loads this module, unless it was told not to. */
-    int has_gil = wkpy_truth(wkpy_call("sys", "_is_gil_enabled", "()"));
-    if (has_gil == 0) {
-        PyErr_SetString(PyExc_ImportError,
-                        "wakeful needs the GIL; remove PYTHON_GIL=0 or -X gil=0");
-    }
-    if (has_gil <= 0) {
+    if (check_free_threading() < 0) {
         return -1;
     }
 #endif

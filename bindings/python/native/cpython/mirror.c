@@ -32,6 +32,24 @@ static int probe(PyObject *task, PyObject *other, PyObject *name) {
     return coroutine == NULL ? -1 : wkpy_expect(coroutine == other, "Task");
 }
 
+#ifdef Py_GIL_DISABLED
+/* After the name come the context, the two pointers of the list's link, and last the thread. */
+static int probe_list(PyObject *task) {
+    Py_ssize_t word = sizeof(void *);
+    wkpy->mirror.link = wkpy->mirror.name + 2 * word;
+    wkpy->mirror.thread = wkpy->mirror.link + 2 * word;
+    if (wkpy_expect(wkpy->mirror.thread + word == Py_TYPE(task)->tp_basicsize, "Task") < 0 ||
+        wkpy_discard(PyObject_CallOneArg(wkpy->tasks.add, task)) < 0) {
+        return -1;
+    }
+    void **link = (void **)((char *)task + wkpy->mirror.link);
+    bool was_listed = link[0] != NULL && link[1] != NULL;
+    return wkpy_discard(PyObject_CallOneArg(wkpy->tasks.discard, task)) < 0
+               ? -1
+               : wkpy_expect(was_listed && link[0] == NULL, "list of tasks");
+}
+#endif
+
 int wkpy_init_mirror(void) {
     if (!WKPY_SINCE(14)) {
         return 0;
@@ -41,6 +59,9 @@ int wkpy_init_mirror(void) {
     PyObject *other = task ? type->tp_alloc(type, 0) : NULL;
     PyObject *name = other ? PyUnicode_FromString("a probe") : NULL;
     int status = name ? probe(task, other, name) : -1;
+#ifdef Py_GIL_DISABLED
+    status = status < 0 ? -1 : probe_list(task);
+#endif
     Py_XDECREF(name);
     Py_XDECREF(other);
     Py_XDECREF(task);

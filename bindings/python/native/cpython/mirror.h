@@ -24,6 +24,19 @@ static inline void wkpy_mirror_name(PyObject *task, PyObject *name) {
     }
 }
 
+/* Without a GIL, asyncio lists a task with the thread that registered it, and stops the world when
+ * any other takes it off that list or frees it. This makes an unlisted task the calling thread's.
+ */
+static inline void wkpy_mirror_thread(PyObject *task) {
+#ifdef Py_GIL_DISABLED
+    if (__atomic_load_n((void **)((char *)task + wkpy->mirror.link), __ATOMIC_RELAXED) == NULL) {
+        *(uintptr_t *)((char *)task + wkpy->mirror.thread) = _Py_ThreadId();
+    }
+#else
+    (void)task;
+#endif
+}
+
 /* Without a `name`, the reader makes one of the number. */
 static inline int wkpy_mirror_task(PyObject *task, PyObject *coroutine, PyObject *name,
                                    uint32_t number) {

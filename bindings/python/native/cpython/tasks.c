@@ -1,5 +1,7 @@
 #include "tasks.h"
 
+#include "mirror.h"
+
 static PyObject *call_with_two(PyObject *function, PyObject *first, PyObject *second) {
     PyObject *args[] = {first, second};
     return PyObject_Vectorcall(function, args, 2, NULL);
@@ -54,6 +56,10 @@ int wkpy_discard_awaited_by(PyObject *future, PyObject *task) {
 #if WKPY_SINCE(14)
 
 int wkpy_register_task(PyObject *task, PyObject **entry) {
+#ifdef Py_GIL_DISABLED
+    PyUnstable_EnableTryIncRef(task); /* or all_tasks on another thread would leave it out */
+#endif
+    wkpy_mirror_thread(task);
     *entry = PyObject_CallOneArg(wkpy->tasks.add, task);
     return *entry == NULL ? -1 : 0;
 }

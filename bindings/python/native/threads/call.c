@@ -17,6 +17,7 @@ static PyObject *call_new(PyObject *function, PyObject *arguments, PyObject *key
 
 /* Takes the function, to run it or to keep it from being run. NULL for all but the first to ask. */
 static PyObject *call_claim(PyObject *call) {
+    WKPY_LOCK(call);
     PyObject *function = PyList_GET_ITEM(call, FUNCTION);
     if (function == Py_None) {
         return NULL;

@@ -8,7 +8,7 @@
 typedef struct channel {
     PyObject_HEAD
     wk_channel *inner;
-    bool is_shared;
+    WKPY_ATOMIC bool is_shared;
     PyObject *weak_references;
 } channel;
 

@@ -188,7 +188,11 @@ static PyObject *add_native(dump *self, PyObject *awaitable) {
         return NULL;
     }
     const wkpy_wait *wait = (wkpy_wait *)awaitable;
-    bool is_native = Py_IS_TYPE(awaitable, wkpy->types.wait) && wait->future.vtable != NULL;
+    if (!Py_IS_TYPE(awaitable, wkpy->types.wait)) {
+        Py_RETURN_FALSE;
+    }
+    WKPY_LOCK(awaitable);
+    bool is_native = wait->is_polling || wait->future.vtable != NULL;
     /* One that is being polled may have let go of the GIL. */
     if (is_native && !wait->is_polling) {
         wk_describe_future(self->out, wait->future);

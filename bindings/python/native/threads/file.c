@@ -199,6 +199,7 @@ static PyObject *stream_aclose(file_stream *self, PyObject *Py_UNUSED(ignored)) 
 }
 
 static PyObject *stream_close(file_stream *self, PyObject *Py_UNUSED(ignored)) {
+    WKPY_LOCK(self);
     PyThreadState *thread = PyEval_SaveThread();
     wk_status status = wk_stream_close_checked(self->stream);
     PyEval_RestoreThread(thread);

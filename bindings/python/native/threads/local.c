@@ -43,6 +43,7 @@ static PyObject *set_result(wk_status status) {
 }
 
 wk_local_set *wkpy_local_set(PyObject *object) {
+    WKPY_LOCK(object);
     local_set *self = (local_set *)object;
     if (!PyObject_TypeCheck(object, wkpy->types.local_set)) {
         PyErr_Format(PyExc_TypeError, "expected a wakeful.LocalSet, not %s",
@@ -130,12 +131,14 @@ static wk_status spawn_sentinel(local_set *self, wk_handle *handle) {
 }
 
 static int set_clear(PyObject *object) {
+    WKPY_LOCK(object);
     local_set *self = (local_set *)object;
     PyObject *runtime = self->runtime;
     if (runtime == NULL) {
         return 0;
     }
     self->runtime = NULL;
+    WKPY_UNLOCKED;
     wk_local_set_free(self->closer);
     wk_local_set_free(self->inner);
     if (self->sentinel != NULL) {
@@ -147,6 +150,7 @@ static int set_clear(PyObject *object) {
 }
 
 static PyObject *set_attach(PyObject *object, PyObject *Py_UNUSED(ignored)) {
+    WKPY_LOCK(object);
     local_set *self = (local_set *)object;
     wk_handle *handle;
     PyObject *runtime = wkpy_running_runtime(&handle);
@@ -181,6 +185,7 @@ static PyObject *set_follow(PyObject *self, PyObject *task) {
 }
 
 static PyObject *set_close(PyObject *object, PyObject *args) {
+    WKPY_LOCK(object);
     local_set *self = (local_set *)object;
     PyObject *done, *seconds;
     uint64_t grace = 0;
@@ -261,6 +266,7 @@ static PyObject *local_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUS
         return NULL;
     }
     local *self = (local *)type->tp_alloc(type, 0);
+    wkpy_disown(self);
     wk_status status = self ? wk_bound_new(set, &slot_type, Py_NewRef(slot), &self->inner) : WK_OK;
     if (status != WK_OK) {
         Py_DECREF(self);

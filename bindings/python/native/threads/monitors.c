@@ -181,6 +181,7 @@ static void trace_dealloc(trace *self) {
 }
 
 static PyObject *trace_add(trace *self, PyObject *runtime) {
+    WKPY_LOCK(self);
     wk_handle *handle;
     if (!wkpy_to_handle(runtime, (void *)&handle)) {
         return NULL;
@@ -190,6 +191,7 @@ static PyObject *trace_add(trace *self, PyObject *runtime) {
 }
 
 static PyObject *trace_close(trace *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     wk_status status = wk_trace_close(self->inner);
     self->inner = NULL;
     return status == WK_OK || status == WK_E_LIMIT ? PyBool_FromLong(status == WK_OK)

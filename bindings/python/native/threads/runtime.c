@@ -3,6 +3,7 @@
 #include "threads/block.h"
 
 static bool is_open(wkpy_loop *loop) {
+    WKPY_LOCK(loop);
     if (loop->runtime == NULL) {
         PyErr_SetString(wkpy->errors.closed, "the Runtime is closed");
     }
@@ -43,6 +44,7 @@ static PyObject *get_pins(wkpy_loop *loop, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *tick(wkpy_loop *loop, PyObject *seconds) {
+    WKPY_LOCK(loop);
     uint64_t budget;
     if (wkpy_duration(seconds, &budget) < 0 || !is_open(loop)) {
         return NULL;
@@ -54,7 +56,11 @@ static PyObject *tick(wkpy_loop *loop, PyObject *seconds) {
     PyObject *last = Py_NewRef(Py_None);
     loop->last_work = &last;
     wkpy_thread_cache = &loop->cache;
-    wk_status status = wk_runtime_tick(loop->runtime, budget, &report);
+    wk_status status;
+    {
+        WKPY_UNLOCKED;
+        status = wk_runtime_tick(loop->runtime, budget, &report);
+    }
     wkpy_thread_cache = NULL;
     loop->last_work = NULL;
     if (wkpy_loop_raise_fatal(loop) < 0 || status != WK_OK) {
@@ -66,10 +72,12 @@ static PyObject *tick(wkpy_loop *loop, PyObject *seconds) {
 }
 
 static PyObject *runtime_fd(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(loop);
     return is_open(loop) ? PyLong_FromLong(wk_runtime_fd(loop->runtime)) : NULL;
 }
 
 static PyObject *next_timeout(wkpy_loop *loop, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(loop);
     return is_open(loop) ? wkpy_seconds_or_none(wk_runtime_next_timeout(loop->runtime)) : NULL;
 }
 

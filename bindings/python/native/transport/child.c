@@ -1,4 +1,5 @@
-/* Child: a wk_child for wakeful._subprocess. The GIL keeps its calls from overlapping. */
+/* Child: a wk_child for wakeful._subprocess. The GIL, or its lock, keeps its calls from
+ * overlapping. */
 #include "asyncio/errors.h"
 
 typedef struct child {
@@ -25,6 +26,7 @@ static PyObject *child_introduce(child *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *child_adopt(child *self, PyObject *argument) {
+    WKPY_LOCK(self);
     int id;
     if (!PyArg_Parse(argument, "i:adopt", &id)) {
         return NULL;
@@ -33,10 +35,12 @@ static PyObject *child_adopt(child *self, PyObject *argument) {
 }
 
 static PyObject *child_fileno(child *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     return PyLong_FromLong(wk_child_fd(self->core));
 }
 
 static PyObject *child_reap(child *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     int32_t outcome = 0;
     wk_status status = wk_child_reap(self->core, &outcome);
     if (status == WK_E_AGAIN) {
@@ -46,6 +50,7 @@ static PyObject *child_reap(child *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *child_kill(child *self, PyObject *argument) {
+    WKPY_LOCK(self);
     int number;
     if (!PyArg_Parse(argument, "i:kill", &number)) {
         return NULL;
@@ -55,6 +60,7 @@ static PyObject *child_kill(child *self, PyObject *argument) {
 }
 
 static PyObject *child_close(child *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     wk_child_free(self->core);
     self->core = NULL;
     Py_RETURN_NONE;

@@ -91,6 +91,7 @@ static int deliver_one(datagram_path *self) {
     PyObject *args[] = {Py_NewRef(self->receiver), PyBytes_FromStringAndSize(buffer, size), NULL};
     int status = -1;
     if (args[1] != NULL && (args[2] = source_tuple(self, &from)) != NULL) {
+        WKPY_UNLOCKED;
         status = wkpy_discard(PyObject_VectorcallMethod(wkpy->names.datagram_received, args,
                                                         Py_ARRAY_LENGTH(args), NULL));
     }
@@ -120,6 +121,7 @@ static int deliver_batch(datagram_path *self) {
 }
 
 static PyObject *path_read_ready(datagram_path *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     if (self->turns_until_batch == 0) {
         return wkpy_none_unless_failed(deliver_batch(self));
     }
@@ -185,6 +187,7 @@ static bool is_data(PyObject *data) {
 
 static PyObject *path_sendto(datagram_path *self, PyObject *const *args, Py_ssize_t count,
                              PyObject *keywords) {
+    WKPY_LOCK(self);
     static const wkpy_signature signature = {"sendto", 1, 2, {"data", "addr"}};
     PyObject *given[] = {NULL, Py_None};
     if (wkpy_parse(&signature, args, count, keywords, given) < 0) {

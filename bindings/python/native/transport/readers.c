@@ -15,10 +15,10 @@ static const uint32_t directions[SIDES] = {WK_READABLE, WK_WRITABLE};
 typedef struct fd_entry {
     wk_io *io; /* NULL once it has left the table */
     wk_join *task;
-    wkpy_loop *loop;
+    wkpy_loop *loop; /* borrowed, and never changed: the task ends before its loop */
     PyObject *file;
     PyObject *handles[SIDES];
-    int owners;
+    WKPY_ATOMIC int owners;
     bool is_for_signals; /* the wakeup fd */
 } fd_entry;
 
@@ -48,6 +48,7 @@ static wk_status arm(fd_entry *self, int side, wk_waker waker) {
 
 static wk_poll run_ready_sides(void *state, wk_context *cx, wk_value *Py_UNUSED(out)) {
     fd_entry *self = state;
+    WKPY_LOCK(self->loop);
     /* Inside the reader, what a signal's handler raises would pass for a callback's failure. */
     wkpy_loop *loop = self->loop;
     if (self->is_for_signals && loop->fatal == NULL && PyErr_CheckSignals() < 0) {
@@ -87,7 +88,9 @@ static void remove_entry(fd_table *table, int fd) {
     fd_entry *self = table->by_fd[fd];
     fd_entry old = *self;
     table->by_fd[fd] = NULL;
-    *self = (fd_entry){.owners = old.owners};
+    self->io = NULL;
+    self->handles[READER] = self->handles[WRITER] = NULL;
+    self->is_for_signals = false;
     wk_io_free(old.io);
     wk_task_abort(wk_join_task(old.task));
     wk_join_detach(old.task);
@@ -206,9 +209,14 @@ static int check_open(fd_table *table) {
     return wkpy_loop_check_open(table->loop);
 }
 
-PyObject *wkpy_table_add(PyObject *table, PyObject *file, bool is_writer, PyObject *callback,
-                         PyObject *args, PyObject *context, uint32_t flags) {
-    fd_table *self = (fd_table *)table;
+/* A new reference to the loop, whose lock guards the entries; or NULL once the table is closed. */
+static wkpy_loop *hold_loop(fd_table *table) {
+    WKPY_LOCK(table);
+    return (wkpy_loop *)Py_XNewRef(table->loop);
+}
+
+static PyObject *add(fd_table *self, PyObject *file, bool is_writer, PyObject *callback,
+                     PyObject *args, PyObject *context, uint32_t flags) {
     /* Each of the next two steps may run Python code, and that may close the loop. */
     int fd = fd_of(self, file);
     if (fd < 0 || check_open(self) < 0) {
@@ -223,24 +231,49 @@ PyObject *wkpy_table_add(PyObject *table, PyObject *file, bool is_writer, PyObje
     return handle;
 }
 
-int wkpy_table_remove(PyObject *table, PyObject *file, bool is_writer) {
-    int fd = fd_of((fd_table *)table, file);
+PyObject *wkpy_table_add(PyObject *table, PyObject *file, bool is_writer, PyObject *callback,
+                         PyObject *args, PyObject *context, uint32_t flags) {
+    wkpy_loop *loop = hold_loop((fd_table *)table);
+    PyObject *handle = NULL;
+    if (loop == NULL) {
+        (void)check_open((fd_table *)table);
+    } else {
+        WKPY_LOCK(loop);
+        handle = add((fd_table *)table, file, is_writer, callback, args, context, flags);
+    }
+    Py_XDECREF(loop);
+    return handle;
+}
+
+static int remove_side(fd_table *table, PyObject *file, bool is_writer) {
+    int fd = fd_of(table, file);
     if (fd < 0) {
         return -1;
     }
     int side = is_writer ? WRITER : READER;
-    fd_entry *self = find((fd_table *)table, fd);
+    fd_entry *self = find(table, fd);
     if (self == NULL || self->handles[side] == NULL) {
         return 0;
     }
     PyObject *handle = self->handles[side];
     self->handles[side] = NULL;
     if (self->handles[!side] == NULL) {
-        remove_entry((fd_table *)table, fd);
+        remove_entry(table, fd);
     } else {
         wk_io_forget(self->io, directions[side]);
     }
     return retire(handle) < 0 ? -1 : 1;
+}
+
+int wkpy_table_remove(PyObject *table, PyObject *file, bool is_writer) {
+    wkpy_loop *loop = hold_loop((fd_table *)table);
+    int removed = 0;
+    if (loop != NULL) {
+        WKPY_LOCK(loop);
+        removed = remove_side((fd_table *)table, file, is_writer);
+    }
+    Py_XDECREF(loop);
+    return removed;
 }
 
 static PyObject *table_add(PyObject *table, PyObject *args) {
@@ -263,12 +296,21 @@ static PyObject *table_remove(PyObject *table, PyObject *args) {
     return removed < 0 ? NULL : PyBool_FromLong(removed);
 }
 
+/* The caller has locked the loop and holds a reference to it, so either lock lets one read this. */
+static void forget_loop(fd_table *table) {
+    WKPY_LOCK(table);
+    Py_CLEAR(table->loop);
+}
+
 static int table_clear(fd_table *table) {
-    wkpy_loop *loop = table->loop;
-    table->loop = NULL;
-    for (int fd = 0; fd < table->capacity; fd++) {
-        if (table->by_fd[fd] != NULL) {
-            remove_entry(table, fd);
+    wkpy_loop *loop = hold_loop(table);
+    if (loop != NULL) {
+        WKPY_LOCK(loop);
+        forget_loop(table);
+        for (int fd = 0; fd < table->capacity; fd++) {
+            if (table->by_fd[fd] != NULL) {
+                remove_entry(table, fd);
+            }
         }
     }
     Py_XDECREF(loop);

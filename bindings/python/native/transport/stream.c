@@ -48,6 +48,7 @@ PyObject *wkpy_io_call(PyObject *target, PyObject *name, PyObject *argument) {
         return NULL;
     }
     target = Py_NewRef(target != NULL ? target : Py_None);
+    WKPY_UNLOCKED;
     PyObject *result = PyObject_CallMethodOneArg(target, name, argument);
     Py_DECREF(target);
     Py_DECREF(argument);
@@ -172,8 +173,14 @@ static int read_bytes(stream *self, int fd) {
 static int read_into_tls(stream *self, int fd) {
     scratch input;
     Py_ssize_t count = receive_to_scratch(self, fd, &input, TLS_READ_SIZE);
-    return count <= 0 ? received_no_data(self, count)
-                      : wkpy_inlet_receive(self->protocol, input.data, count);
+    if (count <= 0) {
+        return received_no_data(self, count);
+    }
+    PyObject *inlet = Py_NewRef(self->protocol);
+    WKPY_UNLOCKED;
+    int status = wkpy_inlet_receive(inlet, input.data, count);
+    Py_DECREF(inlet);
+    return status;
 }
 
 static int read_unbuffered(stream *self) {
@@ -212,6 +219,7 @@ static int read_into_buffer(stream *self) {
 }
 
 static PyObject *stream_read_ready(stream *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     return wkpy_none_unless_failed(self->buffered ? read_into_buffer(self) : read_unbuffered(self));
 }
 
@@ -261,6 +269,7 @@ static int write_data(stream *self, PyObject *source, const char *data, Py_ssize
 
 static PyObject *stream_write(stream *self, PyObject *const *args, Py_ssize_t count,
                               PyObject *keywords) {
+    WKPY_LOCK(self);
     static const wkpy_signature signature = {"write", 1, 1, {"data"}};
     PyObject *data = NULL;
     if (wkpy_parse(&signature, args, count, keywords, &data) < 0) {
@@ -311,6 +320,7 @@ static int write_views(stream *self, PyObject *items, const Py_buffer *views) {
 /* Every item is checked before any is accepted, so a bad one leaves nothing half written. */
 static PyObject *stream_writelines(stream *self, PyObject *const *args, Py_ssize_t count,
                                    PyObject *keywords) {
+    WKPY_LOCK(self);
     static const wkpy_signature signature = {"writelines", 1, 1, {"list_of_data"}};
     PyObject *iterable = NULL;
     if (wkpy_parse(&signature, args, count, keywords, &iterable) < 0) {
@@ -340,16 +350,19 @@ static PyObject *stream_writelines(stream *self, PyObject *const *args, Py_ssize
 }
 
 static PyObject *stream_send_waiting(stream *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     return wkpy_none_unless_failed(send_outbox(self));
 }
 
 static PyObject *stream_get_write_buffer_size(stream *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     return PyLong_FromSsize_t(self->outbox.size);
 }
 
 /* The object */
 
 static PyObject *stream_is_closing(stream *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     return PyBool_FromLong(self->closing);
 }
 

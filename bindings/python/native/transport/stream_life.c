@@ -187,6 +187,7 @@ static int start_reading(wkpy_stream *self) {
 }
 
 static PyObject *stream_begin(wkpy_stream *self, PyObject *args) {
+    WKPY_LOCK(self);
     PyObject *protocol, *waiter;
     if (!PyArg_UnpackTuple(args, "_begin", 2, 2, &protocol, &waiter)) {
         return NULL;
@@ -201,6 +202,7 @@ static PyObject *stream_begin(wkpy_stream *self, PyObject *args) {
 }
 
 static PyObject *stream_start_reading(wkpy_stream *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     return wkpy_none_unless_failed(start_reading(self));
 }
 
@@ -209,6 +211,7 @@ static PyObject *stream_ip_name(wkpy_stream *self, PyObject *is_peers) {
 }
 
 static PyObject *stream_use_socket(wkpy_stream *self, PyObject *socket) {
+    WKPY_LOCK(self);
     PyObject *fileno = PyObject_GetAttr(socket, wkpy->names.fileno);
     if (fileno == NULL) {
         return NULL;
@@ -253,7 +256,11 @@ int wkpy_stream_end_reading(wkpy_stream *self) {
         return -1;
     }
     PyObject *protocol = Py_NewRef(self->protocol != NULL ? self->protocol : Py_None);
-    int stays_open = wkpy_truth(PyObject_CallMethodNoArgs(protocol, wkpy->names.eof_received));
+    int stays_open;
+    {
+        WKPY_UNLOCKED;
+        stays_open = wkpy_truth(PyObject_CallMethodNoArgs(protocol, wkpy->names.eof_received));
+    }
     Py_DECREF(protocol);
     if (stays_open < 0) {
         return wkpy_io_fail((PyObject *)self, "Fatal error: protocol.eof_received() call failed.");
@@ -279,6 +286,7 @@ static int release(wkpy_stream *self) {
 }
 
 static PyObject *stream_call_connection_lost(wkpy_stream *self, PyObject *error) {
+    WKPY_LOCK(self);
     (void)wkpy_discard(wkpy_io_call(self->protocol, wkpy->names.connection_lost, Py_NewRef(error)));
     PyObject *raised = PyErr_GetRaisedException();
     int status = release(self);
@@ -299,14 +307,17 @@ void wkpy_stream_finalize(wkpy_stream *self) {
 }
 
 static PyObject *stream_close(wkpy_stream *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     return wkpy_none_unless_failed(close_stream(self));
 }
 
 static PyObject *stream_force_close(wkpy_stream *self, PyObject *error) {
+    WKPY_LOCK(self);
     return wkpy_none_unless_failed(force_close(self, error));
 }
 
 static PyObject *stream_release(wkpy_stream *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     return wkpy_none_unless_failed(release(self));
 }
 

@@ -56,6 +56,7 @@ static Py_ssize_t size_in_bytes(PyObject *data, int flags) {
 }
 
 static PyObject *tls_write(tls *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    WKPY_LOCK(self);
     static const wkpy_signature signature = {"write", 1, 1, {"data"}};
     PyObject *data = NULL;
     if (wkpy_parse(&signature, args, count, keywords, &data) < 0 || wkpy_io_check_data(data) < 0) {
@@ -93,6 +94,7 @@ static int write_items(tls *self, PyObject *items) {
 /* Every item is checked before any is accepted, so a bad one leaves nothing half written. */
 static PyObject *tls_writelines(tls *self, PyObject *const *args, Py_ssize_t count,
                                 PyObject *keywords) {
+    WKPY_LOCK(self);
     static const wkpy_signature signature = {"writelines", 1, 1, {"list_of_data"}};
     PyObject *iterable = NULL;
     if (wkpy_parse(&signature, args, count, keywords, &iterable) < 0) {
@@ -110,6 +112,7 @@ static PyObject *tls_writelines(tls *self, PyObject *const *args, Py_ssize_t cou
 }
 
 static PyObject *tls_encrypt(tls *self, PyObject *data) {
+    WKPY_LOCK(self);
     Py_ssize_t size = size_in_bytes(data, PyBUF_SIMPLE);
     Py_ssize_t done = size < 0 ? -1 : encrypt(self, data, size);
     return done < 0 ? NULL : PyLong_FromSsize_t(done);
@@ -118,11 +121,13 @@ static PyObject *tls_encrypt(tls *self, PyObject *data) {
 /* The object */
 
 static PyObject *tls_is_closing(tls *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     return self->closing || self->parts == NULL ? PyBool_FromLong(self->closing)
                                                 : call_part(self, IS_CLOSING, NULL, NULL);
 }
 
 static PyObject *tls_set_parts(tls *self, PyObject *parts) {
+    WKPY_LOCK(self);
     if (PyTuple_GET_SIZE(parts) != 0 && PyTuple_GET_SIZE(parts) != PARTS) {
         return PyErr_Format(PyExc_TypeError, "expected %d parts, or none", PARTS);
     }

@@ -184,6 +184,7 @@ static int deliver(tls *self, Py_ssize_t left) {
 }
 
 PyObject *wkpy_tls_deliver(tls *self, PyObject *Py_UNUSED(unused)) {
+    WKPY_LOCK(self);
     if (self->parts == NULL) {
         Py_RETURN_NONE;
     }
@@ -232,14 +233,13 @@ static PyObject *feed(inlet *self, const char *input, Py_ssize_t size) {
 }
 
 int wkpy_inlet_receive(PyObject *protocol, const char *input, Py_ssize_t size) {
-    inlet *self = (inlet *)Py_NewRef(protocol);
+    inlet *self = (inlet *)protocol;
     tls *transport = self->transport;
+    WKPY_LOCK(transport);
     transport->lone_size = lone_size_of(transport, (const unsigned char *)input, size);
     transport->is_drained = false;
     int status = wkpy_discard(feed(self, input, size)) < 0 ? -1 : deliver(transport, size);
-    status = wkpy_discard(finish(transport, status));
-    Py_DECREF(self);
-    return status;
+    return wkpy_discard(finish(transport, status));
 }
 
 static PyObject *inlet_data_received(PyObject *self, PyObject *data) {

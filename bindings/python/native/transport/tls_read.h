@@ -8,7 +8,8 @@ static inline bool wkpy_is_inlet(PyObject *protocol) {
     return protocol != NULL && Py_TYPE(protocol)->tp_base == wkpy->types.inlet;
 }
 
-/* `protocol.data_received`. It is done with the input before it runs any other protocol. */
+/* `protocol.data_received`. It is done with the input before it runs any other protocol.
+ * The caller holds a reference to `protocol`. */
 int wkpy_inlet_receive(PyObject *protocol, const char *input, Py_ssize_t size);
 
 #endif
