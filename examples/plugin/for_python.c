@@ -24,5 +24,11 @@ static PyModuleDef definition = {
 
 PyMODINIT_FUNC PyInit_primes(void) {
     api = wk_python_import();
-    return api ? PyModule_Create(&definition) : NULL;
+    PyObject *module = api ? PyModule_Create(&definition) : NULL;
+#ifdef Py_GIL_DISABLED
+    if (module) { /* or a free-threaded Python would turn its GIL on */
+        PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+    }
+#endif
+    return module;
 }

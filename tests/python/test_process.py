@@ -213,7 +213,8 @@ def test_the_interpreter_exits_with_loops_open_and_running():
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="always has the GIL")
-def test_importing_the_extensions_leaves_the_gil_off():
+def test_importing_the_extensions_leaves_the_gil_off(monkeypatch):
+    monkeypatch.delenv("PYTHON_GIL", raising=False)
     program = "import sys, wakeful, wakeful.abi, wakeful.lua; print(sys._is_gil_enabled())"
     assert finish(start("-c", program)) == (0, "False\n", "")
 

@@ -70,6 +70,16 @@ def describe_callback(handle: Any, debug: bool) -> Any:
     return _format_callback(handle._callback, handle._args, **options)
 
 
+def tasks_of(loop: asyncio.AbstractEventLoop) -> set[asyncio.Task[Any]]:
+    """Of the running loop, 3.14's `all_tasks` leaves out the tasks that other threads made."""
+    running = asyncio._get_running_loop()
+    try:
+        asyncio._set_running_loop(None)
+        return asyncio.all_tasks(loop)
+    finally:
+        asyncio._set_running_loop(running)
+
+
 def waiter_of(task: object) -> Any:
     """The future that a task awaits, or None. Dumps and late cancellations follow these links."""
     return getattr(task, "_fut_waiter", None)

@@ -5,7 +5,7 @@ import threading
 from typing import Any, NamedTuple
 
 from wakeful import _registry
-from wakeful._cpython import ANY_TASK, waiter_of
+from wakeful._cpython import ANY_TASK, tasks_of, waiter_of
 from wakeful._guest import runtime_of
 from wakeful._native import Dump, LoopBase, Task
 from wakeful._stacks import Place, is_library_file, place_of, running_places, stack_of
@@ -85,7 +85,7 @@ def _ask_loop(gathered: Dump, loop: asyncio.AbstractEventLoop) -> bool:
 
 def _add_loop(gathered: Dump, loop: asyncio.AbstractEventLoop, is_between_steps: bool) -> None:
     # These references come first, so that no address in the core's part is used anew.
-    tasks = sorted(asyncio.all_tasks(loop), key=lambda it: (len(it.get_name()), it.get_name()))
+    tasks = sorted(tasks_of(loop), key=lambda it: (len(it.get_name()), it.get_name()))
     runtime = runtime_of(loop)
     if runtime is not None:
         gathered.add_runtime(runtime, False)

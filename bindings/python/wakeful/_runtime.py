@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from wakeful import _native
 from wakeful._awaitables import discard, start_task
+from wakeful._cpython import tasks_of
 from wakeful._dump import dump
 from wakeful._local_set import check_grace, close_open_sets
 from wakeful._loop import Loop
@@ -261,7 +262,7 @@ def _alarm(delay: float | None, ring: Callable[[], None]) -> Iterator[None]:
 
 async def _wind_down(grace: float | None) -> None:
     loop = asyncio.get_running_loop()
-    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    tasks = tasks_of(loop) - {asyncio.current_task()}
     for task in tasks:
         task.cancel()
     with contextlib.suppress(TimeoutError):

@@ -140,5 +140,11 @@ PyMODINIT_FUNC PyInit_probe(void) {
     if (api == NULL || api->register_host_type(&fault_type, convert_fault) < 0) {
         return NULL;
     }
-    return PyModule_Create(&module);
+    PyObject *made = PyModule_Create(&module);
+#ifdef Py_GIL_DISABLED
+    if (made != NULL) {
+        PyUnstable_Module_SetGIL(made, Py_MOD_GIL_NOT_USED);
+    }
+#endif
+    return made;
 }

@@ -372,6 +372,22 @@ def test_dump_shows_what_each_task_waits_for_from_any_thread(runtime, hold_core)
         assert f"{__file__}:{line} in " in text
 
 
+def test_closing_cancels_the_tasks_that_began_on_another_thread(in_thread):
+    runtime, cleaned_up = Runtime(), []
+
+    async def wait():
+        try:
+            await wakeful.sleep(3600)
+        finally:
+            await asyncio.sleep(0)
+            cleaned_up.append(True)
+
+    runtime.spawn(wait())
+    runtime.block_on(asyncio.sleep(0))
+    in_thread(runtime.close).result()
+    assert cleaned_up == [True]
+
+
 def is_readable(runtime, timeout=0):
     return bool(select.select([runtime], [], [], timeout)[0])
 
