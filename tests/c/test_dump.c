@@ -15,7 +15,7 @@ static const char *dump_of(wk_runtime *runtime) {
     if (runtime) {
         assert_ok(wk_handle_dump(wk_runtime_handle(runtime), &last_dump));
     }
-    return runtime ? last_dump.as.string.data : NULL;
+    return runtime ? last_dump.as.string.data : "";
 }
 
 static void assert_has(const char *text, const char *part) {
