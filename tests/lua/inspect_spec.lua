@@ -37,6 +37,18 @@ local function stderr_until(pattern, source, when_started)
 end
 
 describe("wk.dump", function()
+  it("shows none of the text of a chunk that has no name", function()
+    run(function()
+      local source = "local _, wk = 'hunter2', ...; return (wk.spawn(wk.sleep, 1000))"
+      local task = (rawget(_G, "loadstring") or load)(source)(wk)
+      wk.yield()
+      local text = wk.dump()
+      task:cancel()
+      assert.matches("spawned at (a string):1", text, 1, true)
+      assert.not_matches("hunter2", text)
+    end)
+  end)
+
   it("is a tree with each task's name, site, frames and wait", function()
     run(function()
       local function nap()

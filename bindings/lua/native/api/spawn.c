@@ -31,7 +31,9 @@ static const char *write_label(lua_State *L, const char *name, char label[LABEL_
     *--first = ':';
     char *end = name != NULL ? append(append(label, name), " (") : label;
     *site_offset = (uint8_t)(end - label + 1);
-    end = append(append(end, frame.short_src), first);
+    /* Lua shows a chunk that has no name by the start of its text, which may hold a secret. */
+    bool has_name = frame.source[0] == '@' || frame.source[0] == '=';
+    end = append(append(end, has_name ? frame.short_src : "(a string)"), first);
     if (name != NULL) {
         *end++ = ')';
     }
