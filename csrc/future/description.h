@@ -23,6 +23,7 @@ typedef enum wk__record_kind {
     WK__RECORD_PROXY,
     WK__RECORD_FRAME,                   /* line         file        function */
     WK__RECORD_WAIT,                    /* holder       kind        detail */
+    WK__RECORD_FD,                      /* fd           kind; only from a copy, which has no fds */
     WK__RECORD_AWAITS,                  /* key */
     WK__RECORD_END                      /* running key; ends what a runtime has added */
     /* clang-format on */

@@ -119,8 +119,12 @@ static bool append_log(wk_dump *dump, const wk__buffer *log) {
             dump->running = record->number;
             return true;
         }
-        wk__record_add(&dump->description, record->kind, record->number, record->text,
-                       wk__second_text(record));
+        if (record->kind == WK__RECORD_FD) {
+            wk_describe_fd(&dump->description, record->text, (int32_t)record->number);
+        } else {
+            wk__record_add(&dump->description, record->kind, record->number, record->text,
+                           wk__second_text(record));
+        }
         at += record->size;
     }
     return false;
@@ -171,23 +175,31 @@ static wk_status receive_log(wk__snapshot *snapshot, wk__buffer *log, bool *is_w
     return WK_OK;
 }
 
-/* If every try is cut short, the dump gets what the last one saw. */
+/* If every try is cut short or refused, the dump gets what the last one saw, and a glimpse. */
 static wk_status add_from_snapshot(wk_dump *dump, wk_handle *handle, bool only_running) {
     survey plan = {.handle = handle, .only_running = only_running};
     wk__buffer log = {0};
     wk_status status = WK_OK;
     bool is_whole = false;
-    for (int tries = 0; tries < SNAPSHOT_TRIES && status == WK_OK && !is_whole; tries++) {
-        wk__snapshot snapshot;
+    wk_status refusal = WK_OK;
+    wk__snapshot snapshot;
+    for (int tries = 0; tries < SNAPSHOT_TRIES && status == WK_OK && !is_whole &&
+                        (refusal = wk__snapshot_start(&snapshot, look, &plan)) == WK_OK;
+         tries++) {
         wk__buffer_clear(&log);
-        if ((status = wk__snapshot_start(&snapshot, look, &plan)) == WK_OK) {
-            status = receive_log(&snapshot, &log, &is_whole);
-            wk__snapshot_end(&snapshot);
-        }
+        status = receive_log(&snapshot, &log, &is_whole);
+        wk__snapshot_end(&snapshot);
     }
     if (status == WK_OK && !append_log(dump, &log)) {
-        wk__record_add(&dump->description, WK__RECORD_BEGIN, WK_OBJECT_KEY(dump),
-                       "tasks that could not be read", NULL);
+        dump->running = wk__glimpse_running(handle, &dump->description);
+        if (!only_running || dump->running == 0) {
+            wk__record_add(&dump->description, WK__RECORD_BEGIN, WK_OBJECT_KEY(dump),
+                           "tasks that could not be read", NULL);
+        }
+        if (!only_running && refusal != WK_OK) {
+            wk_describe_wait(&dump->description, "a copy of the process", "refused: %s",
+                             wk_status_message(refusal));
+        }
     }
     wk__buffer_clear(&log);
     return status;

@@ -64,6 +64,10 @@ static inline const char *wk__second_text(const wk__record *record) {
     return record->text + record->second;
 }
 
+/* Adds the name and the site of the task that another thread is running, without a copy of the
+ * process. Returns its key, or 0 if none can be made out. */
+uint64_t wk__glimpse_running(wk_handle *handle, wk_description *out);
+
 /* The runtime of the handle's link at `index`, which the caller owns; or NULL. Any thread. */
 wk_handle *wk__dump_linked(wk_handle *handle, size_t index);
 

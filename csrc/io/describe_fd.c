@@ -1,5 +1,6 @@
 /* Says what is behind an fd. The fd may have been closed meanwhile: that only loses the address. */
 #include "future/description.h"
+#include "sys/fd.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -44,14 +45,18 @@ static bool format_address(int fd, address_getter get, char *text, size_t size) 
 }
 
 void wk_describe_fd(wk_description *out, const char *kind, int32_t fd) {
-    char address[128];
+    char address[WK__LONGEST_TEXT];
     if (out->brief) {
         return;
     }
-    if (format_address(fd, get_peer, address, sizeof address)) {
+    if (out->flush) {
+        wk__record_add(out, WK__RECORD_FD, (uint32_t)fd, kind, NULL);
+    } else if (format_address(fd, get_peer, address, sizeof address)) {
         wk_describe_wait(out, kind, "fd %d, peer %s", fd, address);
     } else if (format_address(fd, get_own, address, sizeof address)) {
         wk_describe_wait(out, kind, "fd %d, at %s", fd, address);
+    } else if (wk__fd_path(fd, address, sizeof address) == 0) {
+        wk_describe_wait(out, kind, "fd %d, %s", fd, address);
     } else {
         wk_describe_wait(out, kind, "fd %d", fd);
     }

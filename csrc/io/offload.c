@@ -10,12 +10,14 @@
 
 #include "base/alloc.h"
 #include "io/resource.h"
+#include "io/secret.h"
 #include "runtime/handle.h"
 #include "sys/clock.h"
 #include "sys/fd.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <unistd.h>
 #include <wakeful/oneshot.h>
 
@@ -45,6 +47,11 @@ struct wk__call {
     wk_handle *handle;
     wk_future job;
     bool is_withdrawn;
+
+    /* For a dump, which cannot look at `data`. */
+    const char *kind;
+    size_t size;
+    char subject[];
 };
 
 static void release_call(wk__call *self) {
@@ -53,7 +60,7 @@ static void release_call(wk__call *self) {
             close(self->interrupt[0]);
             close(self->interrupt[1]);
         }
-        wk__delete(self);
+        wk_free(self, self->size);
     }
 }
 
@@ -256,12 +263,19 @@ static void drop_call(void *state) {
     release_call(self);
 }
 
-static wk_future new_call(wk_handle *handle, wk__work work, void *data, void (*drop)(void *data),
-                          bool has_steps) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,   "blocking call",
-                                            poll_call,     drop_call, cancel_call};
+static void describe_call(void *state, wk_description *out) {
+    const wk__call *self = state;
+    wk_describe_wait(out, self->kind, "%s", wk__without_key_text(self->subject));
+}
+
+static wk_future new_call(wk_handle *handle, wk__title title, wk__work work, void *data,
+                          void (*drop)(void *data), bool has_steps) {
+    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,     "blocking call", poll_call,
+                                            drop_call,     cancel_call, describe_call};
+    const char *subject = title.subject ? title.subject : "";
+    size_t subject_size = strlen(subject) + 1;
     wk_status status = wk__default_handle(&handle);
-    wk__call *self = status == WK_OK ? wk_alloc(sizeof *self) : NULL;
+    wk__call *self = status == WK_OK ? wk_alloc(sizeof *self + subject_size) : NULL;
     if (!self) {
         drop(data);
         return wk_fail(status == WK_OK ? WK_E_NO_MEMORY : status);
@@ -272,15 +286,19 @@ static wk_future new_call(wk_handle *handle, wk__work work, void *data, void (*d
                        .data = data,
                        .drop = drop,
                        .has_steps = has_steps,
-                       .handle = wk_handle_retain(handle)};
+                       .handle = wk_handle_retain(handle),
+                       .kind = title.kind,
+                       .size = sizeof *self + subject_size};
+    memcpy(self->subject, subject, subject_size);
     return (wk_future){self, &vtable};
 }
 
-wk_future wk__offload(wk_handle *handle, wk__work work, void *data, void (*drop)(void *data)) {
-    return new_call(handle, work, data, drop, false);
+wk_future wk__offload(wk_handle *handle, wk__title title, wk__work work, void *data,
+                      void (*drop)(void *data)) {
+    return new_call(handle, title, work, data, drop, false);
 }
 
-wk_future wk__offload_steps(wk_handle *handle, wk__work work, void *data,
+wk_future wk__offload_steps(wk_handle *handle, wk__title title, wk__work work, void *data,
                             void (*drop)(void *data)) {
-    return new_call(handle, work, data, drop, true);
+    return new_call(handle, title, work, data, drop, true);
 }

@@ -17,14 +17,22 @@
 typedef struct wk__call wk__call;
 typedef wk_status (*wk__work)(wk__call *call, void *data, wk_value *out);
 
+/* What a dump shows of a call. `kind` is a constant. `subject` is copied, and may be NULL. */
+typedef struct wk__title {
+    const char *kind;
+    const char *subject;
+} wk__title;
+
 /* The work commits by itself, or never if it has no effect. Once it has committed, it may wait
  * without bound only in wk__call_wait. `drop` is required. */
-wk_future wk__offload(wk_handle *handle, wk__work work, void *data, void (*drop)(void *data));
+wk_future wk__offload(wk_handle *handle, wk__title title, wk__work work, void *data,
+                      void (*drop)(void *data));
 
 /* The same for work in steps, which starts on the ring if its first poll can use that, and else on
  * the pool. It is the same work on both. A step that has asked for one of the next two returns
  * WK_OK, and `work` is then called again. */
-wk_future wk__offload_steps(wk_handle *handle, wk__work work, void *data, void (*drop)(void *data));
+wk_future wk__offload_steps(wk_handle *handle, wk__title title, wk__work work, void *data,
+                            void (*drop)(void *data));
 
 /* The rest is for the work. */
 

@@ -20,6 +20,9 @@ int wk__fd_socket_pair(int ends[2], bool blocks);
 /* Returns a non-blocking fd that writes to the same pipe or terminal. Only Linux can. */
 int wk__fd_reopen(int fd, bool is_terminal);
 
+/* Stores the path of an open file, cut to `size`, and returns 0. Only Linux can. */
+int wk__fd_path(int fd, char *path, size_t size);
+
 /* write(), but it raises no SIGPIPE. */
 ssize_t wk__write_quietly(int fd, const void *bytes, size_t length);
 

@@ -12,15 +12,19 @@ typedef struct wk__snapshot {
     int fd;
 } wk__snapshot;
 
-/* Calls `look` in a copy that has only this thread. It must not lock or allocate, and reports with
- * wk__snapshot_write to the `fd` that it is given. */
+/* Calls `look` in a copy that has only this thread. It must not lock, allocate or use the host's
+ * fds. It reports with wk__snapshot_write to the `fd` that it is given, and marks its own end. */
 wk_status wk__snapshot_start(wk__snapshot *snapshot, void (*look)(void *data, int fd), void *data);
 
 void wk__snapshot_write(int fd, const char *bytes, size_t length);
 
-/* Returns 0 once the copy has ended, or has been silent for too long. */
+/* Returns 0 if the copy has failed, or has been silent for too long. */
 size_t wk__snapshot_read(wk__snapshot *snapshot, char *into, size_t capacity);
 
 void wk__snapshot_end(wk__snapshot *snapshot);
+
+/* For when the system refuses a copy. Has the kernel read memory that another thread may be
+ * changing or freeing, which cannot fault. What it stores may be torn. */
+bool wk__glimpse(void *into, const void *from, size_t length);
 
 #endif

@@ -1,11 +1,14 @@
 /* Dumps: the tree, what each wait shows, and asking from another thread. */
 #include "support/runtime.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static wk_value last_dump;
 
@@ -263,6 +266,51 @@ static void a_fault_while_a_blocked_runtime_is_read_leaves_the_blocking_task(voi
     end_stuck(&self);
 }
 
+#if WK__LINUX
+static void describe_own_fd(void *fd, wk_description *out) {
+    wk_describe_fd(out, fcntl(*(int *)fd, F_GETFD) < 0 ? "closed here" : "held here", *(int *)fd);
+}
+
+static wk_poll poll_never(void *state, wk_context *cx, wk_value *out) {
+    (void)state;
+    (void)cx;
+    (void)out;
+    return WK_PENDING;
+}
+
+static void the_copy_of_the_process_keeps_no_fd_open_and_still_describes_each(void **state) {
+    (void)state;
+    static const wk_future_vtable user = {sizeof user, WK_SEND, "user", poll_never,
+                                          .describe = describe_own_fd};
+    int fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    bool can_close_ranges = close_range(~0U, ~0U, 0) == 0;
+    stuck self = {.runtime = NEW_RUNTIME(), .task = {.on_poll = block, .data = &self}};
+    start(self.runtime, "user", (wk_future){&fd, &user});
+    wk_join *join = spawn_named(self.runtime, "hog", probe_future(&self.task));
+    blocker_start(&self.thread, self.runtime, wk_join_future(join));
+    gate_wait(&self.entered);
+    assert_has(dump_of(self.runtime), can_close_ranges ? "on closed here (fd " : "on held here");
+    assert_has(last_dump.as.string.data, ", /dev/null)");
+    end_stuck(&self);
+    close(fd);
+}
+
+static void the_blocking_task_is_named_where_a_copy_is_refused(void **state) {
+    (void)state;
+    stuck self;
+    struct rlimit usual;
+    begin_stuck(&self);
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}), 0);
+    wk_status status = wk_handle_dump(wk_runtime_handle(self.runtime), &last_dump);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    assert_ok(status);
+    assert_has(last_dump.as.string.data, "- hog: running\n    spawned at app.c:7\n");
+    assert_has(last_dump.as.string.data, "a copy of the process (refused: too many open files)");
+    end_stuck(&self);
+}
+#endif
+
 static void a_busy_runtime_answers_another_thread(void **state) {
     (void)state;
     wk_runtime *runtime = NEW_RUNTIME();
@@ -353,6 +401,10 @@ int main(void) {
         CHECKED_TEST(a_vtable_from_before_the_slot_is_not_read_past_its_end),
         CHECKED_TEST(a_blocked_runtime_is_dumped_from_another_thread),
         CHECKED_TEST(a_fault_while_a_blocked_runtime_is_read_leaves_the_blocking_task),
+#if WK__LINUX
+        CHECKED_TEST(the_copy_of_the_process_keeps_no_fd_open_and_still_describes_each),
+        CHECKED_TEST(the_blocking_task_is_named_where_a_copy_is_refused),
+#endif
         CHECKED_TEST(a_busy_runtime_answers_another_thread),
         CHECKED_TEST(the_watchdog_names_the_task_once_while_it_holds_the_runtime),
         CHECKED_TEST(a_signal_dumps_a_blocked_runtime_and_its_handler_comes_back),

@@ -218,7 +218,8 @@ static void a_drop_returns_once_a_committed_call_has_ended(void **state) {
     (void)state;
     static gate steps; /* the commit, and the release of the data */
     manual call;
-    begin(&call, wk__offload(NULL, end_after_cancel, (void *)&steps, count_release));
+    begin(&call, wk__offload(NULL, (wk__title){"a test"}, end_after_cancel, (void *)&steps,
+                             count_release));
     gate_wait(&steps);
     wk_future_drop(&call.future);
     assert_int_equal(steps, 2);

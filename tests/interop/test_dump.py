@@ -335,3 +335,29 @@ def test_asyncio_ps_and_pstree_show_native_tasks():
                     assert word in shown.stdout, shown
         finally:
             child.kill()
+
+
+async def test_a_file_call_shows_its_path(tmp_path):
+    os.mkfifo(fifo := tmp_path / "fifo")
+
+    async def write():
+        async with wakeful.open(fifo, "wb"):
+            pass
+
+    _, tasks = await dump_with(writer=write())
+    assert [(it["kind"], it["detail"]) for it in tasks["writer"]["waits"]] == [
+        ("a file", str(fifo))
+    ]
+
+
+def test_a_lookup_shows_its_name(monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_: released.wait(15) and [])
+
+    async def main():
+        try:
+            return await dump_with(client=asyncio.open_connection("localhost", 9))
+        finally:
+            released.set()
+
+    assert "- client: waiting on lookup (localhost)" in wakeful.run(main())[0]

@@ -75,7 +75,7 @@ def stack_of(task: asyncio.Task[Any]) -> Stack:
     awaited: object = task.get_coro()
     for _ in range(sys.getrecursionlimit()):  # a user's awaitable may lead in a circle
         kind = type(awaited)
-        link = next((link for link in _LINKS if hasattr(kind, link[0])), None)
+        link = _LINKS[0] if kind is CoroutineType else _link_of(kind)
         if link and isinstance(frame := _read(awaited, link[0]), FrameType):
             frames.append(frame)
             coroutines.append(awaited)
@@ -85,6 +85,10 @@ def stack_of(task: asyncio.Task[Any]) -> Stack:
         else:
             break
     return Stack(frames, coroutines, awaited)
+
+
+def _link_of(kind: type) -> tuple[str, str] | None:
+    return next((link for link in _LINKS if hasattr(kind, link[0])), None)
 
 
 def place_of(frame: FrameType) -> Place:

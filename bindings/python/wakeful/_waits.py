@@ -6,7 +6,6 @@ values.
 """
 
 import asyncio
-import contextlib
 import functools
 import gc
 import itertools
@@ -207,7 +206,13 @@ def _describe_socket_call(stack: Stack, dump: Dump) -> bool:
             parts = address[:2] if type(address) is tuple else (address,)
             dump.wait("connect", ":".join(map(str, parts)))
             return True
+        if code_of(frame).co_name == "getaddrinfo":
+            host = variables_of(frame).get("host")
+            dump.wait("lookup", host if type(host) is str else "")
+            return True
     for frame in reversed(calls):
+        if "sock" not in code_of(frame).co_varnames + code_of(frame).co_cellvars:
+            continue
         if isinstance(sock := variables_of(frame).get("sock"), socket.socket):
             dump.fd(code_of(frame).co_name, sock.fileno())
             return True
@@ -220,8 +225,8 @@ def _describe_connection(stack: Stack, dump: Dump) -> bool:
     for owner in owners:
         fields = _fields(owner)
         near = (owner, fields.get("_protocol"), fields.get("protocol"))
-        found: list[Any] = [owner, *(_attribute(it, name) for it in near for name in _TRANSPORTS)]
-        for transport in found:
+        held = (_attribute(it, name) for it in near if it is not None for name in _TRANSPORTS)
+        for transport in itertools.chain([owner], held):
             if not _is_transport(transport):
                 continue
             if hasattr(transport, "get_pid"):
@@ -238,8 +243,10 @@ def _attribute(thing: object, name: str) -> Any:
     """An attribute that is stored, in a dict, a slot or a C struct; never a property's value."""
     descriptor = getattr(type(thing), name, None)
     if descriptor is None or type(descriptor) in (MemberDescriptorType, GetSetDescriptorType):
-        with contextlib.suppress(AttributeError):
+        try:
             return object.__getattribute__(thing, name)
+        except AttributeError:
+            return None
     return None
 
 

@@ -35,8 +35,12 @@ static void release_file(void *file) {
     wk__file_release(file);
 }
 
+/* A dump shows the operation that waits for the job, with its fd. */
+static const wk__title title = {"a file", NULL};
+
 wk_future wk__file_offload(wk__file *file, wk__work work, void *data, void (*drop)(void *data)) {
-    return (file->is_local ? wk__offload_steps : wk__offload)(file->handle, work, data, drop);
+    return (file->is_local ? wk__offload_steps : wk__offload)(file->handle, title, work, data,
+                                                              drop);
 }
 
 static wk_status read_block(wk__call *call, void *data, wk_value *out) {
@@ -198,7 +202,7 @@ wk_status wk__file_start_change(wk_stream *stream, wk__file_change change) {
     file->job_writes = true;
     wk__refs_retain(&file->refs);
     file->job = needs_pool(stream, &change)
-                    ? wk__offload(file->handle, make_change, job, drop_changer)
+                    ? wk__offload(file->handle, title, make_change, job, drop_changer)
                     : wk__file_offload(file, make_change, job, drop_changer);
     status = finish_job_without_waker(file); /* the first poll queues it */
     return status == WK_E_AGAIN ? WK_OK : status;

@@ -202,7 +202,8 @@ static void drop_call(void *state) {
 
 wk_future wk_stream_read_at(wk_stream *stream, uint64_t offset, size_t length) {
     static const wk__operation_type type = {
-        {sizeof(wk_future_vtable), WK_SEND, "read", poll_launching, wk__operation_drop, NULL},
+        {sizeof(wk_future_vtable), WK_SEND, "read", poll_launching, wk__operation_drop, NULL,
+         wk__operation_describe},
         sizeof(launching),
         BOTH,
         attempt_read_at,
@@ -281,7 +282,8 @@ static void drop_data(void *state) {
 
 static wk_future change(wk_stream *stream, bool is_valid, wk__file_change wanted) {
     static const wk__operation_type type = {
-        {sizeof(wk_future_vtable), WK_SEND, "write", poll_change, drop_change, cancel_change},
+        {sizeof(wk_future_vtable), WK_SEND, "write", poll_change, drop_change, cancel_change,
+         wk__operation_describe},
         sizeof(changing),
         BOTH,
         attempt_change,

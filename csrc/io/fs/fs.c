@@ -58,8 +58,8 @@ static wk_future submit(wk_handle *handle, request wanted) {
     char *paths = (char *)(self + 1);
     self->path = memcpy(paths, wanted.path, path_size);
     self->other_path = memcpy(paths + path_size, other_path, other_size);
-    return (self->blocks ? wk__offload : wk__offload_steps)(handle, run_request, self,
-                                                            drop_request);
+    return (self->blocks ? wk__offload : wk__offload_steps)(
+        handle, (wk__title){"a file", self->path}, run_request, self, drop_request);
 }
 
 static wk_future submit_cancellable(wk_handle *handle, request wanted) {

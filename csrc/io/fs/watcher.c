@@ -50,7 +50,8 @@ wk_future wk_fs_watch(wk_handle *handle, const char *path, uint32_t flags) {
         return wk_fail(WK_E_INVALID);
     }
     wk__tracker *tracker = wk__tracker_new(path, flags & WK_WATCH_RECURSIVE);
-    return tracker ? wk__offload(handle, open_watcher, tracker, wk__tracker_release)
+    return tracker ? wk__offload(handle, (wk__title){"a file", path}, open_watcher, tracker,
+                                 wk__tracker_release)
                    : wk_fail(WK_E_NO_MEMORY);
 }
 
@@ -74,8 +75,9 @@ static wk_status attempt_next(void *state, wk_context *cx, wk_value *out) {
             (status = wk__resource_poll_ready(resource, WK_READABLE, cx)) != WK_OK) {
             break;
         }
-        watcher->job = wk__offload(resource->handle, wk__tracker_update,
-                                   wk__tracker_retain(watcher->tracker), wk__tracker_release);
+        watcher->job =
+            wk__offload(resource->handle, (wk__title){"a file", NULL}, wk__tracker_update,
+                        wk__tracker_retain(watcher->tracker), wk__tracker_release);
     }
     return status;
 }

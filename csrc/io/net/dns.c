@@ -151,7 +151,7 @@ static wk_future ask(wk_handle *handle, wk__work work, const char *host, int fam
     }
     self->family = family;
     memcpy(self->host, host, length + 1);
-    return wk__offload(handle, work, self, drop_query);
+    return wk__offload(handle, (wk__title){"lookup", host}, work, self, drop_query);
 }
 
 wk_future wk_dns_resolve(wk_handle *handle, const char *host, uint32_t family) {

@@ -351,7 +351,8 @@ static wk_poll poll_shutdown(void *state, wk_context *cx, wk_value *out) {
 }
 
 static const wk__operation_type shutdown_type = {
-    {sizeof(wk_future_vtable), WK_SEND, "shutdown", poll_shutdown, wk__operation_drop, NULL},
+    {sizeof(wk_future_vtable), WK_SEND, "shutdown", poll_shutdown, wk__operation_drop, NULL,
+     wk__operation_describe},
     sizeof(shutting_down),
     WK_WRITABLE,
     attempt_shutdown,

@@ -22,6 +22,18 @@ int wk__fd_socket_pair(int ends[2], bool blocks) {
     return socketpair(AF_UNIX, type, 0, ends) == 0 ? wk__fds_above_stdio(ends) : -1;
 }
 
+int wk__fd_path(int fd, char *path, size_t size) {
+    char link[48];
+    (void)snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    ssize_t length = readlink(link, path, size - 1);
+    if (length < 0) {
+        return -1;
+    }
+    path[length] = '\0';
+    errno = ENOENT; /* for a pipe or a socket */
+    return path[0] == '/' ? 0 : -1;
+}
+
 int wk__fd_reopen(int fd, bool is_terminal) {
     /* Opening a master would make a new terminal, and /dev/tty may have become another one. */
     unsigned number = 0;

@@ -42,6 +42,15 @@ int wk__fd_socket_pair(int ends[2], bool blocks) {
     return from_libuv(uv_socketpair(SOCK_STREAM, 0, ends, flags, flags), ends);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+int wk__fd_path(int fd, char *path, size_t size) {
+    (void)fd;
+    (void)path;
+    (void)size;
+    errno = ENOTSUP;
+    return -1;
+}
+
 int wk__fd_reopen(int fd, bool is_terminal) {
     (void)fd;
     (void)is_terminal;

@@ -8,6 +8,11 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#if WK__LINUX
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#endif
+
 enum { SILENCE_MILLISECONDS = 3000, LONGEST_LIFE_SECONDS = 60 };
 
 #if defined(__SANITIZE_THREAD__)
@@ -20,8 +25,6 @@ enum { SILENCE_MILLISECONDS = 3000, LONGEST_LIFE_SECONDS = 60 };
 
 /* ThreadSanitizer learns that the other threads are gone only from fork(). */
 #if WK__LINUX && !defined(CHECKS_THREADS)
-#include <sys/syscall.h>
-
 /* With no flags the host notices nothing: no fork handler runs, no SIGCHLD comes, and its own wait
  * calls do not see the child. */
 static pid_t copy_process(void) {
@@ -32,6 +35,16 @@ static pid_t copy_process(void) {
 #define copy_process fork
 #define WAIT_FLAGS 0
 #endif
+
+/* While the copy had the host's fds, a close there would end no connection and free no lock. */
+static void close_all_but(int fd) {
+#if WK__LINUX && defined(SYS_close_range)
+    syscall(SYS_close_range, 0U, (unsigned)fd - 1, 0U);
+    syscall(SYS_close_range, (unsigned)fd + 1, ~0U, 0U);
+#else
+    (void)fd;
+#endif
+}
 
 static void end_quietly(int number) {
     (void)number;
@@ -65,13 +78,13 @@ wk_status wk__snapshot_start(wk__snapshot *snapshot, void (*look)(void *data, in
     pid_t process = copy_process();
     if (process == 0) {
         close(ends[0]);
+        close_all_but(ends[1]);
         contain_copy();
         look(data, ends[1]);
-        /* It waits to be killed, so that its id is not reused where the host reaps every child. */
-        close(ends[1]);
-        for (;;) {
-            pause();
-        }
+        /* It waits to be killed, so that its id is not reused where the host reaps every child. If
+         * the host ends first, the pipe loses its reader. */
+        poll(&(struct pollfd){.fd = ends[1]}, 1, -1);
+        _exit(0);
     }
     wk_status status = process < 0 ? wk__errno_status() : WK_OK;
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
@@ -104,10 +117,24 @@ size_t wk__snapshot_read(wk__snapshot *snapshot, char *into, size_t capacity) {
 }
 
 void wk__snapshot_end(wk__snapshot *snapshot) {
-    close(snapshot->fd);
     if (waitpid(snapshot->process, NULL, WAIT_FLAGS | WNOHANG) == 0) {
         kill(snapshot->process, SIGKILL);
         while (waitpid(snapshot->process, NULL, WAIT_FLAGS) < 0 && errno == EINTR) {
         }
     }
+    close(snapshot->fd);
+}
+
+bool wk__glimpse(void *into, const void *from, size_t length) {
+#if WK__LINUX
+    struct iovec local = {into, length};
+    struct iovec remote = {(void *)from, length};
+    /* Not the C library's function, whose arguments a sanitizer would check. */
+    return syscall(SYS_process_vm_readv, getpid(), &local, 1L, &remote, 1L, 0L) == (long)length;
+#else
+    (void)into;
+    (void)from;
+    (void)length;
+    return false;
+#endif
 }

@@ -154,7 +154,8 @@ static wk_status commit_and_work(wk__call *call, void *data, wk_value *out) {
 
 static void cancelling_a_call_against_its_commit(void) {
     begin();
-    wk_future call = wk__offload(world.handle, commit_and_work, NULL, drop_data);
+    wk_future call =
+        wk__offload(world.handle, (wk__title){"a test"}, commit_and_work, NULL, drop_data);
     wk_status status = WK_OK;
     if (start_call(&call)) {
         expect(wk_future_cancel(call));
@@ -166,7 +167,8 @@ static void cancelling_a_call_against_its_commit(void) {
 
 static void dropping_a_call_against_its_commit(void) {
     begin();
-    wk_future call = wk__offload(world.handle, commit_and_work, NULL, drop_data);
+    wk_future call =
+        wk__offload(world.handle, (wk__title){"a test"}, commit_and_work, NULL, drop_data);
     start_call(&call);
     wk_future_drop(&call);
     int effects = world.effects;
@@ -182,7 +184,8 @@ static wk_status wait_for_cancel(wk__call *call, void *data, wk_value *out) {
 
 static void cancelling_a_call_against_its_wait(void) {
     begin();
-    wk_future call = wk__offload(world.handle, wait_for_cancel, NULL, drop_data);
+    wk_future call =
+        wk__offload(world.handle, (wk__title){"a test"}, wait_for_cancel, NULL, drop_data);
     expect(start_call(&call) && wk_future_cancel(call));
     expect(wk_block_on(call, NULL) == WK_E_CANCELLED);
     end(1);
