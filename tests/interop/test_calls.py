@@ -363,3 +363,13 @@ async def test_a_call_that_cancels_its_caller_still_gives_its_result(lua):
     with pytest.raises(asyncio.CancelledError):
         await (caller := asyncio.ensure_future(work(asyncio.Event().wait)))
     assert results == [True, True]
+
+
+async def test_endless_recursion_through_call_now_names_its_cause(lua):
+    bounce = await lua.run("return function(back) return back() end")
+
+    def back():
+        return bounce.call_now(back)
+
+    with pytest.raises((LuaError, RecursionError), match=r"stack overflow|recursion"):
+        back()

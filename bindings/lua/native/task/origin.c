@@ -187,7 +187,8 @@ static int to_text(lua_State *L) {
 
 void wkl_push_error_text(lua_State *L, int index) {
     lua_pushvalue(L, index);
-    if (wkl_protected(L, to_text, NULL, 1, 1) != LUA_OK) {
+    /* A string needs no call, for which a C stack that has overflowed has no room. */
+    if (lua_type(L, -1) != LUA_TSTRING && wkl_protected(L, to_text, NULL, 1, 1) != LUA_OK) {
         lua_pop(L, 1);
         lua_pushliteral(L, "an error whose __tostring failed");
     }
