@@ -11,7 +11,7 @@ static void push_packed(lua_State *L, const wkl_shape *shape) {
     wkl_push_integer(L, shape->kind | shape->is_declared << DECLARED_BIT |
                             shape->ends_in_nil << ENDS_IN_NIL_BIT | shape->tag << TAG_SHIFT |
                             shape->functions << FUNCTIONS_SHIFT |
-                            (int64_t)shape->length << LENGTH_SHIFT);
+                            shape->length * (INT64_C(1) << LENGTH_SHIFT));
 }
 
 static int64_t pop_integer(lua_State *L) {
