@@ -113,12 +113,13 @@ def test_a_transport_that_is_dropped_while_open_warns_and_lets_its_server_end(lo
 
     async def main():
         async with await loop.create_server(Dropping, HOST, 0) as server:
-            with pytest.warns(ResourceWarning, match="unclosed transport"):
-                _, client = await loop.create_connection(Recorder, HOST, port_of(server))
-                gc.collect(0)
-                await client.lost
+            _, client = await loop.create_connection(Recorder, HOST, port_of(server))
+            gc.collect(0)
+            await client.lost
 
-    loop.run_until_complete(main())
+    # Around the server's start too: without a GIL, warnings are caught only in this context.
+    with pytest.warns(ResourceWarning, match="unclosed transport"):
+        loop.run_until_complete(main())
 
 
 @pytest.mark.parametrize("method", ["connect", "sock_connect", "create_connection"])

@@ -6,6 +6,7 @@ import gc
 import inspect
 import os
 import random
+import sysconfig
 import weakref
 from unittest import mock
 
@@ -82,6 +83,7 @@ def test_any_mix_of_reads_ends_as_on_the_stock_loop(seed):
     assert history(wakeful.new_event_loop) == history(asyncio.new_event_loop)
 
 
+@pytest.mark.skipif(sysconfig.get_config_var("Py_GIL_DISABLED") == 1, reason="has no shortcuts")
 def test_a_usual_read_runs_none_of_asyncios_code(loop):
     async def main():
         async with fed_reader() as (reader, _, peer):

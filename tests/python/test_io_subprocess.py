@@ -82,6 +82,8 @@ def test_a_run_that_ends_at_any_turn_of_the_start_kills_and_reaps_the_child(star
     assert caplog.records == []
 
 
+# The collector may finalize the pipe before the coroutine that would close it.
+@pytest.mark.filterwarnings("ignore:unclosed:ResourceWarning")
 def test_a_loop_that_closes_while_a_child_starts_leaves_no_zombie(started):
     async def start():
         await asyncio.create_subprocess_exec("sleep", "100", stdout=PIPE)

@@ -42,6 +42,16 @@ def _fail(future: asyncio.Future[Any], error: BaseException) -> None:
     future.set_exception(error)
 
 
+def _attempt(
+    function: Callable[..., Any], args: tuple[Any, ...]
+) -> tuple[Callable[[Any, Any], None], Any]:
+    """How to settle the call's future, and with what."""
+    try:
+        return _succeed, function(*args)
+    except BaseException as error:
+        return _fail, error
+
+
 class Workers:
     """Threads that serve one loop. They start as they are needed, and stay until the shutdown."""
 
@@ -77,24 +87,19 @@ class Workers:
 
     def _work(self) -> None:
         while (call := self._calls.get()) is not None:
-            self._run(*call)
+            future = call[0]
+            settle, outcome = (_succeed, None) if future.cancelled() else _attempt(call[1], call[2])
+            # Without a GIL the loop's thread has to free the call, so this comes before its wake.
             del call
+            self._idle.append(None)  # first, so that the caller's next call finds this thread
+            try:
+                future.get_loop().call_soon_threadsafe(settle, future, outcome)
+            except RuntimeError:
+                pass  # the loop has closed
+            finally:
+                del future, outcome
         self._calls.put(None)
         self._living.discard(threading.current_thread())
-
-    def _run(self, future: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
-        settle: Callable[[Any, Any], None] = _succeed
-        try:
-            outcome = None if future.cancelled() else function(*args)
-        except BaseException as error:
-            settle, outcome = _fail, error
-        self._idle.append(None)  # first, so that the caller's next call finds this thread
-        try:
-            future.get_loop().call_soon_threadsafe(settle, future, outcome)
-        except RuntimeError:
-            pass  # the loop has closed
-        finally:
-            del future, outcome  # an error's traceback has this frame
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         with self._lock:

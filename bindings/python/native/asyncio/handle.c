@@ -26,6 +26,9 @@ static handle *new_handle(PyTypeObject *type, wkpy_loop *loop, PyObject *callbac
     if (self == NULL) {
         return NULL;
     }
+    if (wkpy_thread_cache != &loop->cache) {
+        wkpy_disown(self); /* the loop will let go of it, maybe while this thread sleeps */
+    }
     memset(&self->base.args, 0, sizeof *self - offsetof(wkpy_handle_slots, args));
     self->base.callback = Py_NewRef(callback);
     self->base.cancelled = Py_NewRef(Py_False);

@@ -11,8 +11,10 @@
 enum { CONTEXT, FUNCTION, ARGUMENTS, KEYWORDS };
 
 static PyObject *call_new(PyObject *function, PyObject *arguments, PyObject *keywords) {
-    return Py_BuildValue("[NOOO]", PyContext_CopyCurrent(), function,
-                         arguments ? arguments : Py_None, keywords ? keywords : Py_None);
+    PyObject *call = Py_BuildValue("[NOOO]", PyContext_CopyCurrent(), function,
+                                   arguments ? arguments : Py_None, keywords ? keywords : Py_None);
+    wkpy_disown(call);
+    return call;
 }
 
 /* Takes the function, to run it or to keep it from being run. NULL for all but the first to ask. */

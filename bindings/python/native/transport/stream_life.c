@@ -36,6 +36,7 @@ static int after(PyObject *raised, int status) {
 
 /* Queues the transport's own method. `second` may be NULL. */
 static int call_soon(wkpy_stream *self, PyObject *name, PyObject *first, PyObject *second) {
+    WKPY_LOCK(self->loop);
     if (self->loop->debug &&
         wkpy_discard(PyObject_CallMethod((PyObject *)self->loop, "_check_thread", NULL)) < 0) {
         return -1;
