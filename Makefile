@@ -61,8 +61,10 @@ soak: native .venv/test.stamp
 	WAKEFUL_ROUNDS=200 ctest --test-dir build/test -R lua_closing_spec --output-on-failure
 	.venv/bin/python tests/soak/soak.py $(ARGS)
 
+# More wheels, by conda-forge's Pythons: make dist WHEELS="3.13 3.14t"
 dist: build/venv-dist/stamp
-	tools/dist.sh build/venv-dist dist
+	tools/dist.sh build/venv-dist dist \
+	    $(foreach version,$(WHEELS),"$$(tools/conda.sh python $(version))/bin/python")
 
 test-dist: build/venv-dist/stamp
 	tests/dist/run.sh build/venv-dist

@@ -2,10 +2,13 @@
 
 # One job for each version that pyproject.toml lists. `make test` covers the machine's own.
 pythons := $(shell sed -n 's/.*Language :: Python :: \(3\.[0-9]*\).*/python-\1/p' pyproject.toml)
+pythons += python-3.14t python-3.15t
+# conda-forge has no such build yet. `.ci/run python-3.15t` tries it.
+unavailable := python-3.15t
 own_python := python-$(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
 
-.PHONY: matrix asan tsan luas portable python-asan cpython-tests $(pythons)
-matrix: python-asan test-dist abi asan $(filter-out $(own_python),$(pythons)) tsan luas portable
+.PHONY: matrix asan tsan luas portable python-asan python-tsan cpython-tests $(pythons)
+matrix: python-asan test-dist abi asan $(filter-out $(own_python) $(unavailable),$(pythons)) python-tsan tsan luas portable
 
 ctest := ctest --parallel 2 --output-on-failure --no-tests=error --test-dir
 debug := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
@@ -50,6 +53,9 @@ test-python: cpython-tests
 cpython-tests: .venv/test.stamp
 	tools/cpython-tests.sh .venv
 
+# No module of another package may turn the GIL back on for the tests that follow.
+$(filter %t,$(pythons)): export PYTHON_GIL := 0
+
 # `make test` covers the release build.
 $(pythons): python-%:
 	CMAKE_ARGS="$(CMAKE_ARGS) $(debug)" \
@@ -66,3 +72,11 @@ python-asan:
 	$(with_asan) ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=1 PYTHONMALLOC=malloc \
 	    build/venv-asan/bin/python -m pytest -p no:cacheprovider --capture=sys \
 	    tests/python tests/interop
+
+# The interpreter's own locks and queues are hidden from the sanitizer: see the suppressions.
+python-tsan:
+	WAKEFUL_BUILD_DIR=build/python-tsan CMAKE_ARGS="$(CMAKE_ARGS) $(debug) -DWAKEFUL_SANITIZE=thread" \
+	    tools/venv.sh build/venv-tsan "$$(tools/conda.sh python 3.14t)/bin/python" . pytest pytest-timeout
+	LD_PRELOAD=$(call library,libtsan.so) WAKEFUL_ROUNDS=50 \
+	    TSAN_OPTIONS=ignore_noninstrumented_modules=1:suppressions=$(CURDIR)/tests/python/threads/tsan.supp \
+	    build/venv-tsan/bin/python -m pytest -p no:cacheprovider tests/python/threads/test_stress.py

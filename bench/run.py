@@ -15,7 +15,7 @@ from pathlib import Path
 from harness import report
 from harness.compare import Row, compare, install
 from harness.platforms import Bridge, CannotRun, Lua, Native, Platform, Python, default_pythons
-from harness.workloads import WORKLOADS, Method, Workload
+from harness.workloads import POOL_OF_ONE, WORKLOADS, Method, Workload
 
 Plan = list[tuple[Platform, Workload, list[str]]]
 
@@ -30,7 +30,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--language", type=words, help="c, python, lua, 'python and lua'")
     add("--workload", type=words, help=", ".join(workload.name for workload in WORKLOADS))
     add("--peer", type=words, help="tokio, uvloop, cqueues and so on")
-    add("--python", type=words, default=default_pythons(), help="versions (default: 3.13,3.14)")
+    add(
+        "--python",
+        type=words,
+        default=default_pythons(),
+        help="versions (default: 3.13,3.14,3.14t)",
+    )
     add("--lua", type=words, default=["5.4", "luajit"], help="versions (default: 5.4,luajit)")
     add("--extras", action="store_true", help="add growth, bulk, latency, start-up and pools")
     add("--rounds", type=int, default=5, help="samples of each program (default: 5)")
@@ -52,6 +57,14 @@ def matches(name: str, patterns: list[str] | None) -> bool:
 def choose_peers(platform: Platform, workload: Workload, options: argparse.Namespace) -> list[str]:
     """Unless asked for more, runs each lesser peer on one Python, to keep the run short."""
     peers = [workload.peer] if workload.peer else platform.peers(workload)
+    # Pools are measured without a GIL, and the rest with one unless there is none to measure.
+    if isinstance(platform, Python):
+        has_gil_rows = not all(version.endswith("t") for version in options.python)
+        is_pool = peers == [POOL_OF_ONE]
+        if platform.is_free_threaded != is_pool and (is_pool or has_gil_rows):
+            return []
+    if peers == [POOL_OF_ONE] and not options.peer:
+        return peers
     if options.peer:
         return [peer for peer in peers if matches(peer, options.peer)]
     if workload.extra:

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Usage: dist.sh VIRTUAL_ENVIRONMENT DIRECTORY
+# Usage: dist.sh VIRTUAL_ENVIRONMENT DIRECTORY [PYTHON]...
 # Builds the sdist, and from it a self-contained wheel and a source rock.
+# The wheel is for the environment's Python. Each further PYTHON gets one too.
 set -euo pipefail
 
 python=$(realpath "$1")/bin/python
@@ -26,7 +27,13 @@ done
 # auditwheel copies in libuv, liburing, Lua and OpenSSL under new names. libwakeful is in the wheel already
 # and keeps its name, by which a process that has loaded another copy shares that one.
 CMAKE_GENERATOR=Ninja "$python" -m build --quiet --wheel --no-isolation -o plain "$name"
-"$python" -m auditwheel repair --wheel-dir . plain/*.whl
+for other in "${@:3}"; do
+    rm -rf "$name/build" # setuptools would pack the modules of the build before
+    CMAKE_GENERATOR=Ninja "$other" -m pip wheel --quiet --no-deps --wheel-dir plain "./$name"
+done
+for wheel in plain/*.whl; do
+    "$python" -m auditwheel repair --wheel-dir . "$wheel"
+done
 
 sed -e "s|^version = .*|version = \"${name#wakeful-}-1\"|" -e '/^-- /d' \
     -e "s|^source = .*|source = { url = \"file://$sdist\", dir = \"$name\" }|" \

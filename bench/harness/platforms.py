@@ -143,6 +143,7 @@ class Python(Platform):
 
     def __init__(self, version: str) -> None:
         self.version = version
+        self.is_free_threaded = version.endswith("t")
         self.name = f"CPython {version}"
         self.python = CACHE / f"python-{version}/bin/python"
         self.package = BUILD / f"python-{version}"
@@ -193,7 +194,7 @@ class Bridge(Python):
 
 
 def default_pythons() -> list[str]:
-    """3.13 and 3.14 if they can be had, or else the one that runs this."""
-    wanted = ["3.13", "3.14"]
+    """3.13, 3.14 and 3.14t if they can be had, or else the one that runs this."""
+    wanted = ["3.13", "3.14", "3.14t"]
     found = [v for v in wanted if shutil.which("micromamba") or shutil.which(f"python{v}")]
     return found or [f"{sys.version_info.major}.{sys.version_info.minor}"]

@@ -63,7 +63,9 @@ HTTP = Workload("http", {}, width=64, method=Method.HTTP, is_io=True)
 EXCHANGE = Workload("exchange", {}, counted(16_000), width=16, message_size=100, is_io=True)
 # 64 tasks share the count of rounds. A round computes for about 0.1 ms and sleeps for 1 ms, and its
 # cost is real time.
-POOL = Workload("pool", {C: "pool_rounds", LUA: "pool_rounds"}, counted(6400), peer=POOL_OF_ONE)
+POOL = Workload(
+    "pool", named("pool_rounds", "threads.pool_rounds"), counted(6400), peer=POOL_OF_ONE
+)
 LAYERS = {"": False, "-tls": True}
 
 STANDARD = [
