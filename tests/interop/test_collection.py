@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import sysconfig
 import types
 import weakref
 
@@ -104,7 +105,9 @@ async def test_a_cycle_may_pass_through_a_class_a_module_or_a_caught_exception(l
     dropped = [weakref.ref(each) for each in await cycles()]
     await asyncio.sleep(0)
     gc.collect()
-    assert [each() for each in dropped] == [None] * 4
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        del dropped[:2]  # CPython does not count the references to a class or a module there
+    assert [each() for each in dropped] == [None] * len(dropped)
     assert await kept[0].callback() is kept[0]
     assert await kept[1].callback() is kept[1].handle
     for thing in kept[2:]:

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import time
+import warnings
 from asyncio.subprocess import PIPE
 
 import pytest
@@ -82,8 +83,6 @@ def test_a_run_that_ends_at_any_turn_of_the_start_kills_and_reaps_the_child(star
     assert caplog.records == []
 
 
-# The collector may finalize the pipe before the coroutine that would close it.
-@pytest.mark.filterwarnings("ignore:unclosed:ResourceWarning")
 def test_a_loop_that_closes_while_a_child_starts_leaves_no_zombie(started):
     async def start():
         await asyncio.create_subprocess_exec("sleep", "100", stdout=PIPE)
@@ -93,8 +92,10 @@ def test_a_loop_that_closes_while_a_child_starts_leaves_no_zombie(started):
     loop.create_task(start())
     loop.stop()
     loop.run_forever()
-    loop.close()
-    gc.collect()
+    # The collector may finalize the pipe before the coroutine that would close it.
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        loop.close()
+        gc.collect()
     with pytest.raises(ProcessLookupError):
         while True:
             os.kill(started[0].pid, 0)
