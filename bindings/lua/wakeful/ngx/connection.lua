@@ -1,9 +1,10 @@
 -- How a TCP socket of ngx.socket gets a connection, secures it and gives it up.
 --
 -- - A connection goes into a pool only if nothing suggests that a reply is still to come.
--- - `connect` cannot know which TLS identity will be asked for. So if the pool has been used with
---   TLS, the socket stays `is_deferred`, with no connection, until its next call shows what it
---   needs. `sslhandshake` exchanges a pooled connection that has another identity.
+-- - `connect` cannot know which TLS identity will be asked for. So if the pool has connections with
+--   TLS, or its name has been used with TLS, the socket stays `is_deferred`, with no connection,
+--   until its next call shows what it needs. `sslhandshake` exchanges a pooled connection that has
+--   another identity.
 local wk, native, import = ...
 local common, input, tls = import "adapter/common", import "adapter/input", import "adapter/tls"
 local socket, pool, settings = import "ngx/socket", import "ngx/pool", import "ngx/settings"
@@ -202,7 +203,7 @@ function Tcp:connect(host, port, options)
       return fail(message, code)
     end
   end
-  if pool.has_live(key, self.usage.is_mixed or self.usage.identity) then
+  if pool.has_live(key, name and (self.usage.is_mixed or self.usage.identity)) then
     self.is_deferred, self.has_named_pool = true, name ~= nil
     return 1
   end
