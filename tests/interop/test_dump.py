@@ -361,3 +361,15 @@ def test_a_lookup_shows_its_name(monkeypatch):
             released.set()
 
     assert "- client: waiting on lookup (localhost)" in wakeful.run(main())[0]
+
+
+@pytest.mark.parametrize("run", [wakeful.run, asyncio.run])
+def test_a_read_of_a_childs_output_shows_its_pid(run):
+    async def main():
+        child = await asyncio.create_subprocess_exec("sleep", "100", stdout=subprocess.PIPE)
+        text, _ = await dump_with(reader=child.stdout.read())
+        child.kill()
+        await child.communicate()
+        assert re.search(rf"reader: waiting on read \(fd \d+\), process \(pid {child.pid}\)", text)
+
+    run(main())

@@ -199,22 +199,22 @@ def _futures_told_by(task: _Task) -> Iterator[object]:
 
 def _describe_socket_call(stack: Stack, dump: Dump) -> bool:
     """Looks for the socket of one of the loop's own methods, outermost first."""
-    calls = list(itertools.takewhile(_is_library, reversed(stack.frames)))
-    for frame in reversed(calls):
-        if code_of(frame).co_name == "sock_connect":
+    frames = ((frame, code_of(frame)) for frame in reversed(stack.frames))
+    calls = list(itertools.takewhile(lambda it: is_library_file(it[1].co_filename), frames))[::-1]
+    for frame, code in calls:
+        if code.co_name == "sock_connect":
             address = variables_of(frame).get("address")
             parts = address[:2] if type(address) is tuple else (address,)
             dump.wait("connect", ":".join(map(str, parts)))
             return True
-        if code_of(frame).co_name == "getaddrinfo":
+        if code.co_name == "getaddrinfo":
             host = variables_of(frame).get("host")
             dump.wait("lookup", host if type(host) is str else "")
             return True
-    for frame in reversed(calls):
-        if "sock" not in code_of(frame).co_varnames + code_of(frame).co_cellvars:
-            continue
-        if isinstance(sock := variables_of(frame).get("sock"), socket.socket):
-            dump.fd(code_of(frame).co_name, sock.fileno())
+    for frame, code in calls:
+        has_socket = "sock" in code.co_varnames + code.co_cellvars
+        if has_socket and isinstance(sock := variables_of(frame).get("sock"), socket.socket):
+            dump.fd(code.co_name, sock.fileno())
             return True
     return False
 
@@ -232,11 +232,21 @@ def _describe_connection(stack: Stack, dump: Dump) -> bool:
             if hasattr(transport, "get_pid"):
                 dump.wait("process", f"pid {transport.get_pid()}")
                 return True
-            file = transport.get_extra_info("socket") or transport.get_extra_info("pipe")
+            pipe = transport.get_extra_info("pipe")
+            file = pipe or transport.get_extra_info("socket")
             if file is not None and not transport.is_closing():
                 dump.fd(_name_io(stack.frames[-1]), file.fileno())
+                if pipe is not None:
+                    _describe_child(_fields(transport.get_protocol()), dump)
                 return True
     return False
+
+
+def _describe_child(relay: dict[str, Any], dump: Dump) -> None:
+    """The protocol of a child's pipe has the child's transport: in Wakeful, and in asyncio."""
+    child: Any = relay.get("_owner", relay.get("proc"))
+    if _is_transport(child) and _is(child, asyncio.SubprocessTransport):
+        dump.wait("process", f"pid {child.get_pid()}")
 
 
 def _attribute(thing: object, name: str) -> Any:
