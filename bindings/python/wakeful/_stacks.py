@@ -8,6 +8,7 @@ import asyncio
 import gc
 import os
 import sys
+import sysconfig
 from operator import attrgetter
 from types import (
     AsyncGeneratorType,
@@ -43,6 +44,8 @@ _DUMP_FILES = tuple(_WAKEFUL + name for name in ("_dump.py", "_stacks.py"))
 _BOUND: tuple[type, ...] = (MethodType, BuiltinMethodType)
 _UNBOUND: tuple[type, ...] = (FunctionType, MethodDescriptorType)
 
+_IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+
 Place = tuple[str, int, str]
 
 
@@ -55,7 +58,12 @@ class Stack(NamedTuple):
 
 
 def _read(owner: object, name: str) -> Any:
-    if type(owner) in (FrameType, CoroutineType, GeneratorType, AsyncGeneratorType):
+    if _IS_FREE_THREADED and type(owner) in (
+        FrameType,
+        CoroutineType,
+        GeneratorType,
+        AsyncGeneratorType,
+    ):
         return with_world_stopped(attrgetter(name), owner)
     return getattr(owner, name, None)
 

@@ -226,7 +226,8 @@ def _describe_connection(stack: Stack, dump: Dump) -> bool:
         fields = _fields(owner)
         near = (owner, fields.get("_protocol"), fields.get("protocol"))
         held = (_attribute(it, name) for it in near if it is not None for name in _TRANSPORTS)
-        for transport in itertools.chain([owner], held):
+        found: Iterator[Any] = itertools.chain([owner], held)
+        for transport in found:
             if not _is_transport(transport):
                 continue
             if hasattr(transport, "get_pid"):
