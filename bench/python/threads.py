@@ -12,7 +12,8 @@ async def do_rounds(share: int) -> int:
     digest = 0
     for _ in range(share):
         for step in range(1500):
-            digest = (digest * 31 + step) % 1000003
+            # Small constants are immortal. The threads would contend for a larger one's count.
+            digest = (digest * 31 + step) % 251
         await wakeful.sleep(0.001)
     return share
 
