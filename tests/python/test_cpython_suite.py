@@ -7,11 +7,13 @@ WAKEFUL_CPYTHON_TESTS is set.
 
 import asyncio
 import contextlib
+import faulthandler
 import functools
 import gc
 import importlib
 import io
 import os
+import resource
 import sys
 import unittest
 import warnings
@@ -62,6 +64,19 @@ def cpython(name):
     return importlib.import_module(f"test.test_asyncio.{name}")
 
 
+def passes(test):
+    """Runs it in a child, since the test of a crash that a later release mends ends the process."""
+    child = os.fork()
+    if child == 0:
+        try:
+            faulthandler.disable()
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            os._exit(not test.run().wasSuccessful())
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
 @functools.cache
 def failed_by_asyncio():
     """The fetched tests that asyncio's own classes fail, because they are for another release."""
@@ -78,7 +93,7 @@ def failed_by_asyncio():
         (case, name) for case in cases for name in unittest.TestLoader().getTestCaseNames(case)
     ]
     with collecting_less(), warnings.catch_warnings(action="ignore"):
-        failed = [(case, name) for case, name in tests if not case(name).run().wasSuccessful()]
+        failed = [(case, name) for case, name in tests if not passes(case(name))]
     names = ", ".join(name for _, name in failed)
     assert len(failed) < len(tests) / 10, f"these tests do not fit this Python: {names}"
     if failed:
