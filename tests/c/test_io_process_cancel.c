@@ -47,7 +47,7 @@ static void pipe_and_terminate(void) {
     survives(running, NULL);
     if (!survives(wk_process_terminate(child, WK_FOREVER), NULL)) {
         assert_ok(wk_process_kill(child, SIGKILL));
-        assert_ok(run(wk_process_wait(child)));
+        survives(wk_process_wait(child), NULL); /* a poller that lacked memory fails it for good */
     }
     wk_process_release(child);
 }

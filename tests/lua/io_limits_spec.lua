@@ -16,7 +16,11 @@ describe("a child's handle", function()
       collectgarbage()
       local before, child = count_fds(), assert(wk.process.spawn { "true" })
       assert.equal(0, child:wait().code)
-      assert.is_true(count_fds() <= before)
+      wk.timeout(20, function() -- without pidfds, a thread closes its own a moment later
+        while count_fds() > before do
+          wk.sleep(0.001)
+        end
+      end)
       assert.equal(0, child:wait().code)
     end)
   end)
