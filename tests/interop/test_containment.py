@@ -277,7 +277,7 @@ async def test_python_runs_while_deeply_nested_pcalls_are_unwound():
         end
         nest(1)
     """
-    async with State(time_slice=0.0002) as lua:
+    async with State(time_slice=0.0002, busy_limit=60) as lua:
         bottom = asyncio.Event()
         lua.globals["at_the_bottom"] = bottom.set
         script = asyncio.ensure_future(lua.run(source))

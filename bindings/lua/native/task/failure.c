@@ -193,8 +193,10 @@ static int failure_to_string(lua_State *L) {
 }
 
 static bool is_memory_error(lua_State *L, int index) {
-    return lua_type(L, index) == LUA_TSTRING &&
-           strncmp(lua_tostring(L, index), WKL_MEMORY_ERROR, strlen(WKL_MEMORY_ERROR)) == 0;
+    const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
+    /* Lua 5.3's string buffers raise an ordinary error, which begins with a position. */
+    return strncmp(text, WKL_MEMORY_ERROR, strlen(WKL_MEMORY_ERROR)) == 0 ||
+           (LUA_VERSION_NUM == 503 && strstr(text, WKL_MEMORY_ERROR " for buffer allocation"));
 }
 
 wk_status wkl_status_of(const wkl_state *state, lua_State *L, int index) {

@@ -181,11 +181,13 @@ static bool may_exceed(wkl_state *state, size_t growth) {
 }
 
 /* Lua follows a circle of __call values for minutes, in one instruction in which the frame grows.
- * Only an allocation that fails can end that. */
+ * Only an allocation that fails can end that. A library call that checks the slice needs no help.
+ */
 static bool is_runaway_frame(const wkl_state *state) {
     const wkl_meter *meter = &state->meter;
     return state->config.time_slice != 0 && meter->depth > 0 && state->slice.coroutine != NULL &&
-           lua_gettop(state->slice.coroutine) > LARGE_FRAME && wkl_meter_is_overdue(meter) &&
+           lua_gettop(state->slice.coroutine) > state->slice.checked_frame + LARGE_FRAME &&
+           wkl_meter_is_overdue(meter) &&
            wkl_meter_cpu_time(meter, wkl_meter_elapsed(meter)) >
                meter->allowance + state->config.stuck_limit / 2;
 }

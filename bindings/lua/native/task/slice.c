@@ -40,6 +40,7 @@ bool wkl_slice_enter(wkl_task *task) {
     }
     slice->owes_cancellation = slice->was_cancelled && slice->cancelled_time == 0;
     slice->preempted = NULL;
+    slice->checked_frame = 0;
     slice->is_raising = false;
     return true;
 }
@@ -270,8 +271,11 @@ void wkl_slice_check(wkl_state *state, lua_State *L, lua_Debug *event) {
 bool wkl_slice_check_in_call(lua_State *L, bool can_pause) {
     luaL_checkstack(L, 4, NULL);
     wkl_state *state = wkl_state_find(L);
-    bool is_sliced = state != NULL && state->config.time_slice != 0;
-    verdict next = is_sliced ? judge(state, L, can_pause) : GO_ON;
+    if (state == NULL || state->config.time_slice == 0) {
+        return false;
+    }
+    state->slice.checked_frame = lua_gettop(L);
+    verdict next = judge(state, L, can_pause);
     if (next == GO_ON) {
         return false;
     }

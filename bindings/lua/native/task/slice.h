@@ -16,8 +16,9 @@
 typedef struct wkl_slice {
     lua_State *coroutine; /* the innermost one that is known to be running, or NULL */
     uint32_t guards;
-    int instructions; /* between two checks */
-    bool is_raising;  /* the error on its way is this part's, or that of unwind.c */
+    int instructions;  /* between two checks */
+    bool is_raising;   /* the error on its way is this part's, or that of unwind.c */
+    int checked_frame; /* the values in the frame of the library call that last checked the slice */
 
     /* A streak is a run of polls of one task, each of which but the last ends in a pre-emption. */
     wkl_task *preempted; /* while there is one, no other task may run */
