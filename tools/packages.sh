@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: packages.sh demo|test|abi|hosts|lint|dist|bench|ci
+# Usage: packages.sh demo|test|abi|hosts|lint|dist|bench|windows|ci
 # Installs the system packages that the job needs and this machine lacks. Without apt, names them.
 set -euo pipefail
 
@@ -105,6 +105,14 @@ for_bench() {
     need openssl program openssl
     need wrk program wrk
     need redis-server program redis-server
+}
+
+for_windows() {
+    for_test
+    need gcc-mingw-w64-x86-64-posix program x86_64-w64-mingw32-gcc-posix
+    need g++-mingw-w64-x86-64-posix program x86_64-w64-mingw32-g++-posix
+    need wine64 program wine
+    need wine program wine
 }
 
 for_ci() {
