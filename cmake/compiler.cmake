@@ -4,7 +4,9 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(top_level)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 
 add_compile_options(-Wall -Wextra -Wshadow)
 # A vtable grows at its end, and the slots that an initializer leaves out are meant to be NULL.

@@ -19,6 +19,8 @@ write_basic_package_version_file(${generated_dir}/wakeful-config-version.cmake
                                  COMPATIBILITY SameMajorVersion)
 install(FILES ${generated_dir}/wakeful-config.cmake ${generated_dir}/wakeful-config-version.cmake
         DESTINATION ${package_dir} COMPONENT development)
+install(FILES cmake/libraries.cmake RENAME wakeful-libraries.cmake
+        DESTINATION ${package_dir} COMPONENT development)
 
 # The paths are relative to the file itself, so `cmake --install --prefix` works too.
 file(RELATIVE_PATH pc_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig

@@ -12,17 +12,18 @@ if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android" AND NOT WAKEFUL_PORTABLE)
   # Not built: it puts the fallbacks in compile_commands.json, for clang-tidy and editors.
   add_library(wakeful_fallbacks OBJECT EXCLUDE_FROM_ALL ${left_out})
   target_compile_definitions(wakeful_fallbacks PRIVATE _GNU_SOURCE WK__LINUX=0)
-  target_include_directories(wakeful_fallbacks PRIVATE . include ${LIBUV_INCLUDE_DIRS})
+  target_include_directories(wakeful_fallbacks PRIVATE . include)
+  target_link_libraries(wakeful_fallbacks PRIVATE wakeful::libuv)
 else()
   set(is_linux 0)
   set(left_out ${linux_sources})
 endif()
 list(REMOVE_ITEM sources ${left_out})
 
-set(libraries PkgConfig::LIBUV Threads::Threads m)
+set(libraries wakeful::libuv Threads::Threads m)
 set(definitions _GNU_SOURCE WK__LINUX=${is_linux} $<$<CONFIG:Debug>:WK_ASSERTIONS>)
 if(WAKEFUL_WITH_URING)
-  list(APPEND libraries PkgConfig::LIBURING)
+  list(APPEND libraries wakeful::liburing)
 endif()
 if(WAKEFUL_WITH_TLS)
   list(APPEND libraries OpenSSL::SSL OpenSSL::Crypto)
@@ -43,8 +44,9 @@ add_library(wakeful_objects OBJECT ${sources})
 target_link_libraries(wakeful_objects PRIVATE wakeful_private)
 add_library(wakeful SHARED $<TARGET_OBJECTS:wakeful_objects>)
 
-# The archive holds machine code, so that any compiler can link it.
-if(CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+# The archive holds machine code, so that any compiler can link it. A parent project that does not
+# install it links it with the same compiler, and so is spared a second build.
+if(CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT on_demand)
   add_library(wakeful_static STATIC ${sources})
   target_compile_definitions(wakeful_static PRIVATE ${definitions})
   target_include_directories(wakeful_static PRIVATE .)
@@ -65,11 +67,11 @@ set_target_properties(wakeful_static PROPERTIES OUTPUT_NAME wakeful EXPORT_NAME 
 add_library(wakeful::wakeful ALIAS wakeful)
 add_library(wakeful::static ALIAS wakeful_static)
 
-if(NOT APPLE)
-  # nodelete: Lua unloads its modules when a state closes, while our threads and wakers live on.
+# Lua unloads its modules when a state closes, while our threads and wakers live on.
+wakeful_keep_loaded(wakeful)
+if(WAKEFUL_IS_ELF)
   set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-  target_link_options(wakeful PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete
-                      LINKER:-Bsymbolic-functions)
+  target_link_options(wakeful PRIVATE LINKER:--version-script=${exports})
   set_target_properties(wakeful PROPERTIES LINK_DEPENDS ${exports})
 endif()
 

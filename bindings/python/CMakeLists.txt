@@ -26,7 +26,7 @@ function(wakeful_python_module path)
   target_link_libraries(python${name} PRIVATE wakeful::wakeful)
   add_dependencies(python_package python${name})
   set_target_properties(python${name} PROPERTIES OUTPUT_NAME ${name}
-    LIBRARY_OUTPUT_DIRECTORY ${package_build}/${folder} INSTALL_RPATH $ORIGIN/${to_top})
+    LIBRARY_OUTPUT_DIRECTORY ${package_build}/${folder} INSTALL_RPATH ${WAKEFUL_ORIGIN}/${to_top})
   install(TARGETS python${name} LIBRARY DESTINATION wakeful/${folder}
     COMPONENT python EXCLUDE_FROM_ALL)
 endfunction()
@@ -39,13 +39,18 @@ endforeach()
 
 # What a plugin builds against: see wakeful.get_include and wakeful.get_library.
 file(GLOB headers CONFIGURE_DEPENDS
-  ${PROJECT_SOURCE_DIR}/csrc/include/wakeful/*.h ${PROJECT_SOURCE_DIR}/bindings/*/include/wakeful/*.h)
+  ${PROJECT_SOURCE_DIR}/csrc/include/wakeful/*.h*
+  ${PROJECT_SOURCE_DIR}/bindings/*/include/wakeful/*.h)
 file(REMOVE_RECURSE ${package_build}/include)
 foreach(header IN LISTS headers)
   get_filename_component(name ${header} NAME)
   wakeful_python_link(${header} include/wakeful/${name})
 endforeach()
-wakeful_python_link(${PROJECT_BINARY_DIR}/csrc/libwakeful.so.1 libwakeful.so.1)
+set(library libwakeful.so.1)
+if(APPLE)
+  set(library libwakeful.1.dylib)
+endif()
+wakeful_python_link(${PROJECT_BINARY_DIR}/csrc/${library} ${library})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.c)
 wakeful_python_module(_native ${sources})

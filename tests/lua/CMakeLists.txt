@@ -71,7 +71,7 @@ if(CMOCKA_FOUND AND NOT WAKEFUL_LUA_INCLUDE_DIR)
   add_library(lua_test_host STATIC host/host.c ${support_sources})
   target_compile_definitions(lua_test_host PRIVATE _GNU_SOURCE)
   target_include_directories(lua_test_host PUBLIC ../c)
-  target_link_libraries(lua_test_host PUBLIC wakeful::lua PkgConfig::CMOCKA PkgConfig::LIBUV
+  target_link_libraries(lua_test_host PUBLIC wakeful::lua PkgConfig::CMOCKA wakeful::libuv
                         Threads::Threads)
 
   foreach(topic IN ITEMS calls ending guest limits sizes slices state values)

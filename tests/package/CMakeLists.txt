@@ -3,14 +3,29 @@ if(WAKEFUL_SANITIZE)
   return()
 endif()
 
-foreach(name IN ITEMS
-        an_installed_copy_is_found_by_cmake
-        an_installed_copy_is_found_by_pkg_config
-        a_subdirectory_without_tls_exports_the_same_names
-        the_library_exports_exactly_its_public_functions
-        the_library_can_be_loaded_late_and_is_never_unloaded
-        each_header_compiles_alone_as_c_and_cxx
-        a_missing_libuv_names_its_package)
-  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${name} ${PROJECT_BINARY_DIR})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300 LABELS package)
+set(names
+    an_installed_copy_is_found_by_cmake
+    an_installed_copy_is_found_by_pkg_config
+    a_subproject_takes_its_parents_libraries_and_exports_the_same_names
+    the_library_exports_exactly_its_public_functions
+    the_library_can_be_loaded_late_and_is_never_unloaded
+    each_header_compiles_alone_as_c_and_cxx
+    a_missing_libuv_names_its_package)
+
+set(lua_arguments "")
+if(TARGET wakeful::lua AND NOT WAKEFUL_LUA_INCLUDE_DIR)
+  foreach(variable IN ITEMS lua version)
+    get_directory_property(${variable} DIRECTORY ${PROJECT_SOURCE_DIR}/bindings/lua
+                           DEFINITION ${variable})
+  endforeach()
+  get_target_property(module ${lua} WAKEFUL_MODULE)
+  set(lua_arguments ${version} ${module})
+  list(APPEND names an_installed_copy_gives_cmake_the_lua_binding
+                    an_installed_copy_gives_pkg_config_the_lua_binding)
+endif()
+
+foreach(name IN LISTS names)
+  add_test(NAME ${name}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${name} ${PROJECT_BINARY_DIR} ${lua_arguments})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS package)
 endforeach()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: check.sh TEST BUILD_DIRECTORY
+# Usage: check.sh TEST BUILD_DIRECTORY [LUA_VERSION LUA_PKG_CONFIG_NAME]
 # Uses the C library from outside, in each way that a user would.
 set -euxo pipefail
 
@@ -12,7 +12,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
 install_library() {
-    for component in runtime development; do
+    for component in runtime development "$@"; do
         cmake --install "$build" --prefix "$scratch/prefix" --component $component
     done
 }
@@ -45,11 +45,48 @@ an_installed_copy_is_found_by_pkg_config() {
     ./with_static
 }
 
-a_subdirectory_without_tls_exports_the_same_names() {
-    run_consumer -DWAKEFUL_SOURCE="$project" -DWAKEFUL_TLS=OFF -DWAKEFUL_URING=OFF
+an_installed_copy_gives_cmake_the_lua_binding() {
+    install_library
+    cmake -S "$here/consumer" -B without -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" \
+        -DWITH_LUA=ON 2>errors && exit 1
+    grep 'There is no wakeful::lua' errors
+
+    install_library lua_development
+    run_consumer -DCMAKE_PREFIX_PATH="$scratch/prefix" -DWITH_LUA=ON -DWAKEFUL_LUA="$1"
+    consumer/with_lua
+}
+
+an_installed_copy_gives_pkg_config_the_lua_binding() {
+    install_library lua_development
+    PKG_CONFIG_PATH=$(dirname "$(find "$scratch" -name wakeful.pc)")
+    export PKG_CONFIG_PATH
+    cc "$here/consumer/host.c" $(pkg-config --cflags --libs "wakeful-lua${1#lua}") -o with_lua
+    LD_LIBRARY_PATH=$(pkg-config --variable=libdir wakeful) ./with_lua
+}
+
+# One test for all that concerns a subproject, since each would compile the library anew.
+a_subproject_takes_its_parents_libraries_and_exports_the_same_names() {
+    options=(-DWAKEFUL_SOURCE="$project" -DWAKEFUL_TLS=OFF -DWAKEFUL_URING=OFF)
+    if (($#)); then
+        options+=(-DWITH_LUA=ON -DLUA_MODULE="$2")
+    fi
+    run_consumer "${options[@]}"
     plain=consumer/wakeful/csrc/libwakeful.so.1
     test "$(readelf --dynamic $plain | grep -c -e libssl -e liburing)" = 0
     diff <(exported_names "$library") <(exported_names $plain)
+    if (($#)); then
+        consumer/with_lua
+    fi
+
+    ninja -C consumer -t commands >commands
+    grep -e '-DPARENTS_LIBUV .*/csrc/runtime/runtime\.c$' commands
+    ((! $#)) || grep -e '-DPARENTS_LUA .*/native/module\.c$' commands
+    test "$(grep -c -e bindings/python -e wakeful_lua.dir commands)" = 0
+    cmake --install consumer --prefix "$scratch/prefix"
+    test "$(find prefix -type f)" = prefix/bin/with_shared
+
+    cmake consumer -DCMAKE_BUILD_TYPE=Release
+    test "$(ninja -C consumer -t commands | grep -c '/csrc/runtime/runtime\.c$')" = 1
 }
 
 the_library_exports_exactly_its_public_functions() {
@@ -80,4 +117,4 @@ a_missing_libuv_names_its_package() {
     grep libuv1-dev errors
 }
 
-"$1"
+"$1" "${@:3}"

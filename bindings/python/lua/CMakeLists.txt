@@ -14,4 +14,7 @@ target_include_directories(python_glue PRIVATE ../include)
 target_link_libraries(python_glue PRIVATE python_lua_binding ${lua} ${CMAKE_DL_LIBS})
 
 # The binding stays private, so that calls to it are direct and no other copy can answer them.
-target_link_options(python_glue PRIVATE LINKER:--exclude-libs,ALL)
+# Other formats bind each name to its library as they link.
+if(WAKEFUL_IS_ELF)
+  target_link_options(python_glue PRIVATE LINKER:--exclude-libs,ALL)
+endif()

@@ -1,5 +1,6 @@
 """Where an extension module finds what it builds against."""
 
+import sys
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
@@ -12,4 +13,5 @@ def get_include() -> str:
 
 def get_library() -> str:
     """The libwakeful that this package uses, for an extension module to link."""
-    return str(_PACKAGE / "libwakeful.so.1")
+    name = "libwakeful.1.dylib" if sys.platform == "darwin" else "libwakeful.so.1"
+    return str(_PACKAGE / name)
