@@ -4,6 +4,7 @@
 ---@class wakeful
 local wk = {}
 
+---The version of Wakeful, as major.minor.patch.
 ---@type string
 wk.version = nil
 
@@ -13,10 +14,11 @@ wk.version = nil
 ---@field code string
 ---@field message string
 
+---A function that runs beside the others. It lives until it ends, whoever holds it.
 ---@class wakeful.Task
 local Task = {}
 
----Waits for the task's end, and gives its results or raises its error.
+---Waits for the task's end, and returns its results or raises its error.
 ---@async
 ---@return any ...
 function Task:join() end
@@ -24,6 +26,7 @@ function Task:join() end
 ---Asks the task to stop. Its cleanup still runs.
 function Task:cancel() end
 
+---Returns true once the task has ended, in whatever way.
 ---@return boolean
 function Task:done() end
 
@@ -46,6 +49,7 @@ function wk.spawn(fn, ...) end
 ---@return wakeful.Task
 function wk.spawn_named(name, fn, ...) end
 
+---Returns the running task, or nil outside any task.
 ---@return wakeful.Task? task the running one
 function wk.current() end
 
@@ -57,21 +61,25 @@ function wk.context() end
 ---@async
 function wk.yield() end
 
+---Waits for at least `seconds`. The resolution is 1 ms.
 ---@async
 ---@param seconds number
 function wk.sleep(seconds) end
 
+---Returns the runtime's time, which a paused clock stops.
 ---@return number seconds on a monotonic clock
 function wk.now() end
 
+---Returns the system's time. That is never paused, and may be set back.
 ---@return number seconds since 1970, on the system's clock
 function wk.time() end
 
----Call it to wait for the next tick. It gives the time that was due, or nil once closed.
+---Call it to wait for the next tick. It returns the time that was due, or nil once closed.
 ---@class wakeful.Interval
 ---@overload async fun(): number?
 local Interval = {}
 
+---Ends the interval.
 function Interval:close() end
 
 ---Ticks now and then every period. Missed ticks are skipped.
@@ -105,9 +113,11 @@ function wk.defer(fn) end
 ---@return boolean ok, any ...
 function wk.pcall(fn, ...) end
 
+---What `wk.scope` passes to its function.
 ---@class wakeful.Scope
 local Scope = {}
 
+---Queues `fn` as a child, which is joined and cancelled with the scope.
 ---@param fn async fun(...): ...
 ---@param ... any
 ---@return wakeful.Task
@@ -129,7 +139,7 @@ function wk.scope(fn, ...) end
 ---@return integer index, any ...
 function wk.race(...) end
 
----Calls `fn` for each item, each in a task, and gives the results in order.
+---Calls `fn` for each item, each in a task, and returns the results in order.
 ---@async
 ---@generic Item, Result
 ---@param list Item[]
@@ -144,6 +154,7 @@ function wk.map(list, fn, options) end
 ---@return any ... what `done` was first called with
 function wk.await(start) end
 
+---A queue between tasks. `#channel` is the number of values that it holds.
 ---@class wakeful.Channel
 ---@operator len: integer
 local Channel = {}
@@ -154,6 +165,7 @@ local Channel = {}
 ---@return true? ok, string? message, string? code
 function Channel:send(value) end
 
+---Waits for the oldest value. A cancelled call has taken none.
 ---@async
 ---@return any value nil once the channel is closed and empty
 function Channel:recv() end
@@ -167,11 +179,14 @@ function Channel:try_send(value) end
 ---@return any value, string? message, string? code
 function Channel:try_recv() end
 
+---Refuses later sends. Receivers still get the values that are left.
 function Channel:close() end
 
+---Returns true once the channel is closed, even if it still holds values.
 ---@return boolean
 function Channel:is_closed() end
 
+---Makes a queue between tasks. Each value goes to one receiver.
 ---@param capacity? number 1 by default; `math.huge` for no limit
 ---@param options? {shared?: boolean} a shared channel carries copies
 ---@return wakeful.Channel
@@ -207,6 +222,7 @@ function Pool:call(job, ...) end
 ---@return true? ok, string? message, string? code
 function Pool:close() end
 
+---Starts worker threads, each with a runtime and a Lua state of its own.
 ---@param threads? integer one for each processor by default
 ---@param options? {grace?: number, time_slice?: number}
 ---@return wakeful.Pool
@@ -220,15 +236,19 @@ wk.worker = nil
 ---@class wakeful.Lock
 local Lock = {}
 
+---Waits its turn for a permit.
 ---@async
 ---@return wakeful.Lock self which a to-be-closed variable releases
 function Lock:acquire() end
 
+---Takes a permit, or returns false where `acquire` would wait.
 ---@return wakeful.Lock|false
 function Lock:try_acquire() end
 
+---Puts a permit back.
 function Lock:release() end
 
+---Returns the number of permits that are free.
 ---@return integer permits
 function Lock:available() end
 
@@ -239,27 +259,35 @@ function Lock:available() end
 ---@return any ...
 function Lock:with(fn, ...) end
 
+---Makes a lock that `permits` holders can have at once.
 ---@param permits integer
 ---@return wakeful.Lock
 function wk.semaphore(permits) end
 
+---Makes a lock for one holder at a time.
 ---@return wakeful.Lock
 function wk.mutex() end
 
+---A flag that tasks can wait for.
 ---@class wakeful.Event
 local Event = {}
 
+---Waits until the event is set.
 ---@async
 ---@return true
 function Event:wait() end
 
+---Ends every wait, and every later one until `clear`.
 function Event:set() end
 
+---Makes later waits wait again.
 function Event:clear() end
 
+---Returns true between `set` and `clear`.
 ---@return boolean
 function Event:is_set() end
 
+---Makes a flag that tasks can wait for. It starts clear.
 ---@return wakeful.Event
 function wk.event() end
 
@@ -288,6 +316,7 @@ function wk.traceback(problem, level) end
 ---@return fun(...)
 function wk.test(fn, options) end
 
+---Describes the state's tasks as text.
 ---@return string text a tree of which task waits for which, where, and on what
 function wk.dump() end
 
@@ -302,6 +331,7 @@ function wk.dump() end
 ---@field waits {kind: string, detail?: string, holder?: integer}[]
 ---@field awaits integer[] the ids of the tasks that it waits for
 
+---Describes the state's tasks as a list of tables.
 ---@return wakeful.TaskInfo[] tasks what `wk.dump` shows
 function wk.dump_tasks() end
 
@@ -324,7 +354,7 @@ function wk.trace(path, fn, ...) end
 ---@field sum number seconds
 ---@field buckets {bound: number, count: integer}[] how many times were at most each bound
 
----The first call starts the histograms.
+---Returns the runtime's counters and two histograms, which the first call starts.
 ---@return {poll_time: wakeful.Histogram, wake_delay: wakeful.Histogram, [string]: number}
 function wk.metrics() end
 
@@ -335,9 +365,11 @@ function wk.metrics() end
 ---@return string? overran the task that went past the budget
 function wk.tick(budget) end
 
+---Returns the fd for a host's main loop to poll.
 ---@return integer fd readable when a tick is due, except for timers
 function wk.fileno() end
 
+---Returns how long a host's main loop may sleep, or nil if there is no timer.
 ---@return number? seconds until the next tick is due
 function wk.next_timeout() end
 
@@ -347,9 +379,11 @@ wk.clock = {}
 ---@param options? {jump?: boolean}
 function wk.clock.pause(options) end
 
+---Moves a paused clock forward.
 ---@param seconds number
 function wk.clock.advance(seconds) end
 
+---Lets a paused clock run again, from where it stands.
 function wk.clock.resume() end
 
 ---Nil on the host's side, where a table needs a value.

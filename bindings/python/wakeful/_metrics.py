@@ -18,6 +18,7 @@ class Histogram:
     buckets: tuple[tuple[float, int], ...]
     """Each upper bound, with how many times were at most that. The last bound is infinity."""
     sum: float
+    """The total of all the times."""
 
     @property
     def count(self) -> int:
@@ -30,6 +31,7 @@ class Metrics:
     """Totals since the runtime was made, and then, from `live_tasks` on, levels as of now."""
 
     spawned_tasks: int
+    """Tasks that were started."""
     polls: int
     """Task steps and callbacks."""
     forced_yields: int
@@ -37,16 +39,23 @@ class Metrics:
     remote_schedules: int
     """Wakes, tasks and callbacks from other threads."""
     driver_polls: int
+    """Looks at the sockets and the timers."""
     parks: int
     """Polls of the I/O driver that could sleep."""
     busy_time: float
     """Seconds spent running and not asleep."""
     live_tasks: int
+    """Tasks that have not ended."""
     local_queue_depth: int
+    """Tasks and callbacks that are ready to run."""
     remote_queue_depth: int
+    """Those that other threads have queued, and the loop has not taken over yet."""
     timers: int
+    """Timers that are waiting."""
     io_sources: int
+    """File descriptors that the driver watches."""
     blocking_threads: int
+    """Threads in the blocking pool."""
     blocking_jobs: int
     """Calls of `spawn_blocking` that are queued or running."""
     poll_time: Histogram

@@ -27,11 +27,13 @@
 
 WK_BEGIN_DECLS
 
+/* The version of these headers. WK_VERSION is all three parts in one number, as wk_version is. */
 #define WK_VERSION_MAJOR 1
 #define WK_VERSION_MINOR 0
 #define WK_VERSION_PATCH 0
 #define WK_VERSION (WK_VERSION_MAJOR << 16 | WK_VERSION_MINOR << 8 | WK_VERSION_PATCH)
 
+/* Units of time, in nanoseconds. WK_FOREVER is a delay or a deadline that never ends. */
 #define WK_MICROSECOND UINT64_C(1000)
 #define WK_MILLISECOND UINT64_C(1000000)
 #define WK_SECOND UINT64_C(1000000000)
@@ -40,33 +42,34 @@ WK_BEGIN_DECLS
 /* WK_OK, or one of the negative codes below. The numbers are the same on every platform. */
 typedef int32_t wk_status;
 
+/* The status codes. wk_status_message has a sentence for each. */
 enum {
     WK_OK = 0,
 
-    WK_E_FAILED = -1, /* a task's own error: see its message and cause */
-    WK_E_CANCELLED = -2,
-    WK_E_TIMEOUT = -3,
-    WK_E_CLOSED = -4,
-    WK_E_NO_MEMORY = -5,
-    WK_E_INVALID = -6,
-    WK_E_UNSUPPORTED = -7,
-    WK_E_LIMIT = -8,
-    WK_E_NOT_SEND = -9,
-    WK_E_WRONG_THREAD = -10,
-    WK_E_THREAD_ENDED = -11,
-    WK_E_NESTED = -12,
-    WK_E_CORE_HELD = -13,
-    WK_E_NO_RUNTIME = -14,
-    WK_E_NO_LOCAL_SET = -15,
-    WK_E_NO_IO_DRIVER = -16,
-    WK_E_NO_TIME_DRIVER = -17,
-    WK_E_FORKED = -18,
-    WK_E_FULL = -19,
-    WK_E_EMPTY = -20,
-    WK_E_LAGGED = -21,
-    WK_E_EOF = -22,
-    WK_E_DNS = -23,
-    WK_E_TLS = -24,
+    WK_E_FAILED = -1,          /* a task's own error: see its message and cause */
+    WK_E_CANCELLED = -2,       /* the task or the future was cancelled */
+    WK_E_TIMEOUT = -3,         /* a time limit of Wakeful's ran out: see also WK_E_TIMEDOUT */
+    WK_E_CLOSED = -4,          /* the object, or its runtime, is closed */
+    WK_E_NO_MEMORY = -5,       /* an allocation failed */
+    WK_E_INVALID = -6,         /* an argument is wrong */
+    WK_E_UNSUPPORTED = -7,     /* this build, platform or object lacks the feature */
+    WK_E_LIMIT = -8,           /* a size or a count is past its limit */
+    WK_E_NOT_SEND = -9,        /* the future or the value may not leave its thread */
+    WK_E_WRONG_THREAD = -10,   /* the object belongs to another thread */
+    WK_E_THREAD_ENDED = -11,   /* the thread that owned the object has ended */
+    WK_E_NESTED = -12,         /* the call would block or drive a runtime from inside a poll */
+    WK_E_CORE_HELD = -13,      /* another thread is driving the runtime */
+    WK_E_NO_RUNTIME = -14,     /* the handle is NULL, and this thread has entered none */
+    WK_E_NO_LOCAL_SET = -15,   /* this thread has no current LocalSet */
+    WK_E_NO_IO_DRIVER = -16,   /* the runtime has WK_RUNTIME_NO_IO */
+    WK_E_NO_TIME_DRIVER = -17, /* the runtime has WK_RUNTIME_NO_TIME */
+    WK_E_FORKED = -18,         /* the object belongs to the parent of this process */
+    WK_E_FULL = -19,           /* a send would have to wait */
+    WK_E_EMPTY = -20,          /* there is nothing to receive */
+    WK_E_LAGGED = -21,         /* a subscriber has missed values */
+    WK_E_EOF = -22,            /* the stream ended before the delimiter */
+    WK_E_DNS = -23,            /* a name could not be looked up */
+    WK_E_TLS = -24,            /* a handshake, a certificate or a record was refused */
 
     /* Errors of the operating system, named after errno. */
     WK_E_SYSTEM = -100, /* one that is not listed here */
@@ -216,7 +219,8 @@ WK_API const char *wk_status_message(wk_status status);
 WK_API wk_status wk_status_from_errno(int32_t number);
 WK_API int32_t wk_status_to_errno(wk_status status);
 
-/* Both functions are called from any thread. Memory is aligned as malloc's is. */
+/* An allocator for wk_set_allocator. Both functions are called from any thread. Memory is aligned
+ * as malloc's is. */
 typedef struct wk_allocator {
     uint32_t size;
     void *(*allocate)(size_t bytes);

@@ -11,6 +11,7 @@
 
 WK_BEGIN_DECLS
 
+/* A counted handle to a bound object. */
 typedef struct wk_bound wk_bound;
 
 /* Makes a future on the thread that will poll it, so the future need not be Send. `data` must be
@@ -27,7 +28,7 @@ typedef struct wk_factory {
 WK_API wk_status wk_bound_new(wk_local_set *set, const wk_host_type *type, void *object,
                               wk_bound **out);
 
-/* Count references to the handle. */
+/* Add and release a reference to the handle. */
 WK_API wk_bound *wk_bound_retain(wk_bound *bound);
 WK_API void wk_bound_release(wk_bound *bound);
 
@@ -39,7 +40,8 @@ WK_API wk_status wk_bound_get(wk_bound *bound, void **object);
  * outcome. `make` gets the object. The future is tied to the task as wk_join_owned is. */
 WK_API wk_future wk_bound_call(wk_bound *bound, wk_factory factory);
 
-/* Borrowed from the handle. The mutex is for users to agree on: nothing here locks it. */
+/* The object's type, its set and a mutex, each borrowed from the handle. The mutex is for users to
+ * agree on: nothing here locks it. */
 WK_API const wk_host_type *wk_bound_type(const wk_bound *bound);
 WK_API wk_local_set *wk_bound_local_set(const wk_bound *bound);
 WK_API wk_mutex *wk_bound_mutex(const wk_bound *bound);

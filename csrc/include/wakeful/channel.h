@@ -10,10 +10,13 @@
 
 WK_BEGIN_DECLS
 
+/* A counted queue of values. */
 typedef struct wk_channel wk_channel;
 
+/* The capacity of a channel whose sends never wait. */
 #define WK_UNBOUNDED SIZE_MAX
 
+/* Flags of wk_channel_new. */
 enum {
     /* Bound to the thread that makes it, so that it can carry values that are not Send. Sending
      * and receiving elsewhere fail with WK_E_WRONG_THREAD, and its futures are not Send. Make its
@@ -21,8 +24,11 @@ enum {
     WK_CHANNEL_LOCAL = 1
 };
 
-/* `capacity` is 1 or more, or WK_UNBOUNDED. Memory follows the length, not the capacity. */
+/* Makes a channel. `capacity` is 1 or more, or WK_UNBOUNDED. Memory follows the length, not the
+ * capacity. */
 WK_API wk_status wk_channel_new(size_t capacity, uint32_t flags, wk_channel **out);
+
+/* Add and release a reference to the channel. */
 WK_API wk_channel *wk_channel_retain(wk_channel *channel);
 WK_API void wk_channel_release(wk_channel *channel);
 
@@ -33,9 +39,14 @@ WK_API void wk_channel_close(wk_channel *channel);
 WK_API wk_channel *wk_channel_retain_sender(wk_channel *channel);
 WK_API void wk_channel_release_sender(wk_channel *channel);
 
+/* The number of values that the channel holds now, and the capacity that it was made with. */
 WK_API size_t wk_channel_length(wk_channel *channel);
 WK_API size_t wk_channel_capacity(const wk_channel *channel);
+
+/* True once the channel is closed, even if it still holds values. */
 WK_API bool wk_channel_is_closed(wk_channel *channel);
+
+/* True for a channel that was made with WK_CHANNEL_LOCAL and has not been shared since. */
 WK_API bool wk_channel_is_local(const wk_channel *channel);
 
 /* Borrows `value`, and returns WK_OK with what is to take its place in `out`, which arrives nil. */

@@ -9,8 +9,10 @@
 
 WK_BEGIN_DECLS
 
+/* A child process that is being followed. It has one owner, who frees it. */
 typedef struct wk_child wk_child;
 
+/* Flags of wk_child_new. */
 enum {
     /* The new process will call wk_child_introduce. A host that ignores SIGCHLD, or reaps in a
      * handler, needs that: a short process may be gone before it is adopted, with its exit code. */
@@ -39,7 +41,7 @@ WK_API wk_status wk_child_reap(wk_child *child, int32_t *outcome);
  * in a forked copy of the host. */
 WK_API wk_status wk_child_kill(wk_child *child, int32_t number);
 
-/* Leaves the process running. */
+/* Frees `child`, and leaves the process running. */
 WK_API void wk_child_free(wk_child *child);
 
 WK_END_DECLS

@@ -17,6 +17,7 @@ WK_BEGIN_DECLS
 WK_API wk_future wk_timeout(wk_handle *handle, uint64_t delay, wk_future future);
 WK_API wk_future wk_timeout_at(wk_handle *handle, uint64_t deadline, wk_future future);
 
+/* What a select stores as its winner until it has one. */
 #define WK_NO_WINNER SIZE_MAX
 
 /* Resolves to the outcome of the first future to end, and stops the others. One that finishes its

@@ -48,6 +48,7 @@ WK_API void wk_describe_waited(wk_description *out, uint64_t time);
 WK_API void wk_describe_frame(wk_description *out, const char *file, int32_t line,
                               const char *function);
 
+/* The labels of wk_describe_label. */
 enum {
     WK_LABEL_NAME,  /* in place of the name in the spawn options */
     WK_LABEL_OWNER, /* the name of the task's interpreter */

@@ -8,6 +8,7 @@
 
 WK_BEGIN_DECLS
 
+/* What wk_runtime_tick says about the tick that it has run. */
 typedef struct wk_tick_report {
     uint32_t size;
     uint32_t polls;   /* tasks and jobs that ran */

@@ -33,6 +33,7 @@ enum {
 WK_API wk_future wk_fs_open(wk_handle *handle, const char *path, uint32_t how, uint32_t permissions,
                             uint64_t offset);
 
+/* The origins of wk_stream_seek. */
 enum { WK_SEEK_START, WK_SEEK_CURRENT, WK_SEEK_END };
 
 /* After the reads and writes before it, moves an open file's position to `offset` bytes from
@@ -95,8 +96,8 @@ WK_API wk_future wk_fs_stat(wk_handle *handle, const char *path, bool follow);
 /* Resolves to a list of the names in a directory, in byte order, without "." and "..". */
 WK_API wk_future wk_fs_list(wk_handle *handle, const char *path);
 
-/* These resolve to nil. With `parents`, missing parents are made too, and the directory may exist.
- */
+/* Makes a directory, and resolves to nil. With `parents`, missing parents are made too, and the
+ * directory may exist. */
 WK_API wk_future wk_fs_make_directory(wk_handle *handle, const char *path, uint32_t permissions,
                                       bool parents);
 
@@ -104,8 +105,14 @@ WK_API wk_future wk_fs_make_directory(wk_handle *handle, const char *path, uint3
  * It follows no symbolic link at or below the last name of `path`, and fails with WK_E_INVALID if
  * that is "." or "..". It stops with WK_E_BUSY if a directory is moved away while it is inside. */
 WK_API wk_future wk_fs_remove(wk_handle *handle, const char *path, bool recursive);
+
+/* Renames `from`, replacing `to` if that exists, and resolves to nil. */
 WK_API wk_future wk_fs_rename(wk_handle *handle, const char *from, const char *to);
+
+/* Makes `path` a symbolic link to `target`, and resolves to nil. */
 WK_API wk_future wk_fs_symlink(wk_handle *handle, const char *target, const char *path);
+
+/* Sets the permissions of `path`, as chmod does, and resolves to nil. */
 WK_API wk_future wk_fs_set_permissions(wk_handle *handle, const char *path, uint32_t permissions);
 
 /* These resolve to a path: a link's target; the absolute path, with no link in it; and that of a

@@ -10,6 +10,7 @@
 
 WK_BEGIN_DECLS
 
+/* A counted source of changes to a file or a directory. */
 typedef struct wk_fs_watcher wk_fs_watcher;
 
 /* What happened to a path. A rename is a removal and a creation. A change may be reported twice. */
@@ -21,6 +22,7 @@ enum {
     WK_CHANGE_UNWATCHED /* changes inside this directory will be missed */
 };
 
+/* Flags of wk_fs_watch. */
 enum { WK_WATCH_RECURSIVE = 1 }; /* it follows no symbolic link below `path` */
 
 /* Resolves to a watcher that sees every later change: see wk_fs_watcher_take. Copies `path`, which
@@ -36,8 +38,11 @@ WK_API wk_fs_watcher *wk_fs_watcher_take(wk_value *value);
  * loses no change. After the removal of the watched directory, it fails with WK_E_NOENT. */
 WK_API wk_future wk_fs_watcher_next(wk_fs_watcher *watcher);
 
+/* Add and release a reference to the watcher. The last release closes it. */
 WK_API wk_fs_watcher *wk_fs_watcher_retain(wk_fs_watcher *watcher);
 WK_API void wk_fs_watcher_release(wk_fs_watcher *watcher);
+
+/* Stops watching: waiting and later futures fail with WK_E_CLOSED. Release it still. */
 WK_API void wk_fs_watcher_close(wk_fs_watcher *watcher);
 
 WK_END_DECLS

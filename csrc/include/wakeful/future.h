@@ -14,8 +14,10 @@
 
 WK_BEGIN_DECLS
 
+/* What a poll returns: WK_PENDING, WK_READY or WK_FAILED. */
 typedef int32_t wk_poll;
 
+/* The outcomes of a poll. */
 enum {
     WK_PENDING, /* the context's waker is stored; `out` is untouched */
     WK_READY,   /* `out` is the result */
@@ -37,6 +39,7 @@ typedef struct wk_context {
 /* Where a future says what it waits on: see <wakeful/describe.h>. */
 typedef struct wk_description wk_description;
 
+/* The functions of one kind of future. It must outlive every future that points to it. */
 typedef struct wk_future_vtable {
     uint32_t size;
     uint32_t flags;   /* WK_SEND, or 0 for a future that is bound to its thread */
@@ -78,7 +81,7 @@ WK_API bool wk_future_cancel(wk_future future);
 /* Drops the future and leaves it empty. On the future's thread. */
 WK_API void wk_future_drop(wk_future *future);
 
-/* Borrows `future`. */
+/* True if the future may move between threads. Borrows `future`. */
 WK_API bool wk_future_is_send(wk_future future);
 
 /* Futures that end at their first poll. Each takes its value; wk_fail allocates nothing. */

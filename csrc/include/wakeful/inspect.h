@@ -11,8 +11,10 @@ WK_BEGIN_DECLS
  * dump must not overlap. For one runtime's text, wk_handle_dump does it all. */
 typedef struct wk_dump wk_dump;
 
-/* The caller owns `*out`. Any thread. */
+/* Makes an empty dump. The caller owns `*out`. Any thread. */
 WK_API wk_status wk_dump_new(wk_dump **out);
+
+/* Frees the dump. Any thread. */
 WK_API void wk_dump_free(wk_dump *dump);
 
 /* How long wk_handle_dump waits for the Core's holder to answer. */
@@ -23,11 +25,14 @@ WK_API void wk_dump_free(wk_dump *dump);
  * process, so this also works while a task blocks that thread. */
 WK_API wk_status wk_dump_add_runtime(wk_dump *dump, wk_handle *handle, uint64_t patience);
 
+/* A link by which one runtime's dumps show another's tasks. */
 typedef struct wk_dump_link wk_dump_link;
 
 /* Has wk_dump_add_runtime on `handle` add `other` too while that is open, as for the workers of a
  * pool that its tasks wait for. Retains both. The caller owns `*out`. Any thread. */
 WK_API wk_status wk_dump_link_new(wk_handle *handle, wk_handle *other, wk_dump_link **out);
+
+/* Ends the link, and releases its handles. Any thread. */
 WK_API void wk_dump_link_free(wk_dump_link *link);
 
 /* Adds only what the runtime is running now, if anything. Any thread, in the same way. */
@@ -40,6 +45,7 @@ WK_API uint64_t wk_dump_running(const wk_dump *dump);
  * runtime is the Core's holder. */
 WK_API void wk_dump_add_task(wk_dump *dump, wk_task *task);
 
+/* The states of wk_dump_describe. WK_TASK_AS_FOUND keeps the one that the task has. */
 enum { WK_TASK_WAITING, WK_TASK_READY, WK_TASK_RUNNING, WK_TASK_AS_FOUND };
 
 /* Adds a task that no runtime knows, or goes on with the one that has `key`, and sets its state.
@@ -63,6 +69,7 @@ WK_API wk_status wk_dump_tasks(const wk_dump *dump, wk_value *out);
  * error. It must not free what called it. */
 typedef void (*wk_reporter)(void *data, const char *text);
 
+/* The thread that wk_dump_on_signal has started. */
 typedef struct wk_signal_dumper wk_signal_dumper;
 
 /* Starts a thread that reports the runtime's dump whenever the signal comes. Retains the handle.
@@ -108,6 +115,7 @@ WK_API void wk_watchdog_free(wk_watchdog *watchdog);
  * WAKEFUL_TRACE=path in the environment traces every runtime of the process. */
 typedef struct wk_trace wk_trace;
 
+/* The default limit on the size of a trace, in bytes. */
 #define WK_TRACE_LIMIT (UINT64_C(64) << 20)
 
 /* Creates or empties the file, which stays within `limit` bytes: at least 1,024, or 0 for
@@ -122,6 +130,7 @@ WK_API wk_status wk_trace_add(wk_trace *trace, wk_handle *handle);
  * if the recording stopped at the limit, which leaves a whole file. Any thread. */
 WK_API wk_status wk_trace_close(wk_trace *trace);
 
+/* The number of buckets in a wk_histogram. */
 enum { WK_HISTOGRAM_BUCKETS = 26 };
 
 /* Bucket `n` counts the times above the bucket before it and up to `WK_MICROSECOND << n`. The last
@@ -136,6 +145,7 @@ typedef struct wk_histogram {
 WK_API wk_status wk_handle_histograms(wk_handle *handle, wk_histogram *poll_time,
                                       wk_histogram *wake_delay);
 
+/* One poll, as an observer sees it. */
 typedef struct wk_poll_report {
     uint32_t size;
     const char *name;               /* as a trace shows the task */
@@ -143,6 +153,7 @@ typedef struct wk_poll_report {
     uint64_t duration;
 } wk_poll_report;
 
+/* The callback of wk_handle_observe_polls. It borrows the report. */
 typedef void (*wk_poll_observer)(void *data, const wk_poll_report *report);
 
 /* Has `observe` called on the polling thread after each poll of a task that is no daemon. It may do

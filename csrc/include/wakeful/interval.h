@@ -6,6 +6,7 @@
 
 WK_BEGIN_DECLS
 
+/* A schedule of ticks. It has one owner, who frees it. */
 typedef struct wk_interval wk_interval;
 
 /* What happens when a tick is taken so late that the next is due too. */
@@ -15,10 +16,12 @@ enum {
     WK_MISSED_SKIP   /* the missed ticks are dropped, and the schedule stays */
 };
 
-/* The first tick is due at `start`, such as wk_now(handle). Fails with WK_E_INVALID if `period` is
- * 0 or `missed` is unknown. */
+/* Makes an interval whose first tick is due at `start`, such as wk_now(handle). Fails with
+ * WK_E_INVALID if `period` is 0 or `missed` is unknown. */
 WK_API wk_status wk_interval_new(wk_handle *handle, uint64_t start, uint64_t period,
                                  uint32_t missed, wk_interval **out);
+
+/* Frees the interval. */
 WK_API void wk_interval_free(wk_interval *interval);
 
 /* Resolves to the time at which the next tick was due, as an integer. Send, and may outlive the

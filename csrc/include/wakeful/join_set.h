@@ -9,15 +9,17 @@
 
 WK_BEGIN_DECLS
 
+/* A set of join handles. */
 typedef struct wk_join_set wk_join_set;
 
+/* Makes an empty set. */
 WK_API wk_status wk_join_set_new(wk_join_set **out);
 
 /* Aborts the tasks that are left. For cleanup that waits, await wk_join_set_shutdown first. A
  * future of the set may outlive this call, on any thread, and still gets those tasks' outcomes. */
 WK_API void wk_join_set_free(wk_join_set *set);
 
-/* Takes `join`. On failure its task is aborted. */
+/* Adds a task to the set. Takes `join`. On failure its task is aborted. */
 WK_API wk_status wk_join_set_add(wk_join_set *set, wk_join *join);
 
 /* wk_spawn, followed by wk_join_set_add. */

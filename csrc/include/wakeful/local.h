@@ -13,8 +13,10 @@
 
 WK_BEGIN_DECLS
 
+/* A set of tasks that stay on one thread. */
 typedef struct wk_local_set wk_local_set;
 
+/* The options of wk_local_set_new. Zero is the default of every field. */
 typedef struct wk_local_set_config {
     uint32_t size;
     uint32_t unjoined;               /* WK_UNJOINED_REPORT */
@@ -29,7 +31,7 @@ WK_API wk_status wk_local_set_new(const wk_local_set_config *config, wk_local_se
  * it next drives the set, or when it ends. */
 WK_API void wk_local_set_free(wk_local_set *set);
 
-/* Any thread. */
+/* Add and release a reference to the set, which does not keep it open. Any thread. */
 WK_API wk_local_set *wk_local_set_retain(wk_local_set *set);
 WK_API void wk_local_set_release(wk_local_set *set);
 

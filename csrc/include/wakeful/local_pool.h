@@ -9,10 +9,16 @@
 
 WK_BEGIN_DECLS
 
+/* A pool of worker threads. */
 typedef struct wk_local_pool wk_local_pool;
+
+/* One worker, as the `run` of a wk_local_pool_config sees it. */
 typedef struct wk_worker wk_worker;
 
+/* More threads than this fail with WK_E_LIMIT. */
 #define WK_MAX_WORKERS 1024U
+
+/* In place of an index: the least loaded worker. */
 #define WK_ANY_WORKER UINT32_MAX
 
 /* Zero is the default of every field. What the pointers refer to is read before
@@ -49,6 +55,7 @@ WK_API wk_status wk_local_pool_shutdown(wk_local_pool *pool, uint64_t grace, uin
 /* Tells the workers to end with no grace, unless shutdown came first. Does not wait. */
 WK_API void wk_local_pool_free(wk_local_pool *pool);
 
+/* The number of workers. */
 WK_API uint32_t wk_local_pool_threads(const wk_local_pool *pool);
 
 /* Live tasks that wk_spawn_pinned sent to the worker; 0 if there is no such worker. */

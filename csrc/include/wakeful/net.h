@@ -8,6 +8,7 @@
 
 WK_BEGIN_DECLS
 
+/* The families of addresses. */
 enum { WK_FAMILY_ANY, WK_FAMILY_IPV4, WK_FAMILY_IPV6, WK_FAMILY_UNIX };
 
 /* As an argument, any family but WK_FAMILY_UNIX means that `host` is a numeric address, "localhost"
@@ -21,6 +22,7 @@ typedef struct wk_address {
     char host[124]; /* a numeric address, or a path, which is empty for an unnamed socket */
 } wk_address;
 
+/* Flags of wk_socket_options. */
 enum {
     WK_SOCKET_REUSE_PORT = 1,    /* several sockets bind one port, and share its traffic */
     WK_SOCKET_IPV6_ONLY = 2,     /* an IPv6 socket takes no IPv4 traffic */
@@ -75,7 +77,7 @@ WK_API wk_status wk_unix_pair(wk_handle *handle, wk_stream **first, wk_stream **
 WK_API wk_status wk_stream_local_address(wk_stream *stream, wk_address *out);
 WK_API wk_status wk_stream_peer_address(wk_stream *stream, wk_address *out);
 
-/* Counted, closed and shared between tasks as a stream is. */
+/* A listening socket. It is counted, closed and shared between tasks as a stream is. */
 typedef struct wk_listener wk_listener;
 
 /* `host` is a numeric address, "localhost" for 127.0.0.1, or NULL for every address of both
@@ -104,9 +106,14 @@ WK_API wk_future wk_listener_ready(wk_listener *listener);
 /* The listener's fd, which stays its own; or -1 once it is closed. */
 WK_API int32_t wk_listener_fd(wk_listener *listener);
 
+/* Stores the address that the listener is bound to, with the port that it was given. */
 WK_API wk_status wk_listener_address(wk_listener *listener, wk_address *out);
+
+/* Add and release a reference to the listener. The last release closes it. */
 WK_API wk_listener *wk_listener_retain(wk_listener *listener);
 WK_API void wk_listener_release(wk_listener *listener);
+
+/* Stops listening: waiting and later futures fail with WK_E_CLOSED. Release it still. */
 WK_API void wk_listener_close(wk_listener *listener);
 
 WK_END_DECLS

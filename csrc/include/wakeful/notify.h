@@ -6,9 +6,13 @@
 
 WK_BEGIN_DECLS
 
+/* A counted queue of tasks that wait to be notified. */
 typedef struct wk_notify wk_notify;
 
+/* Makes a Notify on which nobody waits. */
 WK_API wk_status wk_notify_new(wk_notify **out);
+
+/* Add and release a reference to the Notify. */
 WK_API wk_notify *wk_notify_retain(wk_notify *notify);
 WK_API void wk_notify_release(wk_notify *notify);
 
@@ -22,7 +26,10 @@ WK_API void wk_notify_all(wk_notify *notify);
  * future, check your condition and then await it. It joins the queue when it is first polled. */
 WK_API wk_future wk_notify_wait(wk_notify *notify);
 
+/* The form of the wait for a poll of your own. */
 WK_API wk_status wk_notify_poll(wk_notify *notify, wk_waiter *waiter, wk_context *cx);
+
+/* Gives up the waiter's place in the queue. */
 WK_API void wk_notify_leave(wk_notify *notify, wk_waiter *waiter);
 
 WK_END_DECLS

@@ -10,9 +10,12 @@ WK_BEGIN_DECLS
 /* The sending half. It has one owner, who frees it. */
 typedef struct wk_oneshot wk_oneshot;
 
-/* `receiver` is Send. It fails with WK_E_CLOSED if the sender is freed with nothing sent. A cancel
- * is as a drop to the sender, but leaves the receiver an outcome that was sent before it. */
+/* Makes both halves. `receiver` is Send. It fails with WK_E_CLOSED if the sender is freed with
+ * nothing sent. A cancel is as a drop to the sender, but leaves the receiver an outcome that was
+ * sent before it. */
 WK_API wk_status wk_oneshot_new(wk_oneshot **sender, wk_future *receiver);
+
+/* Frees the sender. An outcome that it has sent stays with the receiver. */
 WK_API void wk_oneshot_free(wk_oneshot *sender);
 
 /* Have the receiver resolve to `value`, or fail with `error`. Take it only on success. Fail with

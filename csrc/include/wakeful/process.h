@@ -11,6 +11,7 @@
 
 WK_BEGIN_DECLS
 
+/* A child process that wk_process_spawn has started. */
 typedef struct wk_process wk_process;
 
 /* Where one of the child's standard streams leads. */
@@ -24,6 +25,7 @@ enum {
     WK_STDIO_FD      /* see `fds` */
 };
 
+/* Flags of wk_command. */
 enum {
     WK_PROCESS_CLEAR_ENVIRONMENT = 1, /* the child has only `environment` */
     WK_PROCESS_GROUP = 2,             /* it leads a new group, and a kill reaches all of that */
@@ -31,6 +33,7 @@ enum {
     WK_PROCESS_NO_GRACE = 8           /* a cancel of wk_process_run kills it at once */
 };
 
+/* The time from SIGTERM to SIGKILL after a cancel of wk_process_run. */
 #define WK_PROCESS_DEFAULT_GRACE (2 * WK_SECOND)
 
 /* Zero is the default of every field but `arguments`. */
@@ -68,6 +71,7 @@ WK_API wk_status wk_process_spawn(wk_handle *handle, const wk_command *command, 
  * NULL. */
 WK_API wk_stream *wk_process_take_stream(wk_process *process, int32_t fd);
 
+/* The child's process id. */
 WK_API int32_t wk_process_id(const wk_process *process);
 
 /* Resolves to the exit code, or minus the number of the signal that ended the child. Dropping the
@@ -83,6 +87,7 @@ WK_API wk_status wk_process_kill(wk_process *process, int32_t number);
  * cancel or a drop after the first poll kills at once; after a cancel it still resolves. */
 WK_API wk_future wk_process_terminate(wk_process *process, uint64_t grace);
 
+/* Releases the caller's reference. The child runs on, unless it has WK_PROCESS_KILL_ON_RELEASE. */
 WK_API void wk_process_release(wk_process *process);
 
 /* Copies the command, starts it, feeds it `input` and gathers its output. Resolves to a list: what

@@ -17,10 +17,13 @@
 
 WK_BEGIN_DECLS
 
+/* An fd that is registered with a runtime's driver. It has one owner, who frees it. */
 typedef struct wk_io wk_io;
 
+/* The directions of an fd or a stream. */
 enum { WK_READABLE = 1, WK_WRITABLE = 2 };
 
+/* Flags of wk_io_new. */
 enum {
     /* The source takes the fd, makes it non-blocking and closes it; nobody else may. Without this
      * flag the fd stays the caller's and is left as it is, and closing it early is harmless. */
@@ -45,6 +48,7 @@ WK_API wk_status wk_io_new(wk_handle *handle, int32_t fd, uint32_t flags, uint32
  * Core: then at its next driver poll. */
 WK_API void wk_io_free(wk_io *io);
 
+/* The fd that was registered. */
 WK_API int32_t wk_io_fd(const wk_io *io);
 
 /* For one direction: returns WK_OK if it is ready, WK_E_AGAIN with a clone of `waker` stored if

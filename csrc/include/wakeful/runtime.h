@@ -14,9 +14,13 @@
 
 WK_BEGIN_DECLS
 
+/* A runtime, as its owner holds it. */
 typedef struct wk_runtime wk_runtime;
+
+/* A counted reference to a runtime, through which any thread can give it work. */
 typedef struct wk_handle wk_handle;
 
+/* The orders in which a runtime runs its work. */
 enum {
     /* Tokio's: poll the root if it was woken, run up to event_interval tasks, poll the driver. */
     WK_ORDER_TOKIO,
@@ -25,19 +29,21 @@ enum {
     WK_ORDER_TURN
 };
 
+/* The modes of a runtime's clock. */
 enum {
     WK_CLOCK_REAL,
     WK_CLOCK_PAUSED, /* moves only in wk_clock_advance */
     WK_CLOCK_JUMPING /* paused, and jumps to the next timer when no task or blocking job can run */
 };
 
+/* Flags of wk_runtime_config. */
 enum {
     WK_RUNTIME_NO_IO = 1,
     WK_RUNTIME_NO_TIME = 2,
     WK_RUNTIME_NO_RING = 4 /* files use the blocking pool, as with WAKEFUL_FILES=pool */
 };
 
-/* All optional. */
+/* Callbacks around a runtime's sleeps and between its jobs. All are optional. */
 typedef struct wk_park_hooks {
     uint32_t size;
     void *data;
@@ -99,9 +105,10 @@ WK_API wk_status wk_runtime_shutdown(wk_runtime *runtime, uint64_t grace, uint64
  * came first. Any thread. Inside one of its own tasks, that happens once the task returns. */
 WK_API void wk_runtime_free(wk_runtime *runtime);
 
-/* Borrowed from the runtime. Any thread. */
+/* The runtime's handle, borrowed from it. Any thread. */
 WK_API wk_handle *wk_runtime_handle(wk_runtime *runtime);
 
+/* Add and release a reference to the handle. */
 WK_API wk_handle *wk_handle_retain(wk_handle *handle);
 WK_API void wk_handle_release(wk_handle *handle);
 

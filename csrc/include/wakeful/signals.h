@@ -12,8 +12,10 @@
 
 WK_BEGIN_DECLS
 
+/* A watch on one signal. */
 typedef struct wk_signal wk_signal;
 
+/* Flags of wk_signal_watch. */
 enum {
     /* Waiting on it does not hold off on_stall. */
     WK_SIGNAL_BACKGROUND = 1,

@@ -30,10 +30,16 @@ WK_API wk_future wk_stream_connected(wk_stream *stream);
 /* The socket's fd, which stays its own; or -1 once it is closed. */
 WK_API int32_t wk_socket_fd(wk_socket *socket);
 
+/* Stores the address that the socket is bound to. */
 WK_API wk_status wk_socket_address(wk_socket *socket, wk_address *out);
+
+/* Closes the socket. Release it still. */
 WK_API void wk_socket_close(wk_socket *socket);
+
+/* Releases the socket, and closes it if it is open. */
 WK_API void wk_socket_release(wk_socket *socket);
 
+/* The options that every kind of socket can set and get. */
 enum {
     /* These are 0 or 1. */
     WK_OPTION_NO_DELAY,

@@ -23,7 +23,7 @@
 
 #include <wakeful/inline.h>
 
-/* Zero it to begin. */
+/* The progress of a future of several steps. Keep it in your state, and zero it to begin. */
 typedef struct wk_steps {
     wk_value result;  /* of the latest wait; the next one drops it, unless you take it */
     wk_status status; /* of the latest wait */
@@ -85,6 +85,7 @@ static inline bool wk_steps_resume_(wk_steps *steps, wk_context *cx) {
     return true;
 }
 
+/* Begins the body of a `poll`, or goes on at the wait where the last poll returned. */
 #define WK_STEPS_BEGIN(steps, cx, out)                                                             \
     wk_steps *const wk_steps_ = (steps);                                                           \
     wk_context *const wk_cx_ = (cx);                                                               \
@@ -92,7 +93,7 @@ static inline bool wk_steps_resume_(wk_steps *steps, wk_context *cx) {
     switch (wk_steps_->line) {                                                                     \
     default:
 
-/* Reaching it resolves to nil. */
+/* Ends the body. Reaching it resolves to nil. */
 #define WK_STEPS_END()                                                                             \
     }                                                                                              \
     WK_RETURN(wk_nil())

@@ -12,6 +12,7 @@
 
 WK_BEGIN_DECLS
 
+/* A counted byte stream. */
 typedef struct wk_stream wk_stream;
 
 /* How many bytes one buffered read may gather, until wk_stream_set_limit says otherwise. */
@@ -28,7 +29,7 @@ WK_API wk_status wk_stream_share_fd(wk_handle *handle, int32_t fd, wk_stream **o
  * if it is none. */
 WK_API wk_stream *wk_stream_take(wk_value *value);
 
-/* The last release closes the stream. */
+/* Add and release a reference to the stream. The last release closes it. */
 WK_API wk_stream *wk_stream_retain(wk_stream *stream);
 WK_API void wk_stream_release(wk_stream *stream);
 
@@ -47,6 +48,7 @@ WK_API wk_status wk_stream_close_checked(wk_stream *stream);
 /* The stream's fd, which stays its own; or -1 once it is closed. */
 WK_API int32_t wk_stream_fd(wk_stream *stream);
 
+/* Sets how many bytes one buffered read may gather. */
 WK_API void wk_stream_set_limit(wk_stream *stream, size_t limit);
 
 /* Waits for data, puts up to `capacity` bytes in `buffer` and resolves to their count: 0 at the end

@@ -10,9 +10,13 @@
 
 WK_BEGIN_DECLS
 
+/* A counted reference to a task, which can cancel or observe it. */
 typedef struct wk_task wk_task;
+
+/* The handle that takes a task's result. It has one owner. */
 typedef struct wk_join wk_join;
 
+/* Flags of wk_spawn_options. */
 enum {
     /* The first poll waits for a wake: see wk_task_waker. */
     WK_SPAWN_IDLE = 1,
@@ -21,10 +25,12 @@ enum {
     WK_SPAWN_DAEMON = 2
 };
 
+/* WK_HERE is the file and the line as a string literal, for a task's `site`. */
 #define WK_STRINGIFY_(x) #x
 #define WK_STRINGIFY(x) WK_STRINGIFY_(x)
 #define WK_HERE __FILE__ ":" WK_STRINGIFY(__LINE__)
 
+/* The options of wk_spawn_with. Zero is the default of every field. */
 typedef struct wk_spawn_options {
     uint32_t size;
     uint32_t flags;
@@ -76,6 +82,7 @@ WK_API wk_task *wk_join_task(wk_join *join);
 /* The task that this thread is polling, borrowed; or NULL. */
 WK_API wk_task *wk_task_current(void);
 
+/* Add and release a reference to the task. */
 WK_API wk_task *wk_task_retain(wk_task *task);
 WK_API void wk_task_release(wk_task *task);
 
@@ -84,9 +91,10 @@ WK_API void wk_task_release(wk_task *task);
 WK_API void wk_task_cancel(wk_task *task);
 WK_API void wk_task_abort(wk_task *task);
 
+/* True once the task has ended, in whatever way. */
 WK_API bool wk_task_is_done(const wk_task *task);
 
-/* Never 0, and never reused in the process. */
+/* The task's id, which is never 0 and is never reused in the process. */
 WK_API uint64_t wk_task_id(const wk_task *task);
 
 /* What the spawn options named, borrowed from the task; or NULL. */
@@ -111,6 +119,7 @@ typedef struct wk_task_info {
     const char *waiting_on; /* from the last poll's context, or NULL */
 } wk_task_info;
 
+/* The callback of wk_handle_visit_tasks and wk_local_set_visit_tasks. It borrows `info`. */
 typedef void (*wk_task_visitor)(void *data, const wk_task_info *info);
 
 /* A callback in the ready queue: lighter than a task, with no waker, result or allocation. Embed it

@@ -40,12 +40,17 @@ WK_API wk_future wk_sleep_until(wk_handle *handle, uint64_t deadline);
 /* A sleep that can be reset and used again. It joins the wheel when it is first polled. */
 typedef struct wk_timer wk_timer;
 
+/* Makes a timer that is due at `deadline`. */
 WK_API wk_status wk_timer_new(wk_handle *handle, uint64_t deadline, wk_timer **out);
+
+/* Frees the timer, without a wake. */
 WK_API void wk_timer_free(wk_timer *timer);
 
 /* Moves the deadline, either way, before or after it has passed. A stored waker stays. One thread
  * at a time. */
 WK_API void wk_timer_reset(wk_timer *timer, uint64_t deadline);
+
+/* The time at which the timer is due. */
 WK_API uint64_t wk_timer_deadline(const wk_timer *timer);
 
 /* Returns WK_OK once the deadline has passed, WK_E_AGAIN with a clone of `waker` stored before

@@ -14,6 +14,7 @@ WK_BEGIN_DECLS
 /* Certificates and settings for any number of connections. Counted, and never changed. */
 typedef struct wk_tls_context wk_tls_context;
 
+/* Flags of wk_tls_config. */
 enum {
     WK_TLS_SERVER = 1,
     /* A client accepts any certificate for any name, so anyone in between can read and forge. */
@@ -33,6 +34,7 @@ enum {
     WK_TLS_VERIFY_NONE
 };
 
+/* The versions of the protocol. */
 enum { WK_TLS_1_2 = 0x0303, WK_TLS_1_3 = 0x0304 };
 
 /* Each is the path of a PEM file, or the PEM text itself: several lines, among them "-----BEGIN".
@@ -73,12 +75,15 @@ typedef struct wk_tls_config {
     uint32_t longest_chain; /* the peer's certificate and its intermediates: OpenSSL's limit */
 } wk_tls_config;
 
+/* False in a build without OpenSSL. */
 WK_API bool wk_tls_is_supported(void);
 
 /* Reads the files, and blocks meanwhile. `config` may be NULL. The caller owns `*error` on
  * failure, which says what was wrong, unless `error` is NULL too. */
 WK_API wk_status wk_tls_context_new(const wk_tls_config *config, wk_tls_context **out,
                                     wk_value *error);
+
+/* Releases the caller's reference. Connections that use the context keep working. */
 WK_API void wk_tls_context_release(wk_tls_context *context);
 
 /* Secures a TCP or Unix connection in place, after the reads and writes before it, and resolves to

@@ -7,9 +7,11 @@
 
 WK_BEGIN_DECLS
 
+/* A counted datagram socket. */
 typedef struct wk_udp wk_udp;
 
-/* `host` and `port` are as for wk_tcp_listen. `options` may be NULL. */
+/* Makes a UDP socket and binds it. `host` and `port` are as for wk_tcp_listen. `options` may be
+ * NULL. */
 WK_API wk_status wk_udp_bind(wk_handle *handle, const char *host, uint16_t port,
                              const wk_socket_options *options, wk_udp **out);
 
@@ -57,10 +59,15 @@ WK_API wk_status wk_udp_set_multicast_interface(wk_udp *socket, const char *netw
 /* The socket's fd, which stays its own; or -1 once it is closed. */
 WK_API int32_t wk_udp_fd(wk_udp *socket);
 
+/* Store the socket's own address, and that of the peer to which it is connected. */
 WK_API wk_status wk_udp_address(wk_udp *socket, wk_address *out);
 WK_API wk_status wk_udp_peer_address(wk_udp *socket, wk_address *out);
+
+/* Add and release a reference to the socket. The last release closes it. */
 WK_API wk_udp *wk_udp_retain(wk_udp *socket);
 WK_API void wk_udp_release(wk_udp *socket);
+
+/* Closes the socket: waiting and later futures fail with WK_E_CLOSED. Release it still. */
 WK_API void wk_udp_close(wk_udp *socket);
 
 WK_END_DECLS

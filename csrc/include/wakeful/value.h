@@ -11,6 +11,7 @@
 
 WK_BEGIN_DECLS
 
+/* The kinds of value. */
 enum {
     WK_NIL,
     WK_BOOL,
@@ -39,6 +40,7 @@ typedef struct wk_host_type {
     void (*retain)(void *object); /* optional: without it the value cannot be cloned */
 } wk_host_type;
 
+/* A value. `kind` says which member of `as` holds it. */
 typedef struct wk_value {
     uint32_t kind;
     uint32_t traits; /* private */
@@ -65,15 +67,16 @@ typedef struct wk_value {
     } as;
 } wk_value;
 
+/* Make values that hold no memory, and so need no drop. */
 WK_API wk_value wk_nil(void);
 WK_API wk_value wk_bool(bool boolean);
 WK_API wk_value wk_integer(int64_t integer);
 WK_API wk_value wk_float(double number);
 
-/* Takes one reference to `object`. */
+/* Makes a value of a host's own object. Takes one reference to `object`. */
 WK_API wk_value wk_host(const wk_host_type *type, void *object);
 
-/* Copy `data`. On failure `out` is nil. */
+/* Make text or bytes from a copy of `data`. On failure `out` is nil. */
 WK_API wk_status wk_text(const char *data, size_t length, wk_value *out);
 WK_API wk_status wk_bytes(const void *data, size_t length, wk_value *out);
 
@@ -102,11 +105,13 @@ WK_API bool wk_value_is_send(const wk_value *value);
  * that it was. Whoever has no use for the difference ignores it. */
 enum { WK_TAG_NONE, WK_TAG_TUPLE /* a fixed list */, WK_TAG_BUFFER /* bytes that may change */ };
 
-/* Borrows `value`. Only lists, maps and bytes can have a tag, which their clones have too. */
+/* Get and set the tag. Borrows `value`. Only lists, maps and bytes can have a tag, which their
+ * clones have too. */
 WK_API uint8_t wk_value_tag(const wk_value *value);
 WK_API void wk_value_set_tag(wk_value *value, uint8_t tag);
 
-/* Constant time. Fails with WK_E_UNSUPPORTED for a host object whose type lacks `retain`. */
+/* Stores a clone, in constant time. Fails with WK_E_UNSUPPORTED for a host object whose type lacks
+ * `retain`. */
 WK_API wk_status wk_value_clone(const wk_value *value, wk_value *out);
 
 /* Returns the object in `value`, which the caller owns, and leaves nil; or NULL if it is not of

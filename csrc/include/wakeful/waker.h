@@ -15,6 +15,7 @@ typedef struct wk_waker {
     const struct wk_waker_vtable *vtable;
 } wk_waker;
 
+/* The functions of one kind of waker, for an executor of your own. */
 typedef struct wk_waker_vtable {
     uint32_t size;
     wk_waker (*clone)(void *data);

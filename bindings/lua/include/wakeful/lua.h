@@ -16,6 +16,7 @@ WK_BEGIN_DECLS
 #include <lauxlib.h>
 #include <lua.h>
 
+/* Flags of wk_lua_config. */
 enum {
     /* Leaves out everything that reaches files, processes, signals or the network. */
     WK_LUA_NO_IO = 1,
@@ -112,6 +113,7 @@ WK_API wk_future wk_lua_close(lua_State *L, uint64_t grace);
  * finish before wk_lua_close. It refuses no new call and cancels nothing. Not Send. */
 WK_API wk_future wk_lua_drain(lua_State *L);
 
+/* What a state uses, as wk_lua_get_stats reports it. */
 typedef struct wk_lua_stats {
     uint32_t size;
     const char *name;  /* borrowed from the state; or NULL */
@@ -192,7 +194,7 @@ WK_API const wk_value *wk_lua_to_object(lua_State *L, int index);
 /* The upvalues given to wk_lua_push_function, from 1, as `start` sees them. */
 #define WK_LUA_UPVALUE(number) lua_upvalueindex((number) + 2)
 
-/* Lasts as long as the state. */
+/* A Lua function that waits for a future. It must last as long as the state. */
 typedef struct wk_lua_function {
     uint32_t size;
     const char *name;
@@ -235,6 +237,7 @@ WK_API int wk_lua_raise(lua_State *L, wk_value error);
 
 /* C awaits Lua. */
 
+/* The options of wk_lua_call. Zero is the default of every field. */
 typedef struct wk_lua_call_options {
     uint32_t size;
     const char *name; /* copied; shown in dumps and tick reports */
@@ -283,6 +286,7 @@ typedef struct wk_lua_api {
     wk_local_set *(*local_set)(lua_State *L);
 } wk_lua_api;
 
+/* The key of the wk_lua_api in a state's registry. */
 #define WK_LUA_API_KEY "wakeful.api.1"
 
 /* Requires "wakeful" unless it is open. The table lasts as long as the process. May raise. */

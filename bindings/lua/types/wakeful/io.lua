@@ -1,10 +1,10 @@
 ---@meta
--- The I/O part of `require "wakeful"`. A call that can fail gives nil, a message and a code.
+-- The I/O part of `require "wakeful"`. A call that can fail returns nil, a message and a code.
 
 ---@class wakeful
----@field stdin wakeful.Stream
----@field stdout wakeful.Stream
----@field stderr wakeful.Stream
+---@field stdin wakeful.Stream Standard input. It shares no buffer with `io.stdin`.
+---@field stdout wakeful.Stream Standard output. It shares no buffer with `io.stdout`.
+---@field stderr wakeful.Stream Standard error.
 local wk = {}
 
 ---@alias wakeful.FlagOption "nodelay"|"keepalive"|"reuse_address"|"reuse_port"|"ipv6_only"
@@ -16,16 +16,18 @@ local wk = {}
 ---@class wakeful.HasOptions
 local HasOptions = {}
 
+--- Sets an option of the socket.
 ---@param name wakeful.FlagOption|wakeful.NumberOption
 ---@param value boolean|integer
 ---@return true? ok, string? message, string? code
 function HasOptions:set_option(name, value) end
 
---- "error" gives false, or the message and the code of the pending failure.
+--- "error" returns false, or the message and the code of the pending failure.
 ---@param name wakeful.FlagOption|wakeful.NumberOption|"error"
 ---@return boolean|integer|string|nil value, string? message, string? code
 function HasOptions:get_option(name) end
 
+--- What streams, listeners and datagram sockets have.
 ---@class wakeful.HasTimeouts: wakeful.HasOptions
 local HasTimeouts = {}
 
@@ -40,14 +42,14 @@ local Stream = {}
 
 ---@alias wakeful.Format integer|"l"|"L"|"n"|"a"|"*l"|"*L"|"*n"|"*a"
 
---- Reads as `io.read` does: "l" by default. Gives nil at the end of the stream, except for "a".
+--- Reads as `io.read` does: "l" by default. Returns nil at the end of the stream, except for "a".
 ---@async
 ---@param ... wakeful.Format
 ---@return any data
 ---@return any ... the other formats' values; or after a failure, its message and code
 function Stream:read(...) end
 
---- Reads what has come, and at least one byte. Gives nil at the end of the stream.
+--- Reads what has come, and at least one byte. Returns nil at the end of the stream.
 ---@async
 ---@param most? integer 65536 by default, and at most
 ---@return string? data, string? message, string? code
@@ -66,6 +68,7 @@ function Stream:read_until(delimiter) end
 ---@return string? data, string? message, string? code
 function Stream:peek(count) end
 
+--- Returns how many bytes can be read without asking the system.
 ---@return integer count of the bytes that were read ahead
 function Stream:buffered() end
 
@@ -97,7 +100,7 @@ function Stream:next_line() end
 ---@return wakeful.Stream
 function Stream:lines(...) end
 
---- Moves an open file's position, and gives it.
+--- Moves an open file's position, and returns it.
 ---@async
 ---@param whence? "set"|"cur"|"end" "cur" by default
 ---@param offset? integer
@@ -170,6 +173,7 @@ function Stream:address() end
 ---@return string? code
 function Stream:peer() end
 
+--- Returns the fd, which stays the stream's.
 ---@return integer? fd, string? message, string? code
 function Stream:fileno() end
 
@@ -180,11 +184,11 @@ function Stream:fileno() end
 ---@return true? ok, string? message, string? code
 function Stream:start_tls(context, host) end
 
---- Gives nil for a stream without TLS.
+--- Returns nil for a stream without TLS.
 ---@return wakeful.TlsInfo? info, string? message, string? code
 function Stream:tls_info() end
 
---- Gives nil if the peer has sent none.
+--- Returns nil if the peer has sent none.
 ---@return wakeful.Certificate? certificate, string? message, string? code
 function Stream:peer_certificate() end
 
@@ -192,11 +196,13 @@ function Stream:peer_certificate() end
 ---@return wakeful.Certificate[]? chain, string? message, string? code
 function Stream:peer_chain() end
 
+--- Waits until `fd` can be read. Fails with "EBADF" if it is closed meanwhile.
 ---@async
 ---@param fd integer
 ---@return true? ok, string? message, string? code
 function wk.readable(fd) end
 
+--- Waits until `fd` can be written. Fails with "EBADF" if it is closed meanwhile.
 ---@async
 ---@param fd integer
 ---@return true? ok, string? message, string? code
@@ -207,13 +213,16 @@ function wk.writable(fd) end
 ---@return wakeful.Stream? stream, string? message, string? code
 function wk.fdopen(fd) end
 
+--- A socket that accepts connections.
 ---@class wakeful.Listener: wakeful.HasTimeouts
 local Listener = {}
 
+--- Waits for the next connection. A cancelled call loses none.
 ---@async
 ---@return wakeful.Stream? stream, string? message, string? code
 function Listener:accept() end
 
+--- Returns the host and port that it listens on, or its path.
 ---@return string host nil on a failure
 ---@return integer port absent for a path; on a failure, the message
 ---@return string? code
@@ -225,9 +234,11 @@ function Listener:address() end
 ---@return true? ok, string? message, string? code
 function Listener:readable(seconds) end
 
+--- Returns the fd, which stays the listener's.
 ---@return integer? fd, string? message, string? code
 function Listener:fileno() end
 
+--- Stops listening. Waiting and later calls fail with "ECLOSED".
 ---@return true
 function Listener:close() end
 
@@ -235,6 +246,7 @@ function Listener:close() end
 ---@class wakeful.Socket: wakeful.HasOptions
 local Socket = {}
 
+--- Binds the socket to a local address.
 ---@param address string numeric, "localhost" or "*"
 ---@param port? integer
 ---@return true? ok, string? message, string? code
@@ -258,14 +270,17 @@ function Socket:connect(host, port) end
 ---@return wakeful.Stream? stream, string? message, string? code
 function Socket:begin_connect(address, port) end
 
+--- Returns the host and port that it is bound to, or its path.
 ---@return string host nil on a failure
 ---@return integer port absent for a path; on a failure, the message
 ---@return string? code
 function Socket:address() end
 
+--- Returns the fd, which stays the socket's.
 ---@return integer? fd, string? message, string? code
 function Socket:fileno() end
 
+--- Closes the socket.
 ---@return true
 function Socket:close() end
 
@@ -297,6 +312,7 @@ wk.tcp = {}
 ---@return wakeful.Listener? listener, string? message, string? code
 function wk.tcp.listen(host, port, options) end
 
+--- Makes a TCP socket that neither listens nor is connected.
 ---@param family? "ipv4"|"ipv6" "ipv4" by default
 ---@return wakeful.Socket? socket, string? message, string? code
 function wk.tcp.socket(family) end
@@ -311,9 +327,11 @@ function wk.tcp.connect(host, port, options) end
 
 wk.unix = {}
 
+--- Makes a Unix stream socket that neither listens nor is connected.
 ---@return wakeful.Socket? socket, string? message, string? code
 function wk.unix.socket() end
 
+--- Makes a Unix datagram socket that is not bound yet.
 ---@return wakeful.Udp? socket, string? message, string? code
 function wk.unix.datagram() end
 
@@ -323,6 +341,7 @@ function wk.unix.datagram() end
 ---@return wakeful.Listener? listener, string? message, string? code
 function wk.unix.listen(path, options) end
 
+--- Connects to the Unix socket at `path`.
 ---@async
 ---@param path string
 ---@return wakeful.Stream? stream, string? message, string? code
@@ -332,10 +351,11 @@ function wk.unix.connect(path) end
 ---@return wakeful.Stream? first, wakeful.Stream|string second_or_message, string? code
 function wk.unix.pair() end
 
---- A datagram socket. A Unix one takes and gives a path, and no port.
+--- A datagram socket. A Unix one takes and returns a path, and no port.
 ---@class wakeful.Udp: wakeful.HasTimeouts
 local Udp = {}
 
+--- Sends one datagram.
 ---@async
 ---@param data string
 ---@param host? string an address or a name; by default the connected peer
@@ -343,6 +363,7 @@ local Udp = {}
 ---@return true? ok, string? message, string? code
 function Udp:send(data, host, port) end
 
+--- Waits for a datagram, and returns it with its sender. A cancelled call loses none.
 ---@async
 ---@param most? integer bytes; the rest of the datagram is discarded
 ---@return string? data
@@ -350,19 +371,23 @@ function Udp:send(data, host, port) end
 ---@return integer port on a failure, the code
 function Udp:recv(most) end
 
+--- Has the socket hear only this peer, and send to it by default.
 ---@param host string an address, or a name, which may need a wait
 ---@param port? integer
 ---@return true? ok, string? message, string? code
 function Udp:connect(host, port) end
 
+--- Returns the host and port that it is bound to, or its path.
 ---@return string host nil on a failure
 ---@return integer port absent for a path; on a failure, the message
 ---@return string? code
 function Udp:address() end
 
+--- Takes `connect` back.
 ---@return true? ok, string? message, string? code
 function Udp:disconnect() end
 
+--- Binds a socket that is not bound yet.
 ---@param address string numeric, "localhost" or "*"
 ---@param port? integer
 ---@return true? ok, string? message, string? code
@@ -380,28 +405,34 @@ function Udp:readable(seconds) end
 ---@return true? ok, string? message, string? code
 function Udp:writable(seconds) end
 
+--- Joins a multicast group.
 ---@param group string
 ---@param interface? string|integer a name, an index, or for IPv4 a local address
 ---@return true? ok, string? message, string? code
 function Udp:join(group, interface) end
 
+--- Leaves a multicast group.
 ---@param group string
 ---@param interface? string|integer a name, an index, or for IPv4 a local address
 ---@return true? ok, string? message, string? code
 function Udp:leave(group, interface) end
 
+--- Chooses where multicasts are sent.
 ---@param interface? string|integer a name, an index, or for IPv4 a local address
 ---@return true? ok, string? message, string? code
 function Udp:set_multicast_interface(interface) end
 
+--- Returns the host and port that it is connected to, or the path.
 ---@return string host nil on a failure
 ---@return integer port absent for a path; on a failure, the message
 ---@return string? code
 function Udp:peer() end
 
+--- Returns the fd, which stays the socket's.
 ---@return integer? fd, string? message, string? code
 function Udp:fileno() end
 
+--- Closes the socket. Waiting and later calls fail with "ECLOSED".
 ---@return true
 function Udp:close() end
 
@@ -411,6 +442,7 @@ function Udp:close() end
 
 wk.udp = {}
 
+--- Makes a UDP socket and binds it.
 ---@param host string as for wk.tcp.listen
 ---@param port integer
 ---@param options? wakeful.UdpOptions
@@ -424,43 +456,50 @@ function wk.udp.socket(family) end
 
 wk.dns = {}
 
+--- Looks up the numeric addresses of `host`, best first. Fails with "EDNS".
 ---@async
 ---@param host string
 ---@param family? "any"|"ipv4"|"ipv6"
 ---@return string[]? addresses, string? message, string? code
 function wk.dns.resolve(host, family) end
 
+--- Looks up the name of a numeric address.
 ---@async
 ---@param address string
 ---@return string? name, string? message, string? code
 function wk.dns.reverse(address) end
 
+--- Looks up the canonical name of `host`.
 ---@async
 ---@param host string
 ---@return string? name, string? message, string? code
 function wk.dns.canonical(host) end
 
+--- Looks up the port of a service.
 ---@async
 ---@param service string such as "http"
 ---@return integer? port, string? message, string? code
 function wk.dns.port(service) end
 
---- Gives the port's digits if it has no name.
+--- Returns the port's digits if it has no name.
 ---@async
 ---@param port integer
 ---@return string? name, string? message, string? code
 function wk.dns.service(port) end
 
+--- Returns this machine's name.
 ---@return string? name, string? message, string? code
 function wk.dns.hostname() end
 
 wk.hash = {}
 
+--- Hashes `data` with one of OpenSSL's algorithms.
 ---@param algorithm string such as "sha256"
 ---@param data string
 ---@return string? bytes, string? message, string? code
 function wk.hash.digest(algorithm, data) end
 
+--- Computes the HMAC of `data` under `key`.
 ---@param algorithm string
 ---@param key string
 ---@param data string
@@ -532,6 +571,7 @@ wk.tls = {}
 ---@type boolean
 wk.tls.supported = true
 
+--- Connects and secures the connection. By default it checks the certificate and the name.
 ---@async
 ---@param host string
 ---@param port integer
@@ -539,14 +579,17 @@ wk.tls.supported = true
 ---@return wakeful.Stream? stream, string? message, string? code
 function wk.tls.connect(host, port, options) end
 
+--- Makes a context for any number of clients. It blocks while it reads files.
 ---@param options? wakeful.TlsClientOptions
 ---@return wakeful.TlsContext? context, string? message, string? code
 function wk.tls.client(options) end
 
+--- Makes a context for a server's connections. It blocks while it reads files.
 ---@param options wakeful.TlsServerOptions
 ---@return wakeful.TlsContext? context, string? message, string? code
 function wk.tls.server(options) end
 
+--- Describes a certificate.
 ---@param encoded string PEM or DER
 ---@return wakeful.Certificate? certificate, string? message, string? code
 function wk.tls.certificate(encoded) end

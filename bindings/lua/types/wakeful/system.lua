@@ -1,5 +1,5 @@
 ---@meta
--- Files, processes and signals. A call that can fail gives nil, a message and a code.
+-- Files, processes and signals. A call that can fail returns nil, a message and a code.
 
 ---@class wakeful
 local wk = {}
@@ -18,6 +18,7 @@ local wk = {}
 
 wk.fs = {}
 
+--- Opens a file as a stream.
 ---@async
 ---@param path string
 ---@param mode? "r"|"w"|"a"|"x"|"r+"|"w+"|"a+"|"x+"|string "x" creates a file that must not exist
@@ -25,12 +26,14 @@ wk.fs = {}
 ---@return wakeful.Stream? stream, string? message, string? code
 function wk.fs.open(path, mode, options) end
 
+--- Reads a whole file.
 ---@async
 ---@param path string
 ---@param options? { limit: integer? } 64 MiB by default
 ---@return string? data, string? message, string? code
 function wk.fs.read(path, options) end
 
+--- Writes a whole file, or with the mode "a" appends to it.
 ---@async
 ---@param path string
 ---@param data string
@@ -54,6 +57,7 @@ function wk.fs.replace(path, data, options) end
 ---@return true? ok, string? message, string? code
 function wk.fs.copy(from, to, options) end
 
+--- Describes a file, and follows a symbolic link.
 ---@async
 ---@param path string
 ---@return wakeful.Stat? facts, string? message, string? code
@@ -71,40 +75,47 @@ function wk.fs.lstat(path) end
 ---@return string[]? names, string? message, string? code
 function wk.fs.list(path) end
 
+--- Makes a directory. With `parents` it makes missing parents, and the directory may exist.
 ---@async
 ---@param path string
 ---@param options? { parents: boolean?, permissions: integer? }
 ---@return true? ok, string? message, string? code
 function wk.fs.mkdir(path, options) end
 
+--- Removes a file, a link or an empty directory; with `recursive`, also all that it holds.
 ---@async
 ---@param path string
 ---@param options? { recursive: boolean? }
 ---@return true? ok, string? message, string? code
 function wk.fs.remove(path, options) end
 
+--- Renames `from`, and replaces `to` if that exists.
 ---@async
 ---@param from string
 ---@param to string
 ---@return true? ok, string? message, string? code
 function wk.fs.rename(from, to) end
 
+--- Makes `path` a symbolic link to `target`.
 ---@async
 ---@param target string
 ---@param path string
 ---@return true? ok, string? message, string? code
 function wk.fs.symlink(target, path) end
 
+--- Returns the target of a symbolic link.
 ---@async
 ---@param path string
 ---@return string? target, string? message, string? code
 function wk.fs.readlink(path) end
 
+--- Returns the absolute path, with no link in it.
 ---@async
 ---@param path string
 ---@return string? absolute, string? message, string? code
 function wk.fs.realpath(path) end
 
+--- Sets a file's permissions.
 ---@async
 ---@param path string
 ---@param permissions integer such as tonumber("644", 8)
@@ -119,6 +130,7 @@ function wk.fs.tmpdir(prefix) end
 
 ---@alias wakeful.Change "created"|"modified"|"removed"|"overflow"|"unwatched"
 
+--- The changes to a file or a directory.
 ---@class wakeful.Watcher
 local Watcher = {}
 
@@ -129,6 +141,7 @@ local Watcher = {}
 ---@return string? code of a failure, or of why a directory is unwatched
 function Watcher:next() end
 
+--- Stops watching. Waiting and later calls fail with "ECLOSED".
 ---@return true
 function Watcher:close() end
 
@@ -169,6 +182,7 @@ function wk.fs.watch(path, options) end
 ---@field stdout? string
 ---@field stderr? string
 
+--- A child process, with a stream for each of its pipes.
 ---@class wakeful.Child
 ---@field pid integer
 ---@field stdin? wakeful.Stream
@@ -176,10 +190,12 @@ function wk.fs.watch(path, options) end
 ---@field stderr? wakeful.Stream
 local Child = {}
 
+--- Waits for the child's end. A cancel leaves it running.
 ---@async
 ---@return wakeful.Exit? exit, string? message, string? code
 function Child:wait() end
 
+--- Sends a signal, unless the child has been reaped.
 ---@param signal? string|integer "TERM" by default
 ---@return true? ok, string? message, string? code
 function Child:kill(signal) end
@@ -207,9 +223,11 @@ function wk.process.run(command) end
 ---@return wakeful.Child? child, string? message, string? code
 function wk.process.spawn(command) end
 
+--- Returns our own process id.
 ---@return integer id of this process
 function wk.process.pid() end
 
+--- A signal that is being caught.
 ---@class wakeful.SignalWatch
 local SignalWatch = {}
 
@@ -218,6 +236,7 @@ local SignalWatch = {}
 ---@return integer? number, string? message, string? code
 function SignalWatch:wait() end
 
+--- Stops catching the signal. After its last watch, the earlier handler is back.
 ---@return true
 function SignalWatch:close() end
 
@@ -234,10 +253,12 @@ function wk.signal.watch(signal) end
 ---@return integer? number, string? message, string? code
 function wk.signal.wait(signal) end
 
+--- Returns a signal's number on this platform.
 ---@param signal string|integer
 ---@return integer
 function wk.signal.number(signal) end
 
+--- Returns a signal's name.
 ---@param signal string|integer
 ---@return string? name such as "SIGTERM"
 function wk.signal.name(signal) end

@@ -14,6 +14,7 @@
 
 WK_BEGIN_DECLS
 
+/* The name of the capsule that holds the wk_python_api. */
 #define WK_PYTHON_CAPSULE "wakeful._native._C_API"
 
 /* How a Python object becomes a value. */
@@ -32,6 +33,7 @@ enum {
 /* Turns a future's outcome, which it borrows, into the result of an `await`, or raises. */
 typedef PyObject *(*wk_python_finish)(PyObject *owner, const wk_value *outcome, bool failed);
 
+/* The functions of the binding, which wk_python_import returns. */
 typedef struct wk_python_api {
     uint32_t size;
 

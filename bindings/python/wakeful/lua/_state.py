@@ -28,6 +28,7 @@ class Stats:
     memory: int
     """The bytes that count against its memory_limit, garbage included."""
     tasks: int
+    """Tasks that have not ended."""
     calls: int
     """Calls from Python that are in flight. Each is one of the tasks."""
 
