@@ -4,6 +4,7 @@
 #   make test     the C, Lua, Python and host suites; or test-native, test-python, test-hosts
 #   make abi      the ABI gate; abi-baseline records the ABI anew
 #   make lint     formatters, linters and type checks
+#   make docs     the manual as a site with search, in build/site; fails on a broken link
 #   make stress   the C stress test
 #   make soak     long property tests, and ten minutes of the demo service under unruly clients
 #   make dist     the sdist, the wheel and the source rock, in dist/; test-dist tries each
@@ -18,7 +19,7 @@ sources := CMakeLists.txt setup.py pyproject.toml \
     $(shell find cmake csrc bindings -type f ! -name '*.pyc' ! -path '*.egg-info/*')
 
 .PHONY: demo native test test-native test-python test-hosts abi abi-baseline lint stress bench clean
-.PHONY: soak dist test-dist
+.PHONY: soak dist test-dist docs
 .DELETE_ON_ERROR:
 
 demo: .venv/demo.stamp
@@ -50,6 +51,12 @@ abi-baseline: native | packages-abi
 
 lint: .venv/lint.stamp
 	tools/lint.sh .venv
+
+# The Python reference is read from the installed package.
+docs: .venv/test.stamp build/venv-docs/stamp
+	.venv/bin/python tools/docs.py
+	NO_MKDOCS_2_WARNING=1 build/venv-docs/bin/mkdocs build
+	@echo "To read it: $(PYTHON) -m http.server --bind 127.0.0.1 --directory build/site"
 
 stress: | packages-test
 	tools/build.sh build/stress stress -DWAKEFUL_LTO=OFF -DWAKEFUL_BINDINGS=OFF
@@ -96,6 +103,10 @@ build/deploy/stamp: pyproject.toml | .venv/test.stamp
 
 build/venv-dist/stamp: tools/dist-requirements.txt | packages-dist
 	tools/venv.sh build/venv-dist $(PYTHON) -r tools/dist-requirements.txt
+	@touch $@
+
+build/venv-docs/stamp: tools/docs-requirements.txt | packages-demo
+	tools/venv.sh build/venv-docs $(PYTHON) --no-compile -r tools/docs-requirements.txt
 	@touch $@
 
 packages-%:

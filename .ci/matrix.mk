@@ -8,7 +8,7 @@ unavailable := python-3.15t
 own_python := python-$(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
 
 .PHONY: matrix asan tsan luas portable python-asan python-tsan cpython-tests $(pythons)
-matrix: python-asan test-dist abi asan $(filter-out $(own_python) $(unavailable),$(pythons)) python-tsan tsan luas portable
+matrix: python-asan test-dist abi asan $(filter-out $(own_python) $(unavailable),$(pythons)) python-tsan tsan luas portable docs
 
 ctest := ctest --parallel 2 --output-on-failure --no-tests=error --test-dir
 debug := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1

@@ -15,6 +15,19 @@ DECLARATION = re.compile(r"^WK_API ([^;(]*?)\b(\w+)\(([^;]*)\);", re.MULTILINE)
 # A comment describes the declarations between it and the next empty line.
 GROUP = re.compile(r"^(/\*(?:(?!\*/).)*\*/\n)?((?:WK_API [^;]*;\n)+)", re.MULTILINE | re.DOTALL)
 
+# The things that stand at the top level of a header, each from the start of a line.
+PIECE = re.compile(
+    r"""^(?: (?P<comment> /\*.*?\*/ )
+           | (?P<macro> \#define (?:[^\n]*\\\n)* [^\n]* )
+           | (?P<inline> static\ inline [^{]*? ) \ \{\n .*? ^\}
+           | (?P<declaration> (?:typedef\ |enum\ ) [^;{]* \{ (?: [^\n]*\} | .*?^\} ) [^;]* ; [^\n]*
+                            | (?:typedef|WK_API)\  [^;]* ; )
+           | [^\n]* )\n""",
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
+)
+# Include guards, what only decorates declarations, and helpers, whose names end in an underscore.
+UNLISTED = re.compile(r"WAKEFUL_\w+|WK_API|WK_\w+_DECLS|\w+__\w+|\w+_")
+
 
 @dataclass(frozen=True)
 class Function:
@@ -25,6 +38,14 @@ class Function:
 
     def __str__(self) -> str:
         return f"{self.result}{self.name}({self.parameters})"
+
+
+@dataclass
+class Entry:
+    """A comment and the declarations that it describes. A remark between entries has none."""
+
+    comment: str
+    declarations: list[str]
 
 
 def prose(comment: str) -> str:
@@ -42,6 +63,32 @@ def functions(header: Path) -> list[Function]:
         for comment, group in GROUP.findall(header.read_text())
         for result, name, parameters in DECLARATION.findall(group)
     ]
+
+
+def names(declaration: str) -> list[str]:
+    """What a declaration defines."""
+    code = COMMENT.sub("", declaration).strip()
+    if code.startswith("enum"):
+        return re.findall(r"[{,]\s*(\w+)", code)
+    if code.startswith("#define"):
+        return re.findall(r"^#define (\w+)", code)
+    if code.startswith("typedef"):
+        return re.findall(r"(\w+);$", code) or re.findall(r"\(\*(\w+)\)", code)[:1]
+    return re.findall(r"(\w+)\(", code)[:1]
+
+
+def entries(header: Path) -> list[Entry]:
+    """All that the header declares after its introduction. Inline functions lose their bodies."""
+    found = [Entry("", [])]
+    for piece in list(PIECE.finditer(header.read_text()))[1:]:
+        code = piece["macro"] or piece["declaration"] or (piece["inline"] and f"{piece['inline']};")
+        if not code:
+            found.append(Entry(prose(piece["comment"] or ""), []))
+        elif not all(map(UNLISTED.fullmatch, names(code))):
+            found[-1].declarations.append(code)
+        elif not found[-1].declarations and not names(code)[0].endswith("_"):
+            found[-1].comment = ""
+    return [entry for entry in found if entry.comment or entry.declarations]
 
 
 def library_headers() -> list[Path]:

@@ -30,7 +30,7 @@ check clang-format format_c
 check "ruff format" "$bin/ruff" format --check --quiet
 check "ruff check" "$bin/ruff" check --quiet
 check mypy "$bin/mypy"
-check "C reference" "$bin/python" tools/reference.py check
+check references "$bin/python" tools/reference.py check
 check includes "$bin/python" tools/includes.py
 check luacheck luacheck --quiet --no-color .
 check clang-tidy tidy_c

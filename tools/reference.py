@@ -1,7 +1,8 @@
-"""Writes docs/c-reference.md from the public headers. Usage: reference.py check|update
+"""The C reference, from the public headers. Usage: reference.py check
 
-Both fail if a function's comment leaves its ownership or its threads unsaid. The patterns below are
-the wording that counts.
+`make docs` writes the pages, and they are not committed. `check` fails if a declaration in a header
+or a function in Lua's type files has no comment, or if a C function's comment leaves its ownership
+or its threads unsaid. The patterns below are the wording that counts.
 """
 
 import re
@@ -9,33 +10,8 @@ import sys
 from pathlib import Path
 
 import headers
-from headers import Function
-
-PAGE = headers.PROJECT / "docs/c-reference.md"
-PREFACE = """\
-# C reference
-
-Every function of the library and of the header for Lua hosts. `python3 tools/reference.py update`
-writes this page from the headers, which also describe the types and constants. Start with the
-[C guide](c.md) or [Embedding](embedding.md).
-
-| Ownership | Meaning |
-|---|---|
-| takes | The argument is no longer yours, even if the call fails, unless it says "on success". |
-| gives | You own the result, and have to pass it on, or drop, release or free it. |
-| lends | The result is not yours. The description says how long it lasts. |
-| none | Nothing changes hands. |
-
-An argument that is not taken is borrowed: for the call, unless the description says for how long.
-
-| Thread | Meaning |
-|---|---|
-| any | Any thread. Calls may overlap, except where the text says that something has one owner. |
-| one at a time | Any thread, but calls on one object must not overlap. |
-| the future's | The thread that the future is bound to; or, if it is Send, any one at a time. |
-| polling | The thread that is polling, inside that poll. |
-| owner | The thread that owns the LocalSet. |
-"""
+import reference_lua
+from headers import Entry, Function
 
 THREAD_RULES = {
     "the future's": r"On the future's thread",
@@ -88,7 +64,7 @@ def argument_rule(function: Function, kind: str, name: str) -> str | None:
         rf"(?:Gives the caller|caller owns) `\*{name}`", comment
     )
     if kind.endswith("**") or (kind in ("wk_value *", "wk_future *") and is_output):
-        return f"{'lends' if 'Lends' in comment else 'gives'} `*{name}`"
+        return f"`*{name}` is borrowed" if "Lends" in comment else f"you own `*{name}`"
     if kind in ("wk_value *", "wk_future *", "wk_join *"):
         if re.search(rf"(?:Gives the caller|Returns the \w+ in) [^.]*`{name}`", comment):
             return None
@@ -99,15 +75,15 @@ def argument_rule(function: Function, kind: str, name: str) -> str | None:
 def result_rule(function: Function) -> str | None:
     kind = function.result.strip()
     if kind in OWNED_TYPES:
-        return f"gives the {kind.removeprefix('wk_')}"
+        return f"you own the {kind.removeprefix('wk_')}"
     if not kind.endswith("*") and kind != "wk_waker":
         return None
     if "_retain" in function.name:
-        return "gives a reference"
+        return "you own the new reference"
     if GIVEN.search(function.comment):
-        return "gives the result"
+        return "you own the result"
     if LENT.search(function.comment):
-        return "lends the result"
+        return "the result is borrowed"
     raise UnsaidError("it does not say who owns its result")
 
 
@@ -115,45 +91,89 @@ def ownership(function: Function) -> str:
     if RELEASES.search(function.name):
         return f"takes `{parameters(function)[0][1]}`"
     rules = [argument_rule(function, kind, name) for kind, name in parameters(function)]
-    return "; ".join(filter(None, [*rules, result_rule(function)])) or "none"
+    return "; ".join(filter(None, [*rules, result_rule(function)])) or "nothing changes hands"
 
 
 def markdown(text: str) -> str:
     """Sets the C names in a comment as code, outside what is code already."""
     parts = re.split(r"(`[^`]*`|^    .*$)", text, flags=re.MULTILINE)
-    parts[::2] = [re.sub(r"\b(?:wk|WK|lua|LUA)_\w*", r"`\g<0>`", part) for part in parts[::2]]
-    return "".join(parts)
+    name = r"<wakeful/\w+\.h>|\b(?:wk|WK|lua|LUA)_\w*"
+    parts[::2] = [re.sub(name, r"`\g<0>`", part) for part in parts[::2]]
+    return re.sub(r":\n(?=- )", ":\n\n", "".join(parts))
 
 
-def section(header: Path, faults: list[str]) -> str:
+def shown(declaration: str) -> str:
+    """A declaration without WK_API, and a macro with parameters without its body."""
+    if declaration.startswith("WK_API "):
+        return declaration.removeprefix("WK_API ").replace("\n" + " " * len("WK_API "), "\n")
+    return re.sub(r"(?s)^(#define \w+\([^)]*\)).*", r"\1", declaration)
+
+
+def rules(functions: list[Function], introduction: str) -> str:
+    """One line for functions that share their rules, and else a line for each."""
+    lines = {
+        each.name: f"**Ownership:** {ownership(each)}. "
+        f"**Thread:** {thread_rule(each, introduction)}."
+        for each in functions
+    }
+    if len(set(lines.values())) > 1:
+        return "<br>".join(f"`{name}`: {line}" for name, line in lines.items())
+    return next(iter(lines.values()), "")
+
+
+def section(entry: Entry, functions: dict[str, Function], introduction: str) -> str:
+    if not entry.declarations:
+        return markdown(entry.comment)
+    if not entry.comment:
+        raise UnsaidError("it has no comment")
+    names = [name for code in entry.declarations for name in headers.names(code)]
+    title = ", ".join(names) if len(names) <= 4 else f"{names[0]} and others"
+    anchors = "".join(f'<a id="{name}"></a>' for name in names[1:])
+    code = "\n".join(map(shown, entry.declarations))
+    said = rules([functions[name] for name in names if name in functions], introduction)
+    parts = [f"## {title} {{#{names[0]}}}", anchors, f"```c\n{code}\n```", markdown(entry.comment)]
+    return "\n\n".join(filter(None, [*parts, said]))
+
+
+def page(header: Path, faults: list[str]) -> str:
     introduction = headers.introduction(header)
-    rows, previous = [], None
-    for function in headers.functions(header):
+    functions = {function.name: function for function in headers.functions(header)}
+    parts = [
+        f"# {header.name}",
+        f"`#include <wakeful/{header.name}>`, from the [C reference](../c-reference.md).",
+        markdown(introduction),
+    ]
+    for entry in headers.entries(header):
         try:
-            rules = f"{ownership(function)} | {thread_rule(function, introduction)}"
+            parts.append(section(entry, functions, introduction))
         except UnsaidError as error:
-            faults.append(f"{header.name}: {function.name}: {error}")
-            continue
-        description = "As above." if previous == function.comment != "" else function.comment
-        previous = function.comment
-        rows.append(f"| `{function}` | {markdown(description)} | {rules} |\n")
-    table = "\n| Function | Description | Ownership | Thread |\n|---|---|---|---|\n" if rows else ""
-    title = f"[{header.name}](../{header.relative_to(headers.PROJECT)})"
-    return f"\n## {title}\n\n{markdown(introduction)}\n{table}{''.join(rows)}"
+            faults.append(f"{header.name}: {headers.names(entry.declarations[0])[0]}: {error}")
+    return "\n\n".join(parts) + "\n"
 
 
-def main(action: str) -> str | None:
-    faults: list[str] = []
-    public = (*headers.library_headers(), headers.LUA_HEADER)
-    page = PREFACE + "".join(section(header, faults) for header in public)
-    if faults:
-        return "\n".join(faults)
-    if action == "update":
-        PAGE.write_text(page)
-    elif PAGE.read_text() != page:
-        return "docs/c-reference.md is stale: run python3 tools/reference.py update"
-    return None
+def public_headers() -> list[Path]:
+    steps = headers.INCLUDE / "wakeful/steps.h"
+    return sorted(
+        [*headers.library_headers(), steps, headers.LUA_HEADER, headers.PYTHON_HEADER],
+        key=lambda header: header.name,
+    )
+
+
+def contents() -> str:
+    """A table of the headers, each with the first sentence of its introduction."""
+    rows = ["| Header | Holds |", "|---|---|"]
+    for header in public_headers():
+        summary = re.split(r"(?<=\.) ", " ".join(headers.introduction(header).split()))[0]
+        rows.append(f"| [{header.name}](c/{header.stem}.md) | {markdown(summary)} |")
+    return "\n".join(rows)
+
+
+def check() -> str | None:
+    faults = reference_lua.faults()
+    for header in public_headers():
+        page(header, faults)
+    return "\n".join(faults) or None
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]) if sys.argv[1:] in (["check"], ["update"]) else __doc__)
+    sys.exit(check() if sys.argv[1:] == ["check"] else __doc__)

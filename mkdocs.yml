@@ -1,0 +1,69 @@
+# `make docs` gathers the pages with tools/docs.py, and then builds this. The site loads nothing
+# from another host.
+site_name: Wakeful
+docs_dir: build/manual
+site_dir: build/site
+use_directory_urls: false
+
+strict: true
+validation:
+  absolute_links: warn
+  anchors: warn
+  unrecognized_links: warn
+
+theme:
+  name: material
+  font: false
+  icon:
+    logo: material/alarm
+  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  palette:
+    - {media: "(prefers-color-scheme: light)", scheme: default}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate}
+extra_css: [site.css]
+
+markdown_extensions:
+  - attr_list
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+
+not_in_nav: |
+  /c/
+  /source/
+
+nav:
+  - Start:
+      - Overview: index.md
+      - install.md
+      - cancellation.md
+  - Python:
+      - The event loop: python.md
+      - python-deploy.md
+      - I/O: python-io.md
+      - Threads and channels: python-threads.md
+      - Reference: python-reference.md
+  - Lua:
+      - Tasks: lua.md
+      - I/O: lua-io.md
+      - More cores: lua-pool.md
+      - Network libraries: lua-libraries.md
+      - Reference: lua-reference.md
+  - C:
+      - The library: c.md
+      - futures.md
+      - embedding.md
+      - binding.md
+      - Reference: c-reference.md
+  - Across languages:
+      - interop.md
+      - plugins.md
+      - files.md
+      - hangs.md
+  - About:
+      - performance.md
+      - compatibility.md
+      - changelog.md
+      - building.md
+      - architecture.md
+      - contributing.md
