@@ -22,7 +22,7 @@ THREAD_RULES = {
     "any": r"Any thread|(?:runs?|work) on any thread|See waiter\.h",
 }
 OWNED_TYPES = ("wk_future", "wk_value", "wk_factory")
-RELEASES = re.compile(r"_(?:free|release|release_sender|drop|detach)$")
+RELEASES = re.compile(r"_(?:free|release|release_sender|release_receiver|drop|detach)$")
 TAKEN = re.compile(r"\b[Tt]akes? (?:one reference to |the `count` values in )?`\*?(\w+)`")
 GIVEN = re.compile(r"Gives (?:the caller|a new)|Returns a new|[Tt]he caller owns")
 LENT = re.compile(r"\b(?:[Bb]orrowed|static|Lends)\b")

@@ -21,6 +21,7 @@ typedef struct wk__scope {
     bool *is_interrupted;       /* of that runtime's batch, which a fork has to end */
     struct wk_handle *handle;
     struct wk_local_set *set;
+    struct wk__root *root;         /* of the block_on whose future it is polling */
     struct wk__deferred *deferred; /* NULL where a yield need not wait for a driver poll */
 } wk__scope;
 

@@ -12,6 +12,7 @@ wk_status wk__driver_init(wk__driver *driver, wk__scheduler *scheduler) {
     }
     driver->scheduler = scheduler;
     driver->fork_generation = wk__fork_generation;
+    driver->last_thread = wk__thread_id();
     wk__list_init(&driver->sources);
     wk__list_init(&driver->fired);
     wk__wheel_init(&driver->wheel);

@@ -24,6 +24,7 @@ typedef struct wk__driver {
     WK__ATOMIC(bool) is_stopping;      /* timers and sources return WK_E_CLOSED */
     WK__ATOMIC(uint64_t) elapsed;      /* the clock when timers last fired */
     WK__ATOMIC(int64_t) awaited_count; /* foreground sources with a waker stored */
+    WK__ATOMIC(uint64_t) last_thread;  /* that drove the runtime, or else built it */
     wk__clock clock;
     wk__poller poller;
 

@@ -192,7 +192,7 @@ void wk__source_free(wk_io *io) {
 }
 
 int32_t wk_io_fd(const wk_io *io) {
-    return io->registration.fd;
+    return io ? io->registration.fd : -1;
 }
 
 static wk_status check(const wk_io *io, uint32_t state, uint32_t direction) {
@@ -229,7 +229,9 @@ wk_status wk_io_poll(wk_io *io, uint32_t direction, wk_waker waker) {
 }
 
 void wk_io_clear(wk_io *io, uint32_t directions) {
-    wk__fetch_and(&io->state, ~((directions & BOTH) << READY_SHIFT));
+    if (io) {
+        wk__fetch_and(&io->state, ~((directions & BOTH) << READY_SHIFT));
+    }
 }
 
 void wk__source_assume_ready(wk_io *io, uint32_t directions) {
@@ -237,6 +239,9 @@ void wk__source_assume_ready(wk_io *io, uint32_t directions) {
 }
 
 void wk_io_forget(wk_io *io, uint32_t directions) {
+    if (!io) {
+        return;
+    }
     stop_waiting(io, directions);
     each_waker(io, directions, wk_atomic_waker_clear);
 }

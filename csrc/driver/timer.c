@@ -7,6 +7,7 @@
 #include "driver/timer.h"
 
 #include "base/alloc.h"
+#include "future/root.h"
 
 #include <wakeful/describe.h>
 #include <wakeful/inline.h>
@@ -14,11 +15,15 @@
 /* Beside the flags of a change: by firing or by wk_unschedule, whichever came first. */
 enum { JOB_TAKEN = 1 };
 
+/* How long another thread has to begin driving, once a timer is due. */
+#define UNDRIVEN_PATIENCE (3 * WK_SECOND)
+
 struct wk_timer {
     wk__wheel_entry entry;
     WK__ATOMIC(uint64_t) deadline;
     WK__ATOMIC(uint32_t) state;
-    bool is_armed; /* the user's: the holder may know of this timer */
+    bool is_armed;        /* the user's: the holder may know of this timer */
+    uint64_t gives_up_at; /* the user's: in real time, if it is due and not driven; or 0 */
     wk__driver *driver;
     wk_job *job;
     wk_atomic_waker waker;
@@ -101,6 +106,7 @@ wk_status wk__timer_new(wk__driver *driver, uint64_t deadline, wk_job *job, wk_t
     timer->deadline = deadline;
     timer->state = 0;
     timer->is_armed = false;
+    timer->gives_up_at = 0;
     timer->driver = driver;
     timer->job = job;
     timer->waker = (wk_atomic_waker){0};
@@ -141,14 +147,18 @@ bool wk_unschedule(wk_timer *timer) {
 }
 
 void wk_timer_reset(wk_timer *timer, uint64_t deadline) {
+    if (!timer) {
+        return;
+    }
     wk__store(&timer->deadline, deadline);
+    timer->gives_up_at = 0;
     if (timer->is_armed) {
         arm(timer);
     }
 }
 
 uint64_t wk_timer_deadline(const wk_timer *timer) {
-    return wk__load(&timer->deadline);
+    return timer ? wk__load(&timer->deadline) : WK_FOREVER;
 }
 
 static wk_status check(const wk_timer *timer) {
@@ -161,8 +171,34 @@ static wk_status check(const wk_timer *timer) {
     return wk__load(&timer->driver->is_stopping) ? WK_E_CLOSED : WK_E_AGAIN;
 }
 
+/* For a block_on's own future. If this thread is the one that drives the timer's runtime, and now
+ * does not, the timer may never fire. That is not certain, since another thread may be about to
+ * take over: hence the patience. A runtime that another thread drove last may just be between two
+ * ticks, for any length of time. */
+static WK__COLD wk_status check_driven(wk_timer *timer, wk__root *root, wk_waker waker) {
+    wk__driver *driver = timer->driver;
+    if (wk__stat_get(&driver->last_thread) != wk__this_thread.id) {
+        return WK_E_AGAIN;
+    }
+    uint64_t deadline = wk__load(&timer->deadline);
+    if (deadline <= wk__clock_now(&driver->clock) ||
+        (deadline != WK_FOREVER && wk__load(&driver->clock.mode) == WK_CLOCK_JUMPING)) {
+        uint64_t now = wk__monotonic();
+        timer->gives_up_at = timer->gives_up_at ? timer->gives_up_at : now + UNDRIVEN_PATIENCE;
+        if (now >= timer->gives_up_at) {
+            return WK_E_NOT_DRIVEN;
+        }
+    }
+    return wk__root_recheck_soon(root, waker) ? WK_E_AGAIN : WK_E_NO_MEMORY;
+}
+
 wk_status wk_timer_poll(wk_timer *timer, wk_waker waker) {
     wk_status status = timer ? check(timer) : WK_E_INVALID;
+    const wk__scope *scope = &wk__this_thread.scope;
+    if (wk__unlikely(scope->root) && status == WK_E_AGAIN &&
+        scope->core != timer->driver->scheduler) {
+        status = check_driven(timer, scope->root, waker);
+    }
     if (status != WK_E_AGAIN) {
         return status;
     }
@@ -206,6 +242,9 @@ void wk__timers_stop(wk__driver *driver) {
 }
 
 void wk_describe_timer(wk_description *out, const char *kind, wk_timer *timer) {
+    if (!timer) {
+        return;
+    }
     uint64_t now = wk__clock_now(&timer->driver->clock);
     wk_describe_deadline(out, kind, wk__time_until(wk_timer_deadline(timer), now));
 }

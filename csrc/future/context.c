@@ -10,7 +10,7 @@ wk_context wk_context_new(wk_waker waker) {
     return (wk_context){.waker = waker, .budget = WK_COOP_BUDGET};
 }
 
-static bool defer(wk__deferred *deferred, wk_waker waker) {
+bool wk__deferred_add(wk__deferred *deferred, wk_waker waker) {
     if (deferred->count > 0 && wk_waker_equal(deferred->wakers[deferred->count - 1], waker)) {
         return true;
     }
@@ -42,7 +42,7 @@ void wk__deferred_free(wk__deferred *deferred) {
 static WK__NOINLINE wk_poll yield_by_waker(wk_waker waker) {
     /* With no driver to wait for, or no memory, an early return is better than none. */
     wk__deferred *deferred = wk__this_thread.scope.deferred;
-    if (!deferred || !defer(deferred, waker)) {
+    if (!deferred || !wk__deferred_add(deferred, waker)) {
         wk_waker_wake(waker);
     }
     return WK_PENDING;

@@ -56,6 +56,9 @@ static inline bool wk__deferred_is_empty(const wk__deferred *deferred) {
     return wk__queue_is_empty(&deferred->tasks) && deferred->count == 0;
 }
 
+/* Keeps a clone of `waker`. False if there is no memory. */
+bool wk__deferred_add(wk__deferred *deferred, wk_waker waker);
+
 /* Wakes and drops the wakers. The tasks are the caller's to queue. */
 void wk__deferred_wake(wk__deferred *deferred);
 void wk__deferred_free(wk__deferred *deferred);

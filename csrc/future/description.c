@@ -62,6 +62,9 @@ const char *wk__format_duration(uint64_t duration, char text[WK__DURATION_SIZE])
 
 void wk__record_add(wk_description *out, wk__record_kind kind, uint64_t number, const char *text,
                     const char *second) {
+    if (!out) {
+        return;
+    }
     enum { ALIGNMENT = _Alignof(wk__record) };
     enum { LARGEST = sizeof(wk__record) + 2 * (size_t)(WK__LONGEST_TEXT + 1) + ALIGNMENT };
     if (out->brief || out->status != WK_OK) {
@@ -99,7 +102,7 @@ bool wk__describe_in_place(wk_description *out, wk_future future) {
 }
 
 void wk_describe_future(wk_description *out, wk_future future) {
-    if (!future.vtable || out->brief || out->depth >= MOST_DEPTH) {
+    if (!out || !future.vtable || out->brief || out->depth >= MOST_DEPTH) {
         return;
     }
     out->depth++;
@@ -110,6 +113,9 @@ void wk_describe_future(wk_description *out, wk_future future) {
 }
 
 void wk_describe_wait(wk_description *out, const char *kind, const char *format, ...) {
+    if (!out) {
+        return;
+    }
     char detail[WK__LONGEST_TEXT + 1] = "";
     if (format && !out->brief) {
         va_list arguments;
@@ -146,7 +152,7 @@ void wk_describe_frame(wk_description *out, const char *file, int32_t line, cons
 }
 
 void wk_describe_label(wk_description *out, uint32_t label, const char *text) {
-    if (!text || label > WK_LABEL_SITE) {
+    if (!out || !text || label > WK_LABEL_SITE) {
         return;
     }
     if (!out->brief) {
@@ -163,11 +169,11 @@ void wk_describe_alias(wk_description *out, uint64_t key) {
 }
 
 void wk_describe_proxy(wk_description *out) {
-    if (out->depth == 0 && out->may_be_proxy) {
+    if (out && out->depth == 0 && out->may_be_proxy) {
         wk__record_add(out, WK__RECORD_PROXY, 0, NULL, NULL);
     }
 }
 
 bool wk_description_is_brief(const wk_description *out) {
-    return out->brief != NULL;
+    return out && out->brief != NULL;
 }

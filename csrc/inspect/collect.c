@@ -33,7 +33,7 @@ void wk_dump_free(wk_dump *dump) {
 }
 
 uint64_t wk_dump_running(const wk_dump *dump) {
-    return dump->running;
+    return dump ? dump->running : 0;
 }
 
 void wk_dump_add_task(wk_dump *dump, wk_task *task) {
@@ -43,6 +43,9 @@ void wk_dump_add_task(wk_dump *dump, wk_task *task) {
 }
 
 wk_description *wk_dump_describe(wk_dump *dump, uint64_t key, uint32_t state) {
+    if (!dump) {
+        return NULL;
+    }
     wk_description *out = &dump->description;
     wk__record_add(out, WK__RECORD_BEGIN, key, NULL, NULL);
     if (state < WK_TASK_AS_FOUND) {
@@ -53,7 +56,9 @@ wk_description *wk_dump_describe(wk_dump *dump, uint64_t key, uint32_t state) {
 }
 
 void wk_dump_set_thread(wk_dump *dump, const char *name) {
-    wk__record_add(&dump->description, WK__RECORD_THREAD, 0, name, NULL);
+    if (dump) {
+        wk__record_add(&dump->description, WK__RECORD_THREAD, 0, name, NULL);
+    }
 }
 
 /* The rest of this part runs on the holder's thread, or in a snapshot. */

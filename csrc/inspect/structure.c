@@ -110,6 +110,10 @@ static void push_task(builder *self, const wk__node *node) {
 }
 
 wk_status wk_dump_tasks(const wk_dump *dump, wk_value *out) {
+    if (!dump) {
+        *out = wk_nil();
+        return WK_E_INVALID;
+    }
     builder self = {0};
     self.status = wk__graph_build(dump, &self.graph);
     for (size_t index = 0; index < self.graph.count && self.status == WK_OK; index++) {

@@ -292,6 +292,9 @@ static void put_forest(writer *self) {
 
 wk_status wk_dump_text(const wk_dump *dump, wk_value *out) {
     *out = wk_nil();
+    if (!dump) {
+        return WK_E_INVALID;
+    }
     writer self = {0};
     self.status = wk__graph_build(dump, &self.graph);
     size_t bytes = (self.graph.count + 1) * (sizeof *self.order + sizeof *self.marks);

@@ -57,6 +57,9 @@ wk_status wk_watchdog_new(wk_handle *handle, uint64_t threshold, wk_watchdog **o
 }
 
 bool wk_watchdog_is_held(const wk_watchdog *watchdog) {
+    if (!watchdog) {
+        return false;
+    }
     progress now = read_progress(watchdog->handle);
     return now.busy_from != 0 && memcmp(&now, &watchdog->seen, sizeof now) == 0;
 }

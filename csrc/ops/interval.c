@@ -47,7 +47,9 @@ void wk_interval_free(wk_interval *interval) {
 }
 
 void wk_interval_reset(wk_interval *interval, uint64_t start) {
-    wk_timer_reset(interval->timer, start);
+    if (interval) {
+        wk_timer_reset(interval->timer, start);
+    }
 }
 
 static uint64_t tick_after(const wk_interval *interval, uint64_t due) {

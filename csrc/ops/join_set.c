@@ -92,7 +92,7 @@ wk_status wk_join_set_spawn_local(wk_join_set *set, wk_future future) {
 }
 
 size_t wk_join_set_length(const wk_join_set *set) {
-    return set->group->length;
+    return set ? set->group->length : 0;
 }
 
 static void for_each_task(wk_join_set *set, void (*action)(wk_task *task)) {
@@ -103,15 +103,21 @@ static void for_each_task(wk_join_set *set, void (*action)(wk_task *task)) {
 }
 
 void wk_join_set_cancel_all(wk_join_set *set) {
-    for_each_task(set, wk_task_cancel);
+    if (set) {
+        for_each_task(set, wk_task_cancel);
+    }
 }
 
 void wk_join_set_abort_all(wk_join_set *set) {
-    for_each_task(set, wk_task_abort);
+    if (set) {
+        for_each_task(set, wk_task_abort);
+    }
 }
 
 void wk_join_set_detach_all(wk_join_set *set) {
-    wk__group_clear(set->group);
+    if (set) {
+        wk__group_clear(set->group);
+    }
 }
 
 wk_poll wk_join_set_poll(wk_join_set *set, wk_context *cx, uint64_t *id, wk_value *out) {

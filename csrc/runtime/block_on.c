@@ -38,7 +38,9 @@ static void drive(wk_handle *handle, wk__root *root) {
         if (is_refused(handle, root) || (is_woken && poll_root(handle, root))) {
             break;
         }
-        wk__core_turn(handle, WK_FOREVER);
+        uint64_t deadline = wk__root_deadline(root);
+        wk__core_turn(handle, deadline == WK_FOREVER ? WK_FOREVER
+                                                     : wk__time_until(deadline, wk__monotonic()));
         wk__core_report_busy(handle);
     }
     handle->core.root = NULL;
@@ -54,8 +56,9 @@ static bool wait_for_core(wk_handle *handle, wk__root *root, wk_waker parker) {
     while (!(has_core = wk__core_poll_take(handle, &waiter, parker)) && !is_refused(handle, root) &&
            !wk__root_poll(root, parker)) {
         wk__local_sets_poll(handle, parker);
+        uint64_t deadline = wk__root_deadline(root);
         wk__handle_before_sleep(handle);
-        wk__parker_park(parker);
+        wk__parker_park_until(parker, deadline);
         wk__handle_after_sleep(handle);
     }
     /* If the Core was offered to us as we left, this offers it to the next waiter. */

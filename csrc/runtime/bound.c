@@ -94,7 +94,9 @@ wk_status wk_bound_new(wk_local_set *set, const wk_host_type *type, void *object
 }
 
 wk_bound *wk_bound_retain(wk_bound *bound) {
-    wk__refs_retain(&bound->handles);
+    if (bound) {
+        wk__refs_retain(&bound->handles);
+    }
     return bound;
 }
 
@@ -150,22 +152,22 @@ wk_future wk_bound_call(wk_bound *bound, wk_factory factory) {
 }
 
 const wk_host_type *wk_bound_type(const wk_bound *bound) {
-    return bound->type;
+    return bound ? bound->type : NULL;
 }
 
 wk_local_set *wk_bound_local_set(const wk_bound *bound) {
-    return bound->set;
+    return bound ? bound->set : NULL;
 }
 
 wk_mutex *wk_bound_mutex(const wk_bound *bound) {
-    return bound->mutex;
+    return bound ? bound->mutex : NULL;
 }
 
 static const wk_host_type handle_type = {sizeof handle_type, WK_SEND, "bound object",
                                          release_handle, retain_handle};
 
 wk_value wk_bound_to_value(wk_bound *bound) {
-    return wk_host(&handle_type, wk_bound_retain(bound));
+    return bound ? wk_host(&handle_type, wk_bound_retain(bound)) : wk_error(WK_E_INVALID);
 }
 
 wk_bound *wk_bound_from_value(const wk_value *value) {

@@ -104,6 +104,7 @@ void wk__core_enter(wk_handle *handle, wk__scope *outer) {
     *outer = *scope;
     scope->is_polling = true;
     scope->task = NULL;
+    scope->root = NULL;
     scope->core = &handle->scheduler;
     scope->is_interrupted = &handle->core.is_interrupted;
     scope->handle = handle;
@@ -111,6 +112,7 @@ void wk__core_enter(wk_handle *handle, wk__scope *outer) {
     handle->core.is_interrupted = false;
     handle->core.thread = &wk__this_thread;
     wk__stat_set(&handle->core.thread_id, wk__this_thread.id);
+    wk__stat_set(&handle->driver.last_thread, wk__this_thread.id);
     wk__stat_set(&handle->core.busy_from, wk__monotonic());
     wk__scheduler_begin_round(&handle->scheduler);
     wk__local_sets_adopt(handle);

@@ -271,11 +271,11 @@ void wk_local_pool_free(wk_local_pool *pool) {
 }
 
 uint32_t wk_local_pool_threads(const wk_local_pool *pool) {
-    return pool->config.threads;
+    return pool ? pool->config.threads : 0;
 }
 
 uint64_t wk_local_pool_load(wk_local_pool *pool, uint32_t index) {
-    return index < pool->config.threads ? wk__load(&pool->workers[index].load) : 0;
+    return pool && index < pool->config.threads ? wk__load(&pool->workers[index].load) : 0;
 }
 
 /* A worker outlives its set if an unjoined failure closes that. */

@@ -75,6 +75,9 @@ wk_status wk_timer_new(wk_handle *handle, uint64_t deadline, wk_timer **out) {
 }
 
 wk_status wk_schedule_at(wk_handle *handle, wk_job *job, uint64_t deadline, wk_timer **out) {
+    if (out) {
+        *out = NULL;
+    }
     return job && job->run ? new_timer(handle, deadline, job, out) : WK_E_INVALID;
 }
 

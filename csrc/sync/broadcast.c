@@ -87,7 +87,9 @@ static void release_memory(wk_broadcast *broadcast) {
 }
 
 wk_broadcast *wk_broadcast_retain(wk_broadcast *broadcast) {
-    wk__refs_retain(&broadcast->senders);
+    if (broadcast) {
+        wk__refs_retain(&broadcast->senders);
+    }
     return broadcast;
 }
 
@@ -99,6 +101,9 @@ void wk_broadcast_release(wk_broadcast *broadcast) {
 }
 
 void wk_broadcast_close(wk_broadcast *broadcast) {
+    if (!broadcast) {
+        return;
+    }
     wk__section section;
     wk__section_begin(&section, &broadcast->lock);
     broadcast->is_closed = true;
@@ -231,6 +236,9 @@ void wk_subscriber_free(wk_subscriber *subscriber) {
 }
 
 uint64_t wk_subscriber_missed(wk_subscriber *subscriber) {
+    if (!subscriber) {
+        return 0;
+    }
     wk__mutex_lock(&subscriber->source->lock);
     uint64_t missed = subscriber->missed;
     wk__mutex_unlock(&subscriber->source->lock);

@@ -34,6 +34,7 @@ typedef struct ring {
 struct wk_channel {
     wk__refs refs;
     wk__refs senders;
+    wk__refs receivers;
     size_t capacity;
     WK__ATOMIC(uint64_t) owner; /* the thread of a local channel, which alone changes it; or 0 */
 
@@ -118,7 +119,9 @@ wk_status wk_channel_new(size_t capacity, uint32_t flags, wk_channel **out) {
 }
 
 wk_channel *wk_channel_retain(wk_channel *channel) {
-    wk__refs_retain(&channel->refs);
+    if (channel) {
+        wk__refs_retain(&channel->refs);
+    }
     return channel;
 }
 
@@ -151,6 +154,9 @@ void wk_channel_release(wk_channel *channel) {
 }
 
 void wk_channel_close(wk_channel *channel) {
+    if (!channel) {
+        return;
+    }
     wk__section section;
     wk__section_begin(&section, &channel->lock);
     wk__store(&channel->is_closed, true);
@@ -160,7 +166,9 @@ void wk_channel_close(wk_channel *channel) {
 }
 
 wk_channel *wk_channel_retain_sender(wk_channel *channel) {
-    wk__refs_retain(&channel->senders);
+    if (channel) {
+        wk__refs_retain(&channel->senders);
+    }
     return wk_channel_retain(channel);
 }
 
@@ -171,7 +179,38 @@ void wk_channel_release_sender(wk_channel *channel) {
     wk_channel_release(channel);
 }
 
+wk_channel *wk_channel_retain_receiver(wk_channel *channel) {
+    if (channel) {
+        wk__refs_retain(&channel->receivers);
+    }
+    return wk_channel_retain(channel);
+}
+
+static bool take_leftover(wk_channel *channel, wk_value *out) {
+    wk__mutex_lock(&channel->lock);
+    bool has_any = is_usable_here(channel) && channel->ring.length > 0;
+    if (has_any) {
+        ring_pop(&channel->ring, out);
+    }
+    wk__mutex_unlock(&channel->lock);
+    return has_any;
+}
+
+void wk_channel_release_receiver(wk_channel *channel) {
+    if (channel && wk__refs_release(&channel->receivers)) {
+        wk_channel_close(channel);
+        /* A value may hold what its sender waits for, such as the oneshot of a reply. */
+        for (wk_value value; take_leftover(channel, &value);) {
+            wk_value_drop(&value);
+        }
+    }
+    wk_channel_release(channel);
+}
+
 size_t wk_channel_length(wk_channel *channel) {
+    if (!channel) {
+        return 0;
+    }
     wk__mutex_lock(&channel->lock);
     size_t length = wk__stat_get(&channel->ring.length);
     wk__mutex_unlock(&channel->lock);
@@ -179,15 +218,15 @@ size_t wk_channel_length(wk_channel *channel) {
 }
 
 size_t wk_channel_capacity(const wk_channel *channel) {
-    return channel->capacity;
+    return channel ? channel->capacity : 0;
 }
 
 bool wk_channel_is_closed(wk_channel *channel) {
-    return wk__load(&channel->is_closed);
+    return !channel || wk__load(&channel->is_closed);
 }
 
 bool wk_channel_is_local(const wk_channel *channel) {
-    return wk__stat_get(&channel->owner) != 0;
+    return channel && wk__stat_get(&channel->owner) != 0;
 }
 
 static bool holds_at(const wk_channel *channel, size_t index, const wk_value *object) {
@@ -237,7 +276,7 @@ wk_status wk_channel_share(wk_channel *channel, wk_channel_convert convert, void
 
 int32_t wk_channel_visit(wk_channel *channel, int32_t (*visit)(void *data, const wk_value *value),
                          void *data) {
-    if (!is_usable_here(channel)) {
+    if (!channel || !is_usable_here(channel)) {
         return 0;
     }
     int32_t result = 0;
@@ -448,6 +487,9 @@ static void drop_operation(void *state) {
 }
 
 void wk_describe_channel(wk_description *out, const char *kind, wk_channel *channel) {
+    if (!channel) {
+        return;
+    }
     size_t length = wk__stat_get(&channel->ring.length);
     if (channel->capacity == WK_UNBOUNDED) {
         wk_describe_wait(out, kind, "channel %p, %zu queued", (void *)channel, length);
@@ -518,6 +560,9 @@ static const wk_host_type local_type = {sizeof local_type, 0, "local channel", r
                                         retain_object};
 
 wk_value wk_channel_to_value(wk_channel *channel) {
+    if (!channel) {
+        return wk_error(WK_E_INVALID);
+    }
     return wk_host(wk_channel_is_local(channel) ? &local_type : &shared_type,
                    wk_channel_retain(channel));
 }

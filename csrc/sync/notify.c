@@ -94,7 +94,9 @@ wk_status wk_notify_new(wk_notify **out) {
 }
 
 wk_notify *wk_notify_retain(wk_notify *notify) {
-    wk__refs_retain(&notify->refs);
+    if (notify) {
+        wk__refs_retain(&notify->refs);
+    }
     return notify;
 }
 
@@ -105,11 +107,15 @@ void wk_notify_release(wk_notify *notify) {
 }
 
 void wk_notify_one(wk_notify *notify) {
-    wk__notify_one(&notify->inner);
+    if (notify) {
+        wk__notify_one(&notify->inner);
+    }
 }
 
 void wk_notify_all(wk_notify *notify) {
-    wk__notify_all(&notify->inner);
+    if (notify) {
+        wk__notify_all(&notify->inner);
+    }
 }
 
 static wk_status poll_within_budget(wk_notify *notify, wk_waiter *waiter, wk_context *cx,

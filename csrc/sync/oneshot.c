@@ -123,6 +123,9 @@ wk_status wk_oneshot_fail(wk_oneshot *sender, wk_value *error) {
 }
 
 bool wk_oneshot_is_abandoned(wk_oneshot *sender, wk_waker waker) {
+    if (!sender) {
+        return true;
+    }
     if (waker.vtable) {
         wk_atomic_waker_register(&sender->sender, waker);
     }

@@ -37,7 +37,9 @@ wk_status wk_semaphore_new(uint64_t permits, wk_semaphore **out) {
 }
 
 wk_semaphore *wk_semaphore_retain(wk_semaphore *semaphore) {
-    wk__refs_retain(&semaphore->refs);
+    if (semaphore) {
+        wk__refs_retain(&semaphore->refs);
+    }
     return semaphore;
 }
 
@@ -48,6 +50,9 @@ void wk_semaphore_release(wk_semaphore *semaphore) {
 }
 
 void wk_semaphore_close(wk_semaphore *semaphore) {
+    if (!semaphore) {
+        return;
+    }
     wk__section section;
     wk__section_begin(&section, &semaphore->lock);
     semaphore->is_closed = true;
@@ -56,6 +61,9 @@ void wk_semaphore_close(wk_semaphore *semaphore) {
 }
 
 bool wk_semaphore_is_closed(wk_semaphore *semaphore) {
+    if (!semaphore) {
+        return true;
+    }
     wk__mutex_lock(&semaphore->lock);
     bool is_closed = semaphore->is_closed;
     wk__mutex_unlock(&semaphore->lock);
@@ -63,7 +71,7 @@ bool wk_semaphore_is_closed(wk_semaphore *semaphore) {
 }
 
 uint64_t wk_semaphore_available(wk_semaphore *semaphore) {
-    return wk__stat_get(&semaphore->permits.available);
+    return semaphore ? wk__stat_get(&semaphore->permits.available) : 0;
 }
 
 static wk_status take_locked(wk__section *section, wk_semaphore *semaphore, wk_waiter *waiter,
@@ -245,5 +253,5 @@ wk_status wk_mutex_try_lock(wk_mutex *mutex, wk_value *guard) {
 }
 
 bool wk_mutex_is_locked(wk_mutex *mutex) {
-    return wk_semaphore_available(semaphore_of(mutex)) == 0;
+    return mutex && wk_semaphore_available(semaphore_of(mutex)) == 0;
 }

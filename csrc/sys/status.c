@@ -54,6 +54,9 @@ static const description descriptions[] = {
     [-WK_E_EOF] = {"EEOF", 0, "the stream ended"},
     [-WK_E_DNS] = {"EDNS", 0, "the host name could not be resolved"},
     [-WK_E_TLS] = {"ETLS", 0, "the TLS exchange failed"},
+    [-WK_E_NOT_DRIVEN] = {"ENOTDRIVEN", 0,
+                          "the timer is overdue, because no thread drives its runtime; await it "
+                          "with wk_runtime_block_on on that runtime"},
     [-WK_E_SYSTEM] = {"ESYSTEM", 0, "the operating system reported an error"},
     SYSTEM(2BIG, "argument list too long"),
     SYSTEM(ACCES, "permission denied"),

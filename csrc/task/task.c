@@ -125,17 +125,17 @@ wk_task *wk_task_current(void) {
 }
 
 bool wk_task_is_done(const wk_task *task) {
-    return (wk__load(&task->state) & WK__COMPLETE) != 0;
+    return !task || (wk__load(&task->state) & WK__COMPLETE) != 0;
 }
 
 uint64_t wk_task_id(const wk_task *task) {
-    return task->id;
+    return task ? task->id : 0;
 }
 
 const char *wk_task_name(const wk_task *task) {
-    return task->name_offset ? (const char *)task + task->name_offset : NULL;
+    return task && task->name_offset ? (const char *)task + task->name_offset : NULL;
 }
 
 const char *wk_task_site(const wk_task *task) {
-    return task->site;
+    return task ? task->site : NULL;
 }

@@ -8,20 +8,13 @@
 typedef struct connection {
     wk_steps steps;
     wk_stream *stream;
-    char buffer[4096];
 } connection;
 
 static wk_poll poll_connection(void *state, wk_context *cx, wk_value *out) {
     connection *self = state;
     WK_STEPS_BEGIN(&self->steps, cx, out);
-    /* A peer that goes away is no failure of ours, so errors only end the loop. */
-    do {
-        WK_TRY(wk_stream_read(self->stream, self->buffer, sizeof self->buffer));
-        if (self->steps.status != WK_OK || self->steps.result.as.integer == 0) {
-            break;
-        }
-        WK_TRY(wk_stream_write(self->stream, self->buffer, (size_t)self->steps.result.as.integer));
-    } while (self->steps.status == WK_OK);
+    /* A peer that goes away is no failure of ours, so the outcome is ignored. */
+    WK_TRY(wk_stream_copy(self->stream, self->stream));
     WK_STEPS_END();
 }
 
@@ -33,7 +26,7 @@ static void drop_connection(void *state) {
 }
 
 /* Without this, a shutdown would drop the connection at once. With it, the peer has the grace in
- * which to finish. */
+ * which to finish. A future with a `cancel` needs a vtable of its own. */
 static void finish_conversation(void *state) {
     (void)state;
 }
@@ -69,19 +62,11 @@ static void drop_server(void *state) {
     server *self = state;
     wk_steps_drop(&self->steps);
     wk_listener_release(self->listener);
-    wk_free(self, sizeof *self);
 }
 
 wk_future echo_serve(wk_listener *listener) {
-    static const wk_future_vtable vtable = {sizeof vtable, WK_SEND,     "server",
-                                            poll_server,   drop_server, NULL};
-    server *self = wk_alloc(sizeof *self);
-    if (!self) {
-        wk_listener_release(listener);
-        return wk_fail(WK_E_NO_MEMORY);
-    }
-    *self = (server){.listener = listener};
-    return (wk_future){self, &vtable};
+    server self = {.listener = listener};
+    return wk_future_from("server", WK_SEND, poll_server, drop_server, &self, sizeof self);
 }
 
 static wk_future next_signal(wk_runtime *runtime, int32_t number) {

@@ -38,14 +38,6 @@ static void drop_calculation(void *state) {
     wk_atomic_waker_clear(&self->waker);
 }
 
-static const wk_future_vtable calculation_vtable = {
-    .size = sizeof calculation_vtable,
-    .flags = WK_SEND,
-    .name = "calculation",
-    .poll = poll_calculation,
-    .drop = drop_calculation,
-};
-
 int main(void) {
     calculation work = {0};
     pthread_t thread;
@@ -55,7 +47,8 @@ int main(void) {
     }
     /* This future needs no timer or socket, so it needs no runtime either. */
     wk_value result;
-    wk_status status = wk_block_on((wk_future){&work, &calculation_vtable}, &result);
+    wk_future sum = wk_future_from("sum", WK_SEND, poll_calculation, drop_calculation, &work, 0);
+    wk_status status = wk_block_on(sum, &result);
     pthread_join(thread, NULL);
     if (status == WK_OK) {
         printf("the sum is %" PRId64 "\n", result.as.integer);

@@ -449,8 +449,33 @@ static void a_failed_allocation_costs_no_capacity(void **state) {
     fail_each_allocation(fill_and_drain, NULL);
 }
 
+static void senders_fail_once_the_last_receiver_is_gone(void **state) {
+    (void)state;
+    gate releases = 0;
+    wk_channel *channel;
+    assert_ok(wk_channel_new(1, 0, &channel));
+    wk_channel_retain_receiver(wk_channel_retain_receiver(channel));
+    assert_ok(wk_block_on(wk_channel_send(channel, send_token(&releases)), NULL));
+    manual waiting;
+    begin(&waiting, wk_channel_send(channel, wk_integer(2)));
+
+    wk_channel_release_receiver(channel);
+    assert_status(step(&waiting), WK_E_AGAIN);
+    assert_int_equal(releases, 0);
+
+    wk_channel_release_receiver(channel);
+    assert_int_equal(waiting.waker.wakes, 1);
+    assert_status(step(&waiting), WK_E_CLOSED);
+    assert_int_equal(releases, 1);
+    wk_value late = wk_integer(3);
+    assert_status(wk_channel_try_send(channel, &late), WK_E_CLOSED);
+    discard(&waiting);
+    wk_channel_release(channel);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        CHECKED_TEST(senders_fail_once_the_last_receiver_is_gone),
         CHECKED_TEST(bad_arguments_are_refused),
         CHECKED_TEST(values_keep_their_order_as_the_ring_wraps_and_grows),
         CHECKED_TEST(a_refused_value_stays_with_its_sender),

@@ -97,7 +97,7 @@ static void an_error_has_a_status_a_message_and_a_cause(void **state) {
 
 static void every_status_has_a_name_and_system_ones_map_to_errno_and_back(void **state) {
     (void)state;
-    for (wk_status status = WK_E_FAILED; status >= WK_E_TLS; status--) {
+    for (wk_status status = WK_E_FAILED; status >= WK_E_NOT_DRIVEN; status--) {
         assert_string_not_equal(wk_status_name(status), "EUNKNOWN");
     }
     for (wk_status status = WK_E_2BIG; status >= WK_E_XDEV; status--) {

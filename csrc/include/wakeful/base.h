@@ -5,8 +5,11 @@
  * - A struct that starts with `size` may grow at its end. Set `size` to its sizeof and leave the
  *   fields you do not need zero. Every other public struct is frozen.
  * - Times are nanoseconds in a uint64_t.
- * - Functions that free or release accept NULL. A constructor with no `out`, and a wait on no
- *   object, fail with WK_E_INVALID. Any other pointer may be NULL only where its function says so.
+ * - A constructor that fails leaves NULL, and every function accepts that in place of the object.
+ *   One that can fail does so with WK_E_INVALID, a query answers as for an object that is closed
+ *   and empty, and the others do nothing. A NULL handle or LocalSet means the current one.
+ * - A constructor with no `out` fails with WK_E_INVALID. Any other pointer may be NULL only where
+ *   its function says so.
  */
 #ifndef WAKEFUL_BASE_H
 #define WAKEFUL_BASE_H
@@ -70,6 +73,7 @@ enum {
     WK_E_EOF = -22,            /* the stream ended before the delimiter */
     WK_E_DNS = -23,            /* a name could not be looked up */
     WK_E_TLS = -24,            /* a handshake, a certificate or a record was refused */
+    WK_E_NOT_DRIVEN = -25,     /* a timer is overdue, since nobody drives its runtime */
 
     /* Errors of the operating system, named after errno. */
     WK_E_SYSTEM = -100, /* one that is not listed here */

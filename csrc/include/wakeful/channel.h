@@ -39,6 +39,12 @@ WK_API void wk_channel_close(wk_channel *channel);
 WK_API wk_channel *wk_channel_retain_sender(wk_channel *channel);
 WK_API void wk_channel_release_sender(wk_channel *channel);
 
+/* References that count as receivers: releasing the last of them closes the channel, so that
+ * senders fail, and drops the values in it. Those of another thread's local channel stay.
+ * Optional. */
+WK_API wk_channel *wk_channel_retain_receiver(wk_channel *channel);
+WK_API void wk_channel_release_receiver(wk_channel *channel);
+
 /* The number of values that the channel holds now, and the capacity that it was made with. */
 WK_API size_t wk_channel_length(wk_channel *channel);
 WK_API size_t wk_channel_capacity(const wk_channel *channel);

@@ -89,6 +89,15 @@ WK_API wk_future wk_ready(wk_value result);
 WK_API wk_future wk_failed(wk_value error);
 WK_API wk_future wk_fail(wk_status status);
 
+/* A future that calls `poll`, for when it needs no `cancel` or `describe`. `name`, `flags`, `poll`
+ * and `drop` are as in a vtable. The `size` bytes at `state` are moved into the future, and both
+ * functions get their new address, so `drop` releases what they hold and frees nothing. With a
+ * `size` of 0 they get `state` itself. If the future cannot be made, `drop` gets `state` at once.
+ */
+WK_API wk_future wk_future_from(const char *name, uint32_t flags,
+                                wk_poll (*poll)(void *state, wk_context *cx, wk_value *out),
+                                void (*drop)(void *state), void *state, size_t size);
+
 /* Stores wk_error(status) in `out` and returns WK_FAILED: `return wk_poll_fail(out, status);` */
 WK_API wk_poll wk_poll_fail(wk_value *out, wk_status status);
 

@@ -121,7 +121,7 @@ WK_API wk_handle *wk_handle_enter(wk_handle *handle);
 WK_API void wk_handle_leave(wk_handle *previous);
 
 /* wk_block_on with the handle entered. It never takes the Core, so timers and sockets advance only
- * while another thread drives the runtime. */
+ * while another thread drives the runtime: see <wakeful/timer.h> for when none does. */
 WK_API wk_status wk_handle_block_on(wk_handle *handle, wk_future future, wk_value *out);
 
 /* True if this thread holds the Core. */

@@ -110,6 +110,15 @@ WK_API wk_future wk_stream_write_value(wk_stream *stream, wk_value data);
  * A file gets all of `data`, as from wk_stream_write. */
 WK_API wk_future wk_stream_write_some(wk_stream *stream, const void *data, size_t length);
 
+/* Writes all that `from` has, up to its end, to `to`, and resolves to the count of bytes. It shuts
+ * neither down, and they may be one connection. It is one read of `from`, and a
+ * wk_stream_write_some of `to` for each piece, so other writes may come between those.
+ *
+ * Bytes leave `from` only once `to` has taken them. So after a cancel, the next read or copy goes
+ * on with the first byte that was not written. The same holds for a drop, unless `to` is a file,
+ * whose write may then be under way. */
+WK_API wk_future wk_stream_copy(wk_stream *from, wk_stream *to);
+
 /* In its turn, resolves to nil once wk_stream_read (WK_READABLE) or wk_stream_write_some
  * (WK_WRITABLE) would not wait, be it because the stream has ended or failed. Bytes that were read
  * ahead count, and TLS records that hold no data do not. */

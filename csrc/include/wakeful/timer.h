@@ -1,7 +1,11 @@
 /* The runtime's clock and its timers.
  *
  * A timer never fires early, and on an idle runtime fires within about two milliseconds. Every
- * function here runs on any thread; a timer is used by one thread at a time. */
+ * function here runs on any thread; a timer is used by one thread at a time.
+ *
+ * Timers fire only while their runtime is driven. The thread that drove it last, or else built it,
+ * may by mistake wait for one in a block_on that does not drive it. That wait fails with
+ * WK_E_NOT_DRIVEN once the timer has been due for three seconds and no other thread has come. */
 #ifndef WAKEFUL_TIMER_H
 #define WAKEFUL_TIMER_H
 

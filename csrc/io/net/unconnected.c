@@ -71,11 +71,14 @@ static bool end_claim(wk_socket *socket, wk_status status) {
 }
 
 wk_status wk_socket_listen(wk_socket *socket, uint32_t backlog, wk_listener **out) {
-    wk_status status = out ? claim(socket) : WK_E_INVALID;
+    if (!out) {
+        return WK_E_INVALID;
+    }
+    *out = NULL;
+    wk_status status = claim(socket);
     if (status != WK_OK) {
         return status;
     }
-    *out = NULL;
     const wk__resource *resource = &socket->resource;
     status = wk__socket_listen(resource->fd, backlog);
     if (end_claim(socket, status)) {
@@ -86,12 +89,12 @@ wk_status wk_socket_listen(wk_socket *socket, uint32_t backlog, wk_listener **ou
 }
 
 wk_status wk_socket_connect(wk_socket *socket, const wk_address *address, wk_stream **out) {
-    if (!socket || !out) {
+    if (!out) {
         return WK_E_INVALID;
     }
     *out = NULL;
     wk__endpoint remote;
-    wk_status status = wk__endpoint_for(socket->family, address, &remote);
+    wk_status status = socket ? wk__endpoint_for(socket->family, address, &remote) : WK_E_INVALID;
     if (status != WK_OK || (status = claim(socket)) != WK_OK) {
         return status;
     }

@@ -214,7 +214,7 @@ wk_stream *wk_process_take_stream(wk_process *process, int32_t fd) {
 }
 
 int32_t wk_process_id(const wk_process *process) {
-    return process->child.pid;
+    return process ? process->child.pid : -1;
 }
 
 static wk_status attempt_wait(void *state, wk_context *cx, wk_value *out) {

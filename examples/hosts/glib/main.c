@@ -75,10 +75,9 @@ static void drop_task(void *state) {
 
 /* A plain GLib callback: the spawn makes the runtime's fd readable. */
 static gboolean start_task(gpointer data) {
-    static const wk_future_vtable vtable = {
-        .size = sizeof vtable, .flags = WK_SEND, .poll = poll_task, .drop = drop_task};
     application *self = data;
-    wk_spawn(wk_runtime_handle(self->runtime), (wk_future){self, &vtable}, NULL);
+    wk_future task = wk_future_from("task", WK_SEND, poll_task, drop_task, self, 0);
+    wk_spawn(wk_runtime_handle(self->runtime), task, NULL);
     return G_SOURCE_REMOVE;
 }
 
