@@ -351,12 +351,13 @@ wk_status wk__tracker_start(wk__tracker *self, wk__call *call, int *fd, wk_value
 }
 
 wk_status wk__tracker_take(wk__tracker *self, wk_value *out) {
-    if (!self->changes.memory || wk__buffer_length(&self->changes) == 0) {
+    if (wk__buffer_length(&self->changes) == 0) {
         return self->root ? WK_E_EMPTY : wk__fail_about(out, WK_E_NOENT, self->shown_root);
     }
+    const char *record = self->changes.memory + self->changes.start;
     change what;
-    memcpy(&what, wk__buffer_bytes(&self->changes), sizeof what);
-    const char *path = wk__buffer_bytes(&self->changes) + sizeof what;
+    memcpy(&what, record, sizeof what);
+    const char *path = record + sizeof what;
     size_t length = strlen(path);
     wk__items parts = {0};
     wk__items_add_bytes(&parts, path, length);
