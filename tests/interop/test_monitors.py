@@ -105,7 +105,7 @@ def test_debug_mode_warns_once_of_a_slow_lua_step(caplog):
             await lua.run("(...)(0.02)", time.sleep, name="slow.lua")
 
     wakeful.run(main(), debug=True)
-    assert len([each for each in caplog.messages if re.search("slow.lua.* took", each)]) == 1
+    assert len([each for each in caplog.messages if re.search(r"slow\.lua.* took", each)]) == 1
 
 
 def slice_at(events, point):
