@@ -31,7 +31,9 @@ SOURCES = ("*.[ch]", "*.[ch]pp", "*.lua", "*.py", "src/*.rs", "CMakeLists.txt", 
 FENCE = r"^ *```.*\n(?s:.*?)^ *```$"
 LINK = re.compile(r"(?<=\]\()(?!\w+:)([^)#\s]+)(?=[)#])")
 # Inline code that starts with a name, outside headings, links, indented code and anchors.
-NAMED = re.compile(r"^(?:#|    ).*|\[[^\]\n]*\]\(|`(?:await )?([\w.]*)[^`]*`", re.MULTILINE)
+NAMED = re.compile(
+    r"^(?:#|    ).*|\[[^\]\n]*\]\(|`(?:await |<wakeful/)?([\w.]*)[^`]*`", re.MULTILINE
+)
 
 
 def outside_fences(change: Callable[[str], str], text: str) -> str:
@@ -74,7 +76,7 @@ def relink(page: Path, text: str, sources: dict[str, str]) -> str:
 
 def symbols(pages: dict[str, str]) -> dict[str, str]:
     """The address of each name in the references."""
-    found = {}
+    found = {header.name: f"c/{header.stem}.md" for header in reference.public_headers()}
     for page, text in pages.items():
         for name in re.findall(r'(?:\{#|<a id=")([\w.]+)', text):
             found[name] = f"{page}#{name}"

@@ -84,11 +84,14 @@ def entries(header: Path) -> list[Entry]:
         code = piece["macro"] or piece["declaration"] or (piece["inline"] and f"{piece['inline']};")
         if not code:
             found.append(Entry(prose(piece["comment"] or ""), []))
-        elif not all(map(UNLISTED.fullmatch, names(code))):
+        else:
             found[-1].declarations.append(code)
-        elif not found[-1].declarations and not names(code)[0].endswith("_"):
-            found[-1].comment = ""
-    return [entry for entry in found if entry.comment or entry.declarations]
+    kept = []
+    for entry in found:
+        listed = [code for code in entry.declarations if not UNLISTED.fullmatch(names(code)[0])]
+        if listed or (entry.comment and not entry.declarations):
+            kept.append(Entry(entry.comment, listed))
+    return kept
 
 
 def library_headers() -> list[Path]:

@@ -97,7 +97,7 @@ def ownership(function: Function) -> str:
 def markdown(text: str) -> str:
     """Sets the C names in a comment as code, outside what is code already."""
     parts = re.split(r"(`[^`]*`|^    .*$)", text, flags=re.MULTILINE)
-    name = r"<wakeful/\w+\.h>|\b(?:wk|WK|lua|LUA)_\w*"
+    name = r"<wakeful/\w+\.h>|\b\w+\.h\b|\b(?:wk|WK|lua|LUA)_\w*"
     parts[::2] = [re.sub(name, r"`\g<0>`", part) for part in parts[::2]]
     return re.sub(r":\n(?=- )", ":\n\n", "".join(parts))
 
@@ -117,7 +117,7 @@ def rules(functions: list[Function], introduction: str) -> str:
         for each in functions
     }
     if len(set(lines.values())) > 1:
-        return "<br>".join(f"`{name}`: {line}" for name, line in lines.items())
+        return "<br>".join(f"`{name}` &ndash; {line}" for name, line in lines.items())
     return next(iter(lines.values()), "")
 
 

@@ -10,7 +10,7 @@ import importlib
 import inspect
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,20 +26,27 @@ Definition = Function | ast.ClassDef
 
 
 @functools.cache
-def definitions(module: str) -> dict[str, Definition]:
+def definitions(module: str) -> list[Definition]:
     """What the source files of `module` define. For a package, that includes its private files."""
     path = Path(sys.modules[module].__file__ or "")
     if path.name == "__init__.py":
-        files = sorted(path.parent.glob("*.py"))
+        files = sorted([*path.parent.glob("*.py"), *path.parent.glob("*.pyi")])
     else:
         files = [path if path.suffix == ".py" else path.with_name(f"{module.split('.')[-1]}.pyi")]
     nodes = [node for file in files for node in ast.parse(file.read_text()).body]
-    return {node.name: node for node in nodes if isinstance(node, Definition)}
+    return [node for node in nodes if isinstance(node, Definition)]
+
+
+def signatures(title: str, name: str, nodes: Iterable[ast.AST]) -> str:
+    """The signature of the function `name`, or its overloads where a stub has nothing else."""
+    found = [node for node in nodes if isinstance(node, Function) and node.name == name]
+    plain = [node for node in found if "overload" not in map(ast.unparse, node.decorator_list)]
+    return "\n".join(signature(title, node) for node in plain[:1] or found)
 
 
 def signature(name: str, node: Function, with_result: bool = True) -> str:
     text = re.sub(r"^(?:self|cls)(?:, /)?(?:, |$)", "", ast.unparse(node.args))
-    text = re.sub(r"'([A-Z]\w+)'", r"\1", text)
+    text = re.sub(r"'([A-Z]\w+)'", r"\1", text).replace("=", " = ")
     result = f" -> {ast.unparse(node.returns)}" if node.returns and with_result else ""
     if any("contextmanager" in ast.unparse(each) for each in node.decorator_list):
         return f"{'async ' * isinstance(node, ast.AsyncFunctionDef)}with {name}({text}): ..."
@@ -64,8 +71,8 @@ def statements(kind: type) -> Iterator[tuple[ast.stmt, str | None]]:
     """Each statement of the class and of its bases in the package, with a string that follows."""
     for base in kind.__mro__:
         if base.__module__.partition(".")[0] == "wakeful":
-            node = definitions(base.__module__).get(base.__name__)
-            body = node.body if node else []
+            classes = [each for each in definitions(base.__module__) if each.name == base.__name__]
+            body = classes[0].body if classes else []
             for statement, after in zip(body, [*body[1:], None], strict=False):
                 is_text = isinstance(after, ast.Expr) and isinstance(after.value, ast.Constant)
                 yield statement, ast.literal_eval(ast.unparse(after)) if after and is_text else None
@@ -75,7 +82,8 @@ def members(kind: type, anchor: str) -> list[str]:
     """The attributes, the methods that have no docstring, and a section for each of the rest."""
     attributes: dict[str, str] = {}
     methods: dict[str, tuple[str, str | None]] = {}
-    for node, text in statements(kind):
+    body = list(statements(kind))
+    for node, text in body:
         if isinstance(node, ast.AnnAssign):
             name = ast.unparse(node.target)
             attributes[name] = attribute(name, node.annotation, text)
@@ -84,15 +92,16 @@ def members(kind: type, anchor: str) -> list[str]:
             if "property" in map(ast.unparse, node.decorator_list) and node.returns:
                 attributes[name] = attribute(name, node.returns, docstring)
             else:
-                methods[name] = signature(name, node), docstring
+                methods[name] = signatures(name, name, dict(body)), docstring
         elif isinstance(node, ast.Assign) and (name := ast.unparse(node.targets[0]))[0] != "_":
             method = getattr(kind, name)
             code = f"{name}{inspect.signature(method)}".replace("self, /, ", "")
             methods[name] = code, method.__doc__
     methods = {name: each for name, each in methods.items() if name[0] != "_" or name == "__call__"}
     plain = "\n".join(code for code, docstring in methods.values() if not docstring)
+    listed = "\n".join(text for name, text in attributes.items() if name[0] != "_")
     return [
-        "\n".join(text for name, text in attributes.items() if name[0] != "_"),
+        listed and f"It has these attributes:\n\n{listed}",
         plain and f"```python\n{plain}\n```",
         *(
             section("####", f"`{kind.__name__}.{name}`", f"{anchor}.{name}", code, docstring)
@@ -140,7 +149,7 @@ def page() -> str:
         for name, value in sorted(found.items(), key=lambda item: isinstance(item[1], type)):
             if isinstance(value, type):
                 parts += class_sections(value, f"{module}.{name}")
-            elif isinstance(node := definitions(value.__module__)[name], Function):
-                code = signature(f"{module}.{name}", node)
+            else:
+                code = signatures(f"{module}.{name}", name, definitions(value.__module__))
                 parts.append(section("###", name, f"{module}.{name}", code, value.__doc__))
     return "\n\n".join(filter(None, parts))
