@@ -36,20 +36,24 @@ nav:
   - Start:
       - Overview: index.md
       - install.md
+      - concepts.md
       - cancellation.md
   - Python:
+      - Tutorial: python-tutorial.md
       - The event loop: python.md
       - python-deploy.md
       - I/O: python-io.md
       - Threads and channels: python-threads.md
       - Reference: python-reference.md
   - Lua:
+      - Tutorial: lua-tutorial.md
       - Tasks: lua.md
       - I/O: lua-io.md
       - More cores: lua-pool.md
       - Network libraries: lua-libraries.md
       - Reference: lua-reference.md
   - C:
+      - Tutorial: embedding-tutorial.md
       - The library: c.md
       - futures.md
       - embedding.md
