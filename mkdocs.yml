@@ -56,6 +56,7 @@ nav:
       - Tutorial: embedding-tutorial.md
       - The library: c.md
       - futures.md
+      - C++: cpp.md
       - embedding.md
       - binding.md
       - Reference: c-reference.md

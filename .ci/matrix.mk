@@ -34,8 +34,8 @@ tsan:
 
 # What no other job has: clang, the newest libuv and the POSIX fallbacks.
 portable:
-	tools/build.sh build/portable -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None \
-	    -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON -DWAKEFUL_PORTABLE=ON \
+	tools/build.sh build/portable -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \
+	    -DCMAKE_BUILD_TYPE=None -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON -DWAKEFUL_PORTABLE=ON \
 	    -DCMAKE_PREFIX_PATH=$$(tools/conda.sh libuv 1)
 	ldd build/portable/csrc/libwakeful.so.1 | grep "$$(tools/conda.sh libuv 1)/lib/libuv"
 	$(ctest) build/portable --label-exclude package

@@ -16,6 +16,7 @@ RUN_BY = {
     ("docs/building.md", "sh"): "tests/dist/test_commands.py",
     ("docs/c.md", "c"): "examples/CMakeLists.txt",
     ("docs/cancellation.md", "python"): "tests/interop/test_docs.py",
+    ("docs/cpp.md", "cpp"): "tests/cpp/CMakeLists.txt",
     ("docs/embedding-tutorial.md", "c"): "examples/CMakeLists.txt",
     ("docs/embedding.md", "c"): "examples/CMakeLists.txt",
     ("docs/embedding.md", "python"): "tests/interop/test_docs.py",

@@ -43,8 +43,9 @@ class Project:
         self.sources = {
             path.relative_to(root): path.read_text()
             for folder in ("csrc", *USERS)
-            for path in sorted((root / folder).rglob("*.[ch]"))
-            if "target" not in path.relative_to(root).parts  # Cargo's output
+            for path in sorted((root / folder).rglob("*.[ch]*"))
+            if path.suffix in (".c", ".h", ".cpp", ".hpp")
+            and "target" not in path.relative_to(root).parts  # Cargo's output
         }
 
     def included(self, source: Path) -> Iterator[Path]:

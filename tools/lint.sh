@@ -17,13 +17,14 @@ files() {
 }
 
 format_c() {
-    files '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
+    files '*.[ch]' '*.[ch]pp' | xargs -0 clang-format --dry-run --Werror
 }
 
 tidy_c() {
     cmake -S . -B build/lint -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
-        -DCMAKE_BUILD_TYPE=Debug -DWAKEFUL_BENCH=ON -DPython_EXECUTABLE="$bin/python" &&
-        files '*.c' | xargs -0 "$bin/python" tools/tidy.py build/lint
+        -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Debug -DWAKEFUL_BENCH=ON \
+        -DPython_EXECUTABLE="$bin/python" &&
+        files '*.c' '*.cpp' | xargs -0 "$bin/python" tools/tidy.py build/lint
 }
 
 check clang-format format_c

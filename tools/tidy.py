@@ -1,7 +1,7 @@
 """Usage: tidy.py BUILD_DIRECTORY FILE...
 
-Runs clang-tidy once on each C file. By itself it would check a file again for each target that
-compiles it, and guess the flags of one that the build leaves out, such as a plugin.
+Runs clang-tidy once on each C or C++ file. By itself it would check a file again for each target
+that compiles it, and guess the flags of one that the build leaves out, such as a plugin.
 """
 
 import json
@@ -33,6 +33,8 @@ def main() -> None:
     def check(file: Path) -> subprocess.CompletedProcess[str]:
         # CMake's command is the compiler, the flags, and then: -o OBJECT -c FILE
         flags = commands[file][1:-4] if file in commands else otherwise
+        if file.suffix == ".cpp":
+            flags = [*flags, "-std=c++20"]
         command = ["clang-tidy", "--quiet", str(file), "--", *flags]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 

@@ -21,7 +21,8 @@ if(TARGET wakeful::lua AND NOT WAKEFUL_LUA_INCLUDE_DIR)
   get_target_property(module ${lua} WAKEFUL_MODULE)
   set(lua_arguments ${version} ${module})
   list(APPEND names an_installed_copy_gives_cmake_the_lua_binding
-                    an_installed_copy_gives_pkg_config_the_lua_binding)
+                    an_installed_copy_gives_pkg_config_the_lua_binding
+                    the_cpp_game_builds_outside_the_checkout_and_plays)
 endif()
 
 foreach(name IN LISTS names)

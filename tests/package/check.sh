@@ -64,6 +64,20 @@ an_installed_copy_gives_pkg_config_the_lua_binding() {
     LD_LIBRARY_PATH=$(pkg-config --variable=libdir wakeful) ./with_lua
 }
 
+the_cpp_game_builds_outside_the_checkout_and_plays() {
+    install_library lua_development
+    cp -r "$project/examples/hosts/arena" source
+    cmake -S source -B arena -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" -DWAKEFUL_LUA="$1" \
+        -DCMAKE_CXX_FLAGS="-Wall -Wextra -Werror"
+    cmake --build arena
+    arena/arena source/thief.lua source/guard.lua >output
+    diff "$here/arena.txt" output
+
+    echo 'arena.walk(..., -1)' >lost.lua
+    arena/arena lost.lua source/thief.lua 2>errors && exit 1
+    grep 'no path leads to -1' errors
+}
+
 # One test for all that concerns a subproject, since each would compile the library anew.
 a_subproject_takes_its_parents_libraries_and_exports_the_same_names() {
     options=(-DWAKEFUL_SOURCE="$project" -DWAKEFUL_TLS=OFF -DWAKEFUL_URING=OFF)
