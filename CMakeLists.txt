@@ -3,6 +3,7 @@ project(wakeful VERSION 1.0.0 DESCRIPTION "A single-threaded async runtime" LANG
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(WAKEFUL_TLS "Support TLS, if OpenSSL is found" ON)
+option(WAKEFUL_BUNDLE_OPENSSL "For a wheel that auditwheel is to give its own OpenSSL" OFF)
 option(WAKEFUL_URING "Run file calls on io_uring, if liburing is found" ON)
 option(WAKEFUL_LTO "Optimise release builds at link time, if the compiler can" ON)
 option(WAKEFUL_FAST_THREAD_LOCALS "Turn off if dlopen finds no room in the static TLS block" ON)

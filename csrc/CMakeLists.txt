@@ -26,13 +26,9 @@ if(WAKEFUL_WITH_URING)
   list(APPEND libraries wakeful::liburing)
 endif()
 if(WAKEFUL_WITH_TLS)
-  list(APPEND libraries OpenSSL::SSL OpenSSL::Crypto)
   list(APPEND definitions WK_WITH_TLS)
-  list(FILTER sources EXCLUDE REGEX "/io/tls/absent\\.c$")
-else()
-  list(FILTER sources EXCLUDE REGEX "/io/tls/[^/]+$")
-  list(APPEND sources ${CMAKE_CURRENT_SOURCE_DIR}/io/tls/absent.c)
 endif()
+list(FILTER sources EXCLUDE REGEX "/io/tls/[^/]+$|/sys/[a-z]+/library\\.c$")
 
 # What it takes to compile the sources, or a test that looks inside them.
 add_library(wakeful_private INTERFACE)
@@ -48,8 +44,6 @@ add_library(wakeful SHARED $<TARGET_OBJECTS:wakeful_objects>)
 # install it links it with the same compiler, and so is spared a second build.
 if(CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT on_demand)
   add_library(wakeful_static STATIC ${sources})
-  target_compile_definitions(wakeful_static PRIVATE ${definitions})
-  target_include_directories(wakeful_static PRIVATE .)
   set_target_properties(wakeful_static PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 else()
   add_library(wakeful_static STATIC $<TARGET_OBJECTS:wakeful_objects>)
@@ -57,10 +51,14 @@ endif()
 
 foreach(library IN ITEMS wakeful wakeful_static)
   target_link_libraries(${library} PRIVATE ${libraries})
+  target_compile_definitions(${library} PRIVATE ${definitions})
+  target_include_directories(${library} PRIVATE .)
   target_include_directories(${library} PUBLIC
                              $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()
+
+include(io/tls/tls.cmake)
 
 set_target_properties(wakeful PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
 set_target_properties(wakeful_static PROPERTIES OUTPUT_NAME wakeful EXPORT_NAME static)
@@ -76,4 +74,4 @@ if(WAKEFUL_IS_ELF)
 endif()
 
 add_library(wakeful_internal INTERFACE)
-target_link_libraries(wakeful_internal INTERFACE wakeful_static wakeful_private)
+target_link_libraries(wakeful_internal INTERFACE wakeful_static wakeful_private ${openssl})

@@ -26,6 +26,7 @@ done
 
 # auditwheel copies in libuv, liburing, Lua and OpenSSL under new names. libwakeful is in the wheel already
 # and keeps its name, by which a process that has loaded another copy shares that one.
+export CMAKE_ARGS="${CMAKE_ARGS:-} -DWAKEFUL_BUNDLE_OPENSSL=ON"
 CMAKE_GENERATOR=Ninja "$python" -m build --quiet --wheel --no-isolation -o plain "$name"
 for other in "${@:3}"; do
     rm -rf "$name/build" # setuptools would pack the modules of the build before

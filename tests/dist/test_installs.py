@@ -126,6 +126,21 @@ def test_the_wheel_runs_the_main_job_with_no_system_libuv_or_lua(tmp_path, wheel
     output(run(tmp_path, wheel, "-c", "import wakeful.abi", **hidden))
 
 
+def test_the_wheel_loads_its_own_openssl_and_only_for_tls(tmp_path, wheel, site_packages):
+    program = """if True:
+        import ctypes, sys
+        library = ctypes.CDLL(sys.argv[1])
+        print(open("/proc/self/maps").read(), end="then")
+        assert library.wk_tls_context_new(None, ctypes.byref(ctypes.c_void_p()), None) == 0
+        print(open("/proc/self/maps").read())
+    """
+    library = site_packages / "wakeful/libwakeful.so.1"
+    before, _, after = output(run(tmp_path, wheel, "-c", program, library)).partition("\nthen")
+    assert not loaded(before, "libssl", "libcrypto")
+    folders = [path.parent for path in loaded(after, "libssl", "libcrypto")]
+    assert folders == [site_packages / "wakeful.libs"] * 2
+
+
 def test_the_wheel_has_the_notices_of_the_libraries_in_it(site_packages):
     notices = " ".join(path.name for path in site_packages.glob("wakeful-*/**/LICENSE.*"))
     assert all(library in notices for library in ("libuv", "liburing", "liblua", "libssl"))

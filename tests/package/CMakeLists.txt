@@ -12,6 +12,11 @@ set(names
     each_header_compiles_alone_as_c_and_cxx
     a_missing_libuv_names_its_package)
 
+get_target_property(definitions wakeful COMPILE_DEFINITIONS)
+if(WK__LOADS_OPENSSL IN_LIST definitions)
+  list(APPEND names openssl_is_loaded_at_its_first_use_and_named_if_it_is_missing)
+endif()
+
 set(lua_arguments "")
 if(TARGET wakeful::lua AND NOT WAKEFUL_LUA_INCLUDE_DIR)
   foreach(variable IN ITEMS lua version)

@@ -118,6 +118,16 @@ the_library_can_be_loaded_late_and_is_never_unloaded() {
     ((thread_local_bytes <= 512))
 }
 
+openssl_is_loaded_at_its_first_use_and_named_if_it_is_missing() {
+    cc "$here/consumer/secure.c" -I "$project/csrc/include" "$library" -Wl,-rpath,"$build/csrc" -o secure
+    test "$(./secure)" = 'absent loaded OK OK ETLS'
+    # The loader stops at the first file with the right name, and these are empty.
+    touch libssl.so.{3,4}
+    LD_LIBRARY_PATH=$scratch ./secure >output
+    grep -x 'absent absent ENOTSUP ENOTSUP ENOTSUP' output
+    grep 'TLS needs OpenSSL .*install it.*libssl\.so' output
+}
+
 each_header_compiles_alone_as_c_and_cxx() {
     strict=(-fsyntax-only -Wall -Wextra -Wpedantic -Werror -I "$project/csrc/include")
     cc -x c -std=c11 "${strict[@]}" "$project"/csrc/include/wakeful/*.h

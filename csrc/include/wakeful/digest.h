@@ -13,8 +13,8 @@ typedef struct wk_digest {
 } wk_digest;
 
 /* Store the hash of `data`, and its HMAC under `key`. `algorithm` is one of OpenSSL's names, such
- * as "sha256". These fail with WK_E_UNSUPPORTED if it has no such hash, or in a build without
- * it. */
+ * as "sha256". These fail with WK_E_UNSUPPORTED if it has no such hash or is not installed, and
+ * in a build without it. */
 WK_API wk_status wk_hash(const char *algorithm, const void *data, size_t length, wk_digest *out);
 WK_API wk_status wk_hmac(const char *algorithm, const void *key, size_t key_length,
                          const void *data, size_t length, wk_digest *out);

@@ -1,6 +1,7 @@
 /* TLS 1.2 and 1.3 over a connection, on OpenSSL.
  *
- * In a build without it, these fail with WK_E_UNSUPPORTED. Every function runs on any thread.
+ * The first call that needs OpenSSL loads it. If it is not installed, or the build is without it,
+ * these fail with WK_E_UNSUPPORTED. Every function runs on any thread.
  *
  * Threads may still use TLS while the process exits, so OpenSSL's cleanup at exit is turned off. If
  * the host has used OpenSSL first, it stays on, and TLS fails with WK_E_TLS once it has begun. */
@@ -75,7 +76,8 @@ typedef struct wk_tls_config {
     uint32_t longest_chain; /* the peer's certificate and its intermediates: OpenSSL's limit */
 } wk_tls_config;
 
-/* False in a build without OpenSSL. */
+/* False in a build without OpenSSL. It loads nothing, so it does not tell whether OpenSSL is
+ * installed: the error of wk_tls_context_new does. */
 WK_API bool wk_tls_is_supported(void);
 
 /* Reads the files, and blocks meanwhile. `config` may be NULL. The caller owns `*error` on

@@ -8,8 +8,6 @@
 #include "sys/status.h"
 
 #include <limits.h>
-#include <openssl/err.h>
-#include <openssl/x509v3.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -274,8 +272,13 @@ wk_status wk_tls_context_new(const wk_tls_config *config, wk_tls_context **out, 
         wk_tls_context_release(context);
         return report(WK_E_INVALID, "ALPN names have 1 to 255 bytes, and under 1024 in all", error);
     }
-    status = wk__openssl_enter() ? set_up_all(context, &ours, error)
-                                 : report(WK_E_TLS, WK__OPENSSL_GONE, error);
+    if (wk__openssl_enter()) {
+        status = set_up_all(context, &ours, error);
+    } else if (wk__openssl_absence()) {
+        status = report(WK_E_UNSUPPORTED, wk__openssl_absence(), error);
+    } else {
+        status = report(WK_E_TLS, WK__OPENSSL_GONE, error);
+    }
     wk__openssl_leave();
     if (status != WK_OK) {
         wk_tls_context_release(context);

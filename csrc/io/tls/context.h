@@ -1,9 +1,9 @@
 #ifndef WK_IO_TLS_CONTEXT_H
 #define WK_IO_TLS_CONTEXT_H
 
+#include "io/tls/openssl.h"
 #include "sys/atomic.h"
 
-#include <openssl/ssl.h>
 #include <wakeful/tls.h>
 
 enum { WK__TLS_MESSAGE_SIZE = 512, WK__TLS_PROTOCOLS_SIZE = 1024 };

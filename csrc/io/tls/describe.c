@@ -9,9 +9,6 @@
 
 #include <arpa/inet.h>
 #include <limits.h>
-#include <openssl/err.h>
-#include <openssl/pem.h>
-#include <openssl/x509v3.h>
 #include <time.h>
 
 enum { LINE_SIZE = 256 };
@@ -164,8 +161,8 @@ wk_status wk_tls_describe_certificate(const void *encoded, size_t length, wk_val
     if (!encoded || length > INT_MAX) {
         return WK_E_INVALID;
     }
-    wk_status status = WK_E_TLS;
     X509 *certificate = wk__openssl_enter() ? parse_certificate(encoded, (int)length) : NULL;
+    wk_status status = wk__openssl_absence() ? WK_E_UNSUPPORTED : WK_E_TLS;
     if (certificate) {
         wk__items facts = describe_certificate(certificate);
         status = wk__items_map(&facts, out);

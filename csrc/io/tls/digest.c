@@ -1,9 +1,8 @@
 /* Hashes and HMAC. */
+#include "io/tls/openssl.h"
 #include "io/tls/openssl_exit.h"
 
 #include <limits.h>
-#include <openssl/err.h>
-#include <openssl/hmac.h>
 #include <wakeful/digest.h>
 
 _Static_assert(sizeof(((wk_digest *)0)->bytes) >= EVP_MAX_MD_SIZE, "every hash fits");

@@ -1,10 +1,9 @@
 #include "io/tls/openssl_exit.h"
 
 #include "base/thread.h"
+#include "io/tls/openssl.h"
 #include "sys/atomic.h"
 #include "sys/clock.h"
-
-#include <openssl/ssl.h>
 
 /* A call may be stuck on a certificate's file, or be the one that the exit has interrupted. */
 #define LONGEST_EXIT_WAIT (2 * WK_SECOND)
@@ -69,9 +68,26 @@ static void set_up(void) {
 
 #endif
 
+static const char *absence;
+
+const char *wk__openssl_absence(void) {
+    return absence;
+}
+
+static void start(void) {
+#ifdef WK__LOADS_OPENSSL
+    absence = wk__openssl_load();
+#endif
+    if (absence) {
+        wk__fetch_or(&state, STOPPED);
+    } else {
+        set_up();
+    }
+}
+
 bool wk__openssl_enter(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_up);
+    pthread_once(&once, start);
     return !(wk__fetch_add(&state, ONE_CALL) & STOPPED);
 }
 

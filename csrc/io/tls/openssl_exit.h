@@ -16,4 +16,7 @@
 bool wk__openssl_enter(void);
 void wk__openssl_leave(void);
 
+/* After an enter: why OpenSSL could not be loaded, static; or NULL if it was. */
+const char *wk__openssl_absence(void);
+
 #endif

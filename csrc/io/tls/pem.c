@@ -2,8 +2,6 @@
 
 #include "io/secret.h"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
 #include <stdio.h>
 #include <string.h>
 

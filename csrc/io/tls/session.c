@@ -18,8 +18,6 @@
 #include "io/tls/openssl_exit.h"
 #include "runtime/closing.h"
 
-#include <openssl/err.h>
-#include <openssl/x509v3.h>
 #include <stdio.h>
 
 enum { RECEIVE_SIZE = 17 * 1024, LONGEST_WRITE = 64 * 1024, LONGEST_HOST = 255 };

@@ -9,11 +9,15 @@ static int return_digest(lua_State *L, wk_status status, const wk_digest *digest
     if (status != WK_E_UNSUPPORTED) {
         return wkl_fail_status(L, status);
     }
-    return wkl_fail_with(
-        L, status,
-        wk_tls_is_supported()
-            ? lua_pushfstring(L, "OpenSSL has no hash called '%s'", lua_tostring(L, 1))
-            : "Wakeful was built without OpenSSL, which has the hashes");
+    if (!wk_tls_is_supported()) {
+        return wkl_fail_with(L, status, "Wakeful was built without OpenSSL, which has the hashes");
+    }
+    if (wk_hash("sha256", "", 0, &(wk_digest){0}) != WK_OK) {
+        return wkl_fail_with(L, status,
+                             "hashes need OpenSSL, which could not be loaded; install it");
+    }
+    return wkl_fail_with(L, status,
+                         lua_pushfstring(L, "OpenSSL has no hash called '%s'", lua_tostring(L, 1)));
 }
 
 static int hash_digest(lua_State *L) {
