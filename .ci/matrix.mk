@@ -78,7 +78,8 @@ python-asan:
 # rely on. They run in the other jobs.
 python-tsan:
 	WAKEFUL_BUILD_DIR=build/python-tsan CMAKE_ARGS="$(CMAKE_ARGS) $(debug) -DWAKEFUL_SANITIZE=thread" \
-	    tools/venv.sh build/venv-tsan "$$(tools/conda.sh python 3.14t)/bin/python" . pytest pytest-timeout
+	    tools/venv.sh build/venv-tsan "$$(tools/conda.sh python 3.14t)/bin/python" \
+	    . pytest pytest-timeout uvloop
 	LD_PRELOAD=$(call library,libtsan.so) WAKEFUL_ROUNDS=100 \
 	    TSAN_OPTIONS=ignore_noninstrumented_modules=1:suppressions=$(CURDIR)/tests/python/threads/tsan.supp \
 	    build/venv-tsan/bin/python -m pytest -p no:cacheprovider -k 'not wrong_thread' \
