@@ -36,6 +36,7 @@ nav:
   - Start:
       - Overview: index.md
       - install.md
+      - building.md
       - concepts.md
       - cancellation.md
   - Python:
@@ -69,6 +70,6 @@ nav:
       - performance.md
       - compatibility.md
       - changelog.md
-      - building.md
-      - architecture.md
+  - For contributors:
       - contributing.md
+      - architecture.md

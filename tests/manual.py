@@ -7,6 +7,7 @@ PROJECT = Path(__file__).resolve().parents[1]
 
 # Each test runs all of that page's blocks in that language, or fails when there is one more.
 RUN_BY = {
+    ("CONTRIBUTING.md", "sh"): "tests/dist/test_commands.py",
     ("README.md", "c"): "examples/CMakeLists.txt",
     ("README.md", "lua"): "tests/lua/guide_spec.lua",
     ("README.md", "python"): "tests/interop/test_docs.py",
@@ -44,7 +45,6 @@ RUN_BY = {
     ("docs/python-tutorial.md", "python"): "tests/interop/test_tutorial.py",
     ("docs/python-tutorial.md", "text"): "tests/interop/test_tutorial.py",
     ("docs/python.md", "python"): "tests/python/test_package.py",
-    ("docs/python.md", "sh"): "tests/dist/test_commands.py",
     ("docs/python.md", "text"): "tests/python/test_package.py",
 }
 

@@ -156,7 +156,7 @@ def check(build: Path) -> int:
             print(f"FAILED  {step.__name__}\n{error}")
             failures += 1
     if failures:
-        print("See the ABI section of docs/embedding.md for what may change, and how.")
+        print("See the ABI section of CONTRIBUTING.md for what may change, and how.")
     return failures
 
 

@@ -98,5 +98,5 @@ def test_the_plugin_builds_and_runs_in_both_languages(installed):
 
 
 def test_the_python_tests_run_on_a_cmake_build(shell):
-    (block,) = manual.blocks("docs/python.md", "sh")
+    (block,) = manual.blocks("CONTRIBUTING.md", "sh")
     assert re.search(r"\b\d+ passed", shell(block).splitlines()[-1])
