@@ -5,6 +5,7 @@ import asyncio
 import contextlib
 import gc
 import io
+import random
 import socket
 import ssl
 import weakref
@@ -231,6 +232,58 @@ def test_any_buffer_gets_all_records_however_they_come(loop, buffer):
     talk(loop, body, Protocol)
 
 
+@pytest.mark.parametrize("kind", ["bytes", "buffer", "reader"])
+def test_a_long_stream_arrives_whole_however_it_is_split_and_paused(loop, kind):
+    choices = random.Random(kind)
+
+    class Protocol(BufferedRecorder if kind == "buffer" else Recorder):
+        def get_buffer(self, _hint):
+            self.buffer = bytearray(choices.choice([700, 16384, 32768, 100000]))
+            if choices.random() < 0.1:
+                self.transport.pause_reading()
+            return self.buffer
+
+    async def body(client, served):
+        transport, reader = served.transport, asyncio.StreamReader()
+        if kind == "reader":
+            transport.set_protocol(asyncio.StreamReaderProtocol(reader))
+        for _ in range(30):
+            texts = [BULK[: choices.choice([1, 300, 9000, 16384, 40000])] for _ in range(6)]
+            records = [client.encrypt(text) for text in texts]
+            stream, start = b"".join(records), 0
+            in_header = len(records[0]) + choices.randrange(6)
+            for end in sorted([in_header, choices.randrange(len(stream)), len(stream)]):
+                await loop.sock_sendall(client.sock, stream[start:end])
+                start = end
+                if choices.random() < 0.2:
+                    transport.pause_reading()
+                await turns()
+                transport.resume_reading()
+            expected = b"".join(texts)
+            read = reader.readexactly if kind == "reader" else served.take
+            taking = loop.create_task(read(len(expected)))
+            while not taking.done():
+                transport.resume_reading()
+                await turns()
+            assert taking.result() == expected
+        transport.set_protocol(served)
+
+    talk(loop, body, Protocol)
+
+
+def test_a_close_in_the_middle_of_a_long_read_still_sees_the_close_notify(loop):
+    class Closes(BufferedRecorder):
+        def get_buffer(self, hint):
+            self.transport.close()
+            return super().get_buffer(hint)
+
+    async def body(client, served):
+        client.sock.send(client.encrypt(BULK[:60000]) + close_notify(client))
+        assert await served.lost is None
+
+    talk(loop, body, Closes)
+
+
 def test_a_pause_or_a_new_protocol_takes_effect_inside_a_record(loop):
     class Sips(BufferedRecorder):
         def get_buffer(self, _hint):
@@ -454,6 +507,34 @@ def test_writes_that_must_wait_for_the_peer_keep_their_order(loop, closes):
             await served.until(lambda: "resume" in served.events)
         transport.close()
         assert await read_to_close_notify(client) == BULK[:5000] + b"ab"
+
+    talk(loop, body, ssl=context)
+
+
+@pytest.mark.parametrize("error", [ssl.SSLWantReadError, ssl.SSLError])
+def test_a_long_write_that_is_stopped_has_sent_its_first_records(loop, error):
+    class Stops(ssl.SSLObject):
+        calls = 0
+
+        def write(self, data):
+            self.calls += 1
+            if self.calls == 3:
+                raise error
+            return super().write(data)
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    certificate().configure_cert(context)
+    context.sslobject_class = Stops
+
+    async def body(client, served):
+        served.transport.write(BULK[:100000])
+        first = [await client.complete(lambda: client.tls.read(16384)) for _ in range(2)]
+        assert b"".join(first) == BULK[:32768]
+        if error is ssl.SSLError:
+            assert isinstance(await served.lost, error)
+        else:
+            served.transport.close()
+            assert await read_to_close_notify(client) == BULK[32768:100000]
 
     talk(loop, body, ssl=context)
 

@@ -197,7 +197,7 @@ class SSLTransport(_native.Tls):
         tls, incoming, outgoing = self._ssl, self._incoming, self._outgoing
         self._set_parts(
             *(tls.read, tls.write, tls.pending, incoming, incoming.write, outgoing, outgoing.read),
-            *(carrier.write, carrier.is_closing, _AGAIN),
+            *(carrier.write, carrier.writelines, carrier.is_closing, _AGAIN),
         )
         self._context = getattr(carrier, "_context", None)
         self._watch_carrier()

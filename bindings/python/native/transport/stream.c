@@ -16,9 +16,6 @@
 /* From this size a copy costs more than asking how much there is to read. */
 enum { BULK_SIZE = 32 * 1024 };
 
-/* Four whole records and more. The BIO that takes this never shrinks, and should fit the cache. */
-enum { TLS_READ_SIZE = 68 * 1024 };
-
 typedef wkpy_stream stream;
 
 static const char read_failed[] = "Fatal read error on socket transport";
@@ -172,7 +169,7 @@ static int read_bytes(stream *self, int fd) {
 
 static int read_into_tls(stream *self, int fd) {
     scratch input;
-    Py_ssize_t count = receive_to_scratch(self, fd, &input, TLS_READ_SIZE);
+    Py_ssize_t count = receive_to_scratch(self, fd, &input, wkpy_inlet_read_size(self->protocol));
     if (count <= 0) {
         return received_no_data(self, count);
     }

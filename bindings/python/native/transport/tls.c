@@ -3,30 +3,61 @@
  *
  * It calls an ssl.SSLObject and its two MemoryBIOs, whose OpenSSL may be another copy than ours.
  * - Plain text is encrypted as it is written, and the carrier, which is the transport below,
- * buffers the records. The outgoing BIO is empty between calls.
+ *   buffers the records. The outgoing BIO is empty between calls.
+ * - A BIO never shrinks, and clears memory before each write. So each gets about a record at a
+ *   time, which keeps it small and in the cache.
  * - The protocol is called only between whole operations, so it may do anything to the transport.
  */
 #include "tls_state.h"
 
 /* Writing */
 
-/* Returns how much of `data` was sent. The rest must wait for the peer, which is renegotiating. */
+/* Encrypts one record of `data` from `start` on. Returns how much that took, or 0 if it must wait
+ * for the peer, which is renegotiating. */
+static Py_ssize_t encrypt_record(tls *self, PyObject *data, Py_ssize_t size, Py_ssize_t start) {
+    Py_ssize_t end = Py_MIN(size, start + RECORD_SIZE);
+    PyObject *slice = window(data, size, start, end);
+    Py_ssize_t count = slice ? to_count(call_part(self, ENCRYPT, slice, NULL), end - start) : -1;
+    Py_XDECREF(slice);
+    return count < 0 && must_wait(self) ? 0 : count;
+}
+
+/* Sends several records in one call, and advances `done`. Returns as encrypt_record last did. */
+static Py_ssize_t send_batch(tls *self, PyObject *data, Py_ssize_t size, Py_ssize_t *done) {
+    PyObject *records = PyList_New(0);
+    Py_ssize_t count = records == NULL ? -1 : 1;
+    for (Py_ssize_t end = Py_MIN(size, *done + BATCH_SIZE); count > 0 && *done < end;) {
+        count = encrypt_record(self, data, size, *done);
+        PyObject *record = count < 0 ? NULL : call_part(self, TAKE_OUTGOING, NULL, NULL);
+        count = record == NULL || PyList_Append(records, record) < 0 ? -1 : count;
+        Py_XDECREF(record);
+        *done += Py_MAX(count, 0);
+    }
+    PyObject *failure = count < 0 ? PyErr_GetRaisedException() : NULL;
+    /* The peer can read an alert only if it has the records before it. */
+    if (records != NULL && wkpy_discard(call_part(self, SEND_MANY, records, NULL)) < 0) {
+        count = -1;
+    }
+    Py_XDECREF(records);
+    if (failure != NULL) {
+        PyErr_SetRaisedException(failure);
+    }
+    return count;
+}
+
+/* Returns how much of `data` was sent. The rest must wait for the peer. */
 static Py_ssize_t encrypt(tls *self, PyObject *data, Py_ssize_t size) {
     Py_ssize_t done = 0;
-    while (done < size) {
-        Py_ssize_t end = Py_MIN(size, done + SLICE_SIZE);
-        PyObject *slice = window(data, size, done, end);
-        Py_ssize_t count = slice ? to_count(call_part(self, ENCRYPT, slice, NULL), end - done) : -1;
-        Py_XDECREF(slice);
-        if ((count < 0 && !must_wait(self)) || send_records(self) < 0) {
-            return -1;
-        }
-        if (count <= 0) {
-            break;
-        }
+    Py_ssize_t count = 1;
+    while (count > 0 && size - done > RECORD_SIZE) {
+        count = send_batch(self, data, size, &done);
+    }
+    while (count > 0 && done < size) {
+        count = encrypt_record(self, data, size, done);
+        count = count < 0 || send_records(self) < 0 ? -1 : count;
         done += count;
     }
-    return done;
+    return count < 0 ? -1 : done;
 }
 
 static int write_data(tls *self, PyObject *data, Py_ssize_t size) {
@@ -78,7 +109,7 @@ static int write_items(tls *self, PyObject *items) {
             if (size < 0) {
                 return -1;
             }
-            if (end > start && total + size > SLICE_SIZE) {
+            if (end > start && total + size > BATCH_SIZE) {
                 break;
             }
             total += size;

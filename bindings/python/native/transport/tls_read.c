@@ -7,9 +7,76 @@
 /* What a read leaves to do: one of these, or else a guess at how much more can be read. */
 enum { PEER_CLOSED = -2, FAILED = -1, DRAINED = 0 };
 
+/* The native part of the carrier's protocol. To save a copy, it shows the carrier's memory to the
+ * incoming BIO as its own buffer. Only a MemoryBIO gets to see that, as it keeps no view. */
+typedef struct inlet {
+    PyObject_HEAD
+    tls *transport;
+    const char *input; /* only during the BIO's call */
+    Py_ssize_t size;
+} inlet;
+
+static Py_ssize_t body_size(const unsigned char *header) {
+    return header[HEADER_SIZE - 2] << 8 | header[HEADER_SIZE - 1];
+}
+
+/* Most input is one record. Seeing that saves asking the SSL object and BIOs what is left. */
+static Py_ssize_t lone_size_of(tls *self, const unsigned char *input, Py_ssize_t size) {
+    if (!self->is_drained || size < HEADER_SIZE) {
+        return 0;
+    }
+    Py_ssize_t body = body_size(input);
+    return HEADER_SIZE + body == size ? body - self->overhead : 0;
+}
+
+/* Gives the incoming BIO the next `size` bytes of the input. */
+static int feed(tls *self, Py_ssize_t size) {
+    const char *input = (const char *)self->unfed;
+    self->lone_size = lone_size_of(self, self->unfed, size);
+    self->unfed += size;
+    self->unfed_size -= size;
+    self->is_drained = false;
+    if (!self->has_memory_bio) {
+        PyObject *copy = PyBytes_FromStringAndSize(input, size);
+        PyObject *count = copy == NULL ? NULL : call_part(self, FEED, copy, NULL);
+        Py_XDECREF(copy);
+        return wkpy_discard(count);
+    }
+    inlet *source = (inlet *)Py_NewRef(self->inlet);
+    source->input = input;
+    source->size = size;
+    PyObject *count = call_part(self, FEED, (PyObject *)source, NULL);
+    source->input = NULL;
+    Py_DECREF(source);
+    return wkpy_discard(count);
+}
+
+/* Feeds up to the first end of a record after `least` bytes, or else all. A read in the middle of a
+ * record costs an exception, so a wrong guess at where one ends costs time and nothing else. */
+static int feed_records(tls *self, Py_ssize_t least) {
+    Py_ssize_t end = self->is_drained ? 0 : self->missing;
+    while (end < least && end + HEADER_SIZE <= self->unfed_size) {
+        end += HEADER_SIZE + body_size(self->unfed + end);
+    }
+    self->missing = Py_MAX(end - self->unfed_size, 0);
+    return feed(self, end + HEADER_SIZE <= self->unfed_size ? end : self->unfed_size);
+}
+
+static int feed_next(tls *self) {
+    return feed_records(self, RECORD_SIZE / 2);
+}
+
+/* For when reading stops before the input ends, and the protocol may pause, close or run a loop. */
+static int feed_rest(tls *self) {
+    if (self->parts == NULL) {
+        self->unfed_size = 0;
+    }
+    return self->unfed_size == 0 ? 0 : feed_records(self, self->unfed_size);
+}
+
 /* OpenSSL takes one record at a time from the BIO, so nothing is left once the BIO is empty and the
  * last record was read to its end. Stopping there saves the exception of one more read. */
-static Py_ssize_t after_read(tls *self, Py_ssize_t count, Py_ssize_t room) {
+static Py_ssize_t left_in_bio(tls *self, Py_ssize_t count, Py_ssize_t room) {
     Py_ssize_t lone_size = self->lone_size;
     self->lone_size = 0;
     self->has_remainder = false;
@@ -28,6 +95,15 @@ static Py_ssize_t after_read(tls *self, Py_ssize_t count, Py_ssize_t room) {
     self->has_remainder = remainder > 0;
     self->is_drained = remainder == 0 && waiting == 0;
     return waiting < 0 ? FAILED : waiting + remainder;
+}
+
+static Py_ssize_t after_read(tls *self, Py_ssize_t count, Py_ssize_t room) {
+    Py_ssize_t left = left_in_bio(self, count, room);
+    Py_ssize_t unfed_size = self->unfed_size;
+    if (left < 0 || unfed_size == 0) {
+        return left;
+    }
+    return left == DRAINED && feed_next(self) < 0 ? FAILED : left + unfed_size;
 }
 
 /* What came before a damaged record is delivered first. Takes that record's `failure`, or NULL. */
@@ -87,7 +163,7 @@ static Py_ssize_t read_into_reader(tls *self, wkpy_reader *reader, Py_ssize_t le
     Py_ssize_t before = PyByteArray_GET_SIZE(reader->buffer);
     Py_ssize_t filled = before;
     PyObject *record = NULL;
-    if (self->lone_size > 0) {
+    if (self->lone_size > 0 && self->unfed_size == 0) {
         record = read_record(self, &left);
     } else {
         Py_ssize_t room = left + RECORD_SIZE;
@@ -157,9 +233,11 @@ static Py_ssize_t read_into_buffer(tls *self, Py_ssize_t left) {
     PyObject *failure = left == FAILED ? PyErr_GetRaisedException() : NULL;
     PyBuffer_Release(&view); /* the protocol may resize its buffer next */
     Py_DECREF(buffer);
-    int status = filled == 0 ? 0
-                             : wkpy_discard(wkpy_io_call(self->protocol, wkpy->names.buffer_updated,
-                                                         PyLong_FromSsize_t(filled)));
+    int status = feed_rest(self);
+    if (status == 0 && filled > 0) {
+        PyObject *count = PyLong_FromSsize_t(filled);
+        status = wkpy_discard(wkpy_io_call(self->protocol, wkpy->names.buffer_updated, count));
+    }
     return after_delivery(status, failure, left);
 }
 
@@ -168,8 +246,11 @@ static int deliver(tls *self, Py_ssize_t left) {
     while (left > 0 && self->can_read && !self->paused) {
         left = self->buffered ? read_into_buffer(self, left) : read_bytes(self, left);
     }
-    if (left == FAILED || self->parts == NULL) {
-        return left == FAILED ? -1 : 0;
+    if (left == FAILED || feed_rest(self) < 0) {
+        return -1;
+    }
+    if (self->parts == NULL) {
+        return 0;
     }
     Py_ssize_t answer = self->may_owe_answer ? bytes_in(self, OUTGOING) : 0;
     self->may_owe_answer = false;
@@ -192,24 +273,6 @@ PyObject *wkpy_tls_deliver(tls *self, PyObject *Py_UNUSED(unused)) {
     return finish(self, deliver(self, size == 0 && self->has_remainder ? RECORD_SIZE : size));
 }
 
-/* Most messages are one record. Seeing that saves asking the SSL object and BIOs what is left. */
-static Py_ssize_t lone_size_of(tls *self, const unsigned char *input, Py_ssize_t size) {
-    if (!self->is_drained || size < HEADER_SIZE) {
-        return 0;
-    }
-    Py_ssize_t body = input[HEADER_SIZE - 2] << 8 | input[HEADER_SIZE - 1];
-    return HEADER_SIZE + body == size ? body - self->overhead : 0;
-}
-
-/* The native part of the carrier's protocol. To save a copy, it shows the carrier's memory to the
- * incoming BIO as its own buffer. Only a MemoryBIO gets to see that, as it keeps no view. */
-typedef struct inlet {
-    PyObject_HEAD
-    tls *transport;
-    const char *input; /* only during the BIO's call */
-    Py_ssize_t size;
-} inlet;
-
 static int inlet_get_buffer(inlet *self, Py_buffer *view, int flags) {
     if (self->input == NULL) {
         PyErr_SetString(PyExc_BufferError, "no input is being received");
@@ -218,28 +281,26 @@ static int inlet_get_buffer(inlet *self, Py_buffer *view, int flags) {
     return PyBuffer_FillInfo(view, (PyObject *)self, (void *)self->input, self->size, true, flags);
 }
 
-static PyObject *feed(inlet *self, const char *input, Py_ssize_t size) {
-    if (!self->transport->has_memory_bio) {
-        PyObject *copy = PyBytes_FromStringAndSize(input, size);
-        PyObject *count = copy == NULL ? NULL : call_part(self->transport, FEED, copy, NULL);
-        Py_XDECREF(copy);
-        return count;
-    }
-    self->input = input;
-    self->size = size;
-    PyObject *count = call_part(self->transport, FEED, (PyObject *)self, NULL);
-    self->input = NULL;
-    return count;
+/* What the protocol does not take at once goes into the BIO, and makes that larger for good. */
+Py_ssize_t wkpy_inlet_read_size(PyObject *protocol) {
+    enum { FOUR_RECORDS = 68 * 1024 };
+    tls *self = ((inlet *)protocol)->transport;
+    WKPY_LOCK(self);
+    return self->buffered || self->paused || !self->can_read ? FOUR_RECORDS : WKPY_READ_SIZE;
 }
 
 int wkpy_inlet_receive(PyObject *protocol, const char *input, Py_ssize_t size) {
-    inlet *self = (inlet *)protocol;
-    tls *transport = self->transport;
-    WKPY_LOCK(transport);
-    transport->lone_size = lone_size_of(transport, (const unsigned char *)input, size);
-    transport->is_drained = false;
-    int status = wkpy_discard(feed(self, input, size)) < 0 ? -1 : deliver(transport, size);
-    return wkpy_discard(finish(transport, status));
+    tls *self = ((inlet *)protocol)->transport;
+    WKPY_LOCK(self);
+    int status = feed_rest(self); /* of a call that this one interrupts */
+    if (status == 0) {
+        self->inlet = (inlet *)protocol;
+        self->unfed = (const unsigned char *)input;
+        self->unfed_size = size;
+        status = feed_next(self) < 0 ? -1 : deliver(self, size);
+    }
+    self->unfed_size = 0;
+    return wkpy_discard(finish(self, status));
 }
 
 static PyObject *inlet_data_received(PyObject *self, PyObject *data) {

@@ -8,8 +8,11 @@ static inline bool wkpy_is_inlet(PyObject *protocol) {
     return protocol != NULL && Py_TYPE(protocol)->tp_base == wkpy->types.inlet;
 }
 
-/* `protocol.data_received`. It is done with the input before it runs any other protocol.
+/* `protocol.data_received`. It is done with the input before it gives another protocol any data.
  * The caller holds a reference to `protocol`. */
 int wkpy_inlet_receive(PyObject *protocol, const char *input, Py_ssize_t size);
+
+/* Returns the most that a carrier should read for this inlet. */
+Py_ssize_t wkpy_inlet_read_size(PyObject *protocol);
 
 #endif

@@ -8,7 +8,7 @@
 enum {
     HEADER_SIZE = 5,             /* of a record; it ends with the size of the body */
     RECORD_SIZE = 16 * 1024,     /* the most plain text in one record */
-    SLICE_SIZE = 7 * RECORD_SIZE /* the most to encrypt at once: a BIO never shrinks */
+    BATCH_SIZE = 7 * RECORD_SIZE /* the most plain text for one call of the carrier */
 };
 
 enum {
@@ -20,6 +20,7 @@ enum {
     OUTGOING,      /* the BIO to the carrier */
     TAKE_OUTGOING, /* its read */
     SEND,          /* the carrier's write */
+    SEND_MANY,     /* its writelines */
     IS_CLOSING,    /* and its is_closing */
     AGAIN,         /* the exceptions that mean "more input is needed" */
     PARTS
@@ -43,6 +44,12 @@ typedef struct tls {
     bool is_drained;        /* all input was read, and it ended with a record */
     bool may_owe_answer;    /* a read may have put something in the outgoing BIO */
     Py_ssize_t lone_size;   /* if the input is one whole record, the most plain text in it; or 0 */
+
+    /* Input that the incoming BIO has yet to get. There is none outside wkpy_inlet_receive. */
+    struct inlet *inlet; /* borrowed */
+    const unsigned char *unfed;
+    Py_ssize_t unfed_size;
+    Py_ssize_t missing; /* a guess at how much of the last record has not been fed */
 } tls;
 
 static inline PyObject *finish(tls *self, int status) {
