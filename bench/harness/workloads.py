@@ -139,8 +139,9 @@ STANDARD = [
     Workload("pure-lua-sliced", {BRIDGE: "bridge.sliced"}, counted(2_000)),
     Workload("read-uncached", {C: "read_pages"}, counted(8000), 32, Method.FILES),
     Workload("read-file", {LUA: "read_file"}, counted(4000), method=Method.FILES, peer="luv"),
-    Workload(
-        "small-files", {PYTHON: "files.small"}, counted(300), method=Method.FILES, peer="aiofiles"
+    *(
+        Workload(name, {PYTHON: entry}, counted(300), method=Method.FILES, peer="aiofiles")
+        for name, entry in (("small-files", "files.small"), ("small-writes", "files.write"))
     ),
 ]
 

@@ -29,3 +29,16 @@ async def small(count: int, width: int) -> float:
         return count
 
     return await cost(count, work())
+
+
+async def write(count: int, width: int) -> float:
+    """Each operation makes a file with one write."""
+    files, directory, text = library(), os.environ["BENCH_DIRECTORY"], "".join(LINES)
+
+    async def work() -> int:
+        for number in range(count):
+            async with files.open(f"{directory}/new-{number}", "w") as file:
+                assert await file.write(text) == len(text)
+        return count
+
+    return await cost(count, work())

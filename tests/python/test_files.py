@@ -124,6 +124,33 @@ def test_opening_fails_as_the_built_in_does(path, monkeypatch, name, arguments):
     assert path.read_text() == "kept"
 
 
+def test_every_open_is_audited_and_checked_even_with_the_same_arguments(path):
+    program = """if True:
+        import sys, wakeful, warnings
+        def hook(event, arguments):
+            if event == "open" and arguments[0] == sys.argv[1]:
+                print(*arguments[1:])
+                raise PermissionError
+        async def main():
+            for _ in range(2):
+                for options in {}, {"buffering": -1.0}, {"buffering": 1}, {"errors": []}:
+                    try:
+                        OPEN(sys.argv[1], "+wb", **options)
+                    except Exception as error:
+                        print(repr(error))
+        warnings.simplefilter("error")
+        sys.addaudithook(hook)
+        wakeful.run(main())
+    """
+    ours, expected = (
+        subprocess.check_output([sys.executable, "-c", program.replace("OPEN", call), path])
+        for call in ("await wakeful.open", "open")
+    )
+    assert ours == expected
+    assert ours.count(b"PermissionError") == 2
+    assert not path.exists()
+
+
 def test_a_descriptor_and_an_opener_are_used_as_given(run, path):
     async def main():
         async with wakeful.open(path, "w", opener=lambda *both: os.open(*both, 0o600)) as file:

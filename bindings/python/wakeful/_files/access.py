@@ -43,29 +43,38 @@ class Kind(Enum):
 class Access:
     """One call has the turn at a time. While `credit` is positive none has it or waits for it."""
 
+    # Most files are short-lived, so what they all start with is set once, here.
+    credit = _CREDIT
+    is_shared = False  # a child may be writing at the same position
+    is_dirty = False  # the stack may hold bytes that a read or a seek would write
+    # A buffer that also reads seeks after it writes, and has to be told the true position.
+    defers_writes = False
+    # Such a buffer gives up what it has read ahead in a flush, a peek and a text's tell.
+    _rewinds = False
+    ahead = Lookahead(None, None)  # stays empty: a file that can be read has its own
+    # With this much to spare, no read of the raw file is shorter than the built-in one's.
+    _margin = 0
+    _last_margin = 0  # in its place at the end of the file
+    _queue: asyncio.Lock | None = None  # only while calls overlap: it binds to a loop
+    _callers = 0
+    _may_owe_cancellation = False
+
     def __init__(
         self, top: Any, raw: RawFile, kind: Kind, buffer_size: int, newline: str | None
     ) -> None:
         self.top = top
         self.raw = raw
         self.kind = kind
-        self.ahead = Lookahead(top, newline)
-        self.credit = _CREDIT
-        self.is_shared = False  # a child may be writing at the same position
-        self.is_dirty = False  # the stack may hold bytes that a read or a seek would write
-        # A buffer that also reads seeks after it writes, and has to be told the true position.
-        self.defers_writes = kind is Kind.LOCAL and buffer_size > 0 and not raw.readable()
         self._buffer_size = buffer_size
-        # It also gives up what it has read ahead in a flush, a peek and a text's tell.
-        self._rewinds = buffer_size > 0 and "+" in raw.mode
-        # With this much to spare, no read of the raw file is shorter than the built-in one's.
-        self._margin = max(buffer_size, 8192) if buffer_size and kind is not Kind.PIPE else 0
-        self._last_margin = 0  # in its place at the end of the file
         self._stream = raw.owner
         self._loop = asyncio.get_running_loop()
-        self._queue: asyncio.Lock | None = None  # only while calls overlap: it binds to a loop
-        self._callers = 0
-        self._may_owe_cancellation = False
+        if not raw.readable():
+            self.defers_writes = kind is Kind.LOCAL and buffer_size > 0
+            return
+        self.ahead = Lookahead(top, newline)
+        if buffer_size:
+            self._rewinds = raw.writable()
+            self._margin = 0 if kind is Kind.PIPE else max(buffer_size, 8192)
 
     async def in_turn(
         self, step: Callable[..., Awaitable[Any]], *args: object, is_promised: bool = False
@@ -319,29 +328,29 @@ class Access:
     async def close(self) -> None:
         raw, stream = self.raw, self._stream
         try:
-            if raw.closed or self.kind is Kind.PIPE:
+            if raw.closed or raw.is_pipe:
                 self.top.close()
             elif (
                 stream is None
-                or self.kind is not Kind.LOCAL
+                or not (self.defers_writes or (self.kind is Kind.LOCAL and not self.is_dirty))
                 or self._is_on_another_loop()
-                or (self.is_dirty and not self.defers_writes)
             ):
                 await finish_on_pool(self.top.close)
             else:
-                await self._close_local(stream)
+                try:
+                    self.defer(self.top.close)
+                    if len(raw.outbox) > _LARGEST_WHOLE_WRITE:
+                        await self.send()
+                    elif raw.outbox:  # after a failure there is nothing to keep
+                        await stream.write(bytes(raw.outbox))
+                finally:
+                    if raw.closed:
+                        raw.owner = None  # its lease would keep a guest open
+                        await stream.aclose()
         finally:
             if raw.closed:
                 self._stream = None
-                raw.fetched.clear()
                 raw.outbox.clear()
-                self.ahead.clear()
-
-    async def _close_local(self, stream: FileStream) -> None:
-        try:
-            self.defer(self.top.close)
-            await self.send()
-        finally:
-            if self.raw.closed:
-                self.raw.owner = None  # its lease would keep a guest open
-                await stream.aclose()
+                if not self.defers_writes:  # or else it has read nothing
+                    raw.fetched.clear()
+                    self.ahead.clear()

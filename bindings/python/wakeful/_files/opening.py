@@ -6,7 +6,6 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Coroutine, Generator
-from functools import partial
 from operator import index
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, overload
 
@@ -23,6 +22,8 @@ _Opener = Callable[[Any, int], int]
 
 # WK_FILE_READ and the others, in <wakeful/fs.h>.
 _HOW = {"r": 0, "w": 1, "a": 2, "x": 3, "+": 4}
+
+_MOST_KNOWN_SETTINGS = 64
 
 
 class Opening(Generic[_File]):
@@ -52,7 +53,46 @@ class _ArgumentsAreValid(Exception):
 
 
 def _stop_before_opening(path: object, flags: int) -> NoReturn:
-    raise _ArgumentsAreValid
+    raise _ArgumentsAreValid(flags)
+
+
+class _Settings:
+    """The arguments of `open` other than the file, as the built-in one has accepted them."""
+
+    def __init__(
+        self, name: Any, mode: str, buffering: int, encoding: Any, errors: Any, newline: Any
+    ) -> None:
+        try:
+            builtins.open(  # noqa: SIM115
+                name, mode, buffering, encoding, errors, newline, True, _stop_before_opening
+            )
+        except _ArgumentsAreValid as stop:
+            (self.flags,) = stop.args
+        self.mode, self.buffering = mode, index(buffering)
+        self.encoding, self.errors, self.newline = encoding, errors, newline
+        self.raw_mode = "".join(letter for letter in _HOW if letter in mode)
+        self.how = sum(_HOW[letter] for letter in self.raw_mode)
+        self.is_binary = "b" in mode
+        one_way = io.BufferedReader if "r" in mode else io.BufferedWriter
+        self.buffer_class: Any = io.BufferedRandom if "+" in mode else one_way
+
+
+_known_settings: dict[tuple[Any, ...], _Settings] = {}
+
+
+def _settings_for(name: Any, arguments: tuple[Any, ...]) -> _Settings:
+    """Checks the arguments the first time, and tells audit hooks of the file every time."""
+    try:
+        settings = _known_settings[arguments]
+    except (KeyError, TypeError):
+        settings = _Settings(name, *arguments)
+        # Only the default buffering is kept: another may be a cause for a warning.
+        if arguments[1] == -1 and len(_known_settings) < _MOST_KNOWN_SETTINGS:
+            _known_settings[arguments] = settings
+    else:
+        index(arguments[1])  # -1.0 finds the same entry
+        sys.audit("open", name, settings.raw_mode, settings.flags)
+    return settings
 
 
 def _default_buffer_size(block_size: int) -> int:
@@ -62,36 +102,32 @@ def _default_buffer_size(block_size: int) -> int:
 
 
 def _classify(raw: RawFile) -> Kind:
-    if raw.owner is not None and raw.owner.is_local():
-        return Kind.LOCAL
     facts = os.fstat(raw.fileno())
     if stat.S_ISFIFO(facts.st_mode) or stat.S_ISSOCK(facts.st_mode) or raw.isatty():
+        raw.is_pipe = True
         return Kind.PIPE
     # A file of the kernel's, whose reads may wait for an event, claims to be empty.
     return Kind.REMOTE if stat.S_ISREG(facts.st_mode) and facts.st_size > 0 else Kind.OTHER
 
 
-def _build(
-    make_raw: Callable[[], RawFile], mode: str, buffering: int, text: tuple[Any, ...]
-) -> tuple[Any, RawFile, Kind, int]:
+def _build(raw: RawFile, settings: _Settings, is_local: bool) -> tuple[Any, RawFile, Kind, int]:
     """Returns the top of the stack, its bottom, the kind of file and the size of the buffer."""
-    raw = make_raw()
     top: Any = raw
     try:
-        kind = _classify(raw)
-        raw.is_pipe = kind is Kind.PIPE
-        by_line = buffering == 1 or (buffering < 0 and raw.is_pipe and raw.isatty())
-        size = _default_buffer_size(raw._blksize) if by_line or buffering < 0 else buffering
-        if size > 0 and "+" in mode:
-            top = io.BufferedRandom(raw, size)
-        elif size > 0:
-            top = io.BufferedReader(raw, size) if "r" in mode else io.BufferedWriter(raw, size)
-        elif "b" not in mode:
+        kind = Kind.LOCAL if is_local else _classify(raw)
+        size = settings.buffering
+        by_line = size == 1 or (size < 0 and raw.is_pipe and raw.isatty())
+        if by_line or size < 0:
+            size = _default_buffer_size(raw._blksize)
+        if size > 0:
+            top = settings.buffer_class(raw, size)
+        elif not settings.is_binary:
             raise ValueError("can't have unbuffered text I/O")
-        if "b" not in mode:
-            encoding, errors, newline = text
-            top = io.TextIOWrapper(top, encoding, errors, newline, by_line)
-            top.mode = mode
+        if not settings.is_binary:
+            top = io.TextIOWrapper(
+                top, settings.encoding, settings.errors, settings.newline, by_line
+            )
+            top.mode = settings.mode
     except BaseException:
         top.close()
         raise
@@ -100,7 +136,7 @@ def _build(
 
 def _adopt(stream: FileStream, name: Any, mode: str) -> RawFile:
     try:
-        raw = RawFile(stream.fileno(), mode, closefd=False)
+        raw = RawFile(stream.fileno(), mode, False)
     except BaseException:
         stream.close()
         raise
@@ -108,38 +144,33 @@ def _adopt(stream: FileStream, name: Any, mode: str) -> RawFile:
     return raw
 
 
+def _build_on_pool(settings: _Settings, make_raw: Callable[..., RawFile], *args: object) -> Any:
+    return finish_on_pool(lambda: _build(make_raw(*args), settings, False))
+
+
 async def _open(
-    file: Any,
-    mode: str,
-    buffering: int,
-    text: tuple[Any, ...],
-    closefd: bool,
-    opener: _Opener | None,
+    file: Any, arguments: tuple[Any, ...], closefd: bool, opener: _Opener | None
 ) -> Any:
-    if isinstance(file, os.PathLike):
+    if type(file) is not str and isinstance(file, os.PathLike):
         file = os.fspath(file)
     is_ours = isinstance(file, (str, bytes)) and closefd and opener is None
-    try:
-        encoding, errors, newline = text
-        name = file if is_ours else ""
-        builtins.open(name, mode, buffering, encoding, errors, newline, True, _stop_before_opening)  # noqa: SIM115
-    except _ArgumentsAreValid:
-        pass
-    raw_mode = mode.replace("t", "").replace("b", "")
-    settings = (mode, index(buffering), text)
+    settings = _settings_for(file if is_ours else "", arguments)
+    mode = settings.raw_mode
     if is_ours:
         try:
-            stream = await open_file(file, sum(map(_HOW.__getitem__, raw_mode)))
-            build = partial(_build, partial(_adopt, stream, file, raw_mode), *settings)
-            top, raw, kind, size = build() if stream.is_local() else await finish_on_pool(build)
+            stream = await open_file(file, settings.how)
+            if stream.is_local():
+                top, raw, kind, size = _build(_adopt(stream, file, mode), settings, True)
+            else:
+                top, raw, kind, size = await _build_on_pool(settings, _adopt, stream, file, mode)
         except OSError as error:
             if error.errno is not None:
                 error.filename = file
             raise
     else:
-        make_raw = partial(RawFile, file, raw_mode, closefd, opener)
-        top, raw, kind, size = await finish_on_pool(partial(_build, make_raw, *settings))
-    return (BinaryFile if "b" in mode else TextFile)(Access(top, raw, kind, size, newline))
+        top, raw, kind, size = await _build_on_pool(settings, RawFile, file, mode, closefd, opener)
+    access = Access(top, raw, kind, size, settings.newline)
+    return BinaryFile(access) if settings.is_binary else TextFile(access)
 
 
 @overload
@@ -201,4 +232,4 @@ def open(
 
     `loop` and `executor` are accepted and not used: each call runs on the loop that awaits it.
     """
-    return Opening(_open(file, mode, buffering, (encoding, errors, newline), closefd, opener))
+    return Opening(_open(file, (mode, buffering, encoding, errors, newline), closefd, opener))

@@ -14,30 +14,31 @@ if TYPE_CHECKING:
 
 
 class RawFile(io.FileIO):
-    owner: FileStream | None = None
-    """The stream whose descriptor this is, if it was opened by its path."""
-
-    is_pipe = False
+    # The interpreter has no quick way into a FileIO's __dict__.
+    __slots__ = (
+        "defers",
+        "fetched",
+        "has_moved",
+        "is_at_end",
+        "is_pipe",
+        "outbox",
+        "owner",
+        "start",
+    )
 
     _blksize: int
     """FileIO's own, by which the built-in `open` sizes its buffer."""
 
-    fetched: bytearray
-    """The bytes that follow what was read. A regular file's are a copy of those at `start`."""
-    start = 0
-    is_at_end = False
-    """The file ends after `fetched`. That holds for one call, since a file may grow."""
-
-    defers = False
-    """Writes go to `outbox`, and a close leaves the owner open."""
-    outbox: bytearray
-
-    has_moved = False
-    """Set by each write and seek."""
-
     def __init__(self, file: Any, mode: str, closefd: bool, opener: Any = None) -> None:
+        self.owner: FileStream | None = None  # of the descriptor, if it was opened by its path
+        self.is_pipe = False
+        # The bytes that follow what was read. A regular file's are a copy of those at `start`.
         self.fetched = bytearray()
+        self.start = 0
+        self.is_at_end = False  # after `fetched`. That holds for one call, since a file may grow.
+        self.defers = False  # writes go to `outbox`, and a close leaves the owner open
         self.outbox = bytearray()
+        self.has_moved = False  # set by each write and seek
         super().__init__(file, mode, closefd, opener)
 
     @property
@@ -96,9 +97,9 @@ class RawFile(io.FileIO):
         self.has_moved = True
         self.forget_fetched()
         if self.defers and not self.closed and self.writable():
-            with memoryview(data) as view:
-                self.outbox += view
-                return view.nbytes
+            before = len(self.outbox)
+            self.outbox += memoryview(data)
+            return len(self.outbox) - before
         self.write_outbox()
         return super().write(data)
 
