@@ -17,9 +17,6 @@ theme:
   icon:
     logo: material/alarm
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
-  palette:
-    - {media: "(prefers-color-scheme: light)", scheme: default}
-    - {media: "(prefers-color-scheme: dark)", scheme: slate}
 extra_css: [site.css]
 
 markdown_extensions:

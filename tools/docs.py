@@ -60,7 +60,7 @@ def relink(page: Path, text: str, sources: dict[str, str]) -> str:
     def target(link: re.Match[str]) -> str:
         path = Path(os.path.normpath(page.parent / link[1]))
         if not path.exists():
-            return f"missing/{path.name}.md"
+            return f"missing/{path.stem}.md"
         name = str(path.relative_to(PROJECT))
         if path.is_relative_to(DOCS):
             return str(path.relative_to(DOCS))
