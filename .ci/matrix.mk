@@ -7,8 +7,9 @@ pythons += python-3.14t python-3.15t
 unavailable := python-3.15t
 own_python := python-$(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
 
+.PHONY: wasm
 .PHONY: matrix asan tsan luas portable python-asan python-tsan cpython-tests $(pythons)
-matrix: python-asan test-dist abi asan $(filter-out $(own_python) $(unavailable),$(pythons)) python-tsan tsan luas portable docs
+matrix: python-asan test-dist abi asan $(filter-out $(own_python) $(unavailable),$(pythons)) python-tsan tsan luas portable docs wasm
 
 ctest := ctest --parallel 2 --output-on-failure --no-tests=error --test-dir
 debug := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
@@ -39,6 +40,13 @@ portable:
 	    -DCMAKE_PREFIX_PATH=$$(tools/conda.sh libuv 1)
 	ldd build/portable/csrc/libwakeful.so.1 | grep "$$(tools/conda.sh libuv 1)/lib/libuv"
 	$(ctest) build/portable --label-exclude package
+
+# The build without libuv and threads. zig has a cache of its own, and needs no ccache.
+wasm:
+	tools/build.sh build/wasm -DWAKEFUL_BARE=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g0 \
+	    -DCMAKE_TOOLCHAIN_FILE=tests/c/bare/toolchain.cmake -DZIG=$$(tools/zig.sh) \
+	    -DCMAKE_C_COMPILER_LAUNCHER=
+	$(ctest) build/wasm
 
 # `make test` covers 5.4. The others share a build directory, so that the core is compiled once.
 luas:

@@ -1,5 +1,12 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 
+# Not built here: see sys/bare/bare.cmake. This puts them in compile_commands.json, for clang-tidy.
+file(GLOB bare_sources CONFIGURE_DEPENDS sys/bare/*.c runtime/blocking_absent.c)
+list(REMOVE_ITEM sources ${bare_sources})
+add_library(wakeful_bare OBJECT EXCLUDE_FROM_ALL ${bare_sources})
+target_compile_definitions(wakeful_bare PRIVATE _GNU_SOURCE WK__LINUX=0 WK__BARE)
+target_include_directories(wakeful_bare PRIVATE . include)
+
 # A file in sys/linux takes the place of the file of that name in sys/posix.
 file(GLOB linux_sources CONFIGURE_DEPENDS sys/linux/*.c)
 if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android" AND NOT WAKEFUL_PORTABLE)

@@ -120,6 +120,7 @@ for_ci() {
     for_abi
     for_dist
     for_hosts
+    need nodejs program node
     for version in 5.1 5.2 5.3; do
         need "lua$version" program "lua$version"
         need "liblua$version-dev" library "lua$version"

@@ -6,13 +6,21 @@
 _Thread_local wk__thread wk__this_thread;
 uint32_t wk__fork_generation;
 
-static pthread_once_t once = PTHREAD_ONCE_INIT;
-static pthread_key_t exit_key;
-static bool has_exit_key;
 static WK__ATOMIC(uint64_t) last_id;
 
 typedef void (*hook_function)(void);
 static WK__ATOMIC(hook_function) end_hook;
+
+static void assign_id(wk__thread *thread) {
+    thread->id = wk__fetch_add(&last_id, 1) + 1;
+    wk__list_init(&thread->sets);
+}
+
+#if WK__HAS_THREADS
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+static bool has_exit_key;
 
 static void on_thread_exit(void *data) {
     wk__thread *thread = data;
@@ -21,11 +29,6 @@ static void on_thread_exit(void *data) {
     }
     thread->can_cache = false;
     wk__blocks_flush();
-}
-
-static void assign_id(wk__thread *thread) {
-    thread->id = wk__fetch_add(&last_id, 1) + 1;
-    wk__list_init(&thread->sets);
 }
 
 /* The child's one thread gets a new id, so it holds no Core and owns no set of the parent's. */
@@ -46,11 +49,25 @@ static void set_up_process(void) {
     pthread_atfork(NULL, NULL, on_fork_in_child);
 }
 
+static bool watch_for_exit(wk__thread *thread) {
+    pthread_once(&once, set_up_process);
+    return has_exit_key && pthread_setspecific(exit_key, thread) == 0;
+}
+
+#else
+
+/* The one thread ends with the process. */
+static bool watch_for_exit(wk__thread *thread) {
+    (void)thread;
+    return true;
+}
+
+#endif
+
 uint64_t wk__thread_register(void) {
     wk__thread *thread = &wk__this_thread;
-    pthread_once(&once, set_up_process);
+    thread->can_cache = watch_for_exit(thread);
     assign_id(thread);
-    thread->can_cache = has_exit_key && pthread_setspecific(exit_key, thread) == 0;
     return thread->id;
 }
 

@@ -44,8 +44,11 @@ wk_waker wk__parker_new(void) {
     return (wk_waker){self, &vtable};
 }
 
-void wk__parker_park_until(wk_waker waker, uint64_t deadline) {
+bool wk__parker_park_until(wk_waker waker, uint64_t deadline) {
     parker *self = waker.data;
+    if (!WK__HAS_THREADS && deadline == WK_FOREVER && wk__load(&self->state) != NOTIFIED) {
+        return false;
+    }
     uint32_t state = AWAKE;
     if (wk__cas(&self->state, &state, PARKED)) {
         while (wk__load(&self->state) == PARKED) {
@@ -56,4 +59,5 @@ void wk__parker_park_until(wk_waker waker, uint64_t deadline) {
     }
     /* A swap, to see all that was written before a wake that has just joined the first. */
     wk__swap(&self->state, AWAKE);
+    return true;
 }

@@ -64,7 +64,10 @@ wk_status wk_block_on(wk_future future, wk_value *out) {
     } else {
         scope->is_polling = true;
         while (!wk__root_poll(&root, parker)) {
-            wk__parker_park_until(parker, wk__root_deadline(&root));
+            if (!wk__parker_park_until(parker, wk__root_deadline(&root))) {
+                wk__root_fail(&root, WK_E_DEADLK);
+                break;
+            }
         }
         scope->is_polling = false;
     }

@@ -42,6 +42,10 @@ static void drive(wk_handle *handle, wk__root *root) {
         wk__core_turn(handle, deadline == WK_FOREVER ? WK_FOREVER
                                                      : wk__time_until(deadline, wk__monotonic()));
         wk__core_report_busy(handle);
+        if (wk__core_is_deadlocked(handle, deadline)) {
+            wk__root_fail(root, WK_E_DEADLK);
+            break;
+        }
     }
     handle->core.root = NULL;
     wk__core_leave(handle, &outer);

@@ -1,8 +1,7 @@
 #include "runtime/closing.h"
 
 #include "runtime/handle.h"
-
-#include <sys/resource.h>
+#include "sys/limit.h"
 
 #define FIRST_INTERVAL WK_MILLISECOND
 #define LONGEST_INTERVAL (100 * WK_MILLISECOND)
@@ -48,9 +47,7 @@ bool wk__closings_sweep_by(wk__closings *closings, uint64_t time) {
 }
 
 static bool are_too_many(size_t count) {
-    struct rlimit fds;
-    return count > MOST_CLOSINGS || (count > FEW_CLOSINGS && getrlimit(RLIMIT_NOFILE, &fds) == 0 &&
-                                     count > fds.rlim_cur / 2);
+    return count > MOST_CLOSINGS || (count > FEW_CLOSINGS && count > wk__fd_limit() / 2);
 }
 
 /* True if it got further. */

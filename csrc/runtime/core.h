@@ -59,4 +59,10 @@ static inline void wk__core_report_busy(wk_handle *handle) {
 /* How long the holder could sleep now, the root future aside. */
 uint64_t wk__core_timeout(wk_handle *handle);
 
+/* After a turn with this `limit`: whether a build without threads would now sleep for ever. */
+static inline bool wk__core_is_deadlocked(wk_handle *handle, uint64_t limit) {
+    return !WK__HAS_THREADS && limit == WK_FOREVER && !wk__load(&handle->is_woken) &&
+           wk__core_timeout(handle) == WK_FOREVER;
+}
+
 #endif

@@ -137,6 +137,9 @@ static bool cancel_and_drive(wk_handle *handle, uint64_t deadline) {
         }
         wk__store(&handle->is_woken, false);
         wk__core_turn(handle, left);
+        if (wk__core_is_deadlocked(handle, left)) {
+            break;
+        }
     }
     wk__core_leave(handle, &outer);
     return !wk__scheduler_has_tasks(scheduler);

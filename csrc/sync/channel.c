@@ -442,7 +442,10 @@ static wk_status transfer_blocking(wk_channel *channel, uint32_t role, wk_value 
     wk_waiter waiter = {0};
     while ((status = transfer(channel, role, &waiter, &parker, value)) == WK_E_AGAIN &&
            wk__monotonic() < deadline) {
-        wk__parker_park_until(parker, deadline);
+        if (!wk__parker_park_until(parker, deadline)) {
+            status = WK_E_DEADLK;
+            break;
+        }
     }
     wk_channel_leave(channel, &waiter);
     wk_waker_drop(parker);

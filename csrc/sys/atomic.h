@@ -7,9 +7,17 @@
 
 #include "sys/compiler.h"
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+/* Without threads, a wait that has no time limit can never end, and fails with WK_E_DEADLK. */
+#ifdef WK__BARE
+#include <sys/types.h>
+#define WK__HAS_THREADS 0
+#else
+#include <pthread.h>
+#define WK__HAS_THREADS 1
+#endif
 
 /* Marks a field that is touched only through the operations below. */
 #define WK__ATOMIC(type) type

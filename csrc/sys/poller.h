@@ -12,7 +12,7 @@
 
 #include <wakeful/readiness.h>
 
-#if !WK__LINUX
+#if !WK__LINUX && !defined(WK__BARE)
 #include <uv.h>
 #endif
 
@@ -29,7 +29,7 @@ typedef struct wk__registration {
     /* Under the poller's lock. */
     struct wk__registration *next; /* on the same fd */
     uint32_t serial; /* tells it from an earlier file with that number; 0 while it is in no list */
-#else
+#elif !defined(WK__BARE)
     uv_poll_t *handle; /* apart, because it must last until libuv has closed it */
 #endif
 } wk__registration;
@@ -60,7 +60,7 @@ typedef struct wk__poller {
     size_t capacity;
     uint32_t last_serial;
     bool may_have_orphans;
-#else
+#elif !defined(WK__BARE)
     /* The holder's. */
     uv_loop_t loop;
     uv_async_t async;

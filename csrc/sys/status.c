@@ -17,6 +17,11 @@ typedef struct description {
 #define LINUX(code, message) [-WK_E_##code] = {"E" #code, 0, message}
 #endif
 
+#ifdef __wasi__
+enum { EHOSTDOWN, ENOTBLK = 0, EPFNOSUPPORT = 0, EREMOTE = 0, ESHUTDOWN = 0 };
+enum { ESOCKTNOSUPPORT, ETOOMANYREFS = 0, EUSERS = 0 };
+#endif
+
 static const description descriptions[] = {
     [WK_OK] = {"OK", 0, "success"},
     [-WK_E_FAILED] = {"EFAILED", 0, "the task failed"},

@@ -1,0 +1,1 @@
+/* Empty: support.h includes it for cmocka, and that of WASI refuses to compile. */
