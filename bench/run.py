@@ -12,9 +12,18 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
-from harness import report
+from harness import page, report
 from harness.compare import Row, compare, install
-from harness.platforms import Bridge, CannotRun, Lua, Native, Platform, Python, default_pythons
+from harness.platforms import (
+    BUILD,
+    Bridge,
+    CannotRun,
+    Lua,
+    Native,
+    Platform,
+    Python,
+    default_pythons,
+)
 from harness.workloads import POOL_OF_ONE, WORKLOADS, Method, Workload
 
 Plan = list[tuple[Platform, Workload, list[str]]]
@@ -37,10 +46,12 @@ def parse_arguments() -> argparse.Namespace:
         help="versions (default: 3.13,3.14,3.14t)",
     )
     add("--lua", type=words, default=["5.4", "luajit"], help="versions (default: 5.4,luajit)")
-    add("--extras", action="store_true", help="add growth, bulk, latency, start-up and pools")
+    add("--extras", action="store_true", help="add growth, bulk, latency and pools")
     add("--rounds", type=int, default=5, help="samples of each program (default: 5)")
     add("--scale", type=float, default=1, help="multiplies the work: 0.01 only shows that it runs")
-    add("--json", type=Path, metavar="FILE", help="write the rows here")
+    add(
+        "--json", type=Path, default=BUILD / "rows.json", metavar="FILE", help="write the rows here"
+    )
     add("--docs", action="store_true", help="put the rows in docs/performance.md and its chart")
     add("--load", type=Path, nargs="+", metavar="FILE", help="run nothing; later files' rows win")
     add("--build-only", action="store_true", help="build Wakeful and the peers, and stop")
@@ -142,12 +153,12 @@ def main() -> None:
     for row in source:
         print(report.line(row), flush=True)
         rows.append(row)
-        if options.json:  # after each row, so that an interrupted run leaves what it has
+        if not options.load:  # after each row, so that an interrupted run leaves what it has
             options.json.write_text(json.dumps(rows, indent=1) + "\n")
     if failures:
         sys.exit("\n".join(failures))
     if options.docs:
-        report.update_docs(rows)
+        page.update_docs(rows)
 
 
 if __name__ == "__main__":

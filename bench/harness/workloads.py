@@ -92,6 +92,7 @@ STANDARD = [
     ),
     Workload("remote", {C: "remote", PYTHON: "plain.remote"}, counted(200_000)),
     Workload("memory", named("memory", "plain.memory"), counted(200_000), unit="B"),
+    Workload("startup", named("startup", "plain.spawn"), method=Method.STARTUP),
     ECHO,
     replace(ECHO, name="echo-streams", entries={PYTHON: "servers.streams"}),
     *(
@@ -159,7 +160,6 @@ EXTRAS = [
     Workload(
         "latency", named("greedy_echo", "servers.greedy_echo"), counted(5000), method=Method.LATENCY
     ),
-    Workload("startup", named("startup", "plain.spawn"), method=Method.STARTUP),
     *(Workload(f"pool-{n}", {C: "pool"}, counted(10_000_000), width=n) for n in (1, 2)),
 ]
 
