@@ -58,6 +58,7 @@ def stub_source() -> str:
             "#define WK_NO_INLINE",
             "#include <wakeful/wakeful.h>",
             "typedef struct lua_State lua_State; typedef struct PyObject PyObject;",
+            "typedef int (*lua_CFunction)(lua_State *);",
             *(NEEDS_THE_LANGUAGE.sub("", headers.code(header)) for header in BINDING_HEADERS),
             *(f"{function} {{}}" for each in everything for function in headers.functions(each)),
             f"enum constants {{ {', '.join(values)} }};",
