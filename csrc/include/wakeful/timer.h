@@ -54,7 +54,7 @@ WK_API void wk_timer_free(wk_timer *timer);
  * at a time. */
 WK_API void wk_timer_reset(wk_timer *timer, uint64_t deadline);
 
-/* The time at which the timer is due. */
+/* The time at which the timer is due. One thread at a time. */
 WK_API uint64_t wk_timer_deadline(const wk_timer *timer);
 
 /* Returns WK_OK once the deadline has passed, WK_E_AGAIN with a clone of `waker` stored before
