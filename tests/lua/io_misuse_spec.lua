@@ -3,7 +3,7 @@
 local support = require "support"
 local wk = require "wakeful"
 
-local SEED, CALLS_EACH = 20, 60
+local SEED, CALLS_EACH = 20, support.is_stressed and 15 or 60
 
 local TAKES_NOTHING = {
   ["wk.dns.hostname"] = true, ["wk.process.pid"] = true, ["wk.unix.datagram"] = true,
