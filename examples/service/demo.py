@@ -65,9 +65,9 @@ async def make_mistakes(port: int) -> None:
             print(f"    {mistake:8} ->  {reply['error']}")
 
 
-async def drive(port: int) -> None:
+async def drive(port: int, limits: Limits) -> None:
     async with open_catalog() as catalog:
-        shop = Tenant(service.DEFAULT_SCRIPT, Limits(), catalog)
+        shop = Tenant(service.DEFAULT_SCRIPT, limits, catalog)
         runaway = Tenant(RUNAWAY_SCRIPT, RUNAWAY_LIMITS, catalog)
         runaway.log.disabled = True
         async with service.serving(shop, port) as port, service.serving(runaway, 0) as other_port:
@@ -101,7 +101,7 @@ def main() -> None:
     if options.scripts:
         service.serve(options)
     else:
-        service.run(drive(options.port))
+        service.run(drive(options.port, Limits(options.timeout)))
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def serving(log, program, *arguments):
 
 
 def test_the_demo_checks_every_reply():
-    result = run("demo.py")
+    result = run("demo.py", "--timeout", "60")
     assert (result.returncode, result.stderr) == (0, "")
     assert "200 concurrent clients: 1000 of 1000 replies correct" in result.stdout
     assert "; 0 cursors left open" in result.stdout
