@@ -7,7 +7,7 @@ pythons += python-3.14t python-3.15t
 unavailable := python-3.15t
 own_python := python-$(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
 
-.PHONY: wasm
+.PHONY: wasm musl aarch64
 .PHONY: matrix asan tsan luas portable python-asan python-tsan cpython-tests $(pythons)
 matrix: python-asan test-dist abi asan $(filter-out $(own_python) $(unavailable),$(pythons)) python-tsan tsan luas portable docs wasm
 
@@ -40,6 +40,13 @@ portable:
 	    -DCMAKE_PREFIX_PATH=$$(tools/conda.sh libuv 1)
 	ldd build/portable/csrc/libwakeful.so.1 | grep "$$(tools/conda.sh libuv 1)/lib/libuv"
 	$(ctest) build/portable --label-exclude package
+
+# Another C library, and another processor under qemu-user. Neither has OpenSSL or liburing.
+musl aarch64: %: | packages-%
+	tools/build.sh build/$* -DCMAKE_TOOLCHAIN_FILE=$$(tools/cross.sh $*)/toolchain.cmake \
+	    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g0 -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON \
+	    c_tests wakeful_lua
+	$(ctest) build/$* --label-regex '^(c|lua)$$'
 
 # The build without libuv and threads. zig has a cache of its own, and needs no ccache.
 wasm:

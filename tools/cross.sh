@@ -20,6 +20,26 @@ set(CMAKE_CROSSCOMPILING_EMULATOR wine)
 END
 }
 
+target_aarch64() {
+    cat <<'END'
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu)
+END
+}
+
+# musl has no headers of the kernel's, so this machine's come after its own.
+target_musl() {
+    cat <<END
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR $(uname -m))
+set(CMAKE_C_COMPILER musl-gcc)
+set(CMAKE_C_FLAGS_INIT "-idirafter /usr/include -idirafter /usr/include/$(cc -print-multiarch)")
+set(CMAKE_CROSSCOMPILING_EMULATOR env)
+END
+}
+
 # The rest of every toolchain file: libraries come from the prefix, and never from this machine.
 search_rules() {
     cat <<'END'

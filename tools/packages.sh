@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: packages.sh demo|test|abi|hosts|lint|dist|bench|windows|ci
+# Usage: packages.sh demo|test|abi|hosts|lint|dist|bench|windows|musl|aarch64|ci
 # Installs the system packages that the job needs and this machine lacks. Without apt, names them.
 set -euo pipefail
 
@@ -113,6 +113,18 @@ for_windows() {
     need g++-mingw-w64-x86-64-posix program x86_64-w64-mingw32-g++-posix
     need wine64 program wine
     need wine program wine
+}
+
+for_musl() {
+    for_test
+    need musl-tools program musl-gcc
+}
+
+for_aarch64() {
+    for_test
+    need gcc-aarch64-linux-gnu program aarch64-linux-gnu-gcc
+    need libc6-dev-arm64-cross test -f /usr/aarch64-linux-gnu/include/stdio.h
+    need qemu-user program qemu-aarch64
 }
 
 for_ci() {

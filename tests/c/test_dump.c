@@ -267,6 +267,8 @@ static void a_fault_while_a_blocked_runtime_is_read_leaves_the_blocking_task(voi
 }
 
 #if WK__LINUX
+#include <sys/syscall.h>
+
 static void describe_own_fd(void *fd, wk_description *out) {
     wk_describe_fd(out, fcntl(*(int *)fd, F_GETFD) < 0 ? "closed here" : "held here", *(int *)fd);
 }
@@ -283,7 +285,7 @@ static void the_copy_of_the_process_keeps_no_fd_open_and_still_describes_each(vo
     static const wk_future_vtable user = {sizeof user, WK_SEND, "user", poll_never,
                                           .describe = describe_own_fd};
     int fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    bool can_close_ranges = close_range(~0U, ~0U, 0) == 0;
+    bool can_close_ranges = syscall(SYS_close_range, ~0U, ~0U, 0U) == 0;
     stuck self = {.runtime = NEW_RUNTIME(), .task = {.on_poll = block, .data = &self}};
     start(self.runtime, "user", (wk_future){&fd, &user});
     wk_join *join = spawn_named(self.runtime, "hog", probe_future(&self.task));

@@ -3,8 +3,17 @@
 get_target_property(prefix ${lua} WAKEFUL_PREFIX)
 string(REPLACE "lualuajit" "luajit" program lua${version})
 find_program(interpreter NAMES ${program} lua HINTS ${prefix}/bin NO_CACHE)
-find_path(busted_dir busted/runner.lua NO_CACHE NO_DEFAULT_PATH
+find_path(busted_dir busted/runner.lua NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
           PATHS /usr/local/share/lua /usr/share/lua PATH_SUFFIXES ${language_version} 5.4)
+
+# Specs start the interpreter again as a child, which has to go through the emulator too.
+if(interpreter AND CMAKE_CROSSCOMPILING AND UNIX)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+  file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/lua
+       CONTENT "#!/bin/sh\nWAKEFUL_TEST_CROSS=1 exec ${emulator} '${interpreter}' \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  set(interpreter ${CMAKE_CURRENT_BINARY_DIR}/lua)
+endif()
 
 if(interpreter AND busted_dir)
   file(GLOB specs CONFIGURE_DEPENDS *_spec.lua)

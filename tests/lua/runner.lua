@@ -2,7 +2,7 @@
 -- its interface that the specs use is provided here, on top of the same luassert.
 require "support"
 
-if _VERSION ~= "Lua 5.5" then
+if _VERSION ~= "Lua 5.5" and not os.getenv "WAKEFUL_TEST_CROSS" then
   return require "busted.runner" { standalone = false }
 end
 

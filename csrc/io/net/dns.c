@@ -10,6 +10,7 @@
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 /* A name has at most 253 characters and a final dot. */
@@ -49,12 +50,17 @@ static bool came_before(const struct addrinfo *first, const struct addrinfo *ent
     return false;
 }
 
+/* musl minds the case of a name in the hosts file, and would ask a name server for this one. */
+static const char *spelled_for_resolver(const char *host) {
+    return strcasecmp(host, "localhost") == 0 ? "localhost" : host;
+}
+
 static wk_status look_up(wk__call *call, void *data, wk_value *out) {
     (void)call;
     const query *self = data;
     struct addrinfo hints = {.ai_family = self->family, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
-    int error = getaddrinfo(self->host, NULL, &hints, &found);
+    int error = getaddrinfo(spelled_for_resolver(self->host), NULL, &hints, &found);
     if (error) {
         return fail_lookup(self, error, out);
     }
@@ -89,7 +95,7 @@ static wk_status look_up_canonical_name(wk__call *call, void *data, wk_value *ou
     const query *self = data;
     struct addrinfo hints = {.ai_flags = AI_CANONNAME, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
-    int error = getaddrinfo(self->host, NULL, &hints, &found);
+    int error = getaddrinfo(spelled_for_resolver(self->host), NULL, &hints, &found);
     if (error) {
         return fail_lookup(self, error, out);
     }

@@ -46,8 +46,8 @@ static uint64_t look_up(uint64_t id) {
 
 bool wk__describe_local_fd(wk__mounts *mounts, int fd, struct stat *facts) {
     struct statx found;
-    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_MNT_ID,
-              &found) != 0 ||
+    if (syscall(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                STATX_BASIC_STATS | STATX_MNT_ID, &found) != 0 ||
         !(found.stx_mask & STATX_MNT_ID)) {
         return false;
     }

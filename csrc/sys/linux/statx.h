@@ -5,6 +5,13 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+/* musl has no struct statx, or from 1.2.5 one without the mount's id. So take the kernel's. */
+#ifndef STATX_MNT_ID
+#define statx wk__statx
+#define statx_timestamp wk__statx_timestamp
+#include <linux/stat.h>
+#endif
+
 static inline struct timespec wk__timespec_from_statx(struct statx_timestamp time) {
     return (struct timespec){.tv_sec = (time_t)time.tv_sec, .tv_nsec = (long)time.tv_nsec};
 }

@@ -23,8 +23,9 @@ enum { SILENCE_MILLISECONDS = 3000, LONGEST_LIFE_SECONDS = 60 };
 #endif
 #endif
 
-/* ThreadSanitizer learns that the other threads are gone only from fork(). */
-#if WK__LINUX && !defined(CHECKS_THREADS)
+/* ThreadSanitizer learns that the other threads are gone only from fork(). And musl learns the
+ * thread's new id only there: without it, an abort in the copy would signal the host. */
+#if WK__LINUX && defined(__GLIBC__) && !defined(CHECKS_THREADS)
 /* With no flags the host notices nothing: no fork handler runs, no SIGCHLD comes, and its own wait
  * calls do not see the child. */
 static pid_t copy_process(void) {

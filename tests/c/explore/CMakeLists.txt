@@ -1,5 +1,6 @@
 # The explorer switches stacks, which the sanitizers cannot follow, and checks memory by itself.
-if(WAKEFUL_SANITIZE OR NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+# What it checks is the same on every platform, and musl cannot switch stacks.
+if(WAKEFUL_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
   return()
 endif()
 

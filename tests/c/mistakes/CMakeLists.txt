@@ -1,5 +1,6 @@
 # A caller's memory checker sees the caller's mistakes, though the library was built without one.
-if(WAKEFUL_SANITIZE)
+# The checkers on this machine do not know another platform's programs.
+if(WAKEFUL_SANITIZE OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 
