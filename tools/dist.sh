@@ -18,12 +18,6 @@ sdist=$(echo wakeful-*.tar.gz)
 name=${sdist%.tar.gz}
 tar -xf "$sdist"
 
-# The wheel carries the notices of the libraries in it: setuptools takes every file named LICENSE*.
-for notice in doc/{libuv1-dev,liburing-dev,liblua5.4-dev,libssl-dev}/copyright common-licenses/Apache-2.0; do
-    cp "/usr/share/$notice" "$name/LICENSE.$(basename "${notice%/copyright}")" ||
-        echo "warning: add that library's licence to the wheel before you publish it" >&2
-done
-
 # auditwheel copies in libuv, liburing, Lua and OpenSSL under new names. libwakeful is in the wheel already
 # and keeps its name, by which a process that has loaded another copy shares that one.
 export CMAKE_ARGS="${CMAKE_ARGS:-} -DWAKEFUL_BUNDLE_OPENSSL=ON"
@@ -33,7 +27,11 @@ for other in "${@:3}"; do
     CMAKE_GENERATOR=Ninja "$other" -m pip wheel --quiet --no-deps --wheel-dir plain "./$name"
 done
 for wheel in plain/*.whl; do
-    "$python" -m auditwheel repair --wheel-dir . "$wheel"
+    "$python" -m auditwheel repair --wheel-dir repaired "$wheel"
+    "$python" -m wheel unpack --dest unpacked repaired/*.whl
+    "$python" "$project/tools/notices.py" unpacked/*
+    "$python" -m wheel pack unpacked/*
+    rm -r repaired unpacked
 done
 
 sed -e "s|^version = .*|version = \"${name#wakeful-}-1\"|" -e '/^-- /d' \

@@ -3,6 +3,7 @@
 run.sh builds the packages first. The install from Git is of HEAD, not of the work tree.
 """
 
+import email
 import os
 import shlex
 import shutil
@@ -141,9 +142,39 @@ def test_the_wheel_loads_its_own_openssl_and_only_for_tls(tmp_path, wheel, site_
     assert folders == [site_packages / "wakeful.libs"] * 2
 
 
-def test_the_wheel_has_the_notices_of_the_libraries_in_it(site_packages):
-    notices = " ".join(path.name for path in site_packages.glob("wakeful-*/**/LICENSE.*"))
-    assert all(library in notices for library in ("libuv", "liburing", "liblua", "libssl"))
+def licences(wheel):
+    """The licence that the metadata of an installed or unpacked wheel names, and each notice."""
+    (info,) = wheel.glob("wakeful-*.dist-info")
+    metadata = email.message_from_bytes((info / "METADATA").read_bytes())
+    notices = {path.name: path.read_text() for path in (info / "licenses").iterdir()}
+    assert sorted(metadata.get_all("License-File")) == sorted(notices)
+    return metadata["License-Expression"], notices
+
+
+def test_the_wheel_names_its_licence_and_those_of_the_libraries_in_it(site_packages):
+    expression, notices = licences(site_packages)
+    assert expression == "MIT AND Apache-2.0 AND BSD-2-Clause AND ISC"
+    assert notices["LICENSE"] == (PROJECT / "LICENSE").read_text()
+    assert "Apache License" in notices["LICENSE.Apache-2.0"]
+    for library in ("libuv", "liburing", "liblua", "libssl", "libcrypto"):
+        assert "Copyright" in notices[f"LICENSE.{library}"]
+
+
+def test_the_notices_follow_what_is_bundled(tmp_path, site_packages):
+    info = tmp_path / "wakeful-1.dist-info"
+    (info / "licenses").mkdir(parents=True)
+    (info / "METADATA").write_text("License-Expression: MIT\n")
+    (tmp_path / "wakeful.libs").mkdir()
+    (lua,) = site_packages.glob("wakeful.libs/liblua*")
+    (tmp_path / "wakeful.libs" / lua.name).touch()
+    command = (sys.executable, PROJECT / "tools/notices.py", tmp_path)
+    output(run(tmp_path, *command))
+    expression, notices = licences(tmp_path)
+    assert (expression, list(notices)) == ("MIT", ["LICENSE.liblua"])
+
+    (tmp_path / "wakeful.libs/libother-0123abcd.so.1").touch()
+    refusal = run(tmp_path, *command)
+    assert refusal.returncode == 1 and "libother.so.1" in refusal.stderr
 
 
 def test_the_sdist_runs_the_main_job(tmp_path):
