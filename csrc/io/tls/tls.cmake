@@ -38,4 +38,8 @@ else()
 endif()
 
 target_sources(wakeful_static PRIVATE ${tls_sources})
-target_link_libraries(wakeful_static PRIVATE ${openssl})
+if(WAKEFUL_WITH_TLS)
+  # wakeful-config.cmake makes the installed archive's target.
+  target_link_libraries(wakeful_static PRIVATE "$<BUILD_INTERFACE:${openssl}>"
+                        $<INSTALL_INTERFACE:wakeful::openssl>)
+endif()

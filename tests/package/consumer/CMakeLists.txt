@@ -16,7 +16,7 @@ function(list_variables result)
   list(REMOVE_DUPLICATES names)
   list(FILTER names EXCLUDE REGEX "wakeful|WAKEFUL|^(ARG|CMAKE_|FIND_PACKAGE_|before$|result$)")
   # CMake's modules keep these in the cache for whoever asks first.
-  list(FILTER names EXCLUDE REGEX "^(PKG_CONFIG_(EXECUTABLE|ARGN)|prefix_result)$|OPENSSL|OpenSSL")
+  list(FILTER names EXCLUDE REGEX "^(PKG_CONFIG_(EXECUTABLE|ARGN)|prefix_result)$")
   foreach(name IN LISTS names)
     string(APPEND lines "${name}=${${name}}\n")
   endforeach()
