@@ -1,6 +1,7 @@
 """Builds the extension modules and libwakeful with CMake."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -22,8 +23,11 @@ class BuildWithCMake(build_ext):
             "-DWAKEFUL_TESTS=OFF",
             "-DWAKEFUL_EXAMPLES=OFF",
             f"-DPython_EXECUTABLE={sys.executable}",
-            *shlex.split(os.environ.get("CMAKE_ARGS", "")),
         ]
+        # On macOS, setuptools takes the wheel's tag from these too.
+        if architectures := re.findall(r"-arch +(\S+)", os.environ.get("ARCHFLAGS", "")):
+            options.append(f"-DCMAKE_OSX_ARCHITECTURES={';'.join(architectures)}")
+        options += shlex.split(os.environ.get("CMAKE_ARGS", ""))
         jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count() or 1)
         commands: list[list[str | Path]] = [
             ["-S", source, "-B", build, *options],

@@ -55,6 +55,11 @@ wasm:
 	    -DCMAKE_C_COMPILER_LAUNCHER=
 	$(ctest) build/wasm
 
+.PHONY: macos
+matrix: macos
+macos:
+	PYTHON=$(PYTHON) tests/package/macos.sh build/macos
+
 # `make test` covers 5.4. The others share a build directory, so that the core is compiled once.
 luas:
 	failed=; for lua in 5.1 5.2 5.3 luajit 5.5; do \

@@ -40,6 +40,31 @@ set(CMAKE_CROSSCOMPILING_EMULATOR env)
 END
 }
 
+# It can only be linked. Building zig's own run-time libraries would take as long as all the rest.
+target_macos() {
+    local zig
+    zig=$("$(dirname "$0")/zig.sh")
+    parts="libuv;lua"
+    echo "set(zig \"$zig\")"
+    cat <<'END'
+set(CMAKE_C_COMPILER ${zig} cc -target aarch64-macos -fno-sanitize=undefined -rtlib=none)
+unset(ENV{CMAKE_C_COMPILER_LAUNCHER}) # zig has a cache of its own
+set(CMAKE_AR ${zig} CACHE FILEPATH "")
+set(CMAKE_C_CREATE_STATIC_LIBRARY "<CMAKE_AR> ar crs <TARGET> <OBJECTS>")
+set(CMAKE_SYSTEM_NAME Darwin)
+set(CMAKE_SYSTEM_PROCESSOR arm64)
+set(CMAKE_SYSTEM_VERSION 22)
+# CMake asks the machine for its macOS, and without an answer takes it to have no search paths.
+file(WRITE ${CMAKE_BINARY_DIR}/rpath.cmake "set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG -Wl,-rpath,)")
+set(CMAKE_USER_MAKE_RULES_OVERRIDE ${CMAKE_BINARY_DIR}/rpath.cmake)
+# zig makes no bundles, and dlopen takes a library as well.
+set(CMAKE_MODULE_LINKER_FLAGS_INIT -shared)
+# Apple's tool for changing search paths is not here, so they are final when a file is linked.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_NAME_TOOL false CACHE FILEPATH "")
+END
+}
+
 # The rest of every toolchain file: libraries come from the prefix, and never from this machine.
 search_rules() {
     cat <<'END'

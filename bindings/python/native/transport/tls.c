@@ -46,7 +46,7 @@ static Py_ssize_t send_batch(tls *self, PyObject *data, Py_ssize_t size, Py_ssiz
 }
 
 /* Returns how much of `data` was sent. The rest must wait for the peer. */
-static Py_ssize_t encrypt(tls *self, PyObject *data, Py_ssize_t size) {
+static Py_ssize_t encrypt_data(tls *self, PyObject *data, Py_ssize_t size) {
     Py_ssize_t done = 0;
     Py_ssize_t count = 1;
     while (count > 0 && size - done > RECORD_SIZE) {
@@ -61,7 +61,7 @@ static Py_ssize_t encrypt(tls *self, PyObject *data, Py_ssize_t size) {
 }
 
 static int write_data(tls *self, PyObject *data, Py_ssize_t size) {
-    Py_ssize_t done = self->can_write ? encrypt(self, data, size) : 0;
+    Py_ssize_t done = self->can_write ? encrypt_data(self, data, size) : 0;
     if (done < 0 || done == size) {
         return done < 0 ? -1 : 0;
     }
@@ -145,7 +145,7 @@ static PyObject *tls_writelines(tls *self, PyObject *const *args, Py_ssize_t cou
 static PyObject *tls_encrypt(tls *self, PyObject *data) {
     WKPY_LOCK(self);
     Py_ssize_t size = size_in_bytes(data, PyBUF_SIMPLE);
-    Py_ssize_t done = size < 0 ? -1 : encrypt(self, data, size);
+    Py_ssize_t done = size < 0 ? -1 : encrypt_data(self, data, size);
     return done < 0 ? NULL : PyLong_FromSsize_t(done);
 }
 
