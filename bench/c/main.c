@@ -26,6 +26,7 @@ static const struct {
     workload *run;
 } workloads[] = {
     {"spawn", run_spawn},
+    {"spawn_yield", run_spawn_yield},
     {"yield", run_yield},
     {"pingpong", run_pingpong},
     {"timeout", run_timeout},

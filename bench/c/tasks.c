@@ -125,6 +125,11 @@ double run_yield(wk_runtime *runtime, long count, long width) {
     return time_batches(runtime, root);
 }
 
+double run_spawn_yield(wk_runtime *runtime, long count, long width) {
+    batches root = {.make = yield_task, .count = count, .width = width, .share = 1};
+    return time_batches(runtime, root);
+}
+
 static wk_future timer_step(long index) {
     return wk_sleep(NULL, (uint64_t)(1 + index % TIMER_SPREAD_MILLISECONDS) * WK_MILLISECOND);
 }

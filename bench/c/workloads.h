@@ -14,7 +14,7 @@
 
 typedef double workload(wk_runtime *runtime, long count, long width);
 
-workload run_spawn, run_yield, run_pingpong, run_timeout, run_timers, run_memory;
+workload run_spawn, run_spawn_yield, run_yield, run_pingpong, run_timeout, run_timers, run_memory;
 workload run_remote, run_pool, run_pool_rounds;
 workload run_read_pages;
 workload run_echo, run_greedy_echo;

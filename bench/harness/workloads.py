@@ -70,6 +70,7 @@ LAYERS = {"": False, "-tls": True}
 
 STANDARD = [
     SPAWN,
+    replace(SPAWN, name="spawn-yield", entries={C: "spawn_yield", PYTHON: "plain.spawn_yield"}),
     Workload(
         "yield",
         named("yield", "plain.yields"),
@@ -92,7 +93,7 @@ STANDARD = [
     ),
     Workload("remote", {C: "remote", PYTHON: "plain.remote"}, counted(200_000)),
     Workload("memory", named("memory", "plain.memory"), counted(200_000), unit="B"),
-    Workload("startup", named("startup", "plain.spawn"), method=Method.STARTUP),
+    Workload("startup", named("startup", "plain.startup"), method=Method.STARTUP),
     ECHO,
     replace(ECHO, name="echo-streams", entries={PYTHON: "servers.streams"}),
     *(

@@ -11,6 +11,9 @@ from importlib import import_module
 
 async def main(name: str, count: str, width: str) -> None:
     module, function = name.split(".")
+    # A real program has a socket to poll. Without one, a loop may skip its system call.
+    if module in ("plain", "native") and function != "startup":
+        _server = await asyncio.get_running_loop().create_server(asyncio.Protocol, "127.0.0.1", 0)
     cost = await getattr(import_module(module), function)(int(count), int(width))
     print(cost, flush=True)
     os._exit(0)  # rather than cancel the sleepers one by one

@@ -50,6 +50,17 @@ async def spawn(count: int, width: int) -> float:
     return await cost(count, batches(count, width, body))
 
 
+startup = spawn
+
+
+async def spawn_yield(count: int, width: int) -> float:
+    async def body(_: int) -> int:
+        await asyncio.sleep(0)
+        return 1
+
+    return await cost(count, batches(count, width, body))
+
+
 async def yields(count: int, width: int) -> float:
     async def body(_: int) -> int:
         for _ in range(count // width):

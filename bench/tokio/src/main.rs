@@ -172,6 +172,7 @@ impl<const LOCAL: bool> Workloads<LOCAL> {
     async fn run(workload: &str, count: u64, width: u64) -> f64 {
         match workload {
             "spawn" => Self::batches(count, width, |_| async { 1 }).await,
+            "spawn_yield" => Self::batches(count, width, |_| repeat(1, yield_now)).await,
             "yield" => Self::batches(count, width, |_| repeat(count / width, yield_now)).await,
             "pingpong" => cost(count, Self::pingpong(count)).await,
             "timeout" => {
