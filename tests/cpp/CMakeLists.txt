@@ -9,6 +9,7 @@ if(NOT CMAKE_CXX_COMPILER)
   return()
 endif()
 enable_language(CXX)
+pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -17,9 +18,14 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 # The headers are compiled with the warning flags of whoever includes them.
 add_compile_options(-Wpedantic -Wmissing-field-initializers)
 
+# Without the C tests' private definitions, so that these see what a user's program does.
+add_library(cpp_test_support INTERFACE)
+target_link_libraries(cpp_test_support INTERFACE $<LINK_ONLY:wakeful_test_support> wakeful::static
+                                                 PkgConfig::CMOCKA)
+
 foreach(name IN ITEMS test_cpp_values test_cpp_coroutines)
   add_executable(${name} ${name}.cpp)
-  target_link_libraries(${name} PRIVATE wakeful_test_support)
+  target_link_libraries(${name} PRIVATE cpp_test_support)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 180 LABELS cpp)
 endforeach()
