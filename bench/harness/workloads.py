@@ -71,6 +71,7 @@ LAYERS = {"": False, "-tls": True}
 STANDARD = [
     SPAWN,
     replace(SPAWN, name="spawn-yield", entries={C: "spawn_yield", PYTHON: "plain.spawn_yield"}),
+    Workload("sleep", {LUA: "timers"}, counted(70_000), width=7000),
     Workload(
         "yield",
         named("yield", "plain.yields"),

@@ -1,7 +1,7 @@
 -- Usage: lua main.lua wakeful|cqueues|luv WORKLOAD COUNT WIDTH
 --
--- Each on_*.lua gives `run`, which calls a function as a task, and the workloads that
--- harness/workloads.py describes. A workload gives the number of operations that it did.
+-- Each on_*.lua has `run`, which calls a function as a task, and the workloads that
+-- harness/workloads.py describes. A workload returns the number of operations that it did.
 package.path = arg[0]:gsub("main%.lua$", "?.lua;") .. package.path
 
 local runtime = require("on_" .. arg[1])
@@ -48,7 +48,11 @@ local function main()
         return runtime.echo(announce_port)
     elseif name == "startup" then
         return runtime.spawn(1, 1)
-    elseif name == "memory" then
+    end
+    -- A real program has a socket open, which its loop has to poll.
+    runtime.start(runtime.echo, function() end)
+    runtime.pause()
+    if name == "memory" then
         return measure(resident_bytes, runtime.put_to_sleep)
     elseif name == "pool_rounds" then
         return measure(runtime.real_nanoseconds, runtime.pool_rounds(width))

@@ -18,6 +18,7 @@ end
 
 function workloads.spawn(count, width)
     return batches(count, width, function()
+        wk.yield()
         return 1
     end)
 end

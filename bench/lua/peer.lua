@@ -34,6 +34,7 @@ return function(peer)
 
     function peer.spawn(count, width)
         return peer.batches(count, width, function()
+            pause()
             return 1
         end)
     end
