@@ -11,7 +11,7 @@
 /* Equals no thread's id, even before that id is assigned. */
 #define WK__NO_THREAD UINT64_MAX
 
-enum { WK__BLOCK_CLASSES = 18 };
+enum { WK__BLOCK_CLASSES = 24 };
 
 /* Where a thread is. Whoever changes this saves it first and puts it back afterwards. */
 typedef struct wk__scope {

@@ -159,6 +159,18 @@ describe("a task", function()
     assert.is_true(task:done())
   end)
 
+  it("returns a result of any type to each join", function()
+    run(function()
+      for _, value in ipairs { true, false, 0, 1, -2.5, 2 ^ 53, "text", print } do
+        local task = wk.spawn(function() return value end)
+        assert.same({ value }, { task:join() })
+        assert.same({ value }, { task:join() })
+      end
+      assert.equal(0, select("#", wk.spawn(function() end):join()))
+      assert.equal(1, select("#", wk.spawn(function() return nil end):join()))
+    end)
+  end)
+
   it("has a coroutine of its own, which is dead afterwards", function()
     local seen = {}
     run(function()

@@ -99,10 +99,10 @@ static void add_lua_side(wkl_state *state, lua_State *L) {
     static const struct {
         const char *name;
         wkl_kept which;
-    } exports[] = {{"deferred", WKL_KEPT_DEFERRED},        {"note_error", WKL_KEPT_NOTE_ERROR},
-                   {"await_job", WKL_KEPT_AWAIT_JOB},      {"run_job", WKL_KEPT_RUN_JOB},
-                   {"task_body", WKL_KEPT_TASK_BODY},      {"task_rescue", WKL_KEPT_TASK_RESCUE},
-                   {"run_deferred", WKL_KEPT_RUN_DEFERRED}};
+    } exports[] = {{"deferred", WKL_KEPT_DEFERRED},         {"note_error", WKL_KEPT_NOTE_ERROR},
+                   {"await_job", WKL_KEPT_AWAIT_JOB},       {"run_job", WKL_KEPT_RUN_JOB},
+                   {"task_body", WKL_KEPT_TASK_BODY},       {"task_rescue", WKL_KEPT_TASK_RESCUE},
+                   {"run_deferred", WKL_KEPT_RUN_DEFERRED}, {"end_task", WKL_KEPT_END_TASK}};
     push_primitives(L);
     for (size_t index = 0; index < sizeof sources / sizeof *sources; index++) {
         load(L, sources[index]);

@@ -4,10 +4,16 @@ local pass, go_on = native.get_pass(), native.wait
 if not pass then
   return
 end
-local yield, recv = native.yield, native.recv
+local yield, sleep, recv = native.yield, native.sleep, native.recv
 
 function wk.yield()
   if yield() ~= pass then
+    return go_on()
+  end
+end
+
+function wk.sleep(seconds)
+  if sleep(seconds) ~= pass then
     return go_on()
   end
 end

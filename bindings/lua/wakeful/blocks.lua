@@ -114,17 +114,12 @@ local function end_task(id, ...)
   return conclude(...)
 end
 
----@param id integer
----@param fn function
-local function task_body(id, fn, ...)
-  return end_task(id, protect(fn, note_error, ...))
-end
-
 ---Ends a task whose own coroutine cannot go on.
 ---@param failure any
 function native.task_rescue(failure)
   return end_task(abandon_blocks(nil, failure), false, failure)
 end
 
-native.task_body = native.task_body or task_body
+-- Where the body is not in C, it is the protected call alone, which leaves a task the most stack.
+native.task_body, native.end_task = native.task_body or protect, end_task
 native.deferred, native.run_deferred, native.abandon_blocks = deferred, run_deferred, abandon_blocks

@@ -176,7 +176,8 @@ static PyObject *interpreter_new(PyTypeObject *type, PyObject *args,
     self->set = wk_local_set_retain(config.set);
     config.memory_limit = (size_t)memory_limit;
     config.max_tasks = (size_t)max_tasks;
-    config.flags = WK_LUA_INSTALL | (is_safe ? WK_LUA_NO_IO | WK_LUA_SAFE : 0);
+    config.flags =
+        WK_LUA_INSTALL | (is_safe ? WK_LUA_NO_IO | WK_LUA_SAFE | WK_LUA_REUSE_COROUTINES : 0);
     config.data = self;
     if (open_lua(self, &config) < 0) {
         Py_CLEAR(self);

@@ -52,7 +52,7 @@ void wkpl_disconnect(wkpl_interpreter *self);
 
 extern PyType_Spec wkpl_reference_spec;
 
-/* What a Python object has that only the home thread may release. It comes from PyMem_Calloc, and
+/* What a Python object has that only the home thread may release. It comes from PyMem_Malloc, and
  * can wait for that thread once the object is gone. */
 typedef struct wkpl_slot {
     wkpl_interpreter *interpreter; /* which the object keeps alive */

@@ -10,7 +10,9 @@ typedef struct reference {
 } reference;
 
 static void release_slot(wkpl_slot *slot) {
-    wk_value_drop(&slot->value);
+    if (slot->value.kind != WK_NIL) {
+        wk_value_drop(&slot->value);
+    }
     wk_future_drop(&slot->call);
     PyMem_Free(slot);
 }

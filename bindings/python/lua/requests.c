@@ -217,7 +217,7 @@ static PyObject *start_task(wkpl_interpreter *interpreter, int arguments, bool i
                       : NULL;
     }
     PyObject *variables = PyContext_CopyCurrent();
-    wkpl_slot *slot = variables ? PyMem_Calloc(1, sizeof *slot) : NULL;
+    wkpl_slot *slot = variables ? PyMem_Malloc(sizeof *slot) : NULL;
     if (!slot) {
         Py_XDECREF(variables);
         return PyErr_NoMemory();
@@ -226,7 +226,7 @@ static PyObject *start_task(wkpl_interpreter *interpreter, int arguments, bool i
     wk_lua_call_options options = {.size = sizeof options,
                                    .context = &context,
                                    .starts_in_place = !is_queued && interpreter->depth == 1};
-    slot->interpreter = (wkpl_interpreter *)Py_NewRef(interpreter);
+    *slot = (wkpl_slot){.interpreter = (wkpl_interpreter *)Py_NewRef(interpreter)};
     slot->call = wk_lua_call(interpreter->L, arguments, &options);
     Py_DECREF(variables);
     return wkpl_python->awaitable_in_place((wk_future){slot, &call_vtable}, finish_call,

@@ -269,6 +269,32 @@ static void the_host_gets_failures_that_nobody_joins(void **unused) {
     wk_value_drop(&failure);
 }
 
+static int push_address(lua_State *L) {
+    lua_pushlightuserdata(L, L);
+    return 1;
+}
+
+static void a_coroutine_serves_two_tasks_only_if_the_host_allows_it(void **unused) {
+    (void)unused;
+    const uint32_t both = WK_LUA_SAFE | WK_LUA_REUSE_COROUTINES;
+    const uint32_t choices[] = {WK_LUA_SAFE, WK_LUA_REUSE_COROUTINES, both};
+    for (size_t index = 0; index < sizeof choices / sizeof *choices; index++) {
+        if (LUA_VERSION_NUM < 503 && (choices[index] & WK_LUA_SAFE)) {
+            continue;
+        }
+        host self;
+        host_open(&self, WK_CLOCK_JUMPING, (wk_lua_config){.flags = choices[index]});
+        lua_gc(self.L, LUA_GCSTOP, 0); /* so that a new coroutine has a new address */
+        lua_register(self.L, "address", push_address);
+        host_check(&self, "first = address() wk.sleep(1)");
+        host_check(&self, choices[index] == both ? "assert(address() == first)"
+                                                 : "assert(address() ~= first)");
+        host_check(&self, "seen = address() coroutine.running()");
+        host_check(&self, "assert(address() ~= seen)");
+        host_close(&self);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(a_call_starts_at_its_first_poll_and_gives_all_results),
@@ -284,6 +310,7 @@ int main(void) {
         CHECKED_TEST(a_plain_c_function_can_choose_to_wait),
         CHECKED_TEST(every_value_from_a_worker_thread_arrives),
         CHECKED_TEST(the_host_gets_failures_that_nobody_joins),
+        CHECKED_TEST(a_coroutine_serves_two_tasks_only_if_the_host_allows_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,7 +27,11 @@ enum {
      * any script: patterns, sorting and the like check the time, `load` takes no bytecode,
      * `setmetatable` no __gc, and the collector cannot be stopped. Leaving out `io`, `os`, `debug`
      * and `package` is up to the host. Needs Lua 5.3 or newer. */
-    WK_LUA_SAFE = 4
+    WK_LUA_SAFE = 4,
+    /* With WK_LUA_SAFE: a task may run in the coroutine of one that has ended, unless that called
+     * coroutine.running. Scripts cannot tell. Set it only if no function of yours keeps its
+     * coroutine, passes it to a script, or stores data in its extra space. */
+    WK_LUA_REUSE_COROUTINES = 8
 };
 
 /* Zero is the default of every field. */

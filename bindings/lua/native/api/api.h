@@ -35,8 +35,12 @@ int wkl_continue_relay(lua_State *L);
 void wkl_note_stall(void *data);
 
 /* Makes a task of the function at `index` and the values above it, and leaves its handle in their
- * place. `name` may be NULL, and `flags` are WK_SPAWN_ ones. May raise. */
-wkl_task *wkl_spawn(lua_State *L, int index, const char *name, uint32_t flags);
+ * place. `name` may be NULL. May raise. */
+wkl_task *wkl_spawn(lua_State *L, int index, const char *name);
+
+/* The same, but under the rules of wkl_task_new. `flags` are WK_SPAWN_ ones. */
+wk_status wkl_try_spawn(wkl_state *state, lua_State *L, int index, const char *name, uint32_t flags,
+                        wkl_task **out);
 
 /* Pushes the results of the ended task at `index` and returns their number, or raises its error. */
 int wkl_push_outcome(wkl_state *state, lua_State *L, int index);

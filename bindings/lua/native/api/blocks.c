@@ -224,7 +224,7 @@ static int scope_spawn(lua_State *L) {
     if (*object == NULL) {
         return wkl_error(L, "the scope has ended; spawn from inside wakeful.scope");
     }
-    wkl_task *child = wkl_spawn(L, 2, NULL, 0);
+    wkl_task *child = wkl_spawn(L, 2, NULL);
     child->blocks.scope = *object;
     wkl_list_append(&child->blocks.scope->children, &child->blocks.in_scope);
     if (child->blocks.scope->block.is_cancelled) {

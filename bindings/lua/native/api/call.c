@@ -10,13 +10,13 @@
 enum { WORKING_SLOTS = 8 };
 
 static wk_poll collect_list(void *data, lua_State *L, wk_value *out) {
-    luaL_checkstack(L, WORKING_SLOTS, NULL);
     int count = lua_gettop(L);
     if (count == 1 && lua_type(L, 1) <= LUA_TSTRING) { /* most results, which need no table */
         return wkl_to_value(data, L, 1, out) != WK_OK ? WK_FAILED
                : wk_list(out, 1, out) == WK_OK        ? WK_READY
                                                       : wk_poll_fail(out, WK_E_NO_MEMORY);
     }
+    luaL_checkstack(L, WORKING_SLOTS, NULL);
     wkl_pack(L, count);
     return wkl_sequence_to_value(data, L, 1, (size_t)count, out) == WK_OK ? WK_READY : WK_FAILED;
 }
@@ -79,7 +79,7 @@ static void drop_call(void *data) {
     wkl_uncount_call(call->state);
     wkl_state_release(call->state);
     wk_waker_drop(call->waker);
-    wk_value_drop(&call->result);
+    wkl_drop_value(&call->result);
     wk_free(call, sizeof *call);
 }
 
@@ -99,12 +99,18 @@ typedef struct call_request {
     wkl_state *state;
     const char *name;
     wkl_task *task;
+    bool is_spawned;
 } call_request;
 
-static int spawn_call(lua_State *L) {
+static void spawn_call(lua_State *L, int index, call_request *request) {
+    request->is_spawned = wkl_try_spawn(request->state, L, index, request->name, WK_SPAWN_IDLE,
+                                        &request->task) == WK_OK;
+}
+
+static int spawn_protected(lua_State *L) {
     call_request *request = lua_touserdata(L, -1);
     lua_pop(L, 1);
-    request->task = wkl_spawn(L, 1, request->name, WK_SPAWN_IDLE);
+    spawn_call(L, 1, request);
     return 0;
 }
 
@@ -121,10 +127,14 @@ static wk_status spawn_for_call(lua_State *L, int count, call_request *request) 
     if (status == WK_OK && wkl_is_at_task_limit(request->state)) {
         status = WK_E_LIMIT;
     }
-    if (status != WK_OK) {
-        lua_pop(L, count);
-    } else if (wkl_protected(L, spawn_call, request, count, 0) != LUA_OK) {
-        lua_pop(L, 1);
+    int below = lua_gettop(L) - count;
+    if (status == WK_OK && wkl_is_ready_for_call(request->state, count)) {
+        spawn_call(L, below + 1, request);
+    } else if (status == WK_OK) {
+        (void)wkl_protected(L, spawn_protected, request, count, 0);
+    }
+    lua_settop(L, below);
+    if (status == WK_OK && !request->is_spawned) {
         status = wk_handle_is_closed(request->state->handle) ? WK_E_CLOSED : WK_E_NO_MEMORY;
     }
     return status;
@@ -152,7 +162,7 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
     wkl_task *task = request.task;
     task->preemption.origin = (uint32_t)task->blocks.root.id;
     if (known.context != NULL) {
-        wk_value_drop(&task->context);
+        wkl_drop_value(&task->context);
         status = wk_value_clone(known.context, &task->context);
     }
     wkl_call *call = status == WK_OK ? wk_alloc(sizeof *call) : NULL;
@@ -163,6 +173,7 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
     *call = (wkl_call){.state = wkl_state_retain(request.state),
                        .task = task,
                        .task_id = wk_task_id(task->runtime_task),
+                       .is_simple = known.collect == NULL,
                        .starts_in_place = known.starts_in_place,
                        .collect = known.collect != NULL ? known.collect : collect_list,
                        .export_failure = wkl_failure_to_value,

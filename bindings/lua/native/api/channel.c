@@ -17,7 +17,7 @@ typedef struct channel_wait {
 _Static_assert(sizeof(channel_wait) <= WKL_SCRATCH_SIZE, "a channel wait fits in its task");
 
 static wkl_state *state_of(channel_wait *wait) {
-    return WKL_ITEM(wait, wkl_task, scratch)->state;
+    return wkl_task_of_scratch(wait)->state;
 }
 
 /* Replaces a reference by a copy of what it refers to, if that can be made. */
@@ -52,7 +52,7 @@ static wk_poll poll_send(void *data, wk_context *cx, wk_value *out) {
         wkl_state_call(state_of(wait), copy_message, wait);
     }
     wk_status status = wk_channel_poll_send(wait->channel, &wait->waiter, cx, &wait->value);
-    wkl_task *task = WKL_ITEM(wait, wkl_task, scratch);
+    wkl_task *task = wkl_task_of_scratch(wait);
     settle_charge(task->state, wait->backlog, wait->channel, &task->charge, status);
     return wkl_poll_of(status, out);
 }
@@ -161,8 +161,8 @@ static int finish_recv(lua_State *L, wk_status status, wk_value *result) {
 }
 
 /* Readies the task's scratch space for a wait on the channel. */
-static channel_wait *new_wait(wkl_task *task, const wkl_channel_object *self) {
-    channel_wait *wait = (channel_wait *)task->scratch.bytes;
+static channel_wait *new_wait(void *scratch, const wkl_channel_object *self) {
+    channel_wait *wait = scratch;
     /* Field by field, since gcc clears the whole with a slow string instruction. */
     wait->waiter = (wk_waiter){0};
     wait->value = (wk_value){0};
@@ -179,13 +179,14 @@ bool wkl_waits_on_shared_channel(const wkl_task *task) {
 static int send_value(lua_State *L) {
     wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
     wkl_task *task = wkl_waiting_task(L);
+    void *scratch = wkl_scratch_of(L, task);
     wk_value value = check_message(task->state, L, self);
     if (wkl_may_skip_wait(task) && wk_channel_try_send(self->channel, &value) == WK_OK) {
         settle_charge(task->state, &self->backlog, self->channel, &task->charge, WK_OK);
         wkl_skip_wait(task);
         return finish_send(L, WK_OK, NULL);
     }
-    channel_wait *wait = new_wait(task, self);
+    channel_wait *wait = new_wait(scratch, self);
     wait->value = value;
     wait->backlog = &self->backlog;
     return wkl_wait_for(L, task, (wk_future){wait, &send_vtable}, finish_send, 0);
@@ -194,8 +195,8 @@ static int send_value(lua_State *L) {
 static int recv_value(lua_State *L) {
     const wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
     wkl_task *task = wkl_waiting_task(L);
-    return wkl_wait_for(L, task, (wk_future){new_wait(task, self), &recv_vtable}, finish_recv,
-                        WKL_WAIT_BARE);
+    channel_wait *wait = new_wait(wkl_scratch_of(L, task), self);
+    return wkl_wait_for(L, task, (wk_future){wait, &recv_vtable}, finish_recv, WKL_WAIT_BARE);
 }
 
 static int try_send(lua_State *L) {

@@ -1,5 +1,6 @@
 /* The host's side of <wakeful/lua.h>: values, and functions that wait. */
 #include "convert/copy.h"
+#include "convert/reference.h"
 #include "task/task.h"
 
 enum { WORKING_SLOTS = 8 };
@@ -29,7 +30,10 @@ const wk_value *wk_lua_context(lua_State *L) {
 
 void wk_lua_push(lua_State *L, const wk_value *value) {
     luaL_checkstack(L, WORKING_SLOTS, NULL);
-    wkl_push_value(wkl_state_of(L), L, value);
+    wkl_state *state = wkl_state_of(L);
+    if (!wkl_push_referent(state, L, value)) { /* which the function of each call is */
+        wkl_push_value(state, L, value);
+    }
 }
 
 static wk_status copy_out(lua_State *L, int index, wk_value *out,
@@ -68,7 +72,7 @@ typedef int (*host_finish)(lua_State *L, const wk_value *result);
 
 static int finish_host_wait(lua_State *L, wk_status status, wk_value *result) {
     wkl_state *state = wkl_state_of(L);
-    host_finish finish = *(host_finish *)state->running->scratch.bytes;
+    host_finish finish = *(host_finish *)state->running->scratch->bytes;
     if (status != WK_OK) {
         wkl_push_error(state, L, result);
         wk_value_drop(result);
@@ -84,7 +88,7 @@ static int finish_host_wait(lua_State *L, wk_status status, wk_value *result) {
 }
 
 static int wait_for_host(lua_State *L, wkl_task *task, wk_future future, host_finish finish) {
-    *(host_finish *)task->scratch.bytes = finish;
+    *(host_finish *)wkl_scratch_for(L, task, future) = finish;
     return wkl_wait_for(L, task, future, finish_host_wait, WKL_WAIT_EXTERNAL | WKL_WAIT_METERED);
 }
 

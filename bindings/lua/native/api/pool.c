@@ -40,7 +40,7 @@ static void push_task(lua_State *L, uint32_t worker) {
     if (worker != WK_ANY_WORKER) {
         wkl_push_integer(L, worker);
     }
-    wkl_spawn(L, index, "job", 0);
+    wkl_spawn(L, index, "job");
 }
 
 static int spawn(lua_State *L) {
@@ -100,7 +100,7 @@ static wk_poll poll_close(void *data, wk_context *cx, wk_value *out) {
         self->status = outcome == WK_READY ? WK_OK : wk_error_status(out);
         wk_value_drop(out);
         wk_future_drop(&self->join);
-        wkl_wake_job_waits(WKL_ITEM(self, wkl_task, scratch)->state);
+        wkl_wake_job_waits(wkl_task_of_scratch(self)->state);
         return wk_yield(cx);
     }
     if (self->pool->waits > 0 && self->status != WK_E_FORKED) {
@@ -142,7 +142,7 @@ static int close_pool(lua_State *L) {
         wkl_wake_job_waits(state);
         return finish_close(L, status, NULL);
     }
-    closer *self = (closer *)task->scratch.bytes;
+    closer *self = wkl_scratch_of(L, task);
     *self = (closer){.pool = wkl_pool_retain(pool)};
     self->join =
         wk_spawn_blocking(state->handle, join_threads, wkl_pool_retain(pool), release_pool);

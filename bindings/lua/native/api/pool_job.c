@@ -379,7 +379,7 @@ static void import_failure(wkl_state *state, lua_State *L, const wk_value *raise
 static int finish_job(lua_State *L, wk_status status, wk_value *result) {
     wkl_state *state = wkl_state_of(L);
     wkl_task *task = state->running;
-    bool is_task = ((const job_wait *)task->scratch.bytes)->is_task;
+    bool is_task = ((const job_wait *)task->scratch->bytes)->is_task;
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     if (status == WK_OK) {
         int count = push_items(L, result);
@@ -414,6 +414,7 @@ int wkl_await_job(lua_State *L, wkl_pool *pool, uint32_t worker, const wk_value 
     if (task->blocks.innermost->is_cancelled) {
         return wkl_yield(L, task);
     }
+    job_wait *self = wkl_scratch_of(L, task);
     wkl_job *job = wk_alloc(sizeof *job);
     if (job == NULL) {
         return wkl_raise_status(L, WK_E_NO_MEMORY);
@@ -423,7 +424,6 @@ int wkl_await_job(lua_State *L, wkl_pool *pool, uint32_t worker, const wk_value 
     wk_join *join = NULL;
     wk_factory factory = {.make = start_job, .drop = release_job, .data = job};
     wk_status status = wk_spawn_pinned_on(pool->threads, worker, factory, &join);
-    job_wait *self = (job_wait *)task->scratch.bytes;
     *self = (job_wait){.pool = wkl_pool_retain(pool),
                        .job = job,
                        .handle = task->state->handle,

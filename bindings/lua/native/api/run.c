@@ -238,7 +238,7 @@ static int run_function(lua_State *L) {
     }
     wkl_state *state = wkl_state_of(L);
     run self = {.state = state};
-    wkl_task *task = wkl_spawn(L, 1, "main", 0);
+    wkl_task *task = wkl_spawn(L, 1, "main");
     wkl_task_object *main_task = task->outcome.object;
     self.main_task = main_task;
     wkl_await_task(task);

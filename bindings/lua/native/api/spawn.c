@@ -17,10 +17,10 @@ static char *append(char *end, const char *text) {
 }
 
 /* Writes "file:line" or "name (file:line)". snprintf would cost as much as the rest of a spawn. */
-static const char *write_label(lua_State *L, const char *name, char label[LABEL_SIZE],
+static const char *write_label(lua_State *L, int level, const char *name, char label[LABEL_SIZE],
                                uint8_t *site_offset) {
     lua_Debug frame;
-    if (!wkl_find_caller(L, &frame)) {
+    if (!wkl_find_script(L, level, &frame)) {
         return name;
     }
     char digits[12] = {0};
@@ -41,14 +41,32 @@ static const char *write_label(lua_State *L, const char *name, char label[LABEL_
     return label;
 }
 
-wkl_task *wkl_spawn(lua_State *L, int index, const char *name, uint32_t flags) {
+wk_status wkl_try_spawn(wkl_state *state, lua_State *L, int index, const char *name, uint32_t flags,
+                        wkl_task **out) {
     char buffer[LABEL_SIZE];
     uint8_t site_offset = 0;
-    wkl_handle(L); /* starts the state */
-    wk_spawn_options options = {
-        .size = sizeof options, .flags = flags, .name = write_label(L, name, buffer, &site_offset)};
-    wkl_task *task = wkl_task_new(wkl_state_of(L), L, index, &task_class, &options);
-    task->life.site_offset = site_offset;
+    int level = flags & WK_SPAWN_IDLE ? 0 : 1; /* a host may call from a hook, which has no frame */
+    wk_spawn_options options = {.size = sizeof options,
+                                .flags = flags,
+                                .name = write_label(L, level, name, buffer, &site_offset)};
+    wk_status status = wkl_task_new(state, L, index, &task_class, &options, out);
+    if (status == WK_OK) {
+        (*out)->life.site_offset = site_offset;
+    }
+    return status;
+}
+
+wkl_task *wkl_spawn(lua_State *L, int index, const char *name) {
+    wkl_state *state = wkl_state_of(L);
+    wkl_task *task = NULL;
+    wk_status status = wkl_state_start(state);
+    if (status == WK_OK) {
+        status = wkl_try_spawn(state, L, index, name, 0, &task);
+    }
+    if (status != WK_OK) {
+        wkl_raise_status(L, status);
+        __builtin_unreachable();
+    }
     return task;
 }
 
@@ -72,7 +90,11 @@ int wkl_push_outcome(wkl_state *state, lua_State *L, int index) {
         wkl_push_error_table(state, L, WK_E_CANCELLED, "the task was cancelled");
         return lua_error(L);
     }
-    if (count > 0) {
+    if (object->plain_type == LUA_TNUMBER) {
+        lua_pushnumber(L, object->number);
+    } else if (object->plain_type == LUA_TBOOLEAN) {
+        lua_pushboolean(L, object->number != 0);
+    } else if (count > 0) {
         wkl_get_attached(L, index);
     }
     if (count > 1) {
@@ -167,7 +189,7 @@ static int join(lua_State *L) {
         wkl_skip_wait(task);
         return wkl_push_outcome(state, L, 1);
     }
-    joiner *self = (joiner *)task->scratch.bytes;
+    joiner *self = wkl_scratch_of(L, task);
     *self = (joiner){.entry.task = task, .target = target};
     /* Joining one task after another is one wait, until a cancellation has been raised. */
     const wkl_block *block = task->blocks.innermost;
@@ -215,22 +237,23 @@ static const wkl_class task_class = {.name = "wakeful.task",
 
 static int spawn(lua_State *L) {
     wkl_check_callable(L, 1);
-    wkl_spawn(L, 1, NULL, 0);
+    wkl_spawn(L, 1, NULL);
     return 1;
 }
 
 static int spawn_named(lua_State *L) {
     const char *name = wkl_check_text(L, 1);
     wkl_check_callable(L, 2);
-    wkl_spawn(L, 2, name, 0);
+    wkl_spawn(L, 2, name);
     return 1;
 }
 
 static int current(lua_State *L) {
-    const wkl_task *task = wkl_state_of(L)->running;
+    wkl_task *task = wkl_state_of(L)->running;
     if (task == NULL) {
         lua_pushnil(L);
     } else {
+        task->outcome.is_unseen = false;
         wkl_push_anchored(&task->state->anchors, L, task->outcome.object_anchor);
     }
     return 1;

@@ -69,7 +69,7 @@ static int acquire(lua_State *L) {
                                             .describe = describe_acquire};
     const lock *self = check_lock(L);
     wkl_task *task = wkl_waiting_task(L);
-    lock_wait *wait = (lock_wait *)task->scratch.bytes;
+    lock_wait *wait = wkl_scratch_of(L, task);
     *wait = (lock_wait){.semaphore = wk_semaphore_retain(self->semaphore), .source = self};
     return wkl_wait_for(L, task, (wk_future){wait, &vtable}, finish_acquire, 0);
 }
@@ -180,7 +180,7 @@ static int wait_for_event(lua_State *L) {
                                               .cancel = cancel_event_wait};
     const event *self = check_event(L);
     wkl_task *task = wkl_waiting_task(L);
-    event_wait *wait = (event_wait *)task->scratch.bytes;
+    event_wait *wait = wkl_scratch_of(L, task);
     *wait = (event_wait){.notify = wk_notify_retain(self->notify), .source = self};
     uint8_t flags = self->is_external ? WKL_WAIT_EXTERNAL : WKL_WAIT_PASSIVE;
     if (self->is_set) {

@@ -8,15 +8,24 @@ static int finish_sleep(lua_State *L, wk_status status, wk_value *result) {
     return status == WK_OK ? 0 : wkl_raise_status(L, status);
 }
 
-static int sleep_for(lua_State *L) {
+static int sleep_with(lua_State *L, uint8_t flags) {
     uint64_t delay = wkl_check_duration(L, 1);
     wkl_task *task = wkl_waiting_task(L);
     if (delay == 0) {
+        task->wait.flags = flags;
         return wkl_yield(L, task);
     }
     /* Sleeping for ever is on purpose, and so no deadlock. */
-    uint8_t flags = WKL_WAIT_PASSIVE | (delay == WK_FOREVER ? WKL_WAIT_EXTERNAL : 0);
+    flags |= WKL_WAIT_PASSIVE | (delay == WK_FOREVER ? WKL_WAIT_EXTERNAL : 0);
     return wkl_wait_for(L, task, wk_sleep(task->state->handle, delay), finish_sleep, flags);
+}
+
+static int sleep_for(lua_State *L) {
+    return sleep_with(L, 0);
+}
+
+static int sleep_bare(lua_State *L) {
+    return sleep_with(L, WKL_WAIT_BARE);
 }
 
 static int now(lua_State *L) {
@@ -108,7 +117,8 @@ static int clock_mode(lua_State *L) {
     return wanted == mode ? 0 : set_mode(L, wanted);
 }
 
-const wkl_function wkl_time_primitives[] = {{"clock_mode", clock_mode, false}, {0}};
+const wkl_function wkl_time_primitives[] = {
+    {"clock_mode", clock_mode, false}, {"sleep", sleep_bare, false}, {0}};
 
 static int pause_clock(lua_State *L) {
     wkl_check_options(L, 1, "jump");

@@ -39,7 +39,7 @@ static void push_table(const wkl_anchors *anchors, lua_State *L) {
     lua_xmove(anchors->keeper, L, 1);
 }
 
-void wkl_anchors_reserve(wkl_anchors *anchors, lua_State *L, int count) {
+void wkl_anchors_grow(wkl_anchors *anchors, lua_State *L, int count) {
     while (anchors->free_count < count) {
         if (anchors->live_count + anchors->free_count == anchors->capacity) {
             resize(anchors, L);
@@ -56,6 +56,15 @@ void wkl_anchors_reserve(wkl_anchors *anchors, lua_State *L, int count) {
         lua_pop(L, 2);
         anchors->filled = anchor;
         anchors->free[anchors->free_count++] = anchor;
+    }
+}
+
+void wkl_anchor_release(wkl_anchors *anchors, wkl_anchor anchor) {
+    if (anchors->keeper != NULL) {
+        lua_pushboolean(anchors->keeper, false);
+        lua_rawseti(anchors->keeper, 1, anchors->sign * anchor);
+        anchors->free[anchors->free_count++] = anchor;
+        anchors->live_count--;
     }
 }
 

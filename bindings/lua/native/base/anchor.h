@@ -25,8 +25,14 @@ typedef struct wkl_anchors {
 void wkl_anchors_open(wkl_anchors *anchors, lua_State *L);
 void wkl_anchors_close(wkl_anchors *anchors);
 
+void wkl_anchors_grow(wkl_anchors *anchors, lua_State *L, int count);
+
 /* Makes sure that `count` slots are free. May raise. */
-void wkl_anchors_reserve(wkl_anchors *anchors, lua_State *L, int count);
+static inline void wkl_anchors_reserve(wkl_anchors *anchors, lua_State *L, int count) {
+    if (wkl_unlikely(anchors->free_count < count)) {
+        wkl_anchors_grow(anchors, L, count);
+    }
+}
 
 /* Whether so many slots were freed that wkl_anchors_trim is worth its time. */
 bool wkl_anchors_are_sparse(const wkl_anchors *anchors);
@@ -42,23 +48,21 @@ static inline void wkl_anchor_set(const wkl_anchors *anchors, lua_State *L, wkl_
 
 /* Pops a value that is not nil and keeps it alive. May raise, but only if no slot is free. */
 static inline wkl_anchor wkl_anchor_new(wkl_anchors *anchors, lua_State *L) {
-    if (anchors->free_count == 0) {
-        wkl_anchors_reserve(anchors, L, 1);
-    }
+    wkl_anchors_reserve(anchors, L, 1);
     wkl_anchor anchor = anchors->free[--anchors->free_count];
     anchors->live_count++;
     wkl_anchor_set(anchors, L, anchor);
     return anchor;
 }
 
+void wkl_anchor_release(wkl_anchors *anchors, wkl_anchor anchor);
+
+/* Most anchors of a task are 0, so that test is inline. */
 static inline void wkl_anchor_free(wkl_anchors *anchors, wkl_anchor *anchor) {
-    if (*anchor != 0 && anchors->keeper != NULL) {
-        lua_pushboolean(anchors->keeper, false);
-        lua_rawseti(anchors->keeper, 1, anchors->sign * *anchor);
-        anchors->free[anchors->free_count++] = *anchor;
-        anchors->live_count--;
+    if (*anchor != 0) {
+        wkl_anchor_release(anchors, *anchor);
+        *anchor = 0;
     }
-    *anchor = 0;
 }
 
 static inline void wkl_push_anchored(const wkl_anchors *anchors, lua_State *L, wkl_anchor anchor) {

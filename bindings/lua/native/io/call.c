@@ -72,7 +72,7 @@ static int end_at_once(lua_State *L, const wkl_io_call *call, wk_future future, 
     /* A loop that polls must not starve the other tasks, or the bytes that it waits for. */
     wkl_task *task = call->never_yields ? NULL : wkl_task_that_can_wait(L);
     if (task != NULL && task->cx->budget == 0) {
-        wk_future *stored = (wk_future *)task->scratch.bytes;
+        wk_future *stored = wkl_scratch_for(L, task, future);
         *stored = future;
         return wkl_wait_for(L, task, (wk_future){stored, &after_yield_vtable}, finish,
                             call->wait_flags);
@@ -141,11 +141,11 @@ static const wk_future_vtable timed_vtable = {.size = sizeof timed_vtable,
                                               .drop = drop_timed,
                                               .describe = describe_timed};
 
-static wk_future add_timeout(wkl_task *task, uint64_t timeout, wk_future future) {
+static wk_future add_timeout(lua_State *L, wkl_task *task, uint64_t timeout, wk_future future) {
     if (future.vtable->cancel != NULL) {
         return wk_timeout(task->state->handle, timeout, future);
     }
-    timed_call *self = (timed_call *)task->scratch.bytes;
+    timed_call *self = wkl_scratch_for(L, task, future);
     *self = (timed_call){future, task->state->handle, timeout, NULL};
     return (wk_future){self, &timed_vtable};
 }
@@ -157,7 +157,7 @@ int wkl_end_call(lua_State *L, const wkl_io_call *call, wk_future future, wkl_fi
     }
     wkl_task *task = wkl_task_to_await(L, future, NULL);
     if (call->timeout != WK_FOREVER) {
-        future = add_timeout(task, call->timeout, future);
+        future = add_timeout(L, task, call->timeout, future);
     }
     return wkl_wait_for(L, task, future, finish, call->wait_flags);
 }

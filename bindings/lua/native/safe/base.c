@@ -209,8 +209,16 @@ static int close_coroutine(lua_State *L) {
     return count;
 }
 
+static int get_running(lua_State *L) {
+    const wkl_state *state = wkl_state_find(L);
+    if (state != NULL) {
+        wkl_pin_coroutine(state);
+    }
+    return wkl_run_stock(L);
+}
+
 const luaL_Reg wkl_safe_coroutine[] = {
-    {"close", close_coroutine}, {"create", create_coroutine}, {0}};
+    {"close", close_coroutine}, {"create", create_coroutine}, {"running", get_running}, {0}};
 
 /* Pops a library, and replaces those of the functions that it has. */
 static void replace(lua_State *L, const luaL_Reg *functions) {

@@ -24,14 +24,14 @@ typedef struct wkl_block {
     wk_timer *timer; /* the timeout's deadline; after a cancellation, the end of the grace */
     uint32_t raised; /* how many cancellations its waits have raised: see unwind.c */
     uint8_t kind;
-    bool is_timer_armed;
-    bool has_deferred;
-    bool was_requested; /* this block itself was cancelled, not only one around it */
-    bool is_past_grace; /* likewise, and with no grace left */
-    bool is_cancelled;  /* waits in it raise, for its own sake or an outer block's */
-    bool is_forced;     /* it or an outer block is past its grace, so shields no longer hold */
-    bool was_delivered; /* a cancellation was raised in it */
-    bool is_dismissed; /* the script cancelled it as no longer needed, so no work is lost with it */
+    bool is_cancelled; /* waits in it raise, for its own sake or an outer block's */
+    bool is_timer_armed : 1;
+    bool has_deferred : 1;
+    bool was_requested : 1; /* this block itself was cancelled, not only one around it */
+    bool is_past_grace : 1; /* likewise, and with no grace left */
+    bool is_forced : 1;     /* it or an outer block is past its grace, so shields no longer hold */
+    bool was_delivered : 1; /* a cancellation was raised in it */
+    bool is_dismissed : 1;  /* the script cancelled it as no longer needed, so no work is lost */
 } wkl_block;
 
 /* A block of kind WKL_BLOCK_TIMEOUT. */

@@ -104,7 +104,7 @@ static bool find_entry(const wkl_task *task, const chain *stacks, lua_Debug *fra
             }
         }
     }
-    if (task->coroutine != NULL) {
+    if (task->life.has_begun) {
         return false;
     }
     /* The helper has room for this without an allocation, unless a call is using it. */
@@ -113,7 +113,12 @@ static bool find_entry(const wkl_task *task, const chain *stacks, lua_Debug *fra
     if (top > LUA_MINSTACK / 2) {
         return false;
     }
-    wkl_push_anchored(&task->state->anchors, helper, task->life.start_values[0]);
+    if (task->coroutine != NULL) {
+        lua_pushvalue(task->coroutine, WKL_FUNCTION_INDEX);
+        lua_xmove(task->coroutine, helper, 1);
+    } else {
+        wkl_push_anchored(&task->state->anchors, helper, task->life.start_values[0]);
+    }
     if (task->life.arguments - 1 > WKL_START_SLOTS) {
         lua_rawgeti(helper, -1, 1);
     }

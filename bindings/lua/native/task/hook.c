@@ -93,7 +93,7 @@ static wkl_hook read_hook(wkl_state *state, lua_State *L, lua_State *coroutine) 
 }
 
 void wkl_give_hook(wkl_state *state, lua_State *L, lua_State *coroutine) {
-    if (WKL_LUAJIT || (!state->hooks.was_used && lua_gethook(coroutine) == state->hooks.plain) ||
+    if (WKL_LUAJIT || wkl_has_plain_hook(state, coroutine) ||
         is_own_hook(state, lua_gethook(coroutine))) {
         return;
     }
@@ -108,6 +108,14 @@ void wkl_give_hook(wkl_state *state, lua_State *L, lua_State *coroutine) {
     lua_settop(L, top);
     wkl_set_hook(coroutine, state->hooks.shared.hook);
     arm(state, L, coroutine);
+}
+
+bool wkl_has_plain_hook(const wkl_state *state, lua_State *coroutine) {
+    return !state->hooks.was_used && lua_gethook(coroutine) == state->hooks.plain;
+}
+
+void wkl_restart_hook(const wkl_state *state, lua_State *coroutine) {
+    lua_sethook(coroutine, state->hooks.plain, LUA_MASKCOUNT, state->slice.instructions);
 }
 
 /* Compares a hook, whose function is on top of the stack, with one that was seen before. */

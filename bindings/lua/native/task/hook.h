@@ -47,6 +47,12 @@ void wkl_open_hooks(wkl_state *state, lua_State *L);
 /* Gives a new coroutine the hook that tasks have. `L` is the running one. May raise. */
 void wkl_give_hook(wkl_state *state, lua_State *L, lua_State *coroutine);
 
+/* Whether the coroutine has the hook of a new task, in a state that has never had a user's. */
+bool wkl_has_plain_hook(const wkl_state *state, lua_State *coroutine);
+
+/* Has that hook count afresh. */
+void wkl_restart_hook(const wkl_state *state, lua_State *coroutine);
+
 /* Passes a change of the main coroutine's hook, or else of this task's, on to all tasks. */
 void wkl_sync_hooks(wkl_state *state, lua_State *coroutine);
 

@@ -11,13 +11,19 @@ enum { MOST_RESCUES = 16 };
 
 typedef enum step { STEP_SUSPENDED, STEP_AGAIN, STEP_ENDED } step;
 
+static bool has_many_arguments(const wkl_task *task) {
+    return task->life.arguments > LUA_MINSTACK / 2;
+}
+
 /* Makes a coroutine with room for the task's values. */
 static int make_coroutine(lua_State *L) {
     wkl_task *task = lua_touserdata(L, 1);
     lua_State *coroutine = lua_newthread(L);
-    if (task->life.arguments > LUA_MINSTACK / 2 &&
-        !lua_checkstack(coroutine, task->life.arguments + 3)) {
-        return luaL_error(L, "too many arguments");
+    if (has_many_arguments(task)) {
+        task->life.is_pinned = true;
+        if (!lua_checkstack(coroutine, task->life.arguments + 4)) {
+            return luaL_error(L, "too many arguments");
+        }
     }
     wkl_give_hook(task->state, L, coroutine);
     task->life.coroutine_anchor = wkl_anchor_new(&task->state->anchors, L);
@@ -48,36 +54,70 @@ static void forget_start_values(wkl_task *task) {
     }
 }
 
-/* Readies a coroutine for the first resume. False if memory is short. */
-static bool launch(wkl_task *task) {
+static bool can_use_spare(const wkl_task *task) {
+    const wkl_state *state = task->state;
+    return state->spares.coroutine != NULL && !has_many_arguments(task) && !state->hooks.was_used;
+}
+
+/* Pushes what comes before the task's function. */
+static void push_body(wkl_task *task) {
     wkl_state *state = task->state;
-    wkl_begin_leniency(&state->memory);
-    int status = wkl_protected(state->helper, make_coroutine, task, 0, 0);
-    wkl_end_leniency(&state->memory);
-    if (status != LUA_OK) {
-        lua_pop(state->helper, 1);
-        return false;
-    }
     if (state->memory.limit != 0) {
         wkl_count_launch(task);
     }
     wkl_push_kept(state, task->coroutine, WKL_KEPT_TASK_BODY);
-    /* The body in C takes the message handler first, and the one in Lua the block's id. */
-    if (WKL_HAS_CONTINUATIONS) {
-        wkl_push_kept(state, task->coroutine, WKL_KEPT_NOTE_ERROR);
+    wkl_push_kept(state, task->coroutine, WKL_KEPT_NOTE_ERROR);
+}
+
+/* Readies a coroutine for the first resume. False if memory is short. */
+static bool launch(wkl_task *task) {
+    wkl_state *state = task->state;
+    if (can_use_spare(task)) {
+        wkl_take_spare_coroutine(task);
     } else {
-        wkl_push_integer(task->coroutine, (int64_t)task->blocks.root.id);
+        wkl_begin_leniency(&state->memory);
+        int status = wkl_protected(state->helper, make_coroutine, task, 0, 0);
+        wkl_end_leniency(&state->memory);
+        if (status != LUA_OK) {
+            lua_pop(state->helper, 1);
+            return false;
+        }
     }
+    push_body(task);
     push_start_values(task);
+    if (!WKL_HAS_CONTINUATIONS) { /* that body takes the function first, as xpcall does */
+        lua_pushvalue(task->coroutine, 2);
+        lua_pushvalue(task->coroutine, 3);
+        lua_replace(task->coroutine, 2);
+        lua_replace(task->coroutine, 3);
+    }
     forget_start_values(task);
     return true;
+}
+
+/* Pops the task's function and arguments, or their table. They go straight to a spare coroutine if
+ * there is one. */
+static void take_start_values(wkl_task *task, lua_State *L, int slots) {
+    if (can_use_spare(task) && slots == task->life.arguments - 1) {
+        wkl_take_spare_coroutine(task);
+        push_body(task);
+        lua_xmove(L, task->coroutine, slots);
+        return;
+    }
+    for (int slot = slots - 1; slot >= 0; slot--) {
+        if (lua_isnil(L, -1)) {
+            lua_pop(L, 1);
+        } else {
+            task->life.start_values[slot] = wkl_anchor_new(&task->state->anchors, L);
+        }
+    }
 }
 
 /* Lets go of the state. Afterwards the task is an empty shell until the runtime frees it. */
 static void retire(wkl_state *state, wkl_task *task) {
     wkl_wait_clear(task);
-    wk_value_drop(&task->wait.result);
-    wk_value_drop(&task->context);
+    wkl_drop_value(&task->wait.result);
+    wkl_drop_value(&task->context);
     if (wkl_unlikely(task->unwinding != NULL)) {
         wkl_end_unwinding(task);
     }
@@ -142,6 +182,7 @@ static int replace_coroutine(lua_State *L) {
     lua_xmove(L, coroutine, 2);
     task->coroutine = coroutine;
     task->life.arguments = 1;
+    task->life.is_ending = true;
     return 0;
 }
 
@@ -187,6 +228,22 @@ static int resume_coroutine(wkl_task *task) {
     return status;
 }
 
+/* Without continuations the body is only the protected call, and the coroutine is used a second
+ * time for the rest. The frames that the outcome came from have left room for two more values. */
+static step end_after_body(wkl_task *task) {
+    lua_State *L = task->coroutine;
+    if (wkl_store_plain_outcome(task)) {
+        return STEP_ENDED;
+    }
+    wkl_push_kept(task->state, L, WKL_KEPT_END_TASK);
+    lua_insert(L, 1);
+    wkl_push_integer(L, (int64_t)task->blocks.root.id);
+    lua_insert(L, 2);
+    task->life.arguments = lua_gettop(L) - 1;
+    task->life.is_ending = true;
+    return STEP_AGAIN;
+}
+
 static step resume(wkl_task *task) {
     wkl_state *state = task->state;
     if (wkl_unlikely(wkl_has_user_hook(&state->hooks))) {
@@ -198,6 +255,9 @@ static step resume(wkl_task *task) {
         return is_unpolled ? STEP_AGAIN : STEP_SUSPENDED;
     }
     wkl_notice_hook(state, task->coroutine);
+    if (!WKL_HAS_CONTINUATIONS && status == LUA_OK && !task->life.is_ending) {
+        return end_after_body(task);
+    }
     return task->outcome.object->status != WKL_RUNNING ? STEP_ENDED : rescue(task);
 }
 
@@ -222,6 +282,7 @@ static bool was_closed(wkl_task *task) {
  * poll. */
 static step advance(wkl_task *task) {
     if (wkl_unlikely(task->life.arguments >= 0)) {
+        task->life.has_begun = true;
         if (task->coroutine == NULL && !launch(task)) {
             wkl_store_memory_error(task);
             return STEP_ENDED;
@@ -243,7 +304,7 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     task->cx = cx;
     step next = STEP_AGAIN;
     bool is_metered = task->state->meter.is_on;
-    if (wkl_unlikely(task->blocks.root.is_cancelled) && task->coroutine == NULL) {
+    if (wkl_unlikely(task->blocks.root.is_cancelled) && !task->life.has_begun) {
         /* It has never run, so it has nothing to clean up. */
         wkl_store_cancellation(task);
         next = STEP_ENDED;
@@ -259,6 +320,7 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     }
     if (next == STEP_ENDED) {
         wkl_state *state = task->state;
+        wkl_keep_spares(task);
         retire(state, task);
         if (wkl_anchors_are_sparse(&state->anchors)) {
             wkl_state_call(state, wkl_anchors_trim, &state->anchors);
@@ -282,6 +344,9 @@ static void drop_task(void *data) {
     wkl_task *task = data;
     if (task->state != NULL) {
         retire(task->state, task);
+    }
+    if (task->scratch != NULL) {
+        wk_free(task->scratch, sizeof *task->scratch);
     }
     wk_free(task, sizeof *task);
 }
@@ -321,9 +386,14 @@ static WKL_COLD void push_copy_of_locals(lua_State *L, const wkl_task *task) {
     lua_remove(L, -2);
 }
 
-wkl_task *wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_class *type,
-                       const wk_spawn_options *options) {
-    if (state->config.max_tasks != 0 || state->memory.limit != 0) {
+bool wkl_is_ready_for_call(const wkl_state *state, int count) {
+    return state->spares.object != NULL && state->running == NULL && count <= WKL_START_SLOTS &&
+           count < state->anchors.free_count && wkl_has_room_for_task(state);
+}
+
+wk_status wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_class *type,
+                       const wk_spawn_options *options, wkl_task **out) {
+    if (!wkl_has_room_for_task(state)) {
         wkl_check_room_for_task(state, L);
     }
     if (state->running != NULL) {
@@ -341,48 +411,49 @@ wkl_task *wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
     if (wkl_unlikely(inherits)) {
         push_copy_of_locals(L, state->running);
     }
-    wkl_task_object *object = wkl_new(L, type);
+    bool is_call = options->flags & WK_SPAWN_IDLE;
+    if (!is_call && count <= WKL_START_SLOTS) {
+        wkl_make_spare_coroutine(state);
+    }
+    /* From here on no finalizer runs, which could take the spare, unless a handle is made. */
+    wkl_task_object *object = is_call && state->spares.object != NULL ? NULL : wkl_new(L, type);
     wkl_anchors_reserve(&state->anchors, L, slots + 1 + inherits);
-    wkl_task *task = wk_alloc(sizeof *task);
+    wkl_task *task = *out = wk_alloc(sizeof *task);
     if (task == NULL) {
-        wkl_raise_status(L, WK_E_NO_MEMORY);
-        return NULL;
+        return WK_E_NO_MEMORY;
     }
 
-    /* Nothing raises from here until the runtime has the task. */
-    memset(task, 0, offsetof(wkl_task, scratch));
-    lua_insert(L, index);
+    /* Nothing raises from here on. */
+    memset(task, 0, sizeof *task);
+    task->state = state;
+    if (object == NULL) {
+        wkl_take_spare_handle(task);
+    } else {
+        if (!is_call) {
+            lua_pushvalue(L, -1);
+            lua_insert(L, index);
+        }
+        task->outcome.object = object;
+        task->outcome.object_anchor = wkl_anchor_new(&state->anchors, L);
+    }
     if (wkl_unlikely(inherits)) {
         task->life.locals = wkl_anchor_new(&state->anchors, L);
     }
-    for (int slot = slots - 1; slot >= 0; slot--) {
-        if (lua_isnil(L, -1)) {
-            lua_pop(L, 1);
-        } else {
-            task->life.start_values[slot] = wkl_anchor_new(&state->anchors, L);
-        }
-    }
-    lua_pushvalue(L, index);
-    task->outcome.object_anchor = wkl_anchor_new(&state->anchors, L);
-    task->state = state;
     task->life.arguments = count + 1;
-    task->outcome.object = object;
-    object->task = task;
+    task->outcome.object->task = task;
+    task->outcome.is_unseen = is_call;
     wkl_list_init(&task->outcome.joiners);
     wkl_list_append(&state->tasks, &task->in_state);
     state->task_count++;
     if (state->memory.limit != 0) {
         wkl_count_task(task);
     }
+    take_start_values(task, L, slots);
     wkl_block_push(task, &task->blocks.root, WKL_BLOCK_TASK);
     task->preemption.origin =
         state->running != NULL ? state->running->preemption.origin : (uint32_t)task->blocks.root.id;
     if (state->running != NULL && state->running->context.kind != WK_NIL) {
         (void)wk_value_clone(&state->running->context, &task->context);
     }
-    wk_status status = start(task, options);
-    if (status != WK_OK) {
-        wkl_raise_status(L, status);
-    }
-    return task;
+    return start(task, options);
 }

@@ -16,7 +16,8 @@ enum {
     LEAST_OVERDRAFT = 64 << 10,
 
     /* Estimates, in bytes. */
-    TASK_COST = sizeof(wkl_task) + 256 + 384, /* with the runtime's task and a failure */
+    TASK_COST =
+        sizeof(wkl_task) + sizeof(wkl_scratch) + 256 + 384, /* the runtime's task, a failure */
     COROUTINE_COST = 1280,
     BLOCK_COST = 48 /* of a value's string, list or host object, short of its contents */
 };
@@ -117,6 +118,7 @@ static void note_large(wkl_state *state, size_t old_size, size_t size, bool is_s
         *largest = size > *largest ? size : *largest;
         memory->large_bytes += size;
         memory->fresh_bytes += size;
+        wkl_pin_coroutine(state); /* this may be its stack, which a spare would keep */
     }
     /* These are upper bounds: which block is the largest after a free is not known. */
     memory->largest_block = least(memory->largest_block, memory->large_bytes);
@@ -264,6 +266,11 @@ void wkl_close_memory(wkl_state *state) {
     }
 }
 
+wkl_state *wkl_state_of_allocator(lua_State *L) {
+    void *data = NULL;
+    return lua_getallocf(L, &data) == allocate ? data : NULL;
+}
+
 size_t wkl_memory_used(wkl_state *state) {
     recount_backlogs(&state->memory);
     return state->memory.limit != 0 ? state->memory.used : heap_size(state->helper);
@@ -329,6 +336,12 @@ bool wkl_charge_value(wkl_state *state, lua_State *L, const wk_value *value) {
 int wkl_raise_memory_limit(wkl_state *state, lua_State *L) {
     wkl_push_kept(state, L, WKL_KEPT_MEMORY_MESSAGE);
     return lua_error(L);
+}
+
+bool wkl_has_room_for_task(const wkl_state *state) {
+    const wkl_memory *memory = &state->memory;
+    return !wkl_is_at_task_limit(state) &&
+           (memory->limit == 0 || fits(memory, TASK_COST + COROUTINE_COST, memory->limit));
 }
 
 void wkl_check_room_for_task(wkl_state *state, lua_State *L) {

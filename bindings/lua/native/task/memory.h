@@ -53,6 +53,9 @@ void wkl_keep_memory_message(wkl_state *state, lua_State *L);
 /* Gives Lua the host's allocator back. */
 void wkl_close_memory(wkl_state *state);
 
+/* The open state that has wrapped the allocator of `L`, or NULL. */
+wkl_state *wkl_state_of_allocator(lua_State *L);
+
 /* The bytes that count against the limit. */
 size_t wkl_memory_used(wkl_state *state);
 
@@ -85,8 +88,9 @@ static inline void wkl_end_leniency(wkl_memory *memory) {
     memory->owes_error = false;
 }
 
-/* A new task takes a place under max_tasks, and enough memory to start and to fail. The first may
- * raise, and changes no count. */
+/* A new task takes a place under max_tasks, and enough memory to start and to fail. The first two
+ * change no count. Where the first returns false, the second collects garbage and may raise. */
+bool wkl_has_room_for_task(const wkl_state *state);
 void wkl_check_room_for_task(wkl_state *state, lua_State *L);
 void wkl_count_task(wkl_task *task);
 void wkl_count_launch(wkl_task *task);

@@ -89,6 +89,7 @@ void wkl_recall_origin(const wkl_state *state, lua_State *L, int index) {
 
 void wkl_set_traceback(lua_State *L, const lua_State *coroutine) {
     lua_rawseti(L, -2, WKL_FAILURE_TRACEBACK);
+    wkl_pin_coroutine(wkl_state_of(L)); /* another task's frames must count as new */
     lua_pushlightuserdata(L, (void *)coroutine);
     lua_rawseti(L, -2, WKL_FAILURE_COROUTINE);
 }

@@ -20,14 +20,30 @@ static void complete_call(const wkl_task *task, wk_poll outcome, wk_value result
     }
 }
 
-static int collect_results(lua_State *L) {
-    wkl_task *task = lua_touserdata(L, -1);
+/* The results are the whole stack. */
+static void collect_results(const wkl_task *task, lua_State *L) {
     wkl_call *call = task->outcome.call;
-    lua_pop(L, 1);
     wk_value result = wk_nil();
     wk_poll outcome = call->collect(call->data, L, &result);
     complete_call(task, outcome, result);
+}
+
+static int collect_protected(lua_State *L) {
+    const wkl_task *task = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    collect_results(task, L);
     return 0;
+}
+
+/* Pops the results above index 1 into the task's call. If that fails, pushes the error. */
+static bool pass_results(wkl_task *task, lua_State *L) {
+    int count = lua_gettop(L) - 1;
+    if (task->outcome.call->is_simple && count == 1 && lua_type(L, 2) <= LUA_TSTRING) {
+        lua_replace(L, 1);
+        collect_results(task, L);
+        return true;
+    }
+    return wkl_protected(L, collect_protected, task, count, 0) == LUA_OK;
 }
 
 static void store_results(wkl_task *task, lua_State *L) {
@@ -68,6 +84,26 @@ static void store_failure(wkl_task *task, lua_State *L) {
         task->outcome.object->is_unclaimed = wkl_leave_unclaimed(state, L);
     }
     task->outcome.object->status = WKL_FAILED;
+}
+
+bool wkl_store_plain_outcome(wkl_task *task) {
+    lua_State *L = task->coroutine;
+    wkl_task_object *object = task->outcome.object;
+    int count = lua_gettop(L) - 1;
+    int type = lua_type(L, 2);
+    bool is_plain = count == 0 || (count == 1 && (type == LUA_TNUMBER || type == LUA_TBOOLEAN));
+    if (!is_plain || !lua_toboolean(L, 1) || task->outcome.call != NULL ||
+        task->blocks.root.has_deferred || task->blocks.root.was_delivered) {
+        return false;
+    }
+    if (count == 1) {
+        object->plain_type = (uint8_t)type;
+        object->number = type == LUA_TNUMBER ? lua_tonumber(L, 2) : lua_toboolean(L, 2);
+    }
+    object->result_count = count;
+    object->status = WKL_RETURNED;
+    lua_settop(L, 0); /* so that it is dead */
+    return true;
 }
 
 void wkl_store_cancellation(wkl_task *task) {
@@ -118,10 +154,8 @@ void wkl_retire_outcome(wkl_task *task) {
     wkl_anchor_free(&task->state->anchors, &task->outcome.object_anchor);
 }
 
-/* conclude(true, results...) or conclude(false, failure): the last thing that a task does. */
-static int conclude(lua_State *L) {
-    wkl_task *task = own_task(L);
-    bool has_returned = lua_toboolean(L, 1);
+/* The last thing that a task does. Its results, or its failure, lie above index 1. */
+static int conclude_with(wkl_task *task, lua_State *L, bool has_returned) {
     luaL_checkstack(L, LUA_MINSTACK / 2, NULL);
     if (task->blocks.root.was_delivered &&
         (has_returned || wkl_is_cancellation(task->state, L, 2))) {
@@ -129,7 +163,7 @@ static int conclude(lua_State *L) {
         return 0;
     }
     if (has_returned && task->outcome.call != NULL) {
-        has_returned = wkl_protected(L, collect_results, task, lua_gettop(L) - 1, 0) == LUA_OK;
+        has_returned = pass_results(task, L);
     }
     if (has_returned) {
         store_results(task, L);
@@ -140,9 +174,14 @@ static int conclude(lua_State *L) {
     return 0;
 }
 
+/* conclude(true, results...) or conclude(false, failure) */
+static int conclude(lua_State *L) {
+    return conclude_with(own_task(L), L, lua_toboolean(L, 1));
+}
+
 #if WKL_HAS_CONTINUATIONS
 
-/* This is `task_body` of wakeful/blocks.lua in C, where it is cheaper. */
+/* The protected call and `end_task` of wakeful/blocks.lua in C, where they are cheaper. */
 
 static int after_cleanup(lua_State *L, int status, int context) {
     (void)status;
@@ -154,16 +193,18 @@ WKL_CONTINUATION(continue_after_cleanup, after_cleanup)
 
 static int after_function(lua_State *L, int status, int context) {
     wkl_task *task = own_task(L);
-    luaL_checkstack(L, 2, NULL);
-    lua_pushboolean(L, status == LUA_OK || status == LUA_YIELD);
-    lua_replace(L, 1);
-    if (task->blocks.root.has_deferred) {
-        wkl_push_kept(task->state, L, WKL_KEPT_RUN_DEFERRED);
-        lua_insert(L, 1);
-        wkl_push_integer(L, (int64_t)task->blocks.root.id);
-        lua_insert(L, 2);
-        lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, context, continue_after_cleanup);
+    bool has_returned = status == LUA_OK || status == LUA_YIELD;
+    if (!task->blocks.root.has_deferred) {
+        return conclude_with(task, L, has_returned);
     }
+    luaL_checkstack(L, 2, NULL);
+    lua_pushboolean(L, has_returned);
+    lua_replace(L, 1);
+    wkl_push_kept(task->state, L, WKL_KEPT_RUN_DEFERRED);
+    lua_insert(L, 1);
+    wkl_push_integer(L, (int64_t)task->blocks.root.id);
+    lua_insert(L, 2);
+    lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, context, continue_after_cleanup);
     return conclude(L);
 }
 

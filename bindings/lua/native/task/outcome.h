@@ -12,7 +12,9 @@ typedef struct wkl_task_object {
     int result_count;
     uint8_t status;
     bool was_joined;
+    uint8_t plain_type; /* if not 0, the Lua type of the one result, which is in `number` */
     union {
+        lua_Number number;
         bool *is_unclaimed;    /* of a failure: see wkl_leave_unclaimed; or NULL */
         uint64_t cancelled_by; /* of a cancellation: the id of the scope that counts it, or 0 */
     };
@@ -33,6 +35,7 @@ typedef struct wkl_call {
     wk_poll outcome;
     wk_value result;
     bool has_started;
+    bool is_simple; /* `collect` cannot raise for one result that is no object */
     bool starts_in_place;
 } wkl_call;
 
@@ -46,11 +49,17 @@ typedef struct wkl_outcome {
     wkl_call *call; /* or NULL */
     wkl_link joiners;
     wkl_anchor object_anchor;
+    bool is_unseen;  /* no script has had its handle */
     bool is_main;    /* wk.run takes it */
     bool is_awaited; /* the observer counts it */
 } wkl_outcome;
 
 extern const wkl_function wkl_task_primitives[];
+
+/* For a task whose body has left `true, results...` or `false, failure` on its coroutine's stack.
+ * If there is nothing to do that takes Lua code or memory, makes that the outcome and returns true.
+ */
+bool wkl_store_plain_outcome(wkl_task *task);
 
 /* Make a cancellation, or a lack of memory, the task's outcome. They run no Lua. */
 void wkl_store_cancellation(wkl_task *task);

@@ -19,6 +19,11 @@ void wkl_state_release(wkl_state *state) {
     }
 }
 
+wkl_state *wkl_state_look_up(lua_State *L) {
+    wkl_state *state = wkl_state_of_allocator(L); /* which is cheaper than the registry */
+    return state != NULL ? state : wkl_read_sentinel(L);
+}
+
 wk_status wkl_state_start(wkl_state *state) {
     if (state->set != NULL) {
         return WK_OK;

@@ -13,6 +13,7 @@
 #include "task/observer.h"
 #include "task/report.h"
 #include "task/slice.h"
+#include "task/spare.h"
 #include "task/unwind.h"
 #include "task/wait.h"
 
@@ -31,6 +32,7 @@ typedef enum wkl_kept {
     WKL_KEPT_DEFERRED, /* block id -> list of cleanup functions */
     WKL_KEPT_TASK_BODY,
     WKL_KEPT_TASK_RESCUE,
+    WKL_KEPT_END_TASK,
     WKL_KEPT_RUN_DEFERRED,
     WKL_KEPT_NOTE_ERROR,
     WKL_KEPT_AWAIT_JOB,
@@ -90,6 +92,7 @@ struct wkl_state {
     wkl_hook saved_hook; /* the one that unwind.c has replaced */
     wkl_observer observer;
     wkl_reports reports;
+    wkl_spares spares;
 
     wk_value name; /* what `config.name` points into */
 };
@@ -109,11 +112,14 @@ void wkl_state_release(wkl_state *state);
 /* The state whose task this thread is running, if any. It spares the hot paths a table lookup. */
 extern _Thread_local wkl_state *wkl_active_state;
 
+/* wkl_state_find for any other coroutine. */
+wkl_state *wkl_state_look_up(lua_State *L);
+
 /* The open state of `L`, or NULL. Needs one stack slot. */
 static inline wkl_state *wkl_state_find(lua_State *L) {
     wkl_state *state = wkl_active_state;
     return wkl_likely(state != NULL && state->coroutines.current == L) ? state
-                                                                       : wkl_read_sentinel(L);
+                                                                       : wkl_state_look_up(L);
 }
 
 /* The same, but raises if there is none, as during lua_close. */

@@ -10,11 +10,18 @@
 #include "task/outcome.h"
 #include "task/state.h"
 
+/* Room for the state of the future that a task waits for next, which spares each wait an
+ * allocation. It keeps its contents until the wait's `finish` has returned. */
+typedef struct wkl_scratch {
+    char bytes[WKL_SCRATCH_SIZE];
+    wkl_task *task;
+} wkl_scratch;
+
 struct wkl_task {
     wkl_state *state;
     wk_task *runtime_task;
     wk_context *cx;       /* during a poll */
-    lua_State *coroutine; /* NULL until the task first runs */
+    lua_State *coroutine; /* NULL until the task first runs, or takes a spare */
     wkl_link in_state;
     wk_value context;    /* see wk_lua_context */
     wkl_anchor rethrown; /* the failure whose error was last raised again: see failure.c */
@@ -27,14 +34,25 @@ struct wkl_task {
     wkl_preemption preemption;
     size_t charge;            /* for its copies in flight: see memory.h */
     wkl_unwinding *unwinding; /* NULL unless it has swallowed too many cancellations */
-
-    /* Room for the state of the future that the task waits for next, which spares an allocation. It
-     * keeps its contents until the wait's `finish` has returned. */
-    union {
-        char bytes[WKL_SCRATCH_SIZE];
-        uint64_t alignment;
-    } scratch;
+    wkl_scratch *scratch;     /* NULL until a wait needs it */
 };
+
+/* The bytes of the task's scratch space. If memory is short, drops `future` and raises. */
+static inline void *wkl_scratch_for(lua_State *L, wkl_task *task, wk_future future) {
+    if (wkl_unlikely(task->scratch == NULL)) {
+        wkl_make_scratch(L, task, future);
+    }
+    return task->scratch->bytes;
+}
+
+static inline void *wkl_scratch_of(lua_State *L, wkl_task *task) {
+    return wkl_scratch_for(L, task, (wk_future){0});
+}
+
+/* The task that those bytes belong to. */
+static inline wkl_task *wkl_task_of_scratch(void *bytes) {
+    return ((wkl_scratch *)bytes)->task;
+}
 
 static inline void wkl_wake(wkl_task *task) {
     wk_waker_wake(wk_task_waker(task->runtime_task));

@@ -11,4 +11,11 @@
 typedef struct wkl_state wkl_state;
 typedef struct wkl_task wkl_task;
 
+/* wk_value_drop for a value that seldom owns anything, and is not read again. */
+static inline void wkl_drop_value(wk_value *value) {
+    if (value->kind > WK_FLOAT) {
+        wk_value_drop(value);
+    }
+}
+
 #endif

@@ -2,10 +2,11 @@
  * functions have no continuations, the function instead returns the marker and its whole stack to a
  * Lua wrapper (see wakeful/settle.lua), which yields and then hands that stack to `proceed`.
  *
- * On LuaJIT that detour would cost more than all the rest of wk.yield or channel:recv, so those are
- * bare waits (see wakeful/bare.lua): the C function itself yields, and keeps no stack. If the wait
- * ends with a result that can be pushed without raising, the task resumes it with that and a pass,
- * which no script can forge. Without a pass the Lua side calls `go_on`, as for any other wait. */
+ * On LuaJIT that detour would cost more than all the rest of wk.yield or channel:recv, and its
+ * frames double the stack of a task in wk.sleep. So those are bare waits (see wakeful/bare.lua):
+ * the C function itself yields, and keeps no stack. If the wait ends with a result that can be
+ * pushed without raising, the task resumes it with that and a pass, which no script can forge.
+ * Without a pass the Lua side calls `go_on`, as for any other wait. */
 #include "task/wait.h"
 #include "task/task.h"
 
@@ -88,6 +89,16 @@ wkl_task *wkl_waiting_task(lua_State *L) {
     return wkl_task_to_await(L, (wk_future){0}, NULL);
 }
 
+void wkl_make_scratch(lua_State *L, wkl_task *task, wk_future future) {
+    task->scratch = wk_alloc(sizeof *task->scratch);
+    if (task->scratch == NULL) {
+        wk_future_drop(&future);
+        wkl_raise_status(L, WK_E_NO_MEMORY);
+        __builtin_unreachable();
+    }
+    task->scratch->task = task;
+}
+
 static void drop_future(wkl_wait *wait) {
     if (wait->future.vtable != NULL) {
         wk_future_drop(&wait->future);
@@ -120,9 +131,7 @@ static bool poll_future(wkl_task *task) {
     if (is_metered && !wk_coop_proceed(task->cx)) {
         return false;
     }
-    if (wait->result.kind > WK_FLOAT) {
-        wk_value_drop(&wait->result);
-    }
+    wkl_drop_value(&wait->result);
     wait->result = (wk_value){0};
     wk_poll outcome = wk_future_poll(wait->future, task->cx, &wait->result);
     if (outcome == WK_PENDING) {

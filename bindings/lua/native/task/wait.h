@@ -89,6 +89,9 @@ wkl_task *wkl_task_that_can_wait(lua_State *L);
 wkl_task *wkl_waiting_task(lua_State *L);
 wkl_task *wkl_task_to_await(lua_State *L, wk_future future, const char *name);
 
+/* The slow half of wkl_scratch_for. */
+void wkl_make_scratch(lua_State *L, wkl_task *task, wk_future future);
+
 /* wkl_await with WKL_WAIT_ flags, for a task from wkl_waiting_task. */
 int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish finish, uint8_t flags);
 
