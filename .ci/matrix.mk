@@ -46,7 +46,11 @@ musl aarch64: %: | packages-%
 	tools/build.sh build/$* -DCMAKE_TOOLCHAIN_FILE=$$(tools/cross.sh $*)/toolchain.cmake \
 	    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g0 -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON \
 	    c_tests wakeful_lua
-	$(ctest) build/$* --label-regex '^(c|lua)$$'
+	$(ctest) build/$* --label-regex '^(c|lua)$$' $(left_out)
+
+# qemu-user cannot start the example programs.
+aarch64: left_out := --exclude-regex test_examples
+aarch64: export WAKEFUL_TEST_QEMU := 1
 
 # The build without libuv and threads. zig has a cache of its own, and needs no ccache.
 wasm:

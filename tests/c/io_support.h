@@ -191,7 +191,7 @@ static inline bool keeps_exit_codes(void) {
     assert_int_equal(uname(&system), 0);
     char *rest;
     long major = strtol(system.release, &rest, 10);
-    return WK__LINUX && major * 1000 + strtol(rest + 1, NULL, 10) >= 6015;
+    return WK__LINUX && !IS_EMULATED && major * 1000 + strtol(rest + 1, NULL, 10) >= 6015;
 }
 
 #endif

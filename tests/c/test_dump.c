@@ -253,6 +253,7 @@ static void fault(void *state, wk_description *out) {
 
 static void a_fault_while_a_blocked_runtime_is_read_leaves_the_blocking_task(void **state) {
     (void)state;
+    skip_under_qemu();
     static const wk_future_vtable torn = {sizeof torn, WK_SEND, "torn", poll_holder,
                                           .describe = fault};
     wk_value nothing = wk_nil();
@@ -299,6 +300,7 @@ static void the_copy_of_the_process_keeps_no_fd_open_and_still_describes_each(vo
 
 static void the_blocking_task_is_named_where_a_copy_is_refused(void **state) {
     (void)state;
+    skip_under_qemu();
     stuck self;
     struct rlimit usual;
     begin_stuck(&self);

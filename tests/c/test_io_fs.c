@@ -99,6 +99,7 @@ static int exit_during_a_read(void) {
 
 static void a_read_that_never_ends_holds_up_no_exit(void **state) {
     (void)state;
+    skip_under_qemu();
     wk_process *child;
     wk_command command = {sizeof command, .arguments = (const char *[]){this_program, "-", NULL}};
     assert_ok(wk_process_spawn(NULL, &command, &child));

@@ -75,6 +75,7 @@ static void the_environment_and_the_directory_are_set(void **state) {
 
 static void a_command_that_cannot_start_is_named(void **state) {
     (void)state;
+    skip_under_qemu();
     const char *missing[] = {"./no-such-program", NULL};
     assert_fails(wk_process_run(NULL, COMMAND(.arguments = missing), bytes_of("x")), WK_E_NOENT,
                  "./no-such-program: ");

@@ -93,6 +93,7 @@ static void check_options(void) {
 
 static void a_command_means_the_same_in_each_host(void **state) {
     (void)state;
+    skip_under_qemu();
     in_each_host(check_options);
 }
 
@@ -111,6 +112,7 @@ static int report_signals(void) {
 
 static void a_child_can_wait_for_children_of_its_own(void **state) {
     (void)state;
+    skip_under_qemu();
     assert_true(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
     in_each_host(check_signals);
     assert_true(signal(SIGPIPE, SIG_DFL) != SIG_ERR);
@@ -136,6 +138,7 @@ static void a_kill_reaches_a_group_whose_leader_the_host_has_reaped(void **state
 
 static void watching_an_ignored_sigchld_leaves_the_host_no_zombies(void **state) {
     (void)state;
+    skip_under_qemu();
     wk_signal *watch;
     assert_true(signal(SIGCHLD, SIG_IGN) != SIG_ERR);
     assert_ok(wk_signal_watch(NULL, SIGCHLD, 0, &watch));

@@ -57,7 +57,14 @@ end
 local interface = {
   assert = require "luassert",
   describe = describe,
-  it = it,
+  it = function(name, body)
+    local reason = os.getenv "WAKEFUL_TEST_QEMU" and require("not_under_qemu")[name]
+    if reason then
+      print(("SKIPPED under qemu, since %s: %s"):format(reason, name))
+    else
+      it(name, body)
+    end
+  end,
   before_each = adder "before",
   after_each = adder "after",
   teardown = adder "teardown",

@@ -29,7 +29,8 @@ enum { SILENCE_MILLISECONDS = 3000, LONGEST_LIFE_SECONDS = 60 };
 /* With no flags the host notices nothing: no fork handler runs, no SIGCHLD comes, and its own wait
  * calls do not see the child. */
 static pid_t copy_process(void) {
-    return (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    pid_t process = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    return process < 0 && errno == EINVAL ? fork() : process; /* qemu-user can only fork */
 }
 #define WAIT_FLAGS __WALL
 #else

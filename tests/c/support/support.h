@@ -13,6 +13,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 #include <wakeful/wakeful.h>
@@ -31,6 +32,11 @@ int checked_teardown(void **state);
 /* Runs `scenario` with its first allocation failed, then with its second, and so on, until a run
  * has no failure. No run may leave anything behind. Use it inside a CHECKED_TEST. */
 void fail_each_allocation(void (*scenario)(void *data), void *data);
+
+/* For a test that needs what qemu-user lacks. It cannot start a program of the emulated processor,
+ * report that a spawn has failed, or pass on some system calls. */
+#define IS_EMULATED (getenv("WAKEFUL_TEST_QEMU") != NULL)
+#define skip_under_qemu() (IS_EMULATED ? skip() : (void)0)
 
 /* Compare by name, so that a failure reads well. */
 #define assert_status(actual, expected)                                                            \
