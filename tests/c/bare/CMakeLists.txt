@@ -23,5 +23,7 @@ foreach(source IN LISTS topics ITEMS test_bare.c)
   list(APPEND modules $<TARGET_FILE:${name}>)
 endforeach()
 
-add_test(NAME wasm COMMAND ${NODE} --no-warnings ${CMAKE_CURRENT_SOURCE_DIR}/run.mjs ${modules})
+# node crashes if it collects garbage inside one of its fast calls to WASI.
+add_test(NAME wasm COMMAND ${NODE} --no-warnings --no-turbo-fast-api-calls
+                           ${CMAKE_CURRENT_SOURCE_DIR}/run.mjs ${modules})
 set_tests_properties(wasm PROPERTIES TIMEOUT 300)
