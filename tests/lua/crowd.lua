@@ -19,7 +19,8 @@ end
 local function serve(clients)
   local server = assert(wk.tcp.listen("127.0.0.1", 0))
   local _, own_port = server:address()
-  local child = assert(wk.process.spawn { arg[-1], arg[0], clients, own_port })
+  local interpreter = os.getenv "WAKEFUL_TEST_LUA" or arg[-1]
+  local child = assert(wk.process.spawn { interpreter, arg[0], clients, own_port })
   local all_there, peak = wk.event(), nil
   wk.scope(function(scope)
     for _ = 1, clients do

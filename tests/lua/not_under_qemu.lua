@@ -10,6 +10,4 @@ return {
   ["stops a loop around io.read the second time"] = "Lua has 200 ms to stop",
   ["stops a read from io.popen the second time"] = "Lua has 200 ms to stop",
   ["does not reach the interpreter later if the task did stop"] = "Lua has 200 ms to stop",
-  ["holds 10,000 connections, and has its fds and memory back afterwards"] =
-    "it would take minutes, and measure the emulator's memory",
 }
