@@ -151,6 +151,17 @@ async def test_a_cancelled_call_does_not_wait_for_the_ready_tasks_of_another():
         assert lua.globals["done"] < 10
 
 
+@on_wakeful
+async def test_a_long_argument_list_is_not_taken_for_a_circle_of_calls():
+    source = """local t = {} for n = 1, 2e5 do t[n] = n end
+                return select("#", table.unpack(t))"""
+    # Whatever the machine's speed, some limit is a little longer than the unpacking takes.
+    for step in range(18):
+        async with State(time_slice=1e-4, busy_limit=1e-4 * 1.5**step) as lua:
+            with contextlib.suppress(TimeoutError):
+                assert await lua.run(source) == 200_000
+
+
 @pytest.mark.parametrize(
     ("source", "error"),
     [

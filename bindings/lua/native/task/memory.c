@@ -9,6 +9,7 @@
 enum {
     LARGE_BLOCK = 16 << 10,
     LARGE_FRAME = 10000, /* values */
+    MOST_MOVES_PER_NANOSECOND = 16,
     BYTES_PER_CHECK = 256 << 10,
     MOST_INSTRUCTIONS = 1000,
     STRING_WEIGHT = 8, /* one instruction may parse a whole string, but only scan a table */
@@ -184,14 +185,20 @@ static bool may_exceed(wkl_state *state, size_t growth) {
 
 /* Lua follows a circle of __call values for minutes, in one instruction in which the frame grows.
  * Only an allocation that fails can end that. A library call that checks the slice needs no help.
- */
+ * Each step moves the whole frame, so one that was filled quickly is just a long argument list. */
 static bool is_runaway_frame(const wkl_state *state) {
     const wkl_meter *meter = &state->meter;
-    return state->config.time_slice != 0 && meter->depth > 0 && state->slice.coroutine != NULL &&
-           lua_gettop(state->slice.coroutine) > state->slice.checked_frame + LARGE_FRAME &&
-           wkl_meter_is_overdue(meter) &&
-           wkl_meter_cpu_time(meter, wkl_meter_elapsed(meter)) >
-               meter->allowance + state->config.stuck_limit / 2;
+    if (state->config.time_slice == 0 || meter->depth == 0 || state->slice.coroutine == NULL) {
+        return false;
+    }
+    int growth = lua_gettop(state->slice.coroutine) - state->slice.checked_frame;
+    if (growth <= LARGE_FRAME || !wkl_meter_is_overdue(meter)) {
+        return false;
+    }
+    uint64_t moves = (uint64_t)growth * (uint64_t)growth / 2;
+    uint64_t cpu_time = wkl_meter_cpu_time(meter, wkl_meter_elapsed(meter));
+    return cpu_time > meter->allowance + state->config.stuck_limit / 2 &&
+           cpu_time > moves / MOST_MOVES_PER_NANOSECOND;
 }
 
 static WKL_COLD void *allocate_with_care(wkl_state *state, void *block, size_t old_size,
