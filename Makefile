@@ -2,6 +2,7 @@
 #
 #   make demo     a Python service with Lua handlers, under 200 clients
 #   make test     the C, Lua, Python and host suites; or test-native, test-python, test-hosts
+#   make test-windows   the C and Lua suites, built with MinGW-w64 and run under Wine
 #   make abi      the ABI gate; abi-baseline records the ABI anew
 #   make lint     formatters, linters and type checks
 #   make docs     the manual as a site with search, in build/site; fails on a broken link
@@ -19,7 +20,7 @@ sources := CMakeLists.txt setup.py pyproject.toml \
     $(shell find cmake csrc bindings -type f ! -name '*.pyc' ! -path '*.egg-info/*')
 
 .PHONY: demo native test test-native test-python test-hosts abi abi-baseline lint stress bench clean
-.PHONY: soak dist test-dist docs
+.PHONY: test-windows soak dist test-dist docs
 .DELETE_ON_ERROR:
 
 demo: .venv/demo.stamp
@@ -42,6 +43,14 @@ test-python: .venv/test.stamp
 
 test-hosts: native .venv/test.stamp build/deploy/stamp
 	.venv/bin/python -m pytest -p no:cacheprovider -rfEs tests/hosts
+
+test-windows: | packages-windows
+	tools/build.sh build/windows wakeful c_tests wakeful_lua -DCMAKE_BUILD_TYPE=Debug \
+	    -DCMAKE_C_FLAGS_DEBUG= -DCMAKE_TOOLCHAIN_FILE="$$(tools/cross.sh windows)/toolchain.cmake" \
+	    -DCMAKE_FIND_ROOT_PATH="$$(tools/conda.sh openssl 3 win-64)/Library" \
+	    -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON -DWAKEFUL_EXAMPLES=OFF
+	tools/wine.sh build/windows ctest --test-dir build/windows --parallel 2 --output-on-failure \
+	    --no-tests=error --label-regex '^(c|lua)$$'
 
 abi: native | packages-abi
 	$(PYTHON) tools/abi.py check build/test

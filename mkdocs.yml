@@ -34,6 +34,7 @@ nav:
       - Overview: index.md
       - install.md
       - building.md
+      - windows.md
       - concepts.md
       - cancellation.md
   - Python:

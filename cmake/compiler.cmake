@@ -19,7 +19,7 @@ include(CheckCCompilerFlag)
 
 # Calls within a library go straight to their target, and calls out of it skip the PLT.
 check_c_compiler_flag("-Werror -fno-semantic-interposition -fno-plt" WAKEFUL_HAS_DIRECT_CALLS)
-if(WAKEFUL_HAS_DIRECT_CALLS)
+if(WAKEFUL_HAS_DIRECT_CALLS AND NOT WIN32)
   add_compile_options(-fno-semantic-interposition -fno-plt)
 endif()
 
@@ -56,6 +56,6 @@ int main(void) { return 0; }]] WAKEFUL_HAS_OLD_GLIBC)
 check_c_compiler_flag("-Werror -mtls-dialect=gnu2" WAKEFUL_HAS_TLS_DESCRIPTORS)
 if(WAKEFUL_FAST_THREAD_LOCALS AND WAKEFUL_HAS_OLD_GLIBC)
   add_compile_options(-ftls-model=initial-exec)
-elseif(WAKEFUL_FAST_THREAD_LOCALS AND WAKEFUL_HAS_TLS_DESCRIPTORS)
+elseif(WAKEFUL_FAST_THREAD_LOCALS AND WAKEFUL_HAS_TLS_DESCRIPTORS AND NOT WIN32)
   add_compile_options(-mtls-dialect=gnu2)
 endif()

@@ -6,7 +6,8 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/wakeful)
 set(generated_dir ${PROJECT_BINARY_DIR}/package)
 
 install(TARGETS wakeful EXPORT wakeful_shared
-        LIBRARY COMPONENT runtime NAMELINK_COMPONENT development)
+        LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
+        RUNTIME COMPONENT runtime ARCHIVE COMPONENT development)
 install(TARGETS wakeful_static EXPORT wakeful_static ARCHIVE COMPONENT development)
 install(DIRECTORY csrc/include/wakeful TYPE INCLUDE COMPONENT development)
 

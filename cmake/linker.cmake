@@ -17,5 +17,13 @@ endif()
 function(wakeful_keep_loaded target)
   if(WAKEFUL_IS_ELF)
     target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  elseif(WIN32)
+    target_sources(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../csrc/sys/windows/pin.c)
   endif()
 endfunction()
+
+# What is built here needs no DLL of MinGW's beside it.
+if(MINGW)
+  add_link_options($<$<LINK_LANGUAGE:C>:-static-libgcc>)
+  string(APPEND CMAKE_C_STANDARD_LIBRARIES " -Wl,-Bstatic -lgcc_eh -lwinpthread -Wl,-Bdynamic")
+endif()

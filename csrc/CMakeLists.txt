@@ -29,6 +29,11 @@ list(REMOVE_ITEM sources ${left_out})
 
 set(libraries wakeful::libuv Threads::Threads m)
 set(definitions _GNU_SOURCE WK__LINUX=${is_linux} $<$<CONFIG:Debug>:WK_ASSERTIONS>)
+if(WIN32)
+  include(sys/windows/windows.cmake)
+else()
+  list(FILTER sources EXCLUDE REGEX "/sys/windows/[^/]+$")
+endif()
 if(WAKEFUL_WITH_URING)
   list(APPEND libraries wakeful::liburing)
 endif()
@@ -41,11 +46,14 @@ list(FILTER sources EXCLUDE REGEX "/io/tls/[^/]+$|/sys/[a-z]+/library\\.c$")
 add_library(wakeful_private INTERFACE)
 target_compile_definitions(wakeful_private INTERFACE ${definitions})
 target_include_directories(wakeful_private INTERFACE . include)
+target_compile_options(wakeful_private INTERFACE ${system_options})
 target_link_libraries(wakeful_private INTERFACE ${libraries})
 
 add_library(wakeful_objects OBJECT ${sources})
 target_link_libraries(wakeful_objects PRIVATE wakeful_private)
+target_compile_definitions(wakeful_objects PRIVATE WK__BUILDING)
 add_library(wakeful SHARED $<TARGET_OBJECTS:wakeful_objects>)
+target_compile_definitions(wakeful PRIVATE WK__BUILDING)
 
 # The archive holds machine code, so that any compiler can link it. A parent project that does not
 # install it links it with the same compiler, and so is spared a second build.
@@ -60,6 +68,7 @@ foreach(library IN ITEMS wakeful wakeful_static)
   target_link_libraries(${library} PRIVATE ${libraries})
   target_compile_definitions(${library} PRIVATE ${definitions})
   target_include_directories(${library} PRIVATE .)
+  target_compile_options(${library} PRIVATE ${system_options})
   target_include_directories(${library} PUBLIC
                              $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -67,6 +76,9 @@ endforeach()
 
 include(io/tls/tls.cmake)
 
+if(WIN32)
+  target_compile_definitions(wakeful_static PUBLIC WK_STATIC)
+endif()
 set_target_properties(wakeful PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
 set_target_properties(wakeful_static PROPERTIES OUTPUT_NAME wakeful EXPORT_NAME static)
 add_library(wakeful::wakeful ALIAS wakeful)

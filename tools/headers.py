@@ -26,7 +26,7 @@ PIECE = re.compile(
     re.MULTILINE | re.DOTALL | re.VERBOSE,
 )
 # Include guards, what only decorates declarations, and helpers, whose names end in an underscore.
-UNLISTED = re.compile(r"WAKEFUL_\w+|WK_API|WK_\w+_DECLS|\w+__\w+|\w+_")
+UNLISTED = re.compile(r"WAKEFUL_\w+|WK_API|WK_EXPORT|WK_\w+_DECLS|\w+__\w+|\w+_")
 
 
 @dataclass(frozen=True)

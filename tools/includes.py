@@ -3,7 +3,7 @@
 In each tree of LAYERS a folder uses only itself and those before it. That goes for includes, and
 for the functions and variables that a file names, wherever those are declared. No headers include
 each other in a circle. Bindings, examples and benchmarks see only the public headers of csrc, and
-only csrc/sys tests for an operating system.
+only csrc/sys and the public base.h test for an operating system.
 """
 
 import graphlib
@@ -113,6 +113,7 @@ def faults(project: Project) -> Iterator[str]:
             yield f"{source} uses {name} of {home}, {reason}"
     for source, text in project.sources.items():
         is_portable = tree_of(source) == "csrc" and not source.is_relative_to("csrc/sys")
+        is_portable = is_portable and source != Path("csrc/include/wakeful/base.h")
         if is_portable and (test := SYSTEM_TEST.search(text)):
             yield f"{source} tests for {test[1]}, which belongs in csrc/sys"
     try:

@@ -24,7 +24,7 @@ tidy_c() {
     cmake -S . -B build/lint -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
         -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Debug -DWAKEFUL_BENCH=ON \
         -DPython_EXECUTABLE="$bin/python" &&
-        files '*.c' '*.cpp' | xargs -0 "$bin/python" tools/tidy.py build/lint
+        files '*.c' '*.cpp' ':!*windows*' | xargs -0 "$bin/python" tools/tidy.py build/lint
 }
 
 check clang-format format_c

@@ -57,7 +57,11 @@ target_link_libraries(wakeful_lua PRIVATE wakeful_lua_binding)
 set_target_properties(wakeful_lua PROPERTIES PREFIX "" OUTPUT_NAME wakeful SUFFIX .so)
 # lua_close unloads modules, while a host may still hold our futures and references.
 wakeful_keep_loaded(wakeful_lua)
-if(APPLE)
+if(WIN32)
+  # There it has to name the DLL that has them.
+  set_target_properties(wakeful_lua PROPERTIES SUFFIX .dll)
+  target_link_libraries(wakeful_lua PRIVATE ${lua})
+elseif(APPLE)
   target_link_options(wakeful_lua PRIVATE LINKER:-undefined,dynamic_lookup)
 else()
   target_link_options(wakeful_lua PRIVATE LINKER:--undefined=luaopen_wakeful)

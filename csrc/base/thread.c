@@ -3,7 +3,9 @@
 #include "base/alloc.h"
 #include "sys/atomic.h"
 
+#ifndef WK__THREAD_STORAGE
 _Thread_local wk__thread wk__this_thread;
+#endif
 uint32_t wk__fork_generation;
 
 static WK__ATOMIC(uint64_t) last_id;

@@ -38,7 +38,11 @@ typedef struct wk__thread {
     struct wk__block *blocks[WK__BLOCK_CLASSES];
 } wk__thread;
 
+#ifdef WK__THREAD_STORAGE
+#define wk__this_thread (*(wk__thread *)wk__thread_storage(sizeof(wk__thread)))
+#else
 extern _Thread_local wk__thread wk__this_thread;
+#endif
 
 /* Grows by one in each forked child. Whatever holds fds or threads remembers it. */
 extern uint32_t wk__fork_generation;

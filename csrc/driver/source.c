@@ -191,7 +191,7 @@ void wk__source_free(wk_io *io) {
     }
 }
 
-int32_t wk_io_fd(const wk_io *io) {
+wk_fd wk_io_fd(const wk_io *io) {
     return io ? io->registration.fd : -1;
 }
 

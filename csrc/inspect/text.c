@@ -34,7 +34,7 @@ typedef struct writer {
     size_t waits; /* of the task that is being written */
 } writer;
 
-__attribute__((format(printf, 2, 3))) static void put(writer *self, const char *format, ...) {
+WK__PRINTF(2, 3) static void put(writer *self, const char *format, ...) {
     enum { LONGEST = 4 * MOST_DEPTH + 64 };
     if (self->status == WK_OK &&
         (self->status = wk__buffer_reserve(&self->text, LONGEST)) == WK_OK) {

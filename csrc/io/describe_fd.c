@@ -44,7 +44,7 @@ static bool format_address(int fd, address_getter get, char *text, size_t size) 
     }
 }
 
-void wk_describe_fd(wk_description *out, const char *kind, int32_t fd) {
+void wk_describe_fd(wk_description *out, const char *kind, wk_fd fd) {
     char address[WK__LONGEST_TEXT];
     if (out->brief) {
         return;
@@ -52,12 +52,12 @@ void wk_describe_fd(wk_description *out, const char *kind, int32_t fd) {
     if (out->flush) {
         wk__record_add(out, WK__RECORD_FD, (uint32_t)fd, kind, NULL);
     } else if (format_address(fd, get_peer, address, sizeof address)) {
-        wk_describe_wait(out, kind, "fd %d, peer %s", fd, address);
+        wk_describe_wait(out, kind, "fd %d, peer %s", (int)fd, address);
     } else if (format_address(fd, get_own, address, sizeof address)) {
-        wk_describe_wait(out, kind, "fd %d, at %s", fd, address);
+        wk_describe_wait(out, kind, "fd %d, at %s", (int)fd, address);
     } else if (wk__fd_path(fd, address, sizeof address) == 0) {
-        wk_describe_wait(out, kind, "fd %d, %s", fd, address);
+        wk_describe_wait(out, kind, "fd %d, %s", (int)fd, address);
     } else {
-        wk_describe_wait(out, kind, "fd %d", fd);
+        wk_describe_wait(out, kind, "fd %d", (int)fd);
     }
 }

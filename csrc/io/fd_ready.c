@@ -103,7 +103,7 @@ static const wk_future_vtable ready_vtable = {
     .describe = describe_ready,
 };
 
-wk_future wk_fd_ready(wk_handle *handle, int32_t fd, uint32_t direction) {
+wk_future wk_fd_ready(wk_handle *handle, wk_fd fd, uint32_t direction) {
     if (direction != WK_READABLE && direction != WK_WRITABLE) {
         return wk_fail(WK_E_INVALID);
     }

@@ -12,6 +12,7 @@
 
 #include "sys/file_syscall.h"
 
+#include <poll.h>
 #include <wakeful/blocking.h>
 
 typedef struct wk__call wk__call;
@@ -51,7 +52,6 @@ wk_status wk__call_check(wk__call *call);
 wk_status wk__call_commit(wk__call *call);
 
 /* As poll() on one fd, which may be -1 in order only to pause. */
-struct pollfd;
 wk_status wk__call_wait(wk__call *call, struct pollfd *awaited, int milliseconds);
 
 #endif

@@ -120,7 +120,7 @@ wk_status wk__io_observe(wk_handle *handle, int fd, wk_io **out) {
     return wk__source_new(&handle->driver, fd, WK__IO_OBSERVER, WK_READABLE | WK_WRITABLE, out);
 }
 
-wk_status wk_io_new(wk_handle *handle, int32_t fd, uint32_t flags, uint32_t ready, wk_io **out) {
+wk_status wk_io_new(wk_handle *handle, wk_fd fd, uint32_t flags, uint32_t ready, wk_io **out) {
     wk_status status = resolve_for_io(&handle);
     if (out) {
         *out = NULL;

@@ -138,7 +138,7 @@ static void arm(wk_handle *handle) {
     }
 }
 
-int32_t wk_runtime_fd(wk_runtime *runtime) {
+wk_fd wk_runtime_fd(wk_runtime *runtime) {
     wk_handle *handle = wk_runtime_handle(runtime);
     if (!handle || wk__driver_is_forked(&handle->driver)) {
         return -1;

@@ -22,15 +22,27 @@
 
 #else
 
+#ifdef _WIN32
+#define WK__ENVIRONMENT NULL /* wk__child_start adds it */
+#else
 extern char **environ; /* NOLINT(readability-redundant-declaration): only some systems declare it */
-
 #define WK__ENVIRONMENT environ
+#endif
+
 #define WK__TCP_KEEP_IDLE TCP_KEEPIDLE
 #define WK__ACCESSED st_atim
 #define WK__MODIFIED st_mtim
 #define WK__CHANGED st_ctim
 #define wk__sync_file(fd, data_only) ((data_only) ? fdatasync(fd) : fsync(fd))
 
+#endif
+
+/* Whether a server needs SO_REUSEADDR to restart while its old connections linger. On Windows it
+ * does not, and the option would let it take a port that is in use. */
+#ifdef _WIN32
+#define WK__RESTART_NEEDS_REUSE 0
+#else
+#define WK__RESTART_NEEDS_REUSE 1
 #endif
 
 /* TCP options that only some systems have, or -1. */

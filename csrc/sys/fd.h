@@ -13,7 +13,7 @@
 int wk__fd_socket(int family, int type);
 int wk__fd_accept(int listener);
 
-/* These return 0. The pair is of Unix stream sockets. */
+/* These return 0. The pair is of Unix stream sockets, or on Windows of TCP ones. */
 int wk__fd_pipe(int ends[2], bool blocks);
 int wk__fd_socket_pair(int ends[2], bool blocks);
 
@@ -25,6 +25,18 @@ int wk__fd_path(int fd, char *path, size_t size);
 
 /* write(), but it raises no SIGPIPE. */
 ssize_t wk__write_quietly(int fd, const void *bytes, size_t length);
+
+#ifdef _WIN32
+/* There, a write to a pipe or a console may return before the system has the bytes. wk__fd_flush
+ * fails with EAGAIN until it has them, and the fd is not writable meanwhile. */
+#define WK__WRITES_BEHIND 1
+int wk__fd_flush(int fd);
+int wk__fd_shut_down(int fd, int how);
+#else
+#define WK__WRITES_BEHIND 0
+#define wk__fd_flush(fd) 0
+#define wk__fd_shut_down shutdown
+#endif
 
 /* Bytes that TCP has accepted and the peer has not acknowledged; INT_MAX if there is no telling. */
 size_t wk__count_unacknowledged(int fd, bool has_shut_down);

@@ -12,7 +12,7 @@
 
 #include <wakeful/readiness.h>
 
-#if !WK__LINUX && !defined(WK__BARE)
+#if !WK__LINUX && !defined(WK__BARE) && !defined(_WIN32)
 #include <uv.h>
 #endif
 
@@ -29,6 +29,9 @@ typedef struct wk__registration {
     /* Under the poller's lock. */
     struct wk__registration *next; /* on the same fd */
     uint32_t serial; /* tells it from an earlier file with that number; 0 while it is in no list */
+#elif defined(_WIN32)
+    struct wk__registration *next; /* of the same watch */
+    struct wk__watch *watch;
 #elif !defined(WK__BARE)
     uv_poll_t *handle; /* apart, because it must last until libuv has closed it */
 #endif
@@ -60,6 +63,8 @@ typedef struct wk__poller {
     size_t capacity;
     uint32_t last_serial;
     bool may_have_orphans;
+#elif defined(_WIN32)
+    struct wk__poller_loop *loop;
 #elif !defined(WK__BARE)
     /* The holder's. */
     uv_loop_t loop;

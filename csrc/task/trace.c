@@ -31,7 +31,7 @@ struct wk_trace {
     char buffer[BUFFER_SIZE];
 };
 
-__attribute__((format(printf, 2, 3))) static void append(wk_trace *self, const char *format, ...) {
+WK__PRINTF(2, 3) static void append(wk_trace *self, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     self->used +=

@@ -19,6 +19,7 @@ grep -q added_later wakeful/future.h
 # The portable build without TLS.
 sources=("$root"/csrc/*/*.c "$root"/csrc/sys/posix/*.c "$root"/csrc/io/{stream,net,fs,process}/*.c
     "$root/csrc/io/tls/absent.c")
+mapfile -t sources < <(printf '%s\n' "${sources[@]}" | grep -v /blocking_absent.c)
 read -ra libuv <<<"$(pkg-config --cflags --libs libuv)"
 cc -w -D_GNU_SOURCE -DWK__LINUX=0 -I. -I"$root/csrc" -rdynamic -pthread -o loader \
     "${sources[@]}" "$root/tests/abi/loader.c" "${libuv[@]}" -lm -ldl

@@ -62,6 +62,7 @@ static inline pair connect_ends(wk_runtime *owner, int kind, uint32_t buffer) {
     wk_listener *listener;
     wk_address address;
     wk_value near;
+    kind &= ON_WINDOWS ? ~UNIX : ~0;
     assert_ok(kind & UNIX ? wk_unix_listen(NULL, "socket", NULL, &listener)
                           : wk_tcp_listen(NULL, "127.0.0.1", 0, &options, &listener));
     assert_ok(wk_listener_address(listener, &address));

@@ -172,7 +172,7 @@ static inline int in_forked_child(int (*body)(void *data), void *data) {
 }
 
 /* A group's fixture: its tests run in a new, empty directory, which is removed afterwards. */
-static char scratch_directory[] = "/tmp/wakeful-test-XXXXXX";
+static char scratch_directory[] = SCRATCH "/wakeful-test-XXXXXX";
 
 static inline int enter_scratch_directory(void **state) {
     (void)state;
@@ -180,6 +180,7 @@ static inline int enter_scratch_directory(void **state) {
 }
 
 static inline int leave_scratch_directory(void **state) {
+    assert_int_equal(chdir(".."), 0);
     open_runtime(state);
     assert_ok(run(wk_fs_remove(NULL, scratch_directory, true)));
     return close_runtime(state);

@@ -85,8 +85,10 @@ static void work_runs_on_another_thread_with_the_handle_and_no_signals(void **st
     assert_int_equal(work.drops, 1);
     assert_ptr_equal(work.handle, wk_runtime_handle(*state));
     assert_false(pthread_equal(work.thread, pthread_self()));
-    assert_true(sigismember(&work.mask, SIGINT));
-    assert_false(sigismember(&work.mask, SIGSEGV));
+    if (!ON_WINDOWS) {
+        assert_true(sigismember(&work.mask, SIGINT));
+        assert_false(sigismember(&work.mask, SIGSEGV));
+    }
 }
 
 static void failures_and_local_results_become_errors(void **state) {
@@ -229,7 +231,7 @@ static void each_allocation_may_fail(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CHECKED_TEST(work_that_never_ends_does_not_hold_up_exit),
+        NOT_ON_WINDOWS("fork", CHECKED_TEST(work_that_never_ends_does_not_hold_up_exit)),
         RUNTIME_TEST(work_runs_on_another_thread_with_the_handle_and_no_signals),
         RUNTIME_TEST(failures_and_local_results_become_errors),
         CHECKED_TEST(work_that_is_refused_is_still_dropped),
@@ -238,7 +240,7 @@ int main(void) {
         CHECKED_TEST(shutdown_fails_queued_work_and_waits_only_to_its_limit),
         CHECKED_TEST(work_that_shuts_down_its_runtime_does_not_wait_for_itself),
         RUNTIME_TEST(a_jumping_clock_waits_for_blocking_work),
-        CHECKED_TEST(a_forked_child_is_refused_and_can_free_the_runtime),
+        NOT_ON_WINDOWS("fork", CHECKED_TEST(a_forked_child_is_refused_and_can_free_the_runtime)),
         RUNTIME_TEST(each_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

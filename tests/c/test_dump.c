@@ -403,11 +403,15 @@ int main(void) {
         CHECKED_TEST(a_linked_runtime_is_shown_while_it_is_linked_and_open),
         CHECKED_TEST(a_circle_is_shown_once_and_a_name_stays_text),
         CHECKED_TEST(a_vtable_from_before_the_slot_is_not_read_past_its_end),
-        CHECKED_TEST(a_blocked_runtime_is_dumped_from_another_thread),
-        CHECKED_TEST(a_fault_while_a_blocked_runtime_is_read_leaves_the_blocking_task),
+        NOT_ON_WINDOWS("fork", CHECKED_TEST(a_blocked_runtime_is_dumped_from_another_thread)),
+        NOT_ON_WINDOWS(
+            "fork", CHECKED_TEST(a_fault_while_a_blocked_runtime_is_read_leaves_the_blocking_task)),
 #if WK__LINUX
-        CHECKED_TEST(the_copy_of_the_process_keeps_no_fd_open_and_still_describes_each),
-        CHECKED_TEST(the_blocking_task_is_named_where_a_copy_is_refused),
+        NOT_ON_WINDOWS(
+            "fork",
+            CHECKED_TEST(the_copy_of_the_process_keeps_no_fd_open_and_still_describes_each)),
+        NOT_ON_WINDOWS("limits on resources",
+                       CHECKED_TEST(the_blocking_task_is_named_where_a_copy_is_refused)),
 #endif
         CHECKED_TEST(a_busy_runtime_answers_another_thread),
         CHECKED_TEST(the_watchdog_names_the_task_once_while_it_holds_the_runtime),

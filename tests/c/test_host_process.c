@@ -180,7 +180,8 @@ int main(void) {
     /* ThreadSanitizer cannot follow a fork while the blocking pool has threads. */
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(exit_with_work_pending_runs_the_hosts_handler_and_keeps_its_code),
-        IO_TEST(a_forked_child_starts_a_runtime_of_its_own_and_the_parent_goes_on),
+        NOT_ON_WINDOWS("fork",
+                       IO_TEST(a_forked_child_starts_a_runtime_of_its_own_and_the_parent_goes_on)),
         cmocka_unit_test(handlers_the_mask_and_the_fds_that_children_inherit_never_change),
         IO_TEST(a_signal_that_the_host_blocks_later_waits_for_the_host),
     };

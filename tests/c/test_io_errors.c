@@ -1,7 +1,7 @@
 /* Which errors of the system reach the caller, and what they say. */
 #include "io_support.h"
+#include "support/interpose.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <sys/socket.h>
 
@@ -25,13 +25,19 @@ typedef struct sockaddr *address_argument;
 #if WK__LINUX
 int accept4(int fd, address_argument address, socklen_t *length, int flags) {
     int (*real)(int, address_argument, socklen_t *, int);
-    *(void **)&real = dlsym(RTLD_NEXT, "accept4");
+    FIND_REAL(real, accept4);
     return fails_accept() ? -1 : real(fd, address, length, flags);
+}
+#elif ON_WINDOWS
+int INTERPOSED(wk__fd_accept)(int fd) {
+    int (*real)(int);
+    FIND_REAL(real, wk__fd_accept);
+    return fails_accept() ? -1 : real(fd);
 }
 #else
 int accept(int fd, address_argument address, socklen_t *length) {
     int (*real)(int, address_argument, socklen_t *);
-    *(void **)&real = dlsym(RTLD_NEXT, "accept");
+    FIND_REAL(real, accept);
     return fails_accept() ? -1 : real(fd, address, length);
 }
 #endif

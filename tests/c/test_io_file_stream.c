@@ -236,7 +236,8 @@ int main(void) {
         ONE_THREAD_TEST(shutdown_waits_for_it_too),
         ONE_THREAD_TEST(a_drain_that_gives_up_on_a_file_says_so),
         ONE_THREAD_TEST(a_failed_close_is_reported_exactly_once),
-        ONE_THREAD_TEST(the_failure_of_a_write_that_nobody_awaited_is_not_lost),
+        NOT_ON_WINDOWS("/dev/full",
+                       ONE_THREAD_TEST(the_failure_of_a_write_that_nobody_awaited_is_not_lost)),
         CHECKED_TEST(a_failed_allocation_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);

@@ -192,11 +192,11 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         IO_TEST(a_whole_file_is_written_and_read),
         IO_TEST(an_open_file_is_a_stream),
-        IO_TEST(a_failed_write_is_reported_by_that_write),
-        IO_TEST(a_dropped_read_of_a_file_loses_no_byte),
-        IO_TEST(a_read_that_never_ends_holds_up_no_exit),
-        IO_TEST(directories_are_made_listed_and_removed),
-        IO_TEST(stat_describes_files_and_links),
+        NOT_ON_WINDOWS("/dev/full", IO_TEST(a_failed_write_is_reported_by_that_write)),
+        NOT_ON_WINDOWS("FIFOs", IO_TEST(a_dropped_read_of_a_file_loses_no_byte)),
+        NOT_ON_WINDOWS("FIFOs", IO_TEST(a_read_that_never_ends_holds_up_no_exit)),
+        NOT_ON_WINDOWS("symbolic links", IO_TEST(directories_are_made_listed_and_removed)),
+        NOT_ON_WINDOWS("symbolic links", IO_TEST(stat_describes_files_and_links)),
         CHECKED_TEST(a_failed_allocation_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);

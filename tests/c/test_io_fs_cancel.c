@@ -1,9 +1,9 @@
 /* A call on the file system has no effect after it was reported as cancelled. */
 #include "io_support.h"
+#include "support/interpose.h"
 
 #include "io/offload.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -31,18 +31,18 @@ static bool is_regular(int fd) {
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
-ssize_t write(int fd, const void *bytes, size_t length) {
+ssize_t INTERPOSED(write)(int fd, const void *bytes, size_t length) {
     ssize_t (*real)(int, const void *, size_t);
-    *(void **)&real = dlsym(RTLD_NEXT, "write");
+    FIND_REAL(real, write);
     if (disk.holds_next_call && is_regular(fd)) {
         pass_disk();
     }
     return real(fd, bytes, length);
 }
 
-int close(int fd) {
+int INTERPOSED(close)(int fd) {
     int (*real)(int);
-    *(void **)&real = dlsym(RTLD_NEXT, "close");
+    FIND_REAL(real, close);
     bool fails = disk.fails_next_close && is_regular(fd);
     int result = real(fd);
     if (fails) {
@@ -52,19 +52,25 @@ int close(int fd) {
     return fails ? -1 : result;
 }
 
-int rename(const char *from, const char *to) {
+int INTERPOSED(rename)(const char *from, const char *to) {
+    int (*real)(const char *, const char *);
+    FIND_REAL(real, rename);
     pass_disk();
-    return renameat(AT_FDCWD, from, AT_FDCWD, to);
+    return real(from, to);
 }
 
-int mkdir(const char *path, mode_t permissions) {
+int INTERPOSED(mkdir)(const char *path, mode_t permissions) {
+    int (*real)(const char *, mode_t);
+    FIND_REAL(real, mkdir);
     pass_disk();
-    return mkdirat(AT_FDCWD, path, permissions);
+    return real(path, permissions);
 }
 
-ssize_t readlink(const char *path, char *target, size_t capacity) {
+ssize_t INTERPOSED(readlink)(const char *path, char *target, size_t capacity) {
+    ssize_t (*real)(const char *, char *, size_t);
+    FIND_REAL(real, readlink);
     pass_disk();
-    return readlinkat(AT_FDCWD, path, target, capacity);
+    return real(path, target, capacity);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
@@ -421,12 +427,13 @@ int main(void) {
         POOL_TEST(a_graceful_shutdown_finishes_a_started_write),
         POOL_TEST(a_failed_close_fails_the_write),
         POOL_TEST(an_awaited_close_leaves_its_failure_to_the_caller_or_the_next_drain),
-        IO_TEST(a_timeout_ends_the_wait_for_the_other_end_of_a_fifo),
-        IO_TEST(a_cancelled_call_on_a_fifo_moves_no_more_data),
-        IO_TEST(a_cancelled_call_on_a_terminal_moves_no_more_data),
-        IO_TEST(a_cancel_does_not_lose_a_finished_message_in_a_fifo),
-        IO_TEST(the_ends_of_a_fifo_wait_for_each_other),
-        CHECKED_TEST(a_fifo_needs_no_io_driver),
+        NOT_ON_WINDOWS("FIFOs", IO_TEST(a_timeout_ends_the_wait_for_the_other_end_of_a_fifo)),
+        NOT_ON_WINDOWS("FIFOs", IO_TEST(a_cancelled_call_on_a_fifo_moves_no_more_data)),
+        NOT_ON_WINDOWS("terminal devices",
+                       IO_TEST(a_cancelled_call_on_a_terminal_moves_no_more_data)),
+        NOT_ON_WINDOWS("FIFOs", IO_TEST(a_cancel_does_not_lose_a_finished_message_in_a_fifo)),
+        NOT_ON_WINDOWS("FIFOs", IO_TEST(the_ends_of_a_fifo_wait_for_each_other)),
+        NOT_ON_WINDOWS("FIFOs", CHECKED_TEST(a_fifo_needs_no_io_driver)),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);
 }

@@ -125,7 +125,7 @@ static void a_copy_is_whole_and_never_harms_its_source(void **state) {
     assert_int_equal(chmod("source", 0500), 0);
     assert_ok(run(wk_fs_copy(NULL, "source", "new", WK_FILE_WRITE)));
     assert_gives(wk_fs_read(NULL, "new", LARGE), large_text());
-    assert_int_equal(facts_of("new").st_mode & 0777, 0500);
+    assert_int_equal(facts_of("new").st_mode & 0777, ON_WINDOWS ? 0444 : 0500);
 
     put("short", "short");
     put("long", large_text());
@@ -322,12 +322,16 @@ int main(void) {
         IO_TEST(work_at_an_offset_leaves_the_position_alone),
         IO_TEST(a_call_that_does_not_fit_the_stream_is_refused),
         IO_TEST(many_reads_of_one_file_run_at_once_and_outlast_its_close),
-        IO_TEST(a_sparse_file_over_4_gib_is_written_read_and_copied),
+        NOT_ON_WINDOWS("holes in files",
+                       IO_TEST(a_sparse_file_over_4_gib_is_written_read_and_copied)),
         IO_TEST(a_copy_is_whole_and_never_harms_its_source),
-        IO_TEST(a_replaced_file_is_a_new_one_with_the_old_permissions),
-        IO_TEST(a_full_disk_fails_each_kind_of_write),
-        IO_TEST(a_write_past_the_size_limit_fails_and_replaces_nothing),
-        IO_TEST(a_change_that_is_stopped_at_any_step_is_whole_or_absent),
+        NOT_ON_WINDOWS("symbolic links",
+                       IO_TEST(a_replaced_file_is_a_new_one_with_the_old_permissions)),
+        NOT_ON_WINDOWS("/dev/full", IO_TEST(a_full_disk_fails_each_kind_of_write)),
+        NOT_ON_WINDOWS("limits on resources",
+                       IO_TEST(a_write_past_the_size_limit_fails_and_replaces_nothing)),
+        NOT_ON_WINDOWS("a rename onto an open file",
+                       IO_TEST(a_change_that_is_stopped_at_any_step_is_whole_or_absent)),
         IO_TEST(a_read_that_is_stopped_at_any_step_loses_and_leaks_nothing),
         CHECKED_TEST(a_failed_allocation_leaks_nothing),
     };

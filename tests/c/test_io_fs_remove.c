@@ -1,7 +1,7 @@
 /* A recursive remove touches nothing outside its tree. */
 #include "io_support.h"
+#include "support/interpose.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -15,9 +15,9 @@ static struct {
 } rival;
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-int unlinkat(int directory, const char *name, int flags) {
+int INTERPOSED(unlinkat)(int directory, const char *name, int flags) {
     int (*real)(int, const char *, int);
-    *(void **)&real = dlsym(RTLD_NEXT, "unlinkat");
+    FIND_REAL(real, unlinkat);
     int result = real(directory, name, flags);
     int error = errno;
     if (rival.name && flags == rival.flags && strcmp(name, rival.name) == 0) {
@@ -142,11 +142,12 @@ static void a_failed_allocation_leaks_nothing(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        IO_TEST(a_path_that_ends_in_dots_is_refused_whole),
+        NOT_ON_WINDOWS("symbolic links", IO_TEST(a_path_that_ends_in_dots_is_refused_whole)),
         IO_TEST(a_path_may_lead_through_its_own_tree),
-        IO_TEST(a_link_that_is_swapped_in_is_not_entered),
-        IO_TEST(the_walk_does_not_climb_out_of_a_directory_that_was_moved),
-        IO_TEST(a_tree_deeper_than_any_path_needs_few_fds),
+        NOT_ON_WINDOWS("symbolic links", IO_TEST(a_link_that_is_swapped_in_is_not_entered)),
+        NOT_ON_WINDOWS("the new path of a moved directory",
+                       IO_TEST(the_walk_does_not_climb_out_of_a_directory_that_was_moved)),
+        NOT_ON_WINDOWS("limits on resources", IO_TEST(a_tree_deeper_than_any_path_needs_few_fds)),
         CHECKED_TEST(a_failed_allocation_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);

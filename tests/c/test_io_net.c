@@ -277,7 +277,8 @@ enum { CROWD = 10000 };
 
 /* Connects many times, and holds on until the server has closed the last connection. */
 static int be_a_crowd(uint16_t port) {
-    struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int fd = -1;
     for (int i = 0; i < CROWD; i++) {
         fd = socket(AF_INET, SOCK_STREAM, 0);
@@ -398,16 +399,17 @@ int main(void) {
         IO_TEST(tcp_works_over_ipv6),
         IO_TEST(a_host_name_is_resolved),
         IO_TEST(each_address_of_a_name_is_tried),
-        IO_TEST(options_reach_connected_and_accepted_sockets),
-        IO_TEST(a_port_is_shared_only_on_request),
+        NOT_ON_WINDOWS("flags on an fd", IO_TEST(options_reach_connected_and_accepted_sockets)),
+        NOT_ON_WINDOWS("SO_REUSEPORT", IO_TEST(a_port_is_shared_only_on_request)),
         IO_TEST(a_dropped_accept_loses_no_connection_and_a_close_ends_one),
-        IO_TEST(accept_backs_off_while_there_are_no_fds),
-        IO_TEST(a_unix_listener_owns_its_file),
-        IO_TEST(a_unix_connect_waits_for_room_in_the_queue),
-        IO_TEST(a_forked_child_that_closes_its_copies_leaves_the_parent_working),
-        IO_TEST(ten_thousand_connections_leave_no_fd_or_memory_behind),
+        NOT_ON_WINDOWS("limits on resources", IO_TEST(accept_backs_off_while_there_are_no_fds)),
+        NOT_ON_WINDOWS("Unix sockets", IO_TEST(a_unix_listener_owns_its_file)),
+        NOT_ON_WINDOWS("Unix sockets", IO_TEST(a_unix_connect_waits_for_room_in_the_queue)),
+        NOT_ON_WINDOWS("fork",
+                       IO_TEST(a_forked_child_that_closes_its_copies_leaves_the_parent_working)),
+        NOT_ON_WINDOWS("fork", IO_TEST(ten_thousand_connections_leave_no_fd_or_memory_behind)),
         IO_TEST(udp_keeps_the_bounds_of_datagrams),
-        CHECKED_TEST(a_failed_allocation_leaks_nothing),
+        NOT_ON_WINDOWS("Unix sockets", CHECKED_TEST(a_failed_allocation_leaks_nothing)),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);
 }

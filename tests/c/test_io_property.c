@@ -168,7 +168,7 @@ static void report_hang(int signal_number) {
 
 /* The time limit is for each round, since there may be many. */
 static void limit_round(uint64_t seed) {
-    alarm(60);
+    set_time_limit(60);
     (void)snprintf(hang_report, sizeof hang_report, "WAKEFUL_SEED=%" PRIu64 " hangs\n", seed);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = report_hang}, NULL);
 }
@@ -193,6 +193,7 @@ static void the_peer_gets_every_write_and_can_tell_a_cut(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {IO_TEST(the_peer_gets_every_write_and_can_tell_a_cut)};
+    const struct CMUnitTest tests[] = {NOT_ON_WINDOWS(
+        "a close that resets", IO_TEST(the_peer_gets_every_write_and_can_tell_a_cut))};
     return cmocka_run_group_tests(tests, enter_directory_with_certificate, leave_scratch_directory);
 }

@@ -451,7 +451,8 @@ int main(void) {
         RING_TEST(a_jumping_clock_waits_for_a_call_in_flight),
         RING_TEST(a_completion_wakes_a_host_that_ticks),
         RING_TEST(a_call_survives_the_thread_that_submitted_it),
-        RING_TEST(a_forked_child_leaves_the_ring_to_its_parent_and_makes_its_own),
+        NOT_ON_WINDOWS("fork",
+                       RING_TEST(a_forked_child_leaves_the_ring_to_its_parent_and_makes_its_own)),
         RING_TEST(a_stalled_read_holds_up_no_timeout_and_no_exit),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);

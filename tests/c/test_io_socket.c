@@ -210,10 +210,11 @@ int main(void) {
         IO_TEST(an_address_that_never_answers_costs_only_its_head_start),
         IO_TEST(the_families_take_turns),
         IO_TEST(a_call_without_waiting_needs_no_driver_and_leaves_nothing_behind),
-        IO_TEST(bad_addresses_and_options_are_refused),
+        NOT_ON_WINDOWS("Unix sockets", IO_TEST(bad_addresses_and_options_are_refused)),
         CHECKED_TEST(a_lack_of_memory_leaks_nothing),
 #ifdef WK_WITH_TLS
-        IO_TEST(the_last_release_closes_a_stream_that_is_still_flushing),
+        NOT_ON_WINDOWS("SIO_TCP_INFO",
+                       IO_TEST(the_last_release_closes_a_stream_that_is_still_flushing)),
 #endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

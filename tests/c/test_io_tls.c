@@ -198,11 +198,12 @@ int main(void) {
         IO_TEST(large_writes_cross_in_both_directions_at_once),
         IO_TEST(the_server_chooses_the_protocol_and_sees_the_name),
         IO_TEST(a_close_is_a_clean_end_and_a_cut_is_not),
-        IO_TEST(a_dropped_write_does_not_corrupt_the_next),
+        NOT_ON_WINDOWS("the fixed buffer of a Unix socket",
+                       IO_TEST(a_dropped_write_does_not_corrupt_the_next)),
         IO_TEST(plain_bytes_that_were_read_ahead_never_pass_for_secure_ones),
         IO_TEST(a_dropped_handshake_closes_the_stream),
         IO_TEST(one_thread_reads_while_another_writes),
-        CHECKED_TEST(a_failed_allocation_leaks_nothing),
+        NOT_ON_WINDOWS("SIO_TCP_INFO", CHECKED_TEST(a_failed_allocation_leaks_nothing)),
     };
     return cmocka_run_group_tests(tests, make_certificate, leave_scratch_directory);
 }

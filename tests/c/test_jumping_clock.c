@@ -57,8 +57,9 @@ static void it_waits_for_a_task_of_a_pool(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CHECKED_TEST(it_waits_for_a_child),
-        CHECKED_TEST(a_timeout_still_ends_a_child_that_never_would),
+        NOT_ON_WINDOWS("a POSIX shell", CHECKED_TEST(it_waits_for_a_child)),
+        NOT_ON_WINDOWS("a POSIX shell",
+                       CHECKED_TEST(a_timeout_still_ends_a_child_that_never_would)),
         CHECKED_TEST(it_waits_for_a_task_of_a_pool),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -368,7 +368,7 @@ int main(void) {
         CHECKED_TEST(a_worker_that_cannot_start_fails_the_pool),
         CHECKED_TEST(a_worker_does_not_wait_for_itself),
         CHECKED_TEST(a_binding_can_run_each_worker_itself),
-        CHECKED_TEST(a_forked_child_is_refused),
+        NOT_ON_WINDOWS("fork", CHECKED_TEST(a_forked_child_is_refused)),
         CHECKED_TEST(each_allocation_may_fail),
         CHECKED_TEST(a_worker_whose_set_has_closed_gets_no_more_tasks),
         CHECKED_TEST(park_hooks_surround_each_sleep_of_a_worker),

@@ -75,7 +75,9 @@ static void limit_fds(rlim_t most) {
 
 static pair *open_crowd(wk_runtime *runtime) {
     static pair crowd[CROWD];
-    limit_fds(3 * (rlim_t)CROWD);
+    if (!ON_WINDOWS) {
+        limit_fds(3 * (rlim_t)CROWD);
+    }
     for (size_t index = 0; index < CROWD; index++) {
         crowd[index] = open_pair(runtime, WK_IO_OWNED);
     }
@@ -350,7 +352,9 @@ static void every_one_of_a_crowd_is_heard(void **state) {
 static void check_shortage(bool is_of_fds) {
     static pair crowd[CROWD];
     wk_runtime *runtime = NEW_RUNTIME();
-    limit_fds(3 * (rlim_t)CROWD);
+    if (!ON_WINDOWS) {
+        limit_fds(3 * (rlim_t)CROWD);
+    }
     for (size_t index = 0; index < CROWD; index++) {
         int ends[2];
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
@@ -479,19 +483,24 @@ int main(void) {
         CHECKED_TEST(unread_data_causes_no_spin_and_is_reported_again_after_a_clear),
         CHECKED_TEST(a_source_that_comes_armed_is_heard_and_causes_no_spin_if_nobody_waits),
         CHECKED_TEST(an_error_is_reported_each_time_it_is_awaited_and_causes_no_spin),
-        CHECKED_TEST(only_an_owned_fd_is_made_non_blocking_and_closed_at_once),
+        NOT_ON_WINDOWS("flags on an fd",
+                       CHECKED_TEST(only_an_owned_fd_is_made_non_blocking_and_closed_at_once)),
         CHECKED_TEST(a_source_works_off_the_cores_thread_and_hears_of_shutdown),
-        CHECKED_TEST(a_forked_child_that_frees_a_source_does_not_silence_the_parent),
-        CHECKED_TEST(a_users_fd_may_be_closed_while_watched_and_its_number_used_again),
+        NOT_ON_WINDOWS(
+            "fork", CHECKED_TEST(a_forked_child_that_frees_a_source_does_not_silence_the_parent)),
+        NOT_ON_WINDOWS(
+            "dup2", CHECKED_TEST(a_users_fd_may_be_closed_while_watched_and_its_number_used_again)),
         CHECKED_TEST(a_file_a_closed_fd_and_a_runtime_without_io_are_refused),
-        CHECKED_TEST(a_signal_handlers_write_ends_the_park),
-        CHECKED_TEST(no_standard_fds_or_no_room_for_more_is_no_abort),
+        NOT_ON_WINDOWS("signals to a thread", CHECKED_TEST(a_signal_handlers_write_ends_the_park)),
+        NOT_ON_WINDOWS("fork", CHECKED_TEST(no_standard_fds_or_no_room_for_more_is_no_abort)),
         CHECKED_TEST(every_one_of_a_crowd_is_heard),
         CHECKED_TEST(a_closed_fd_that_lives_on_in_a_duplicate_causes_no_spin),
-        CHECKED_TEST(wakes_timers_and_a_late_host_work_beside_a_crowd),
+        NOT_ON_WINDOWS("the runtime's fd",
+                       CHECKED_TEST(wakes_timers_and_a_late_host_work_beside_a_crowd)),
         CHECKED_TEST(the_first_and_the_last_of_a_busy_crowd_are_heard_as_often),
         CHECKED_TEST(a_socket_that_got_the_last_memory_is_not_lost_in_a_crowd),
-        CHECKED_TEST(a_socket_that_got_the_last_fd_is_not_lost_in_a_crowd),
+        NOT_ON_WINDOWS("limits on resources",
+                       CHECKED_TEST(a_socket_that_got_the_last_fd_is_not_lost_in_a_crowd)),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

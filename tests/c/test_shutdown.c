@@ -286,11 +286,16 @@ int main(void) {
         CHECKED_TEST(wakers_of_tasks_and_of_the_root_outlive_their_runtime),
         CHECKED_TEST(daemons_are_not_cancelled_and_are_dropped_last_newest_first),
         CHECKED_TEST(a_runtime_can_be_freed_by_a_destructor_as_its_thread_ends),
-        CHECKED_TEST(
-            a_child_forked_inside_a_task_is_refused_the_old_runtime_and_can_build_a_new_one),
-        CHECKED_TEST(a_child_that_returns_from_a_local_task_can_block_again),
-        CHECKED_TEST(a_child_can_abort_a_task_whose_queue_was_locked_at_the_fork),
-        CHECKED_TEST(a_child_that_returns_from_a_task_runs_none_of_the_parents_jobs),
+        NOT_ON_WINDOWS(
+            "fork",
+            CHECKED_TEST(
+                a_child_forked_inside_a_task_is_refused_the_old_runtime_and_can_build_a_new_one)),
+        NOT_ON_WINDOWS("fork",
+                       CHECKED_TEST(a_child_that_returns_from_a_local_task_can_block_again)),
+        NOT_ON_WINDOWS("fork",
+                       CHECKED_TEST(a_child_can_abort_a_task_whose_queue_was_locked_at_the_fork)),
+        NOT_ON_WINDOWS(
+            "fork", CHECKED_TEST(a_child_that_returns_from_a_task_runs_none_of_the_parents_jobs)),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

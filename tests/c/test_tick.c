@@ -10,8 +10,13 @@ static wk_tick_report tick(wk_runtime *runtime, uint64_t budget) {
     return report;
 }
 
-static bool is_readable(int fd) {
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 1;
+/* On Windows a runtime has no fd, and only the wake callback is left to check. */
+static void assert_readable(int fd, bool expected) {
+    if (ON_WINDOWS) {
+        assert_int_equal(fd, -1);
+    } else {
+        assert_int_equal(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0), expected);
+    }
 }
 
 static void take_100_microseconds(probe *self, wk_context *cx) {
@@ -58,7 +63,7 @@ static void a_tick_without_a_budget_runs_one_pass(void **state) {
     assert_int_equal(tick(runtime, WK_FOREVER).timeout, 0);
     assert_int_equal(tick(runtime, 0).polls, 1);
     assert_int_equal(endless.polls, 2);
-    assert_true(is_readable(wk_runtime_fd(runtime)));
+    assert_readable(wk_runtime_fd(runtime), true);
     wk_runtime_free(runtime);
 }
 
@@ -73,11 +78,11 @@ static void count_wake(void *wakes) {
 
 /* The host was woken both ways, and one tick lets it sleep again. */
 static void expect_wake(wk_runtime *runtime, int fd, gate *wakes) {
-    assert_true(is_readable(fd));
+    assert_readable(fd, true);
     assert_true(*wakes > 0);
     *wakes = 0;
     assert_true(tick(runtime, WK_FOREVER).timeout > 0);
-    assert_false(is_readable(fd));
+    assert_readable(fd, false);
     assert_int_equal(*wakes, 0);
 }
 
@@ -131,9 +136,9 @@ static void a_watcher_begun_in_the_last_task_of_a_tick_signals_the_fd(void **sta
         assert_ok(wk_io_new(wk_runtime_handle(runtime), ends[0], flags, 0, (wk_io **)&reader.data));
         wk_join_detach(spawn_probe(runtime, &reader));
         assert_int_equal(tick(runtime, WK_FOREVER).timeout, WK_FOREVER);
-        assert_false(is_readable(fd));
+        assert_readable(fd, false);
         close(ends[1]);
-        assert_true(is_readable(fd));
+        assert_readable(fd, true);
         tick(runtime, WK_FOREVER);
         assert_true(reader.ended);
         wk_io_free(reader.data);
@@ -191,7 +196,7 @@ a_tick_says_when_the_core_is_held_elsewhere_and_the_host_is_woken_once_it_is_fre
     int fd = wk_runtime_fd(runtime);
     probe_release(&root);
     assert_ok(blocker_join(&other));
-    assert_true(is_readable(fd));
+    assert_readable(fd, true);
     wk_runtime_free(runtime);
 }
 
@@ -215,7 +220,7 @@ static void closing_a_source_between_ticks_does_not_hide_a_new_timer_from_the_ho
     assert_ok(wk_timer_new(handle, wk_deadline(handle, 3600 * WK_SECOND), &timer));
     assert_status(wk_timer_poll(timer, (wk_waker){0}), WK_E_AGAIN);
     wk_io_free(io);
-    assert_true(is_readable(fd));
+    assert_readable(fd, true);
     wk_timer_free(timer);
     wk_runtime_free(runtime);
 }
@@ -234,7 +239,7 @@ static void closing_a_source_elsewhere_does_not_hide_a_local_task_from_the_host(
     assert_int_equal(tick(runtime, WK_FOREVER).timeout, WK_FOREVER);
     assert_ok(wk_local_set_spawn(set, wk_yield_now(), NULL, NULL));
     on_another_thread(free_source, io);
-    assert_true(is_readable(fd));
+    assert_readable(fd, true);
     wk_local_set_free(set);
     wk_runtime_free(runtime);
 }
@@ -252,7 +257,7 @@ static void a_failure_that_shuts_the_runtime_down_asks_for_the_tick_that_says_so
     int fd = wk_runtime_fd(runtime);
     assert_ok(wk_spawn(wk_runtime_handle(runtime), wk_fail(WK_E_FAILED), NULL));
     assert_int_equal(tick(runtime, WK_FOREVER).timeout, 0);
-    assert_true(is_readable(fd));
+    assert_readable(fd, true);
     assert_status(wk_runtime_tick(runtime, 0, NULL), WK_E_CLOSED);
     wk_runtime_free(runtime);
 }
@@ -280,14 +285,21 @@ int main(void) {
         CHECKED_TEST(a_tick_stops_within_one_job_of_its_budget_and_names_that_job),
         CHECKED_TEST(a_tick_without_a_budget_runs_one_pass),
         CHECKED_TEST(an_idle_host_is_woken_by_a_spawn_a_wake_a_timer_change_or_another_block_on),
-        CHECKED_TEST(a_watcher_begun_in_the_last_task_of_a_tick_signals_the_fd),
+        NOT_ON_WINDOWS("the runtime's fd",
+                       CHECKED_TEST(a_watcher_begun_in_the_last_task_of_a_tick_signals_the_fd)),
         CHECKED_TEST(ticks_move_a_jumping_clock),
         CHECKED_TEST(a_task_cannot_tick_its_own_runtime_but_can_tick_another),
         CHECKED_TEST(
             a_tick_says_when_the_core_is_held_elsewhere_and_the_host_is_woken_once_it_is_free),
-        CHECKED_TEST(closing_a_source_between_ticks_does_not_hide_a_new_timer_from_the_host),
-        CHECKED_TEST(closing_a_source_elsewhere_does_not_hide_a_local_task_from_the_host),
-        CHECKED_TEST(a_failure_that_shuts_the_runtime_down_asks_for_the_tick_that_says_so),
+        NOT_ON_WINDOWS(
+            "the runtime's fd",
+            CHECKED_TEST(closing_a_source_between_ticks_does_not_hide_a_new_timer_from_the_host)),
+        NOT_ON_WINDOWS(
+            "the runtime's fd",
+            CHECKED_TEST(closing_a_source_elsewhere_does_not_hide_a_local_task_from_the_host)),
+        NOT_ON_WINDOWS(
+            "the runtime's fd",
+            CHECKED_TEST(a_failure_that_shuts_the_runtime_down_asks_for_the_tick_that_says_so)),
         CHECKED_TEST(a_destructor_that_ticks_polls_no_task_of_the_set_that_is_closing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

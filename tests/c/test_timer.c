@@ -184,7 +184,7 @@ static void seconds_round_up_and_saturate_and_nan_is_refused(void **state) {
     assert_status(wk_duration_from_seconds(NAN, &duration), WK_E_INVALID);
 }
 
-#if !WK__LINUX && !defined(WK__BARE)
+#if !WK__LINUX && !defined(WK__BARE) && !ON_WINDOWS
 /* What being descheduled on the way into uv_run does. */
 static void lose_time(uv_timer_t *timer) {
     usleep(30000);
@@ -216,7 +216,7 @@ int main(void) {
         CHECKED_TEST(a_timed_job_runs_once_or_is_taken_back_or_learns_of_shutdown),
         CHECKED_TEST(a_sleep_needs_a_runtime_with_its_time_driver),
         CHECKED_TEST(seconds_round_up_and_saturate_and_nan_is_refused),
-#if !WK__LINUX && !defined(WK__BARE)
+#if !WK__LINUX && !defined(WK__BARE) && !ON_WINDOWS
         CHECKED_TEST(a_timer_that_is_due_before_libuv_blocks_still_ends_the_wait),
 #endif
     };

@@ -80,7 +80,7 @@ static void *wake_often(void *task) {
 static void a_trace_stops_whole_at_its_limit_while_other_threads_wake(void **state) {
     (void)state;
     enum { LIMIT = 4096 };
-    char path[] = "/tmp/wakeful-trace-XXXXXX";
+    char path[] = SCRATCH "/wakeful-trace-XXXXXX";
     int fd = mkstemp(path);
     wk_runtime *runtime = NEW_RUNTIME();
     wk_trace *trace;

@@ -1,7 +1,7 @@
 # The tests in this folder are pytest's: see conftest.py.
 
 # Neovim and OpenResty's libraries need the module for LuaJIT, whichever Lua the build is for.
-if(COMMAND wakeful_find_lua AND NOT WAKEFUL_SANITIZE)
+if(COMMAND wakeful_add_lua_binding AND NOT WAKEFUL_SANITIZE)
   wakeful_find_lua(luajit luajit)
 endif()
 if(luajit)

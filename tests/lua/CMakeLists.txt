@@ -2,7 +2,7 @@
 
 get_target_property(prefix ${lua} WAKEFUL_PREFIX)
 string(REPLACE "lualuajit" "luajit" program lua${version})
-find_program(interpreter NAMES ${program} lua HINTS ${prefix}/bin NO_CACHE)
+find_program(interpreter NAMES ${program}${CMAKE_EXECUTABLE_SUFFIX} lua HINTS ${prefix}/bin NO_CACHE)
 find_path(busted_dir busted/runner.lua NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
           PATHS /usr/local/share/lua /usr/share/lua PATH_SUFFIXES ${language_version} 5.4)
 
@@ -13,19 +13,28 @@ if(interpreter AND CMAKE_CROSSCOMPILING AND UNIX)
        CONTENT "#!/bin/sh\nWAKEFUL_TEST_CROSS=1 exec ${emulator} '${interpreter}' \"$@\"\n"
        FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
   set(interpreter ${CMAKE_CURRENT_BINARY_DIR}/lua)
+elseif(WIN32)
+  set(wine ${CMAKE_CROSSCOMPILING_EMULATOR})
 endif()
 
 if(interpreter AND busted_dir)
+  get_target_property(suffix wakeful_lua SUFFIX)
   file(GLOB specs CONFIGURE_DEPENDS *_spec.lua)
   foreach(spec IN LISTS specs)
     cmake_path(GET spec STEM name)
     add_test(NAME lua_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-             COMMAND ${interpreter} ${CMAKE_CURRENT_SOURCE_DIR}/runner.lua ${spec})
+             COMMAND ${wine} ${interpreter} ${CMAKE_CURRENT_SOURCE_DIR}/runner.lua ${spec})
     set(environment
         "LUA_PATH=${CMAKE_CURRENT_SOURCE_DIR}/?.lua\;${busted_dir}/?.lua\;${busted_dir}/?/init.lua\;\;"
-        "LUA_CPATH=$<TARGET_FILE_DIR:wakeful_lua>/?.so\;${CMAKE_CURRENT_BINARY_DIR}/?.so\;\;"
+        "LUA_CPATH=$<TARGET_FILE_DIR:wakeful_lua>/?${suffix}\;${CMAKE_CURRENT_BINARY_DIR}/?${suffix}\;\;"
         "WAKEFUL_TEST_LUA=${interpreter}")
+    if(WIN32)
+      set(environment "${environment};LUA_INIT=require 'helper'")
+    endif()
     set_tests_properties(lua_${name} PROPERTIES LABELS lua TIMEOUT 180 ENVIRONMENT "${environment}")
+    if(WIN32) # Wine exits with 0 if it loses its server
+      set_tests_properties(lua_${name} PROPERTIES PASS_REGULAR_EXPRESSION "passed, 0 failed")
+    endif()
     if(WAKEFUL_WITH_URING AND name MATCHES "^(fs_cancel|fs_durable|formats)_spec$")
       add_test(NAME lua_${name}_on_pool WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
                COMMAND ${interpreter} ${CMAKE_CURRENT_SOURCE_DIR}/runner.lua ${spec})
@@ -58,7 +67,11 @@ add_library(lua_test_plugin MODULE plugin.c)
 target_include_directories(lua_test_plugin PRIVATE
                            $<TARGET_PROPERTY:wakeful_lua_binding,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(lua_test_plugin PRIVATE wakeful::wakeful Threads::Threads)
-target_link_options(lua_test_plugin PRIVATE LINKER:-z,nodelete)
+wakeful_keep_loaded(lua_test_plugin)
+if(WIN32)
+  target_link_libraries(lua_test_plugin PRIVATE ${lua})
+  include(windows/windows.cmake)
+endif()
 set_target_properties(lua_test_plugin PROPERTIES PREFIX "" OUTPUT_NAME plugin)
 add_dependencies(wakeful_lua lua_test_plugin)
 
@@ -82,6 +95,10 @@ if(CMOCKA_FOUND AND NOT WAKEFUL_LUA_INCLUDE_DIR)
   target_include_directories(lua_test_host PUBLIC ../c)
   target_link_libraries(lua_test_host PUBLIC wakeful::lua PkgConfig::CMOCKA wakeful::libuv
                         Threads::Threads)
+
+  if(WIN32) # for the tests that are left out
+    target_compile_options(lua_test_host INTERFACE -Wno-unused-function)
+  endif()
 
   foreach(topic IN ITEMS calls ending guest limits sizes slices state values)
     add_executable(test_lua_${topic} host/test_${topic}.c)

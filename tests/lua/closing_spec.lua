@@ -36,7 +36,7 @@ describe("cut-off input", function()
     end)
   end)
 
-  it("of a write that timed out fails every later read", function()
+  it("of a write that timed out fails every later read #reset", function()
     run(function()
       local near, far = io_support.connection()
       far:write "whole\n"
@@ -86,7 +86,7 @@ describe("the end of a program", function()
     end)
   end
 
-  it("gives up at Ctrl-C, and says so once", function()
+  it("gives up at Ctrl-C, and says so once #signals", function()
     run(function()
       local child = start_writer(
         [[stream:close()
@@ -124,7 +124,7 @@ describe("the end of a program", function()
     far:close()
   end)
 
-  it("leaves Python every write, and never a cut that looks whole", function()
+  it("leaves Python every write, and never a cut that looks whole #tools", function()
     local command = { "python3", "tests/lua/closing_peer.py", support.interpreter }
     wk.run(function()
       if wk.tls.supported then

@@ -119,7 +119,6 @@ describe("an open file", function()
           local name = table.remove(call, 1)
           local expected = theirs[name](theirs, support.unpack(call))
           local actual = ours[name](ours, support.unpack(call))
-          theirs:flush()
           theirs:seek "cur" -- C asks for this between a read and a write
           assert.is_true(expected == actual or name == "write" and actual == ours, name)
         end

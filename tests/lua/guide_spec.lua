@@ -50,7 +50,7 @@ describe("the example", function()
       bob:close()
       assert.same({ "* bob has joined", "bob: hello", "* bob has left" },
         { ada:read(), ada:read(), (ada:read()) })
-      server:kill "INT"
+      support.interrupt(server)
       assert.equal(0, server:wait().code)
     end)
   end)
@@ -81,7 +81,7 @@ describe("the example", function()
     end)
   end)
 
-  it("parallel.lua passes each line as one argument, and reports failures", function()
+  it("parallel.lua passes each line as one argument, and reports failures #shell", function()
     support.run(function()
       local result = wk.process.run(example("parallel", {
         "sh", "-c", 'echo "[$0]"; test "$0" != bad',

@@ -44,7 +44,7 @@ local function limited(fn)
   end
 end
 
-describe("Ctrl-C in a blocking call", function()
+describe("Ctrl-C in a blocking call #signals", function()
   for name, source in pairs {
     ["io.read"] = "io.read()",
     ["a loop around io.read"] = "while true do pcall(io.read) end",
@@ -82,7 +82,7 @@ describe("Ctrl-C in a blocking call", function()
   end))
 end)
 
-describe("a program that inherits an ignored SIGCHLD", function()
+describe("a program that inherits an ignored SIGCHLD #signals", function()
   it("gets a child's output, and its true exit code or none", limited(function()
     local command = script [[
       local result = assert(wk.run(wk.process.run, { "sh", "-c", "echo out; exit 3" }))

@@ -1,7 +1,7 @@
 local support = require "support"
 local wk = require "wakeful"
 
-describe("docs/lua-io.md", function()
+describe("docs/lua-io.md #watch", function()
   it("has programs that print what their comments say", function()
     support.run(function()
       local count, can_watch = 0, select(3, wk.fs.watch "docs") ~= "ENOTSUP"

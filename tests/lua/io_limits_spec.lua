@@ -11,7 +11,7 @@ describe("a child's handle", function()
     return #wk.fs.list "/dev/fd"
   end
 
-  it("holds no fd once the child has been waited for", function()
+  it("holds no fd once the child has been waited for #devices", function()
     run(function()
       collectgarbage()
       local before, child = count_fds(), assert(wk.process.spawn { "true" })
@@ -25,7 +25,7 @@ describe("a child's handle", function()
     end)
   end)
 
-  it("leaves no zombie after close, and still tells how the child ended", function()
+  it("leaves no zombie after close, and still tells how the child ended #shell", function()
     run(function()
       local child = assert(wk.process.spawn { "sleep", "600" })
       child:close()
@@ -39,7 +39,7 @@ describe("a child's handle", function()
 end)
 
 describe("accept", function()
-  it("gets back the fds of forgotten connections when there are no others", function()
+  it("gets back the fds of forgotten connections when there are no others #shell", function()
     local command = script [[
       local heap = ("x"):rep(2e7) -- so that no collection is due
       wk.run(wk.timeout, 20, function()

@@ -25,9 +25,9 @@ local function one_of_each_kind()
     listener = assert(wk.tcp.listen("127.0.0.1", 0)),
     udp = assert(wk.udp.bind("127.0.0.1", 0)),
     socket = assert(wk.tcp.socket()),
-    watch = assert(wk.signal.watch "USR2"),
+    watch = assert(wk.signal.watch "HUP"),
     child = assert(wk.process.spawn { "true", stdin = "pipe" }),
-    file = assert(wk.fs.open "/dev/null"),
+    file = assert(wk.fs.open(support.is_windows and "NUL" or "/dev/null")),
   }
 end
 

@@ -29,7 +29,7 @@ local function interrupt(source)
     local line = child.stdout:read "l"
     while line do
       if line == "press" then
-        child:kill "INT"
+        support.interrupt(child)
       else
         lines[#lines + 1] = line
       end
@@ -78,7 +78,7 @@ describe("Ctrl-C", function()
     ]])
   end)
 
-  it("stops a task that never waits, even in a pcall loop, if it is repeated", function()
+  it("stops a task that never waits, even in a pcall loop, if it is repeated #shell", function()
     assert.same({ "interrupted" }, interrupt [[
       if jit then jit.off() end
       print(select(2, pcall(wk.run, function()

@@ -56,7 +56,7 @@ describe("wakeful.luasocket", function()
     end)
   end)
 
-  it("resets a connection whose send is cancelled halfway", function()
+  it("resets a connection whose send is cancelled halfway #reset", function()
     run(function()
       local client, peer = connection()
       assert.equal("timeout", kind_of(wk.timeout, 0.001, client.send, client, ("x"):rep(2 ^ 24)))

@@ -120,7 +120,7 @@ describe("a stream", function()
     end)
   end)
 
-  it("survives a write to a peer that is gone", function()
+  it("survives a write to a peer that is gone #unix", function()
     run(function()
       local near, far = wk.unix.pair()
       far:close()
@@ -185,7 +185,7 @@ describe("wk.tcp", function()
     end)
   end)
 
-  it("shares a port on request", function()
+  it("shares a port on request #unix", function()
     run(function()
       local _, port = io_support.listen { reuse_port = true }
       owned(wk.tcp.listen("127.0.0.1", port, { reuse_port = true }))
@@ -202,7 +202,7 @@ describe("wk.tcp", function()
 end)
 
 describe("wk.unix", function()
-  it("listens on a path, and removes it when closed", function()
+  it("listens on a path, and removes it when closed #unix", function()
     run(function()
       local path = io_support.directory() .. "/socket"
       local server = assert(wk.unix.listen(path))

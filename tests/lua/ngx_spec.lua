@@ -273,7 +273,7 @@ describe("a pool of wakeful.ngx", function()
       "openssl", "req", "-x509", "-nodes", "-newkey", "ed25519", "-keyout", "-",
       "-subj", "/CN=" .. name, "-addext", "subjectAltName=DNS:" .. name,
     })
-    return result.stdout
+    return (result.stdout:gsub("\r", ""))
   end
 
   it("keeps connections apart by TLS identity, named or not", function()

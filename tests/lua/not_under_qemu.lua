@@ -5,7 +5,7 @@ return {
     "it reports no failed spawn",
   ["reports a command that cannot start, and raises for one that is malformed"] =
     "it reports no failed spawn",
-  ["gets a multicast on loopback while it is a member"] = "it lacks the socket option",
+  ["gets a multicast on loopback while it is a member #options"] = "it lacks the socket option",
   ["stops io.read the second time"] = "Lua has 200 ms to stop",
   ["stops a loop around io.read the second time"] = "Lua has 200 ms to stop",
   ["stops a read from io.popen the second time"] = "Lua has 200 ms to stop",

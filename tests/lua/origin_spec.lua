@@ -224,7 +224,7 @@ describe("wk.test", function()
     fails("unknown option 'pause'", wk.test, stuck, { pause = true })
   end)
 
-  it("does not jump over a timeout while a child is at work", wk.test(function()
+  it("does not jump over a timeout while a child is at work #shell", wk.test(function()
     local start = wk.now()
     local command = { "sh", "-c", "sleep 0.05; echo one; sleep 0.05" }
     assert.equal("one\n", wk.timeout(60, wk.process.run, command).stdout)

@@ -46,7 +46,7 @@ describe("write_some", function()
     end)
   end)
 
-  it("writes to a file, and fails on a connection that the peer has closed", function()
+  it("writes to a file, and fails on a connection that the peer has closed #unix", function()
     run(function()
       local path = io_support.directory() .. "/file"
       local file = assert(wk.fs.open(path, "w"))

@@ -5,7 +5,7 @@ local wk = require "wakeful"
 local run, owned, foreign = support.run, io_support.owned, io_support.foreign
 
 describe("a server", function()
-  it("answers several curls at once, each with a large upload", function()
+  it("answers several curls at once, each with a large upload #shell", function()
     run(function()
       local server, port = io_support.listen()
       wk.spawn(function()
@@ -29,7 +29,7 @@ describe("a server", function()
     end)
   end)
 
-  it("holds 10,000 connections, and has its fds and memory back afterwards", function()
+  it("holds 10,000 connections, and has its fds and memory back afterwards #shell", function()
     run(function()
       local result = wk.process.run {
         "sh", "-c", 'ulimit -n 10100 && exec "$@"', "sh",
@@ -44,7 +44,7 @@ describe("a server", function()
   end)
 end)
 
-describe("a client of redis-server", function()
+describe("a client of redis-server #tools", function()
   local function send(stream, ...)
     local parts = { "*" .. select("#", ...) }
     for _, word in ipairs { ... } do

@@ -8,7 +8,7 @@ local failure, owned = io_support.failure, io_support.owned
 local spawn = wk.process.spawn
 
 describe("a child's standard streams", function()
-  it("make a pipeline, in which the writer sees the reader go", function()
+  it("make a pipeline, in which the writer sees the reader go #shell", function()
     run(function()
       local writer = owned(spawn { "yes", stdout = "pipe" })
       assert.equal("y\ny\n", wk.process.run({ "head", "-2", stdin = writer.stdout }).stdout)
@@ -17,7 +17,7 @@ describe("a child's standard streams", function()
     end)
   end)
 
-  it("block, and end when the writer does", function()
+  it("block, and end when the writer does #tools", function()
     run(function()
       local reader = owned(spawn { "wc", "-c", stdin = "pipe", stdout = "pipe" })
       reader.stdin:write "1"
@@ -27,7 +27,7 @@ describe("a child's standard streams", function()
     end)
   end)
 
-  it("may be open files, and go on where we have got to", function()
+  it("may be open files, and go on where we have got to #shell", function()
     run(function()
       local root = io_support.directory()
       wk.fs.write(root .. "/in", "header\nrest\n")
@@ -45,7 +45,7 @@ describe("a child's standard streams", function()
     end)
   end)
 
-  it("may be a connection, which stays ours and which our close does not end", function()
+  it("may be a connection, which stays ours and which our close does not end #unix", function()
     run(function()
       local client, accepted = io_support.connection()
       client:write "hello\n"
@@ -62,7 +62,7 @@ describe("a child's standard streams", function()
     end)
   end)
 
-  it("may be our own, crossed", function()
+  it("may be our own, crossed #shell", function()
     run(function()
       local result = wk.process.run(io_support.script [[wk.run(wk.process.run,
         { "sh", "-c", "echo out; echo err >&2", stdout = wk.stderr, stderr = 1 })]])
@@ -108,7 +108,7 @@ end
 
 local IDLE = "echo ready >&2; while :; do sleep 0.01; done 2>/dev/null"
 
-describe("a cancelled wk.process.run", function()
+describe("a cancelled wk.process.run #shell", function()
   it("lets the child clean up, and write meanwhile", function()
     run(function()
       local script = "exec 3>&2; trap 'head -c 200000 /dev/zero && echo clean >&3; exit' TERM; "
@@ -135,7 +135,7 @@ describe("a cancelled wk.process.run", function()
   end)
 end)
 
-describe("child:terminate", function()
+describe("child:terminate #signals", function()
   local function deaf_child()
     local child = owned(spawn { "sh", "-c", "trap '' TERM; echo; exec sleep 600", stdout = "pipe" })
     child.stdout:read()

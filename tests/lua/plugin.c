@@ -39,15 +39,17 @@ static wk_future start_echo(lua_State *L) {
     self->value = value;
     wk_future result = wk_channel_recv(self->results);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, run_errand, self) == 0) {
-        pthread_detach(thread);
-    } else {
+    pthread_attr_t detached; /* MinGW's pthread_detach is not safe for a thread that is ending */
+    pthread_attr_init(&detached);
+    pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
+    if (pthread_create(&thread, &detached, run_errand, self) != 0) {
         run_errand(self);
     }
+    pthread_attr_destroy(&detached);
     return result;
 }
 
-WK_API int luaopen_plugin(lua_State *L) {
+WK_EXPORT int luaopen_plugin(lua_State *L) {
     static const wk_lua_function after = {sizeof after, "plugin.after", start_after, NULL};
     static const wk_lua_function echo = {sizeof echo, "plugin.echo", start_echo, NULL};
     api = wk_lua_import(L);

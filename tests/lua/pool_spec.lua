@@ -332,7 +332,7 @@ describe("closing a pool", function()
     end)
   end)
 
-  it("gives up on a worker that is blocked in C, and lets the program end", function()
+  it("gives up on a worker that is blocked in C, and lets the program end #shell", function()
     local result = run_script [[
       local wk = require "wakeful"
       wk.run(function()

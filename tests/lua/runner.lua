@@ -1,12 +1,24 @@
--- Runs spec files under busted. Its own dependencies do not load on Lua 5.5, so there the part of
--- its interface that the specs use is provided here, on top of the same luassert.
-require "support"
+-- Runs spec files under busted. Its own dependencies do not load on Lua 5.5 or on Windows, so there
+-- the part of its interface that the specs use is provided here, on top of the same luassert.
+--
+-- A tag in the name of a test or a group says that it needs something that Windows lacks.
+local support = require "support"
 
-if _VERSION ~= "Lua 5.5" and not os.getenv "WAKEFUL_TEST_CROSS" then
+local lacking = {
+  "#devices", "#shell", "#signals", "#tools", "#unix", "#watch",
+  -- Windows has these, and Wine 8 does not.
+  "#links", "#options", "#reset", "#unlink",
+}
+
+if _VERSION ~= "Lua 5.5" and not support.is_windows and not os.getenv "WAKEFUL_TEST_CROSS" then
   return require "busted.runner" { standalone = false }
 end
 
-local failures, passes = 0, 0
+if support.is_windows then
+  require("helper").leave_console()
+end
+
+local failures, passes, skips = 0, 0, 0
 local groups, finalizers = {}, {}
 
 local function attempt(name, fn)
@@ -32,7 +44,21 @@ local function adder(field)
   end
 end
 
+local function is_skipped(name)
+  for _, tag in ipairs(support.is_windows and lacking or {}) do
+    if name:find(tag, 1, true) then
+      skips = skips + 1
+      print("SKIPPED " .. name)
+      return true
+    end
+  end
+  return false
+end
+
 local function describe(name, body)
+  if is_skipped(name) then
+    return
+  end
   local outer = groups[#groups]
   local group = { name = outer and outer.name .. " " .. name or name, before = {}, after = {} }
   group.teardown = {}
@@ -43,7 +69,14 @@ local function describe(name, body)
 end
 
 local function it(name, body)
+  if is_skipped(name) then
+    return
+  end
   name, finalizers = groups[#groups].name .. " " .. name, {}
+  if support.is_windows then
+    print(name) -- so that a hang shows where it is
+    io.stdout:flush()
+  end
   for _, group in ipairs(groups) do
     run_all(name, group.before)
   end
@@ -80,5 +113,5 @@ setmetatable(interface, { __index = _G })
 for _, path in ipairs(arg) do
   describe(path, assert(loadfile(path, "t", interface)))
 end
-print(("%d passed, %d failed"):format(passes, failures))
-os.exit(failures == 0 and passes > 0, true)
+print(("%d passed, %d failed, %d skipped"):format(passes, failures, skips))
+os.exit(failures == 0 and passes + skips > 0, true)

@@ -6,6 +6,7 @@ local support = {
   unpack = table.unpack or unpack,
   is_luajit = jit ~= nil,
   is_stock_51 = _VERSION == "Lua 5.1" and jit == nil,
+  is_windows = package.config:sub(1, 1) == "\\",
   has_close = _VERSION >= "Lua 5.4",
   is_stressed = os.getenv "WAKEFUL_GC_STRESS" ~= nil,
   interpreter = os.getenv "WAKEFUL_TEST_LUA" or arg[-1],
@@ -86,6 +87,15 @@ function support.kind_of(fn, ...)
   local ok, problem = wk.pcall(fn, ...)
   assert.is_false(ok, "expected an error")
   return type(problem) == "table" and problem.kind or problem
+end
+
+--- Does to a child what Ctrl-C in its terminal would.
+function support.interrupt(child)
+  if support.is_windows then
+    assert(require("helper").press(child.pid))
+  else
+    child:kill "INT"
+  end
 end
 
 --- A list, and a function that adds to it.

@@ -20,7 +20,8 @@ describe("wk.fs", function()
       failure("ELIMIT", wk.fs.read(path, { limit = 6 }))
       assert.matches(path .. "s: ", failure("ENOENT", wk.fs.read(path .. "s")), 1, true)
       local facts = wk.fs.stat(path)
-      assert.same({ "file", 7, tonumber("600", 8) }, { facts.type, facts.size, facts.permissions })
+      local permissions = tonumber(support.is_windows and "666" or "600", 8)
+      assert.same({ "file", 7, permissions }, { facts.type, facts.size, facts.permissions })
     end)
   end)
 
@@ -35,7 +36,7 @@ describe("wk.fs", function()
     end)
   end)
 
-  it("works with directories and links", function()
+  it("works with directories and links #links", function()
     run(function()
       local root = assert(wk.fs.realpath(io_support.directory()))
       assert(wk.fs.mkdir(root .. "/b/deep", { parents = true }))
@@ -54,6 +55,7 @@ describe("wk.fs", function()
 
   it("does nothing when it is refused outside a task, or in one that is cancelled", function()
     local path = os.tmpname()
+    assert(io.open(path, "w")):close()
     fails("outside a task", wk.fs.remove, path)
     run(function()
       kind_of(wk.timeout, 0, function()
@@ -70,7 +72,7 @@ describe("wk.fs", function()
 end)
 
 describe("wk.process.run", function()
-  it("gives the code and both outputs", function()
+  it("gives the code and both outputs #shell", function()
     run(function()
       local result = wk.process.run { "sh", "-c", "cat; echo oops >&2; exit 3", stdin = "a\0b" }
       assert.same({ code = 3, stdout = "a\0b", stderr = "oops\n" }, result)
@@ -79,7 +81,7 @@ describe("wk.process.run", function()
     end)
   end)
 
-  it("passes arguments, the environment and the directory as they are", function()
+  it("passes arguments, the environment and the directory as they are #shell", function()
     run(function()
       local result = wk.process.run {
         "sh", "-c", 'printf "%s|" "$0" "$1" "$A" "${HOME-unset}" "$(pwd)"', "; *", 7,
@@ -106,7 +108,7 @@ describe("wk.process.run", function()
     end)
   end)
 
-  it("has killed its child by the time a cancel is through", function()
+  it("has killed its child by the time a cancel is through #shell", function()
     run(function()
       local server, port = io_support.listen()
       local child = wk.spawn(wk.process.run, script(([[
@@ -137,7 +139,7 @@ describe("wk.process.spawn", function()
     end)
   end)
 
-  it("signals a child, and kills it when it is closed", function()
+  it("signals a child, and kills it when it is closed #signals", function()
     run(function()
       local first, second = wk.process.spawn { "sleep", 600 }, wk.process.spawn { "sleep", 600 }
       assert.equal("timeout", kind_of(wk.timeout, 0.01, first.wait, first))
@@ -148,7 +150,7 @@ describe("wk.process.spawn", function()
     end)
   end)
 
-  it("reaps a child that was forgotten", function()
+  it("reaps a child that was forgotten #shell", function()
     run(function()
       local pid = wk.spawn(function()
         return wk.process.spawn({ "cat", stdin = "pipe" }).pid
@@ -175,7 +177,7 @@ describe("standard input and output", function()
     end)
   end)
 
-  it("work on files", function()
+  it("work on files #shell", function()
     run(function()
       local root = io_support.directory()
       wk.fs.write(root .. "/in", "a\nb")
@@ -210,7 +212,7 @@ describe("wk.signal", function()
     return child
   end
 
-  it("sees a signal while it is watched, and leaves the next to take its course", function()
+  it("sees a signal while it is watched, and lets the next take its course #signals", function()
     run(function()
       local child = start [[
         wk.run(function()
@@ -237,7 +239,7 @@ describe("wk.signal", function()
           wk.sleep(0.01)
           wk.stdout:write "handled"
         end)]]
-      child:kill "INT"
+      support.interrupt(child)
       assert.equal("handled", child.stdout:read "a")
       assert.same({ code = 0 }, child:wait())
     end)

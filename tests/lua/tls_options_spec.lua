@@ -65,7 +65,7 @@ local function assert_refused(pattern, client, message)
   assert.matches(pattern, message)
 end
 
-describe("TLS", function()
+describe("TLS #shell", function()
   setup(function()
     run(make_certificates)
   end)
@@ -235,7 +235,7 @@ describe("TLS", function()
   end)
 end)
 
-describe("wk.hash", function()
+describe("wk.hash #shell", function()
   it("agrees with the vectors of FIPS 180 and RFC 2202", function()
     assert.equal("a9993e364706816aba3e25717850c26c9cd0d89d", hex(wk.hash.digest("sha1", "abc")))
     assert.equal("750c783e6ab0b503eaa86e310a5db738",

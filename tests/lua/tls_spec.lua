@@ -95,7 +95,7 @@ local function start(command)
   local port
   repeat
     local line = assert(child.stdout:read(), "the server did not start")
-    port = line:match "^%d+$" or line:match "^ACCEPT .*:(%d+)$"
+    port = line:match "^%d+$" or line:match "^ACCEPT .*:(%d+)\r?$"
   until port
   return tonumber(port), child
 end
@@ -136,7 +136,8 @@ describe("wk.tls", function()
     wk.run(wk.fs.remove, root, { recursive = true })
   end)
 
-  for peer, start_peer in pairs { ["openssl s_server"] = start_openssl, Python = start_python } do
+  local peers = { ["openssl s_server"] = start_openssl, ["Python #tools"] = start_python }
+  for peer, start_peer in pairs(peers) do
     describe("as a client of " .. peer, function()
       it("refuses a certificate for another host", function()
         run(function()
@@ -181,7 +182,7 @@ describe("wk.tls", function()
     end)
   end
 
-  it("sends SNI and ALPN to Python, and tells a clean end from a cut", function()
+  it("sends SNI and ALPN to Python, and tells a clean end from a cut #tools", function()
     run(function()
       local function ask(ending, options)
         local stream = owned(wk.tls.connect("localhost", start_python("good", ending), options))
@@ -195,7 +196,7 @@ describe("wk.tls", function()
     end)
   end)
 
-  it("serves Python the certificate for the name that it asks for", function()
+  it("serves Python the certificate for the name that it asks for #tools", function()
     run(function()
       local options = identity("good", { certificates = { identity "other" }, alpn = { "h2" } })
       for _, name in ipairs { "localhost", "other.test" } do
@@ -209,7 +210,7 @@ describe("wk.tls", function()
     end)
   end)
 
-  it("as a server notices a client that is cut off, or that rejects it", function()
+  it("as a server notices a client that is cut off, or that rejects it #tools", function()
     run(function()
       local task, port = serve(identity "good", function(stream)
         stream:write(stream:read "L")
@@ -268,7 +269,7 @@ describe("wk.tls", function()
     end)
   end)
 
-  it("serves curl", function()
+  it("serves curl #tools", function()
     run(function()
       local _, port = serve(identity "good", function(stream)
         local path = stream:read_until("\r\n\r\n"):match "^GET (%S+)"

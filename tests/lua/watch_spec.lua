@@ -41,7 +41,7 @@ local function changes(watcher, root)
   return entries
 end
 
-describe("wk.fs.watch", function()
+describe("wk.fs.watch #watch", function()
   it("says what happened in a directory, and without `recursive` not below it", function()
     run(function()
       local root = io_support.directory()

@@ -161,8 +161,8 @@ static int open_adapter(lua_State *L, const char *name) {
 }
 
 /* `require "wakeful.ngx"` looks for these in wakeful.so by itself. */
-WK_API int luaopen_wakeful_luasocket(lua_State *L);
-WK_API int luaopen_wakeful_ngx(lua_State *L);
+WK_EXPORT int luaopen_wakeful_luasocket(lua_State *L);
+WK_EXPORT int luaopen_wakeful_ngx(lua_State *L);
 
 int luaopen_wakeful_luasocket(lua_State *L) {
     return open_adapter(L, "luasocket/init");

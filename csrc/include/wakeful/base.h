@@ -18,7 +18,25 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define WK_API __attribute__((visibility("default")))
+/* Marks a function that a shared library of your own exports. */
+#if defined(_WIN32)
+#define WK_EXPORT __declspec(dllexport)
+#elif defined(__GNUC__)
+#define WK_EXPORT __attribute__((visibility("default")))
+#else
+#define WK_EXPORT
+#endif
+
+/* On Windows, define WK_STATIC if you link the static library. Its CMake target does so. */
+#if !defined(_WIN32) || defined(WK__BUILDING)
+#define WK__LINKAGE WK_EXPORT
+#elif defined(WK_STATIC)
+#define WK__LINKAGE
+#else
+#define WK__LINKAGE __declspec(dllimport)
+#define WK__IMPORTS
+#endif
+#define WK_API WK__LINKAGE
 
 #ifdef __cplusplus
 #define WK_BEGIN_DECLS extern "C" {
@@ -41,6 +59,21 @@ WK_BEGIN_DECLS
 #define WK_MILLISECOND UINT64_C(1000000)
 #define WK_SECOND UINT64_C(1000000000)
 #define WK_FOREVER UINT64_MAX
+
+#ifdef _WIN32
+#define WK__FD intptr_t
+#define WK__FD_OF _get_osfhandle
+#else
+#define WK__FD int32_t
+#define WK__FD_OF
+#endif
+
+/* A file descriptor, or -1: an int32_t. On Windows it is an intptr_t that holds a HANDLE or a
+ * SOCKET, never an fd of the C runtime, and 0, 1 and 2 stand for the standard streams. */
+typedef WK__FD wk_fd;
+
+/* The wk_fd behind an fd of the C runtime, such as fileno returns. On Windows, include <io.h>. */
+#define WK_FD_OF(descriptor) WK__FD_OF(descriptor)
 
 /* WK_OK, or one of the negative codes below. The numbers are the same on every platform. */
 typedef int32_t wk_status;

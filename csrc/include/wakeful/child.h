@@ -30,7 +30,7 @@ WK_API void wk_child_introduce(const wk_child *child);
 WK_API wk_status wk_child_adopt(wk_child *child, int32_t id);
 
 /* Returns a borrowed fd that is readable once the process has ended, or -1 before it is adopted. */
-WK_API int32_t wk_child_fd(const wk_child *child);
+WK_API wk_fd wk_child_fd(const wk_child *child);
 
 /* Stores the exit code, or minus the number of the signal that ended the process, as often as it is
  * asked. Returns WK_E_AGAIN while the process runs. If the host has reaped it, only Linux from 6.15

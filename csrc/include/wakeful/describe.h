@@ -28,7 +28,7 @@ WK_API void wk_describe_deadline(wk_description *out, const char *kind, uint64_t
 WK_API void wk_describe_timer(wk_description *out, const char *kind, wk_timer *timer);
 
 /* Adds a wait on an fd, with a socket's peer or else its own address. */
-WK_API void wk_describe_fd(wk_description *out, const char *kind, int32_t fd);
+WK_API void wk_describe_fd(wk_description *out, const char *kind, wk_fd fd);
 
 /* Adds a wait on a channel, with its fill. */
 WK_API void wk_describe_channel(wk_description *out, const char *kind, wk_channel *channel);

@@ -28,7 +28,7 @@ WK_API wk_status wk_runtime_tick(wk_runtime *runtime, uint64_t budget, wk_tick_r
 /* An fd that is readable when a socket is ready or work was queued between ticks. Timers do not
  * signal it. It stays the runtime's: only poll it. -1 after shutdown, and if the first call finds
  * the system out of fds or epoll entries. Any thread. */
-WK_API int32_t wk_runtime_fd(wk_runtime *runtime);
+WK_API wk_fd wk_runtime_fd(wk_runtime *runtime);
 
 /* What wk_tick_report's `timeout` would be now; 0 if another thread has the Core. Any thread. */
 WK_API uint64_t wk_runtime_next_timeout(wk_runtime *runtime);

@@ -116,7 +116,8 @@ WK_API wk_future wk_fs_symlink(wk_handle *handle, const char *target, const char
 WK_API wk_future wk_fs_set_permissions(wk_handle *handle, const char *path, uint32_t permissions);
 
 /* These resolve to a path: a link's target; the absolute path, with no link in it; and that of a
- * new private directory, which is `prefix` and six random characters. */
+ * new private directory, which is `prefix` and six random characters. With a `prefix` of NULL it is
+ * in the system's place for temporary files. */
 WK_API wk_future wk_fs_read_link(wk_handle *handle, const char *path);
 WK_API wk_future wk_fs_real_path(wk_handle *handle, const char *path);
 WK_API wk_future wk_fs_make_temporary_directory(wk_handle *handle, const char *prefix);

@@ -1,7 +1,8 @@
 /* The bodies of the functions that are cheaper than a call into a shared library.
  *
  * A compiler may inline them. Where it does not, and wherever their address is taken, it uses the
- * copies that the library exports. Define WK_NO_INLINE to use only those. Since programs carry
+ * copies that the library exports. Define WK_NO_INLINE to use only those, as a compiler without
+ * gcc's extensions and a user of the DLL always do. Since programs carry
  * these bodies with them, they touch only frozen structs, and what they do is frozen too. They
  * also meet each program's warning flags, so declarations come first and there is no NULL. */
 #ifndef WAKEFUL_INLINE_H
@@ -9,7 +10,7 @@
 
 #include <wakeful/future.h>
 
-#ifndef WK_NO_INLINE
+#if defined(__GNUC__) && !defined(WK_NO_INLINE) && !defined(WK__IMPORTS)
 
 #ifndef WK__BODY
 #define WK__BODY extern inline __attribute__((gnu_inline))

@@ -104,7 +104,7 @@ WK_API wk_future wk_listener_accept_or_give_up(wk_listener *listener, uint64_t p
 WK_API wk_future wk_listener_ready(wk_listener *listener);
 
 /* The listener's fd, which stays its own; or -1 once it is closed. */
-WK_API int32_t wk_listener_fd(wk_listener *listener);
+WK_API wk_fd wk_listener_fd(wk_listener *listener);
 
 /* Stores the address that the listener is bound to, with the port that it was given. */
 WK_API wk_status wk_listener_address(wk_listener *listener, wk_address *out);

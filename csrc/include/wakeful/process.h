@@ -61,7 +61,7 @@ typedef struct wk_command {
      * future waits on the stream; and with WK_E_PROTOTYPE for TLS. */
     wk_stream *streams[3];
 
-    int32_t fds[3]; /* borrowed until the child has started, and passed on as they are */
+    wk_fd fds[3]; /* borrowed until the child has started, and passed on as they are */
 } wk_command;
 
 /* Starts the child. Its streams are inherited by default. */

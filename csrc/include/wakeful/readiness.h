@@ -41,7 +41,7 @@ enum {
  * until they are cleared. Fails with WK_E_PERM for a regular file, WK_E_EXIST for an fd that is
  * registered already, and WK_E_NOSPC at the system's limit on epoll entries; for an owned fd, such
  * a failure may come from wk_io_poll instead. */
-WK_API wk_status wk_io_new(wk_handle *handle, int32_t fd, uint32_t flags, uint32_t ready,
+WK_API wk_status wk_io_new(wk_handle *handle, wk_fd fd, uint32_t flags, uint32_t ready,
                            wk_io **out);
 
 /* Unregisters the fd, without a wake. An owned fd is closed at once, unless another thread has the
@@ -49,7 +49,7 @@ WK_API wk_status wk_io_new(wk_handle *handle, int32_t fd, uint32_t flags, uint32
 WK_API void wk_io_free(wk_io *io);
 
 /* The fd that was registered. */
-WK_API int32_t wk_io_fd(const wk_io *io);
+WK_API wk_fd wk_io_fd(const wk_io *io);
 
 /* For one direction: returns WK_OK if it is ready, WK_E_AGAIN with a clone of `waker` stored if
  * not, and WK_E_CLOSED after shutdown. It ignores the coop budget. */

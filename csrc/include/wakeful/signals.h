@@ -36,6 +36,15 @@ WK_API wk_status wk_signal_watch(wk_handle *handle, int32_t number, uint32_t fla
  * release. Call this at most once. */
 WK_API void wk_signal_on_delivery(wk_signal *watch, bool (*notice)(void *data), void *data);
 
+/* Returns a number that names the calling thread for as long as that runs. Async-signal-safe. */
+WK_API uint64_t wk_thread_self(void);
+
+/* For reaching a busy thread on Windows, where no signal interrupts one: stops another `thread`,
+ * runs `action` on this one and lets it go on. `action` must be async-signal-safe, since the thread
+ * may hold any lock. WK_E_SRCH if the thread has ended. Elsewhere this fails with WK_E_UNSUPPORTED:
+ * send the thread a signal. */
+WK_API wk_status wk_thread_pause(uint64_t thread, void (*action)(void *data), void *data);
+
 /* Resolves to the signal's number once it has come since the last such future ended. Send. It holds
  * a reference to the watch, and dropping it loses no delivery. */
 WK_API wk_future wk_signal_next(wk_signal *watch);

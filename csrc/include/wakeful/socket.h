@@ -28,7 +28,7 @@ WK_API wk_status wk_socket_connect(wk_socket *socket, const wk_address *address,
 WK_API wk_future wk_stream_connected(wk_stream *stream);
 
 /* The socket's fd, which stays its own; or -1 once it is closed. */
-WK_API int32_t wk_socket_fd(wk_socket *socket);
+WK_API wk_fd wk_socket_fd(wk_socket *socket);
 
 /* Stores the address that the socket is bound to. */
 WK_API wk_status wk_socket_address(wk_socket *socket, wk_address *out);

@@ -98,10 +98,16 @@ static inline bool wk_steps_resume_(wk_steps *steps, wk_context *cx) {
     }                                                                                              \
     WK_RETURN(wk_nil())
 
+#ifdef __GNUC__
+#define WK_FALL_THROUGH_ __attribute__((fallthrough))
+#else
+#define WK_FALL_THROUGH_ (void)0
+#endif
+
 #define WK_WAIT_(future, is_shielded)                                                              \
     do {                                                                                           \
         wk_steps_start_(wk_steps_, (future), (is_shielded), __LINE__);                             \
-        __attribute__((fallthrough));                                                              \
+        WK_FALL_THROUGH_;                                                                          \
     case __LINE__:                                                                                 \
         if (!wk_steps_resume_(wk_steps_, wk_cx_)) {                                                \
             return WK_PENDING;                                                                     \

@@ -19,11 +19,11 @@ typedef struct wk_stream wk_stream;
 #define WK_STREAM_DEFAULT_LIMIT 67108864
 
 /* A stream on a socket or pipe. Takes `fd`, and makes it non-blocking. */
-WK_API wk_status wk_stream_from_fd(wk_handle *handle, int32_t fd, wk_stream **out);
+WK_API wk_status wk_stream_from_fd(wk_handle *handle, wk_fd fd, wk_stream **out);
 
 /* A stream on a duplicate of `fd`, whose mode is left alone because others use it too: this is how
  * to open standard input (0), output (1) and error (2). It may be a terminal or a regular file. */
-WK_API wk_status wk_stream_share_fd(wk_handle *handle, int32_t fd, wk_stream **out);
+WK_API wk_status wk_stream_share_fd(wk_handle *handle, wk_fd fd, wk_stream **out);
 
 /* Returns the stream in `value`, a future's result, which the caller owns, and leaves nil; or NULL
  * if it is none. */
@@ -46,7 +46,7 @@ WK_API void wk_stream_close(wk_stream *stream);
 WK_API wk_status wk_stream_close_checked(wk_stream *stream);
 
 /* The stream's fd, which stays its own; or -1 once it is closed. */
-WK_API int32_t wk_stream_fd(wk_stream *stream);
+WK_API wk_fd wk_stream_fd(wk_stream *stream);
 
 /* Sets how many bytes one buffered read may gather. */
 WK_API void wk_stream_set_limit(wk_stream *stream, size_t limit);
@@ -150,7 +150,7 @@ WK_API wk_status wk_stream_poll_flush(wk_stream *stream, wk_context *cx);
 /* Resolves to nil once `fd`, which stays the caller's, is WK_READABLE or WK_WRITABLE. Any number of
  * these may wait on one fd, and fail with WK_E_BADF if it is closed meanwhile: at once if the
  * runtime owns it, and otherwise within a second of real time. A regular file is always ready. */
-WK_API wk_future wk_fd_ready(wk_handle *handle, int32_t fd, uint32_t direction);
+WK_API wk_future wk_fd_ready(wk_handle *handle, wk_fd fd, uint32_t direction);
 
 WK_END_DECLS
 

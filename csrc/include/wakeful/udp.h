@@ -57,7 +57,7 @@ WK_API wk_status wk_udp_leave(wk_udp *socket, const char *group, const char *net
 WK_API wk_status wk_udp_set_multicast_interface(wk_udp *socket, const char *network_interface);
 
 /* The socket's fd, which stays its own; or -1 once it is closed. */
-WK_API int32_t wk_udp_fd(wk_udp *socket);
+WK_API wk_fd wk_udp_fd(wk_udp *socket);
 
 /* Store the socket's own address, and that of the peer to which it is connected. */
 WK_API wk_status wk_udp_address(wk_udp *socket, wk_address *out);

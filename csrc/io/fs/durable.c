@@ -4,6 +4,7 @@
 #include "sys/clock.h"
 #include "sys/compat.h"
 #include "sys/fd.h"
+#include "sys/path.h"
 #include "sys/status.h"
 
 #include <inttypes.h>
@@ -133,18 +134,19 @@ wk_status wk__copy_file(wk__fs_request *request, wk_value *out) {
 /* The length of a path's directory, with its last slash. */
 static int directory_length(const char *path) {
     const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash + 1 - path) : 0;
+    return slash ? (int)(slash + 1 - path) : (int)wk__path_root_length(path);
 }
 
 /* Makes `path` the name that a write to it would reach, which need not exist. */
 static wk_status follow_links(char path[PATH_MAX]) {
     char target[PATH_MAX];
     for (int links = 0; links < MOST_LINKS; links++) {
-        ssize_t length = readlink(path, target, sizeof target);
+        ssize_t length = readlink(path, target, sizeof target - 1);
         if (length < 0) {
             return errno == EINVAL || errno == ENOENT ? WK_OK : wk__errno_status();
         }
-        int kept = target[0] == '/' ? 0 : directory_length(path);
+        target[length] = '\0';
+        int kept = wk__path_root_length(target) > 0 ? 0 : directory_length(path);
         if (kept + length >= PATH_MAX) {
             return WK_E_NAMETOOLONG;
         }

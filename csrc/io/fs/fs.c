@@ -6,6 +6,7 @@
 #include "io/resource.h"
 #include "io/secret.h"
 #include "sys/compat.h"
+#include "sys/path.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -58,6 +59,8 @@ static wk_future submit(wk_handle *handle, request wanted) {
     char *paths = (char *)(self + 1);
     self->path = memcpy(paths, wanted.path, path_size);
     self->other_path = memcpy(paths + path_size, other_path, other_size);
+    wk__path_use_slashes(paths);
+    wk__path_use_slashes(paths + path_size);
     return (self->blocks ? wk__offload : wk__offload_steps)(
         handle, (wk__title){"a file", self->path}, run_request, self, drop_request);
 }
@@ -238,7 +241,7 @@ static wk_status make_directory(request *self, wk_value *out) {
                         (wk__syscall){.kind = WK__SYS_MKDIR, .permissions = self->permissions});
     }
     char *path = (char *)self->path; /* the request's own copy */
-    for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+    for (char *slash = path + wk__path_root_length(path); (slash = strchr(slash, '/')); slash++) {
         if (slash[strspn(slash, "/")] == '\0') {
             break; /* only trailing slashes are left */
         }
@@ -356,6 +359,14 @@ static wk_status make_temporary_directory(request *self, wk_value *out) {
 }
 
 wk_future wk_fs_make_temporary_directory(wk_handle *handle, const char *prefix) {
+    char usual[PATH_MAX];
+    if (!prefix) {
+        const char *directory = getenv(WK__TEMPORARY_VARIABLE);
+        /* One that is cut short here is too long with its suffix. */
+        (void)snprintf(usual, sizeof usual, "%s/wakeful-",
+                       directory && *directory ? directory : WK__TEMPORARY_FALLBACK);
+        prefix = usual;
+    }
     return submit(handle,
                   (request){.perform = make_temporary_directory, .blocks = true, .path = prefix});
 }

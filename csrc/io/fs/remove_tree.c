@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "io/fs/fs.h"
 #include "sys/compat.h"
+#include "sys/path.h"
 #include "sys/status.h"
 
 #include <dirent.h>
@@ -177,25 +178,26 @@ static wk_status remove_below(const char *parent, const char *name) {
 
 wk_status wk__remove_tree(const char *path) {
     /* With a slash after its name, a link would be followed. */
-    size_t length = strlen(path);
-    while (length > 0 && path[length - 1] == '/') {
-        length--;
+    size_t root = wk__path_root_length(path);
+    size_t end = strlen(path);
+    while (end > root && path[end - 1] == '/') {
+        end--;
     }
-    char copy[PATH_MAX];
-    if (length >= sizeof copy) {
+    size_t start = end;
+    while (start > root && path[start - 1] != '/') {
+        start--;
+    }
+    /* The parent, with its last slash, and then the name. */
+    char parts[PATH_MAX + 1];
+    if (end >= PATH_MAX) {
         return WK_E_NAMETOOLONG;
     }
-    memcpy(copy, path, length);
-    copy[length] = '\0';
-    char *slash = strrchr(copy, '/');
-    const char *name = slash ? slash + 1 : copy;
-    bool is_root = length == 0 && path[0] == '/';
-    if (is_root || is_dots(name)) {
+    char *name = memcpy(parts + start + 1, path + start, end - start);
+    name[end - start] = '\0';
+    memcpy(parts, path, start);
+    parts[start] = '\0';
+    if ((root > 0 && end == root) || is_dots(name)) {
         return WK_E_INVALID;
     }
-    if (!slash) {
-        return remove_below(".", name);
-    }
-    *slash = '\0';
-    return remove_below(slash == copy ? "/" : copy, name);
+    return remove_below(start > 0 ? parts : ".", name);
 }

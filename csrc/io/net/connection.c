@@ -91,7 +91,7 @@ static wk__closing_step step_lingering(wk__closing *closing) {
     if (left == 0 && !self->is_cut && !self->has_shut_down) {
         /* A Unix peer has the bytes already. Once it can send no more, the input can be emptied. */
         self->has_shut_down = true;
-        (void)shutdown(self->fd, self->is_tcp || self->awaits_peer ? SHUT_WR : SHUT_RDWR);
+        (void)wk__fd_shut_down(self->fd, self->is_tcp || self->awaits_peer ? SHUT_WR : SHUT_RDWR);
     }
     input found = discard_input(self->fd);
     wk__endpoint peer;
@@ -250,7 +250,7 @@ static wk_status write_socket(wk_stream *stream, wk_context *cx, const void *dat
 static wk_status shut_down_socket(wk_stream *stream, wk_context *cx) {
     (void)cx;
     stream->has_shut_down = true;
-    return shutdown(stream->resource.fd, SHUT_WR) == 0 ? WK_OK : wk__errno_status();
+    return wk__fd_shut_down(stream->resource.fd, SHUT_WR) == 0 ? WK_OK : wk__errno_status();
 }
 
 static void close_socket(wk_stream *stream) {
@@ -298,7 +298,7 @@ wk_status wk__connection_failure(wk_stream *stream) {
     return wk__load(&stream->failure);
 }
 
-wk_status wk_stream_from_fd(wk_handle *handle, int32_t fd, wk_stream **out) {
+wk_status wk_stream_from_fd(wk_handle *handle, wk_fd fd, wk_stream **out) {
     struct stat kind;
     *out = NULL;
     if (fstat(fd, &kind) != 0) {

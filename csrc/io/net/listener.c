@@ -198,7 +198,7 @@ wk_future wk_listener_ready(wk_listener *listener) {
     return wk__resource_ready(listener, WK_READABLE);
 }
 
-int32_t wk_listener_fd(wk_listener *listener) {
+wk_fd wk_listener_fd(wk_listener *listener) {
     return wk__resource_fd(listener);
 }
 

@@ -99,7 +99,8 @@ wk_status wk__socket_bind(const wk__endpoint *endpoint, int type, const wk_socke
         return status;
     }
     /* Lets a server restart while its old connections linger. On UDP it would share the port. */
-    if (type == SOCK_STREAM && !set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1)) {
+    if (WK__RESTART_NEEDS_REUSE && type == SOCK_STREAM &&
+        !set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1)) {
         return fail_and_close(fd);
     }
     return bind(*fd, &endpoint->as.any, endpoint->length) == 0 ? WK_OK : fail_and_close(fd);

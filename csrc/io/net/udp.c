@@ -253,7 +253,7 @@ wk_future wk_udp_ready(wk_udp *socket, uint32_t direction) {
     return wk__resource_ready(socket, direction);
 }
 
-int32_t wk_udp_fd(wk_udp *socket) {
+wk_fd wk_udp_fd(wk_udp *socket) {
     return wk__resource_fd(socket);
 }
 

@@ -136,7 +136,7 @@ wk_future wk_stream_connected(wk_stream *stream) {
     return wk__operation_new(&connected_type, stream, &(wk__operation){0});
 }
 
-int32_t wk_socket_fd(wk_socket *socket) {
+wk_fd wk_socket_fd(wk_socket *socket) {
     return wk__resource_fd(socket);
 }
 

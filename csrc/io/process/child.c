@@ -74,7 +74,7 @@ wk_status wk_child_adopt(wk_child *child, int32_t id) {
     return status;
 }
 
-int32_t wk_child_fd(const wk_child *child) {
+wk_fd wk_child_fd(const wk_child *child) {
     return child ? child->process.fd : -1;
 }
 

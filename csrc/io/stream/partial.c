@@ -3,7 +3,7 @@
  * A partial write has to end as soon as the transport has taken bytes, or a drop would lose their
  * count. TLS may then still hold some, and its user may go on to wait for the answer to them. So a
  * task in the background, the flusher, sends those. */
-#include "io/stream/stream.h"
+#include "io/stream/transport.h"
 
 #include <fcntl.h>
 
@@ -121,7 +121,7 @@ static wk_status attempt_readable(void *state, wk_context *cx, wk_value *out) {
     if (wk__buffer_length(&stream->input) > 0) {
         return WK_OK;
     }
-    if (!stream->transport->flush) {
+    if (!stream->transport->flush || stream->transport->flush == wk__transport_flush) {
         return poll_fd(stream, WK_READABLE, cx);
     }
     /* A transport with buffers of its own can tell only by reading. */

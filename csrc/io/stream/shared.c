@@ -110,6 +110,7 @@ static void close_shared(wk_stream *stream) {
 static const wk__transport shared_transport = {
     .read = read_shared,
     .write = write_shared,
+    .flush = WK__WRITES_BEHIND ? wk__transport_flush : NULL,
     .close = close_shared,
 };
 
@@ -131,7 +132,7 @@ static wk_status open_duplicate(wk_stream *stream, int fd) {
     return status == WK_E_PERM ? WK_OK : status;
 }
 
-wk_status wk_stream_share_fd(wk_handle *handle, int32_t fd, wk_stream **out) {
+wk_status wk_stream_share_fd(wk_handle *handle, wk_fd fd, wk_stream **out) {
     wk_status status = wk__stream_new(handle, &shared_transport, out);
     if (status == WK_OK) {
         status = open_duplicate(*out, fd);

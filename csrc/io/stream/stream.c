@@ -93,7 +93,7 @@ wk_status wk_stream_close_checked(wk_stream *stream) {
     return end_checked_close(stream);
 }
 
-int32_t wk_stream_fd(wk_stream *stream) {
+wk_fd wk_stream_fd(wk_stream *stream) {
     int fd = wk__resource_fd(stream);
     if (fd >= 0) {
         wk__store(&stream->is_lent, true);

@@ -22,6 +22,16 @@ wk_status wk__transport_judge_end(wk_stream *stream, wk_context *cx) {
     return wk__load(&stream->failure);
 }
 
+wk_status wk__transport_flush(wk_stream *stream, wk_context *cx) {
+    wk__resource *resource = &stream->resource;
+    wk_status status = WK_OK;
+    while (resource->io &&
+           wk__resource_retry(resource, WK_WRITABLE, wk__fd_flush(resource->fd), &status) &&
+           (status = wk_io_poll(resource->io, WK_WRITABLE, cx->waker)) == WK_OK) {
+    }
+    return status;
+}
+
 static wk_status read_pipe(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
                            size_t *count) {
     return wk__transport_read(stream, cx, read, buffer, capacity, count);
@@ -33,4 +43,8 @@ static wk_status write_pipe(wk_stream *stream, wk_context *cx, const void *data,
                                count);
 }
 
-const wk__transport wk__pipe_transport = {.read = read_pipe, .write = write_pipe};
+const wk__transport wk__pipe_transport = {
+    .read = read_pipe,
+    .write = write_pipe,
+    .flush = WK__WRITES_BEHIND ? wk__transport_flush : NULL,
+};

@@ -21,6 +21,9 @@ void wk__transport_note_failure(wk_stream *stream);
  */
 wk_status wk__transport_judge_end(wk_stream *stream, wk_context *cx);
 
+/* The `flush` of a pipe or a terminal, where WK__WRITES_BEHIND. */
+wk_status wk__transport_flush(wk_stream *stream, wk_context *cx);
+
 /* One write, with no look at readiness. One thread at a time. */
 static inline ssize_t wk__transport_send(wk_stream *stream, wk__write_call call, int fd,
                                          const void *data, size_t length) {

@@ -1,11 +1,9 @@
 #include "support.h"
 
-#include <dirent.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { TIME_LIMIT_SECONDS = 60, LEAK_PATIENCE_MILLISECONDS = 10000 };
+enum { PAUSE_MILLISECONDS = ON_WINDOWS ? 10 : 1 }; /* counting handles takes as long */
 
 typedef struct resources {
     long blocks;
@@ -15,16 +13,7 @@ typedef struct resources {
 static resources before_test;
 
 static resources resources_in_use(void) {
-    resources used = {.blocks = live_blocks()};
-    DIR *listing = opendir("/dev/fd");
-    assert_non_null(listing);
-    while (listing && readdir(listing)) {
-        used.descriptors++;
-    }
-    if (listing) {
-        closedir(listing);
-    }
-    return used;
+    return (resources){live_blocks(), count_descriptors()};
 }
 
 /* A detached thread, such as one of the blocking pool, lets go of its memory after the test's last
@@ -32,23 +21,16 @@ static resources resources_in_use(void) {
 static bool leaked_since(resources before) {
     resources now = resources_in_use();
     for (int waited = 0; now.blocks > before.blocks || now.descriptors > before.descriptors;
-         waited++) {
-        if (waited == LEAK_PATIENCE_MILLISECONDS) {
+         waited += PAUSE_MILLISECONDS) {
+        if (waited >= LEAK_PATIENCE_MILLISECONDS) {
             print_error("leaked %ld blocks and %ld descriptors\n", now.blocks - before.blocks,
                         now.descriptors - before.descriptors);
             return true;
         }
-        usleep(1000);
+        usleep(1000 * PAUSE_MILLISECONDS);
         now = resources_in_use();
     }
     return false;
-}
-
-static void on_time_limit(int signal_number) {
-    (void)signal_number;
-    static const char message[] = "the test ran past its time limit\n";
-    (void)!write(STDERR_FILENO, message, sizeof message - 1);
-    abort();
 }
 
 /* Where libuv is the poller, its first loop opens a pipe that stays for the life of the process. */
@@ -60,7 +42,7 @@ static void open_libuv_globals(void) {
 
 /* libuv closes descriptors with a raw system call, which ThreadSanitizer cannot see. It would take
  * the next use of such a number for a race. */
-__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void) {
+WK_EXPORT const char *__tsan_default_suppressions(void) {
     return "called_from_lib:libuv.so\n";
 }
 
@@ -69,14 +51,13 @@ int checked_setup(void **state) {
     assert_ok(wk_set_allocator(&counting_allocator));
     open_libuv_globals();
     before_test = resources_in_use();
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_time_limit}, NULL);
-    alarm(TIME_LIMIT_SECONDS);
+    set_time_limit(TIME_LIMIT_SECONDS);
     return 0;
 }
 
 int checked_teardown(void **state) {
     (void)state;
-    alarm(0);
+    set_time_limit(0);
     fail_no_allocation();
     return leaked_since(before_test) ? -1 : 0;
 }

@@ -22,6 +22,11 @@
 #include "counting_waker.h"
 #include "gate.h"
 #include "probe.h"
+#include "system.h"
+
+#if defined(_WIN32) && defined(WK_STATIC)
+#include "windows/lacking.h"
+#endif
 
 /* A test that fails if it leaves a block or a descriptor behind, or takes over a minute. */
 #define CHECKED_TEST(test) cmocka_unit_test_setup_teardown(test, checked_setup, checked_teardown)

@@ -110,7 +110,8 @@ static void the_graceful_close_says_that_a_stream_is_undelivered(void **unused) 
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(a_run_gives_up_on_a_stalled_file_call_and_says_so),
-        CHECKED_TEST(a_failed_close_of_a_file_is_returned_or_else_reported),
+        NOT_ON_WINDOWS("/dev/null",
+                       CHECKED_TEST(a_failed_close_of_a_file_is_returned_or_else_reported)),
         CHECKED_TEST(the_graceful_close_says_that_a_stream_is_undelivered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,6 +16,10 @@ WK_BEGIN_DECLS
 #include <lauxlib.h>
 #include <lua.h>
 
+/* These functions are linked into their user, and never imported. */
+#undef WK_API
+#define WK_API WK_EXPORT
+
 /* Flags of wk_lua_config. */
 enum {
     /* Leaves out everything that reaches files, processes, signals or the network. */
@@ -316,6 +320,9 @@ static inline const wk_lua_api *wk_lua_import(lua_State *L) {
 
 /* What `require` calls. Opens the module with a private runtime, unless it is open. */
 WK_API int luaopen_wakeful(lua_State *L);
+
+#undef WK_API
+#define WK_API WK__LINKAGE
 
 WK_END_DECLS
 

@@ -58,28 +58,44 @@ static void delete_timers(wkl_interrupts *self) {
 #define delete_timers(self) (void)(self)
 #endif
 
-/* Runs in the signal handler, where Lua allows nothing but lua_sethook. */
+/* The script's thread is stopped at any point, where Lua allows nothing but lua_sethook. */
+static void stop_running_task(void *data) {
+    wkl_state *state = data;
+    if (state->running != NULL) {
+        state->observer.is_interrupted = true;
+        wkl_stop_coroutine(state->coroutines.current);
+    }
+}
+
 static bool on_signal(void *data) {
     wkl_interrupts *self = data;
     if (++self->count < WKL_PRESSES) {
         return true;
     }
     start_timers(self);
-    if (pthread_equal(pthread_self(), self->thread) && self->state->running != NULL) {
-        self->state->observer.is_interrupted = true;
-        wkl_stop_coroutine(self->state->coroutines.current);
+    if (wk_thread_self() == self->thread) {
+        stop_running_task(self->state);
+    } else {
+        (void)wk_thread_pause(self->thread, stop_running_task, self->state);
     }
     return false;
 }
 
+/* A process that ignores the signal, such as a shell's background job, goes on ignoring it. */
+static bool is_ignored(void) {
+#ifdef SA_RESTART
+    struct sigaction action;
+    return sigaction(SIGINT, NULL, &action) != 0 || action.sa_handler == SIG_IGN;
+#else
+    return false; /* no handler hears of it then */
+#endif
+}
+
 void wkl_watch_interrupts(wkl_interrupts *self, wkl_state *state) {
     const uint32_t flags = WK_SIGNAL_BACKGROUND | WK_SIGNAL_ONCE;
-    struct sigaction action;
     self->state = state;
-    self->thread = pthread_self();
-    /* A process that ignores the signal, such as a shell's background job, goes on ignoring it. */
-    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN &&
-        wk_signal_watch(state->handle, SIGINT, flags, &self->watch) == WK_OK) {
+    self->thread = wk_thread_self();
+    if (!is_ignored() && wk_signal_watch(state->handle, SIGINT, flags, &self->watch) == WK_OK) {
         make_timers(self);
         wk_signal_on_delivery(self->watch, on_signal, self);
         self->next = wk_signal_next(self->watch);

@@ -4,12 +4,11 @@
 
 #include "task/state.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
-#if defined(_POSIX_TIMERS) && _POSIX_TIMERS > 0
+#if defined(_POSIX_TIMERS) && _POSIX_TIMERS > 0 && defined(SIGALRM)
 #define WKL_HAS_TIMERS 1
 #else
 #define WKL_HAS_TIMERS 0
@@ -20,7 +19,7 @@ enum { WKL_PRESSES = 2 };
 
 typedef struct wkl_interrupts {
     wkl_state *state;
-    pthread_t thread;
+    uint64_t thread;
     wk_signal *watch;
     wk_future next;
     volatile sig_atomic_t count;

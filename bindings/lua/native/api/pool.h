@@ -26,6 +26,7 @@ typedef struct wkl_worker {
     struct wkl_worker *next;
     wk_handle *handle;
     pthread_t thread;
+    uint64_t thread_name;    /* its wk_thread_self */
     wk_dump_link *dump_link; /* the parent's */
 
     /* Its own thread's, and that thread's signal handler's. */

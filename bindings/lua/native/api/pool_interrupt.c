@@ -2,7 +2,8 @@
  *
  * A hook that is always set would slow every job down, and lua_sethook from another thread would
  * race with Lua. It is safe in a signal handler on the script's own thread. So that thread is sent
- * SIGURG, which does nothing where it is not caught, and is caught only while it is needed. */
+ * SIGURG, which does nothing where it is not caught, and is caught only while it is needed.
+ * Without that signal, the thread is paused instead. */
 #include "api/interrupt.h"
 #include "api/pool.h"
 #include "task/task.h"
@@ -45,12 +46,12 @@ static void cancel_script(lua_State *L, lua_Debug *event) {
     }
 }
 
-/* Runs in the signal handler, where Lua allows nothing but its hook functions. */
-static bool on_signal(void *data) {
+/* The worker's thread is stopped at any point, where Lua allows nothing but its hook functions. */
+static void set_hook(void *data) {
     wkl_worker *worker = data;
-    wkl_state *state = pthread_equal(pthread_self(), worker->thread) ? worker->state : NULL;
+    wkl_state *state = worker->state;
     if (state == NULL || state->running == NULL) {
-        return true;
+        return;
     }
     lua_State *L = state->coroutines.current;
     if (atomic_load(&worker->pool->phase) >= WKL_POOL_FORCED) {
@@ -64,14 +65,38 @@ static bool on_signal(void *data) {
         state->observer.is_interrupted = true; /* so that the hook is not taken for the user's */
         lua_sethook(L, cancel_script, LUA_MASKCOUNT, 1);
     }
+}
+
+#ifdef SIGURG
+
+static bool on_signal(void *data) {
+    if (wk_thread_self() == ((wkl_worker *)data)->thread_name) {
+        set_hook(data);
+    }
     return true;
 }
 
+static void prepare(wkl_worker *worker) {
+    if (wk_signal_watch(worker->handle, SIGURG, WK_SIGNAL_BACKGROUND, &worker->watch) == WK_OK) {
+        wk_signal_on_delivery(worker->watch, on_signal, worker);
+    }
+}
+
+static void interrupt(wkl_worker *worker) {
+    if (worker->watch != NULL) {
+        pthread_kill(worker->thread, SIGURG);
+    }
+}
+
+#else
+#define prepare(worker) (void)(worker)
+#define interrupt(worker) (void)wk_thread_pause((worker)->thread_name, set_hook, worker)
+#endif
+
 void wkl_begin_interrupts(wkl_worker *worker) {
     pthread_mutex_lock(&worker->lock);
-    if (worker->interrupters++ == 0 && !worker->has_ended &&
-        wk_signal_watch(worker->handle, SIGURG, WK_SIGNAL_BACKGROUND, &worker->watch) == WK_OK) {
-        wk_signal_on_delivery(worker->watch, on_signal, worker);
+    if (worker->interrupters++ == 0 && !worker->has_ended) {
+        prepare(worker);
     }
     pthread_mutex_unlock(&worker->lock);
 }
@@ -87,8 +112,8 @@ void wkl_end_interrupts(wkl_worker *worker) {
 
 void wkl_interrupt_worker(wkl_worker *worker) {
     pthread_mutex_lock(&worker->lock);
-    if (worker->watch != NULL && !worker->has_ended) {
-        pthread_kill(worker->thread, SIGURG);
+    if (!worker->has_ended) {
+        interrupt(worker);
     }
     pthread_mutex_unlock(&worker->lock);
 }

@@ -121,7 +121,7 @@ static wk_status run_worker(void *data, uint32_t index, wk_worker *thread) {
         return WK_E_NO_MEMORY;
     }
     wkl_pool *pool = wkl_pool_retain(start->pool);
-    *self = (wkl_worker){.pool = pool, .thread = pthread_self()};
+    *self = (wkl_worker){.pool = pool, .thread = pthread_self(), .thread_name = wk_thread_self()};
     pthread_mutex_init(&self->lock, NULL);
     *start->end = self;
     start->end = &self->next;

@@ -122,9 +122,7 @@ static int fs_realpath(lua_State *L) {
 
 static int fs_tmpdir(lua_State *L) {
     if (lua_isnoneornil(L, 1)) {
-        const char *directory = getenv("TMPDIR");
-        lua_settop(L, 0);
-        lua_pushfstring(L, "%s/wakeful-", directory && *directory ? directory : "/tmp");
+        return wkl_await(L, wk_fs_make_temporary_directory(wkl_handle(L), NULL), wkl_finish_value);
     }
     return ask_about_path(L, wk_fs_make_temporary_directory);
 }

@@ -41,16 +41,16 @@ static void push_changes(lua_State *L) {
 }
 
 /* A file's buffer is flushed, which also takes its position back to where its reads have got to. */
-static int32_t check_stdio_fd(lua_State *L, int fd) {
+static wk_fd check_stdio_fd(lua_State *L, int fd) {
     FILE *file = NULL;
     if (lua_type(L, -1) == LUA_TNUMBER) {
-        return (int32_t)wkl_option_integer(L, 1, stream_names[fd], INT32_MAX, 0);
+        return (wk_fd)wkl_option_integer(L, 1, stream_names[fd], INT32_MAX, 0);
     }
     if (!wkl_to_file(L, -1, &file)) {
         wkl_error(L, "option '%s' must be a string, a stream, a file or an fd, not a %s",
                   stream_names[fd], luaL_typename(L, -1));
     }
-    return file != NULL && fflush(file) == 0 ? fileno(file) : -1;
+    return file != NULL && fflush(file) == 0 ? WK_FD_OF(fileno(file)) : -1;
 }
 
 /* The option stays on the stack. */
@@ -189,7 +189,7 @@ static int process_discard(lua_State *L) {
     wk_process *process = wkl_check_resource(L, 1, &process_class);
     wk_handle *handle = wkl_handle(L);
     wk_spawn_options options = {.size = sizeof options, .flags = WK_SPAWN_DAEMON};
-    wk_process_kill(process, SIGKILL);
+    wk_process_kill(process, wk_signal_number("KILL"));
     /* If this fails, collecting the handle still does it. */
     (void)wk_spawn_with(handle, wk_process_wait(process), &options, NULL);
     return 0;

@@ -30,7 +30,7 @@ int wkl_return_address(lua_State *L, wk_status status, const wk_address *address
     return 2;
 }
 
-int wkl_return_fd(lua_State *L, int32_t fd) {
+int wkl_return_fd(lua_State *L, wk_fd fd) {
     wkl_push_integer(L, fd);
     return fd < 0 ? wkl_fail_status(L, WK_E_CLOSED) : 1;
 }

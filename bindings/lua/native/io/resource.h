@@ -31,7 +31,7 @@ int wkl_return_top(lua_State *L, wk_status status, const char *subject);
 int wkl_return_address(lua_State *L, wk_status status, const wk_address *address);
 
 /* Returns the fd; or fails if it is negative. */
-int wkl_return_fd(lua_State *L, int32_t fd);
+int wkl_return_fd(lua_State *L, wk_fd fd);
 
 /* The state's one buffer for reads. It is filled by the poll that ends a wait, and emptied by that
  * wait's finisher, so no two reads have it at once. */
