@@ -104,13 +104,14 @@ describe("closing a file that was written", function()
 
   it("does not queue behind the calls of other tasks #unlink", function()
     support.run(function()
-      local file = written()
-      local writer = wk.spawn(function()
-        return file:write(("x"):rep(4 * 1024 * 1024))
-      end)
+      local file, data = written(), ("x"):rep(4 * 1024 * 1024)
+      local last_writer
+      for _ = 1, 16 do -- a thread may finish the first few before the yield is over
+        last_writer = wk.spawn(file.write, file, data)
+      end
       wk.yield()
       assert.is_true(file:close())
-      failure("ECLOSED", writer:join())
+      failure("ECLOSED", last_writer:join())
     end)
   end)
 end)
