@@ -51,6 +51,7 @@ test-windows: | packages-windows
 	    -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON -DWAKEFUL_EXAMPLES=OFF
 	tools/wine.sh build/windows ctest --test-dir build/windows --parallel 2 --output-on-failure \
 	    --no-tests=error --label-regex '^(c|lua)$$'
+	tools/wine.sh build/windows tests/package/windows.sh build/windows
 
 abi: native | packages-abi
 	$(PYTHON) tools/abi.py check build/test
