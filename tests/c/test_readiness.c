@@ -498,7 +498,8 @@ int main(void) {
         NOT_ON_WINDOWS("the runtime's fd",
                        CHECKED_TEST(wakes_timers_and_a_late_host_work_beside_a_crowd)),
         CHECKED_TEST(the_first_and_the_last_of_a_busy_crowd_are_heard_as_often),
-        CHECKED_TEST(a_socket_that_got_the_last_memory_is_not_lost_in_a_crowd),
+        NOT_ON_WINDOWS("limits on resources",
+                       CHECKED_TEST(a_socket_that_got_the_last_memory_is_not_lost_in_a_crowd)),
         NOT_ON_WINDOWS("limits on resources",
                        CHECKED_TEST(a_socket_that_got_the_last_fd_is_not_lost_in_a_crowd)),
     };

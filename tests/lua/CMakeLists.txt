@@ -13,8 +13,8 @@ if(interpreter AND CMAKE_CROSSCOMPILING AND UNIX)
        CONTENT "#!/bin/sh\nWAKEFUL_TEST_CROSS=1 exec ${emulator} '${interpreter}' \"$@\"\n"
        FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
   set(interpreter ${CMAKE_CURRENT_BINARY_DIR}/lua)
-elseif(WIN32)
-  set(wine ${CMAKE_CROSSCOMPILING_EMULATOR})
+elseif(WIN32 AND CMAKE_CROSSCOMPILING)
+  set(wine ${CMAKE_CURRENT_SOURCE_DIR}/windows/run.sh)
 endif()
 
 if(interpreter AND busted_dir)

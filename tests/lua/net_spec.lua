@@ -74,7 +74,7 @@ describe("a stream", function()
     end)
   end)
 
-  it("holds a writer back until the peer reads, and keeps each write whole", function()
+  it("holds a writer back until the peer reads, and keeps each write whole #unix", function()
     run(function()
       local near, far = wk.unix.pair()
       local size = 1024 * 1024

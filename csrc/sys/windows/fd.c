@@ -95,10 +95,11 @@ int ioctl(int fd, unsigned long request, int *value) {
         return 0;
     }
     wk__win_kind kind = wk__win_kind_of(fd);
-    if (request != FIONBIO || !needs_waitable(kind)) {
-        return wk__win_refuse(kind == WK__WIN_INVALID ? EBADF
-                              : request == FIONBIO    ? EPERM
-                                                      : ENOTTY);
+    if (kind == WK__WIN_INVALID || request != FIONBIO) {
+        return wk__win_refuse(kind == WK__WIN_INVALID ? EBADF : ENOTTY);
+    }
+    if (!needs_waitable(kind)) {
+        return 0; /* a file has no such mode */
     }
     wk__waitable *waitable = wk__waitable_of(fd);
     if (!waitable && !(waitable = wk__waitable_attach(fd, kind, NULL))) {

@@ -40,7 +40,11 @@ typedef struct wk__poller_loop {
 } poller_loop;
 
 static wk_status status_of(int result) {
-    return result == 0 || wk__win_fail_uv(result) == 0 ? WK_OK : wk__errno_status();
+    if (result == 0) {
+        return WK_OK;
+    }
+    wk__win_fail_uv(result);
+    return wk__errno_status();
 }
 
 wk_status wk__poller_open(wk__poller *poller, const wk__poller_hooks *hooks) {
@@ -74,10 +78,14 @@ int wk__poller_host_fd(wk__poller *poller) {
     return -1;
 }
 
+static bool is_file(int fd) {
+    wk__win_kind kind = wk__win_kind_of(fd);
+    return kind == WK__WIN_FILE || kind == WK__WIN_DEVICE;
+}
+
 wk_status wk__poller_borrow(wk__poller *poller, wk__registration *entry) {
     (void)poller;
-    wk__win_kind kind = wk__win_kind_of(entry->fd);
-    if (kind == WK__WIN_FILE || kind == WK__WIN_DEVICE) {
+    if (is_file(entry->fd)) {
         return WK_E_PERM;
     }
     entry->own_fd = fcntl(entry->fd, F_DUPFD_CLOEXEC, 0);
@@ -134,6 +142,9 @@ static wk_status open_watch(wk__poller *poller, const wk__registration *entry, w
 }
 
 wk_status wk__poller_add(wk__poller *poller, wk__registration *entry) {
+    if (is_file(entry->own_fd)) {
+        return WK_E_PERM;
+    }
     watch **place = list_for(poller->loop, entry->fd, wk__waitable_of(entry->own_fd) != NULL);
     /* A borrowed fd's number may have gone to another object since. */
     while (*place && !((*place)->fd == entry->fd && is_same((*place)->polled_fd, entry->own_fd))) {
