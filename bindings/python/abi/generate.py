@@ -24,7 +24,9 @@ def declarations(include_directory: Path, header: str, seen: set[str]) -> str:
     text = COMMENT.sub("", (include_directory / header).read_text(encoding="utf-8"))
     included = [declarations(include_directory, name, seen) for name in INCLUDE.findall(text)]
     constants = [f"#define {name} ..." for name in NUMBER_MACRO.findall(text)]
-    return "\n".join([*included, *constants, DECORATION.sub("", DIRECTIVE.sub("", text))])
+    code = DECORATION.sub("", DIRECTIVE.sub("", text))
+    code = code.replace("typedef WK__FD", "typedef int...")  # the compiler fills its size in
+    return "\n".join([*included, *constants, code])
 
 
 def main() -> None:
