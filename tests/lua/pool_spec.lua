@@ -47,6 +47,34 @@ local function spin(log, gate)
   return "finished"
 end
 
+--- A job whose work is in nested scopes, and holds the worker until something comes on `gate`.
+local function spin_in_scopes(log, gate, place)
+  local wk = require "wakeful"
+  if jit then
+    jit.off(true, true)
+  end
+  local function work(depth)
+    if depth > 0 then
+      return wk.scope(function(scope)
+        scope:spawn(work, depth - 1)
+      end)
+    end
+    log:send "started"
+    while not gate:try_recv() do
+      os.time()
+    end
+    log:send "finished"
+  end
+  if place == "shield" then
+    wk.shield(work, 2)
+  elseif place == "task" then
+    wk.spawn(work, 2)
+    wk.sleep(math.huge)
+  else
+    work(2)
+  end
+end
+
 local function run_script(source)
   return support.run(function()
     return assert(wk.process.run { support.interpreter, "-", stdin = source })
@@ -264,6 +292,33 @@ describe("a cancellation", function()
       pool:close()
     end)
   end)
+
+  it("ends a job as cancelled if it stops a child of its scope", function()
+    support.run(function()
+      local pool, log = wk.pool(1, { grace = 0.01 }), new_log()
+      local task = pool:spawn(spin_in_scopes, log, new_log())
+      log:recv()
+      task:cancel()
+      assert.equal("cancelled", kind_of(task.join, task))
+      pool:close()
+    end)
+  end)
+
+  for _, place in ipairs { "shield", "task" } do
+    it("does not stop the child of a scope in a " .. place .. " of the job's", function()
+      support.run(function()
+        local pool, log, gate = wk.pool(1, { grace = 0 }), new_log(), new_log()
+        local task = pool:spawn(spin_in_scopes, log, gate, place)
+        log:recv()
+        task:cancel()
+        wk.sleep(0.05) -- past the grace, so the worker has been interrupted
+        gate:send(true)
+        wk.pcall(task.join, task)
+        assert.equal("finished", wk.timeout(30, log.recv, log))
+        pool:close()
+      end)
+    end)
+  end
 
   if _VERSION >= "Lua 5.3" then
     it("stops it at once with a time slice", with_pool(1, function(pool)

@@ -10,16 +10,42 @@
 
 #include <signal.h>
 
+/* The outermost task whose cancellation reaches `task` through scopes, which may be that task
+ * itself. NULL if a shield is around one of the scopes. */
+static wkl_task *leader_of(wkl_task *task) {
+    while (task->blocks.scope != NULL) {
+        const wkl_block *scope = &task->blocks.scope->block;
+        for (const wkl_block *block = scope; block != NULL; block = block->outer) {
+            if (block->kind == WKL_BLOCK_SHIELD) {
+                return NULL;
+            }
+        }
+        task = scope->task;
+    }
+    return task;
+}
+
 /* Whether the task is past its grace, and has not had its cancellation yet. */
-static bool is_due(const wkl_worker *worker, const wkl_task *task) {
-    if (task == NULL || task->blocks.root.was_delivered) {
+static bool is_due(const wkl_worker *worker, wkl_task *task) {
+    const wkl_task *leader =
+        task != NULL && !task->blocks.root.was_delivered ? leader_of(task) : NULL;
+    if (leader == NULL) {
         return false;
     }
-    const wkl_job *job = wkl_job_of(task);
     /* A task that a job has spawned outside any scope is not cancelled with it. */
-    bool is_jobs_own = job != NULL && (task->outcome.call != NULL || task->blocks.scope != NULL);
+    const wkl_job *job = leader->outcome.call != NULL ? wkl_job_of(leader) : NULL;
     return atomic_load(&worker->pool->phase) >= WKL_POOL_PAST_GRACE ||
-           (is_jobs_own && atomic_load(&job->is_past_grace));
+           (job != NULL && atomic_load(&job->is_past_grace));
+}
+
+/* The worker has been too busy to pass the cancellation down. Each scope above the task has to know
+ * of it first, or it would end as if all had gone well. */
+static void cancel_with_ancestors(wkl_task *task) {
+    wkl_cancel(&task->blocks.root);
+    while (task->blocks.scope != NULL) {
+        task = task->blocks.scope->block.task;
+        wkl_cancel(&task->blocks.root);
+    }
 }
 
 /* Raises one cancellation, as a wait would, so that shields hold and cleanup runs. */
@@ -38,7 +64,7 @@ static void cancel_script(lua_State *L, lua_Debug *event) {
     wkl_set_hook(L, worker->saved_hook);
     state->observer.is_interrupted = atomic_load(&worker->pool->phase) >= WKL_POOL_FORCED;
     if (must_cancel) {
-        wkl_cancel(&task->blocks.root);
+        cancel_with_ancestors(task);
         wk_handle_interrupt(state->handle);
         if (task->blocks.innermost->is_cancelled) {
             wkl_deliver_cancellation(task, L);
