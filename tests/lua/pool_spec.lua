@@ -387,6 +387,28 @@ describe("closing a pool", function()
     end)
   end)
 
+  -- In a process of its own, since a slow machine may leave the worker behind.
+  it("gives no result of a job whose shielded child it has to stop", function()
+    local result = run_script [[
+      local wk = require "wakeful"
+      wk.run(function()
+        local pool, started = wk.pool(1, { grace = 0 }), wk.channel()
+        local task = pool:spawn(function(channel)
+          local wk = require "wakeful"
+          if jit then jit.off(true, true) end
+          wk.shield(wk.scope, function(scope)
+            scope:spawn(function()
+              channel:send(true)
+              while true do os.time() end
+            end)
+          end)
+        end, started)
+        started:recv()
+        print(select(3, pool:close()), (wk.pcall(task.join, task)))
+      end)]]
+    assert.matches("^ETIMEOUT\tfalse", result.stdout)
+  end)
+
   it("gives up on a worker that is blocked in C, and lets the program end #shell", function()
     local result = run_script [[
       local wk = require "wakeful"

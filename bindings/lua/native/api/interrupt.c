@@ -1,6 +1,15 @@
 #include "api/interrupt.h"
 #include "task/task.h"
 
+/* With the tasks whose scopes it is in, or those would end as if it had finished. */
+static void force_with_ancestors(wkl_task *task) {
+    wkl_force(&task->blocks.root);
+    while (task->blocks.scope != NULL) {
+        task = task->blocks.scope->block.task;
+        wkl_force(&task->blocks.root);
+    }
+}
+
 /* Raises at every instruction of a script, and has the runtime return to wk.run after this task. */
 static void stop_script(lua_State *L, lua_Debug *event) {
     const wkl_state *state = wkl_state_find(L);
@@ -9,7 +18,7 @@ static void stop_script(lua_State *L, lua_Debug *event) {
         return;
     }
     wkl_task *task = state->running;
-    wkl_force(&task->blocks.root);
+    force_with_ancestors(task);
     wk_waker_wake(state->observer.waker);
     wk_handle_interrupt(state->handle);
     wkl_stop_coroutine(state->coroutines.current);
