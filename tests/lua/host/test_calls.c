@@ -295,6 +295,38 @@ static void a_coroutine_serves_two_tasks_only_if_the_host_allows_it(void **unuse
     }
 }
 
+typedef struct farewell {
+    host *owner;
+    int references;
+    wk_future call;
+} farewell;
+
+static void retain_farewell(void *object) {
+    ((farewell *)object)->references++;
+}
+
+static void release_farewell(void *object) {
+    farewell *self = object;
+    if (--self->references == 0) {
+        self->call = host_call(self->owner, "assert(not wk.current():done())");
+    }
+}
+
+static void the_release_of_a_calls_context_may_make_the_next_call(void **unused) {
+    (void)unused;
+    static const wk_host_type type = {sizeof type, 0, "farewell", release_farewell,
+                                      retain_farewell};
+    host self;
+    open_paused(&self);
+    farewell last = {.owner = &self};
+    wk_value context = wk_host(&type, &last);
+    wk_lua_call_options options = {.size = sizeof options, .context = &context};
+    assert_int_equal(luaL_loadstring(self.L, "return"), 0);
+    assert_ok(wk_runtime_block_on(self.runtime, wk_lua_call(self.L, 0, &options), NULL));
+    assert_ok(wk_runtime_block_on(self.runtime, last.call, NULL));
+    host_close(&self);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CHECKED_TEST(a_call_starts_at_its_first_poll_and_gives_all_results),
@@ -311,6 +343,7 @@ int main(void) {
         CHECKED_TEST(every_value_from_a_worker_thread_arrives),
         CHECKED_TEST(the_host_gets_failures_that_nobody_joins),
         CHECKED_TEST(a_coroutine_serves_two_tasks_only_if_the_host_allows_it),
+        CHECKED_TEST(the_release_of_a_calls_context_may_make_the_next_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -127,7 +127,9 @@ static void retire(wkl_state *state, wkl_task *task) {
         wkl_uncount_task(task);
     }
     wkl_retire_outcome(task);
+    wkl_keep_spares(task); /* no sooner, since a value's release may make a call that takes them */
     forget_start_values(task);
+    wkl_anchor_free(&state->anchors, &task->outcome.object_anchor);
     wkl_anchor_free(&state->anchors, &task->life.coroutine_anchor);
     wkl_anchor_free(&state->anchors, &task->life.locals);
     wkl_anchor_free(&state->anchors, &task->rethrown);
@@ -320,7 +322,6 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     }
     if (next == STEP_ENDED) {
         wkl_state *state = task->state;
-        wkl_keep_spares(task);
         retire(state, task);
         if (wkl_anchors_are_sparse(&state->anchors)) {
             wkl_state_call(state, wkl_anchors_trim, &state->anchors);

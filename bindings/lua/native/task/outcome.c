@@ -151,7 +151,6 @@ void wkl_retire_outcome(wkl_task *task) {
         task->outcome.object->status = WKL_CANCELLED;
     }
     task->outcome.object->task = NULL;
-    wkl_anchor_free(&task->state->anchors, &task->outcome.object_anchor);
 }
 
 /* The last thing that a task does. Its results, or its failure, lie above index 1. */
