@@ -137,7 +137,7 @@ def test_every_open_is_audited_and_checked_even_with_the_same_arguments(path):
                     try:
                         OPEN(sys.argv[1], "+wb", **options)
                     except Exception as error:
-                        print(repr(error))
+                        print(repr(error), repr(error.__context__))
         warnings.simplefilter("error")
         sys.addaudithook(hook)
         wakeful.run(main())

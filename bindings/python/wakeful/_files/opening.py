@@ -83,8 +83,10 @@ _known_settings: dict[tuple[Any, ...], _Settings] = {}
 def _settings_for(name: Any, arguments: tuple[Any, ...]) -> _Settings:
     """Checks the arguments the first time, and tells audit hooks of the file every time."""
     try:
-        settings = _known_settings[arguments]
-    except (KeyError, TypeError):
+        settings = _known_settings.get(arguments)
+    except TypeError:
+        settings = None
+    if settings is None:
         settings = _Settings(name, *arguments)
         # Only the default buffering is kept: another may be a cause for a warning.
         if arguments[1] == -1 and len(_known_settings) < _MOST_KNOWN_SETTINGS:
