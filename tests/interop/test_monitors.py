@@ -16,6 +16,9 @@ import pytest
 import wakeful
 import wakeful.lua
 
+# A step is reported once, so it has to reach the line that holds the loop within this many seconds.
+PATIENCE = 0.25
+
 
 @pytest.fixture
 def hold_until():
@@ -46,7 +49,7 @@ async def test_the_watchdog_names_a_python_line_while_it_holds_the_loop(hold_unt
     async def hog():
         return hold_until("- hog: running"), sys._getframe().f_lineno
 
-    with wakeful.watchdog(0.01):
+    with wakeful.watchdog(PATIENCE):
         message, line = await asyncio.create_task(hog(), name="hog")
     assert f"{__file__}:{line} in " in message
     assert [each.name for each in threading.enumerate() if "watchdog" in each.name] == []
@@ -58,13 +61,14 @@ async def test_the_watchdog_names_a_callback_but_not_its_arguments(hold_until):
     def slow(password):
         done.set_result(hold_until(r"in \S+\.slow\n"))
 
-    with wakeful.watchdog(0.01):
+    with wakeful.watchdog(PATIENCE):
         asyncio.get_running_loop().call_soon(slow, "hunter2")
         assert "hunter2" not in await done
 
 
 async def test_the_watchdog_names_the_lua_line_that_calls_python(lua, hold_until):
-    with wakeful.watchdog(0.01):
+    with wakeful.watchdog(PATIENCE):
+        await asyncio.sleep(0)  # this step has waited for the watchdog's thread to start
         script = "local hold = ...\nlocal message = hold('hog.lua:2\\n')\nreturn message"
         assert "hold_until" in await lua.run(script, hold_until, name="hog.lua")
 
@@ -86,7 +90,7 @@ def test_the_watchdog_covers_later_loops_and_names_a_busy_lua_line(hold_until, t
     messages = []
     thread = threading.Thread(target=release)
     thread.start()
-    with wakeful.watchdog(0.01):
+    with wakeful.watchdog(PATIENCE):
         wakeful.run(main())
     thread.join()
     assert re.search(r"- spin.lua.*: running", messages[0])

@@ -141,7 +141,7 @@ end)
 describe("wk.watchdog", function()
   it("names the line of a loop that never ends #signals", function()
     run(function()
-      local text = stderr_until("in spin$", [[wk.watchdog(0.05)
+      local text = stderr_until("in spin$", [[wk.watchdog(0.25)
         local function spin()
           while os.clock() > -1 do end
         end
@@ -167,7 +167,7 @@ describe("wk.watchdog", function()
 
   it("names the line of a call that blocks #signals", function()
     run(function()
-      local text = stderr_until("in read$", [[wk.watchdog(0.05)
+      local text = stderr_until("in read$", [[wk.watchdog(0.25)
         wk.run(function()
           io.read()
         end)]])
