@@ -73,7 +73,7 @@ def test_the_readmes_other_commands_are_jobs_of_ci():
 
 def test_c_and_lua_find_a_cmake_install_in_the_home_folder(installed):
     page = (manual.PROJECT / "docs/building.md").read_text()
-    (compile_main,) = re.findall(r"`(cc main\.c .*)`", page)
+    (compile_main,) = re.findall(r"`(cc main\.c .*?)`", page)
     assert installed(compile_main, "./a.out") == "ETIMEOUT\n"
     assert installed("lua5.4 main.lua") == "cleaned up\ntimeout\n"
 
