@@ -7,14 +7,14 @@ from .chart import chart
 from .compare import Row
 from .platforms import ROOT
 from .report import amount, grouped, ratio_text, verdict
-from .workloads import POOL_OF_ONE, STANDARD
+from .workloads import STANDARD
 
 PAGE = ROOT / "docs/performance.md"
 CHART = ROOT / "docs/performance.svg"
 RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 
 MAIN_PEERS = ("tokio", "uvloop", "aiofastnet", "cqueues", "lupa")
-CHARTED = ("spawn", "yield", "pingpong", "timeout", "memory", "echo")
+CHARTED = ("spawn", "spawn-yield", "yield", "pingpong", "timeout", "memory", "echo")
 
 
 def against_main_peer(rows: list[Row]) -> list[Row]:
@@ -56,9 +56,7 @@ def losses(rows: list[Row]) -> Iterator[str]:
 
 def results(rows: list[Row]) -> Iterator[str]:
     machines = dict.fromkeys(row["machine"] for row in rows)
-    peers = dict.fromkeys(
-        f"{row['peer']} {row['version']}" for row in rows if row["peer"] != POOL_OF_ONE
-    )
+    peers = dict.fromkeys(f"{row['peer']} {row['version']}" for row in rows if row["version"])
     yield f"![The main peer's cost over Wakeful's, for the basic workloads]({CHART.name})\n"
     yield f"The machine: {'; '.join(machines)}. The peers: {', '.join(peers)}."
     for language, group in grouped(against_main_peer(rows), lambda row: row["language"]).items():
