@@ -267,3 +267,48 @@ async def test_a_script_that_swallows_cancellations_is_stopped_and_reported(lua)
     assert [str(report["exception"]).split(" and ")[0] for report in reports] == [
         "worker:4: a loop swallowed 1000 cancellations"
     ]
+
+
+IN_A_CANCELLED_BLOCK = """local wk, start, log = require "wakeful", ...
+    wk.pcall(wk.timeout, 0, function()
+      wk.pcall(wk.sleep, 60)
+      %s
+    end)
+    log "ended"
+"""
+
+
+async def test_work_that_a_cancelled_block_has_begun_keeps_its_result(lua):
+    def start():
+        future = asyncio.get_running_loop().create_future()
+        future.set_result("message")
+        return future
+
+    log = []
+    await lua.run(IN_A_CANCELLED_BLOCK % "log(start()); wk.yield(); log 'on'", start, log.append)
+    assert log == ["message", "ended"]
+
+
+async def test_work_that_a_cancelled_block_has_begun_ends_before_the_block_does(lua):
+    async def work():
+        try:
+            await asyncio.sleep(60)
+        finally:
+            for _ in range(10):
+                await asyncio.sleep(0)
+            log.append("cleaned up")
+
+    log, task = [], asyncio.create_task(work())
+    await asyncio.sleep(0)
+    await lua.run(IN_A_CANCELLED_BLOCK % "start(); log 'on'", lambda: task, log.append)
+    assert log == ["cleaned up", "ended"]
+
+
+async def test_a_cancelled_loop_over_finished_work_is_stopped(lua):
+    loop, log, reports = asyncio.get_running_loop(), [], []
+    future = loop.create_future()
+    future.set_result(None)
+    loop.set_exception_handler(lambda _, report: reports.append(report["exception"]))
+    await lua.run(IN_A_CANCELLED_BLOCK % "while true do start() end", lambda: future, log.append)
+    assert log == ["ended"]
+    assert ["a loop swallowed" in str(each) for each in reports] == [True]

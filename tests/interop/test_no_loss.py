@@ -270,6 +270,8 @@ class Run:
         if self.errors:  # a Lua task's failure is reported once nobody can join it any more
             for lua in self.luas:
                 await lua({}, ["collect"])
+                for _ in range(5):  # that call needs no turn of the loop, but the report does
+                    await asyncio.sleep(0)
         return was_cancelled
 
     def check(self):

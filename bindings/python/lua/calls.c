@@ -86,7 +86,7 @@ static void await_result(lua_State *L, PyObject *awaitable, PyObject *context, o
     out->action = AWAIT;
     wk_status status = wk_lua_can_wait(L);
     if (status == WK_E_CANCELLED) {
-        /* wk_lua_await drops it, which stops any work that the call has begun. */
+        /* wk_lua_await cancels it, and waits for any work that the call has begun. */
         out->future = wkpl_python->future(awaitable, context, WK_PYTHON_WRAP);
         return;
     }

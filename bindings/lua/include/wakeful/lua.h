@@ -235,8 +235,9 @@ WK_API void wk_lua_allow_waits(lua_State *L);
 WK_API wk_status wk_lua_can_wait(lua_State *L);
 
 /* `return wk_lua_await(L, future, finish);` takes the future and waits as a wk_lua_function does.
- * If no wait can begin, it drops the future and raises the reason. `finish` may be NULL, and cannot
- * rely on upvalues. */
+ * If no wait can begin, it drops the future and raises the reason. In a cancelled block, a future
+ * with a `cancel` slot is instead cancelled and polled to its end, so that work which you have
+ * begun keeps its result. `finish` may be NULL, and cannot rely on upvalues. */
 WK_API int wk_lua_await(lua_State *L, wk_future future,
                         int (*finish)(lua_State *L, const wk_value *result));
 

@@ -89,7 +89,8 @@ static int finish_host_wait(lua_State *L, wk_status status, wk_value *result) {
 
 static int wait_for_host(lua_State *L, wkl_task *task, wk_future future, host_finish finish) {
     *(host_finish *)wkl_scratch_for(L, task, future) = finish;
-    return wkl_wait_for(L, task, future, finish_host_wait, WKL_WAIT_EXTERNAL | WKL_WAIT_METERED);
+    return wkl_wait_for(L, task, future, finish_host_wait,
+                        WKL_WAIT_EXTERNAL | WKL_WAIT_METERED | WKL_WAIT_BEGUN);
 }
 
 wk_status wk_lua_can_wait(lua_State *L) {

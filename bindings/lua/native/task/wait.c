@@ -256,14 +256,28 @@ int wkl_yield(lua_State *L, wkl_task *task) {
     return begin(L, task, WKL_PHASE_YIELDING);
 }
 
+/* A wait that begins in a cancelled block. Work that is under way is cancelled and waited for, and
+ * may yet give its result. */
+static WKL_COLD int wait_cancelled(lua_State *L, wkl_task *task, wkl_finish finish) {
+    wkl_wait *wait = &task->wait;
+    if (!(wait->flags & WKL_WAIT_BEGUN) || !wk_future_cancel(wait->future)) {
+        drop_future(wait);
+        return wkl_yield(L, task);
+    }
+    prepare(L, task);
+    wait->finish = finish;
+    wk_yield(task->cx);
+    return begin(L, task, WKL_PHASE_DRAINING);
+}
+
 int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish finish, uint8_t flags) {
     wkl_wait *wait = &task->wait;
     wait->flags = flags;
     wait->future = future;
     if (must_cancel(task)) {
-        drop_future(wait);
-        return wkl_yield(L, task);
+        return wait_cancelled(L, task, finish);
     }
+    wait->flags &= ~WKL_WAIT_BEGUN;
     if (WKL_KNOWS_YIELDABLE && poll_future(task)) {
         bool needs_pass = is_bare(wait);
         wait->flags = 0;
@@ -307,8 +321,12 @@ int wkl_ready_resume(wkl_task *task) {
 static int end_wait(lua_State *L, wkl_task *task) {
     wkl_wait *wait = &task->wait;
     wkl_wait_phase phase = wait->phase;
+    bool began_cancelled = wait->flags & WKL_WAIT_BEGUN;
     wkl_wait_clear(task);
     if (wkl_likely(phase == WKL_PHASE_DONE)) {
+        if (wkl_unlikely(began_cancelled)) {
+            wkl_count_cancellation(task, L); /* or a loop of such waits would never end */
+        }
         return wait->finish != NULL ? wait->finish(L, wait->status, &wait->result) : 0;
     }
     if (phase == WKL_PHASE_CANCELLED) {

@@ -24,7 +24,8 @@ enum {
     WKL_WAIT_IMMUNE = 2,   /* a cancellation does not end it */
     WKL_WAIT_METERED = 4,  /* the future may not know of the coop budget, so spend it here */
     WKL_WAIT_BARE = 8,     /* see wait.c; `finish` must return a number or boolean as it is */
-    WKL_WAIT_PASSIVE = 16  /* its end has no effect, as that of a sleep */
+    WKL_WAIT_PASSIVE = 16, /* its end has no effect, as that of a sleep */
+    WKL_WAIT_BEGUN = 32    /* the future may stand for work that began before its first poll */
 };
 
 typedef enum wkl_wait_phase {
