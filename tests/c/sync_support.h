@@ -4,7 +4,9 @@
 
 #include "support/support.h"
 
-/* A future that is polled by hand. It must not move once it has been polled. */
+#include <sched.h>
+
+/* A future that is polled by hand. */
 typedef struct manual {
     wk_future future;
     counting_waker waker;
@@ -24,7 +26,10 @@ static inline wk_status step(manual *self) {
 static inline void discard(manual *self) {
     wk_future_drop(&self->future);
     wk_value_drop(&self->value);
-    assert_int_equal(self->waker.clones, 0);
+    /* Another thread may be in the middle of a wake. A leaked clone fails by the time limit. */
+    while (clones_of(&self->waker) != 0) {
+        sched_yield();
+    }
 }
 
 /* Takes `future`, and has it wait. */

@@ -32,7 +32,7 @@ static void each_subscriber_sees_what_was_sent_after_it_came(void **state) {
     manual waiter;
     begin(&waiter, wk_subscriber_recv(late));
     announce(broadcast, 2);
-    assert_int_equal(waiter.waker.wakes, 1);
+    assert_int_equal(wakes_of(&waiter.waker), 1);
     discard(&waiter);
     wk_broadcast_release(broadcast);
     expect_next(early, 1);
@@ -73,7 +73,7 @@ static void a_receive_whose_value_was_taken_waits_for_the_next(void **state) {
     wk_subscriber_free(subscriber);
     assert_status(step(&waiter), WK_E_AGAIN);
     announce(broadcast, 2);
-    assert_int_equal(waiter.waker.wakes, 2);
+    assert_int_equal(wakes_of(&waiter.waker), 2);
     assert_ok(step(&waiter));
     assert_integer(waiter.value, 2);
     wk_broadcast_release(broadcast);

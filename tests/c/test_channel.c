@@ -79,9 +79,9 @@ static void receivers_are_served_in_order_and_not_overtaken(void **state) {
     for (int index = 0; index < 3; index++) {
         wk_value value;
         assert_status(step(&receivers[2]), WK_E_AGAIN);
-        assert_int_equal(receivers[index].waker.wakes, 0);
+        assert_int_equal(wakes_of(&receivers[index].waker), 0);
         assert_ok(offer(channel, index));
-        assert_int_equal(receivers[index].waker.wakes, 1);
+        assert_int_equal(wakes_of(&receivers[index].waker), 1);
         assert_status(wk_channel_try_recv(channel, &value), WK_E_EMPTY);
         assert_ok(step(&receivers[index]));
         assert_integer(receivers[index].value, index);
@@ -99,7 +99,7 @@ static void a_chosen_receiver_that_is_cancelled_passes_the_value_on(void **state
     begin(&second, wk_channel_recv(channel));
     assert_ok(offer(channel, 5));
     discard(&first);
-    assert_int_equal(second.waker.wakes, 1);
+    assert_int_equal(wakes_of(&second.waker), 1);
     discard(&second);
     expect(channel, 5);
     wk_channel_release(channel);
@@ -116,10 +116,10 @@ static void a_chosen_sender_that_is_cancelled_sends_nothing_and_passes_its_place
     begin(&second, wk_channel_send(channel, wk_integer(2)));
     expect(channel, 1);
     assert_status(offer(channel, 3), WK_E_FULL);
-    assert_int_equal(second.waker.wakes, 0);
+    assert_int_equal(wakes_of(&second.waker), 0);
     discard(&first);
     assert_int_equal(releases, 1);
-    assert_int_equal(second.waker.wakes, 1);
+    assert_int_equal(wakes_of(&second.waker), 1);
     assert_ok(step(&second));
     expect(channel, 2);
     wk_channel_release(channel);
@@ -132,11 +132,11 @@ static void only_the_latest_waker_is_woken(void **state) {
     counting_waker latest = {0};
     begin(&receiver, wk_channel_recv(channel));
     assert_int_equal(poll_once(receiver.future, &latest, &receiver.value), WK_PENDING);
-    assert_int_equal(receiver.waker.clones, 0);
+    assert_int_equal(clones_of(&receiver.waker), 0);
     assert_ok(offer(channel, 1));
-    assert_int_equal(receiver.waker.wakes, 0);
-    assert_int_equal(latest.wakes, 1);
-    assert_int_equal(latest.clones, 0);
+    assert_int_equal(wakes_of(&receiver.waker), 0);
+    assert_int_equal(wakes_of(&latest), 1);
+    assert_int_equal(clones_of(&latest), 0);
     discard(&receiver);
     wk_channel_release(channel);
 }
@@ -154,7 +154,7 @@ static void closing_fails_every_waiting_sender_and_keeps_the_values(void **state
     wk_channel_close(channel);
     assert_true(wk_channel_is_closed(channel));
     for (int index = 0; index < 100; index++) {
-        assert_int_equal(senders[index].waker.wakes, 1);
+        assert_int_equal(wakes_of(&senders[index].waker), 1);
         assert_status(step(&senders[index]), WK_E_CLOSED);
         discard(&senders[index]);
     }
@@ -286,7 +286,7 @@ static void a_channel_that_is_always_ready_yields_when_the_budget_is_spent(void 
     while (wk_channel_poll_send(channel, &waiter, &cx, &value) == WK_OK) {
     }
     assert_int_equal(wk_channel_length(channel), WK_COOP_BUDGET);
-    assert_int_equal(counter.wakes, 1);
+    assert_int_equal(wakes_of(&counter), 1);
     wk_channel_release(channel);
 }
 
@@ -464,7 +464,7 @@ static void senders_fail_once_the_last_receiver_is_gone(void **state) {
     assert_int_equal(releases, 0);
 
     wk_channel_release_receiver(channel);
-    assert_int_equal(waiting.waker.wakes, 1);
+    assert_int_equal(wakes_of(&waiting.waker), 1);
     assert_status(step(&waiting), WK_E_CLOSED);
     assert_int_equal(releases, 1);
     wk_value late = wk_integer(3);

@@ -9,13 +9,13 @@ static void an_atomic_waker_wakes_its_latest_waker_once(void **state) {
     wk_atomic_waker_register(&slot, counting_waker_borrow(&first));
     wk_atomic_waker_register(&slot, counting_waker_borrow(&second));
     wk_atomic_waker_register(&slot, counting_waker_borrow(&second));
-    assert_int_equal(first.clones, 0);
-    assert_int_equal(second.clones, 1);
+    assert_int_equal(clones_of(&first), 0);
+    assert_int_equal(clones_of(&second), 1);
     wk_atomic_waker_wake(&slot);
     wk_atomic_waker_wake(&slot);
-    assert_int_equal(first.wakes, 0);
-    assert_int_equal(second.wakes, 1);
-    assert_int_equal(second.clones, 0);
+    assert_int_equal(wakes_of(&first), 0);
+    assert_int_equal(wakes_of(&second), 1);
+    assert_int_equal(clones_of(&second), 0);
 }
 
 static void clearing_an_atomic_waker_does_not_wake(void **state) {
@@ -24,8 +24,8 @@ static void clearing_an_atomic_waker_does_not_wake(void **state) {
     wk_atomic_waker slot = {0};
     wk_atomic_waker_register(&slot, counting_waker_borrow(&counter));
     wk_atomic_waker_clear(&slot);
-    assert_int_equal(counter.wakes, 0);
-    assert_int_equal(counter.clones, 0);
+    assert_int_equal(wakes_of(&counter), 0);
+    assert_int_equal(clones_of(&counter), 0);
 }
 
 static void a_yield_under_a_foreign_executor_wakes_at_once(void **state) {
@@ -34,7 +34,7 @@ static void a_yield_under_a_foreign_executor_wakes_at_once(void **state) {
     wk_value out;
     wk_future future = wk_yield_now();
     assert_int_equal(poll_once(future, &counter, &out), WK_PENDING);
-    assert_int_equal(counter.wakes, 1);
+    assert_int_equal(wakes_of(&counter), 1);
     assert_int_equal(poll_once(future, &counter, &out), WK_READY);
     wk_future_drop(&future);
 }

@@ -187,7 +187,7 @@ static void accept_backs_off_while_there_are_no_fds(void **state) {
     manual accepting;
     begin(&accepting, wk_listener_accept(self.listener));
     turn();
-    int wakes_without_time = accepting.waker.wakes;
+    int wakes_without_time = wakes_of(&accepting.waker);
     uint64_t timers = timer_count();
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
     assert_int_equal(wakes_without_time, 0);

@@ -315,7 +315,7 @@ static void a_short_read_is_not_followed_by_a_call_that_would_block(void **state
     assert_ok(wk_stream_poll_write(ends.far, &cx, "two", 3, &count));
     assert_status(wk_stream_poll_read(ends.near, &cx, buffer, sizeof buffer, &count), WK_E_AGAIN);
     turn();
-    assert_int_equal(waker.wakes, 1);
+    assert_int_equal(wakes_of(&waker), 1);
     assert_ok(wk_stream_poll_read(ends.near, &cx, buffer, sizeof buffer, &count));
     assert_memory_equal(buffer, "two", 3);
     release_pair(ends);
@@ -344,7 +344,7 @@ static void reads_and_writes_honour_the_coop_budget(void **state) {
         wk_value_drop(&result);
         wk_future_drop(&futures[i]);
     }
-    assert_int_equal(waker.wakes, 3);
+    assert_int_equal(wakes_of(&waker), 3);
     release_pair(ends);
 }
 

@@ -44,7 +44,7 @@ static void a_wake_polls_only_its_own_child(void **state) {
     begin(&all, join_a_crowd(children));
     for (int index = 0; index < CROWD; index++) {
         probe_release(&children[index]);
-        assert_int_equal(all.waker.wakes, index + 1);
+        assert_int_equal(wakes_of(&all.waker), index + 1);
         assert_status(step(&all), index < CROWD - 1 ? WK_E_AGAIN : WK_OK);
         assert_int_equal(children[index].polls, 2);
     }
@@ -101,7 +101,7 @@ static void a_childs_waker_may_outlive_the_join(void **state) {
     discard(&all);
     wk_waker_wake(kept);
     wk_waker_drop(kept);
-    assert_int_equal(all.waker.wakes, 0);
+    assert_int_equal(wakes_of(&all.waker), 0);
 }
 
 static void a_child_that_always_wakes_itself_does_not_hold_the_thread(void **state) {
@@ -109,7 +109,7 @@ static void a_child_that_always_wakes_itself_does_not_hold_the_thread(void **sta
     probe restless = {.yields = -1};
     manual all;
     begin(&all, wk_join_all((wk_future[]){probe_future(&restless)}, 1));
-    assert_true(all.waker.wakes > 0);
+    assert_true(wakes_of(&all.waker) > 0);
     discard(&all);
 }
 

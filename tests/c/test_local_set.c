@@ -40,7 +40,7 @@ static void any_executor_can_poll_a_set_and_a_poll_runs_61_tasks(void **state) {
     assert_int_equal(poll_once(future, &executor, &out), WK_PENDING);
     assert_int_equal(tasks[60].polls, 1);
     assert_int_equal(tasks[61].polls, 0);
-    assert_int_equal(executor.wakes, 1);
+    assert_int_equal(wakes_of(&executor), 1);
     assert_int_equal(poll_once(future, &executor, &out), WK_READY);
     wk_future_drop(&future);
     wk_local_set_free(set);
@@ -56,14 +56,14 @@ static void a_spawn_or_a_wake_under_an_enter_guard_wakes_an_idle_set(void **stat
     wk_future future = wk_local_set_join(set);
     wk_value out;
     assert_int_equal(poll_once(future, &executor, &out), WK_PENDING);
-    assert_int_equal(executor.wakes, 0);
+    assert_int_equal(wakes_of(&executor), 0);
 
     wk_local_set *previous = wk_local_set_enter(set);
     assert_ok(wk_spawn_local(probe_future(&late), NULL));
-    assert_int_equal(executor.wakes, 1);
+    assert_int_equal(wakes_of(&executor), 1);
     assert_int_equal(poll_once(future, &executor, &out), WK_PENDING);
     probe_release(&waiter);
-    assert_int_equal(executor.wakes, 2);
+    assert_int_equal(wakes_of(&executor), 2);
     wk_local_set_leave(previous);
 
     assert_null(wk_local_set_current());

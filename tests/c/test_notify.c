@@ -26,10 +26,10 @@ static void a_notification_goes_to_the_oldest_waiter_that_stays(void **state) {
         begin(&waiters[index], wk_notify_wait(notify));
     }
     wk_notify_one(notify);
-    assert_int_equal(waiters[0].waker.wakes, 1);
+    assert_int_equal(wakes_of(&waiters[0].waker), 1);
     assert_status(step(&waiters[1]), WK_E_AGAIN);
     discard(&waiters[0]);
-    assert_int_equal(waiters[1].waker.wakes, 1);
+    assert_int_equal(wakes_of(&waiters[1].waker), 1);
     assert_status(step(&waiters[2]), WK_E_AGAIN);
     discard(&waiters[2]);
     discard(&waiters[1]);
@@ -48,7 +48,7 @@ static void notifying_all_ends_the_waits_that_have_begun_and_leaves_no_permit(vo
     begin(&cancelled, wk_notify_wait(notify));
     wk_notify_all(notify);
     discard(&cancelled);
-    assert_int_equal(polled.waker.wakes, 1);
+    assert_int_equal(wakes_of(&polled.waker), 1);
     assert_ok(step(&polled));
     assert_ok(step(&unpolled));
     begin(&later, wk_notify_wait(notify));

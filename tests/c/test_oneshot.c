@@ -19,7 +19,7 @@ static void the_receiver_gets_the_first_value_that_may_be_sent(void **state) {
     assert_status(wk_oneshot_send(sender, &values[2]), WK_E_CLOSED);
     assert_int_equal(releases, 0);
     wk_oneshot_free(sender);
-    assert_int_equal(receiver.waker.wakes, 1);
+    assert_int_equal(wakes_of(&receiver.waker), 1);
     assert_ok(step(&receiver));
     assert_integer(receiver.value, 1);
 }
@@ -38,7 +38,7 @@ static void a_sender_that_is_freed_unused_closes_the_receiver(void **state) {
     (void)state;
     manual receiver;
     wk_oneshot_free(open_and_wait(&receiver));
-    assert_int_equal(receiver.waker.wakes, 1);
+    assert_int_equal(wakes_of(&receiver.waker), 1);
     assert_status(step(&receiver), WK_E_CLOSED);
 }
 
@@ -49,7 +49,7 @@ static void the_sender_hears_when_the_receiver_goes(void **state) {
     counting_waker counter = {0};
     assert_false(wk_oneshot_is_abandoned(sender, counting_waker_borrow(&counter)));
     discard(&receiver);
-    assert_int_equal(counter.wakes, 1);
+    assert_int_equal(wakes_of(&counter), 1);
     assert_true(wk_oneshot_is_abandoned(sender, (wk_waker){0}));
     wk_value value = wk_integer(1);
     assert_status(wk_oneshot_send(sender, &value), WK_E_CLOSED);

@@ -112,10 +112,10 @@ static void check_directions(pair *self) {
     assert_status(wk_io_poll(self->io, WK_READABLE, counting_waker_borrow(&reader)), WK_E_AGAIN);
     assert_status(wk_io_poll(self->io, WK_WRITABLE, counting_waker_borrow(&writer)), WK_E_AGAIN);
     run_turns(self->runtime, 2);
-    assert_int_equal(reader.wakes, 0);
-    assert_int_equal(writer.wakes, 1);
+    assert_int_equal(wakes_of(&reader), 0);
+    assert_int_equal(wakes_of(&writer), 1);
     wk_io_forget(self->io, WK_READABLE);
-    assert_int_equal(reader.clones, 0);
+    assert_int_equal(clones_of(&reader), 0);
     assert_status(wk_io_poll(self->io, WK_READABLE | WK_WRITABLE, (wk_waker){0}), WK_E_INVALID);
 }
 
@@ -180,7 +180,7 @@ static void check_other_thread(pair *self) {
     assert_status(wk_io_poll(self->io, WK_READABLE, counting_waker_borrow(&reader)), WK_E_AGAIN);
     assert_ok(wk_runtime_shutdown(self->runtime, 0, 0));
     assert_status(blocker_join(&driver), WK_E_CLOSED);
-    assert_int_equal(reader.wakes, 1);
+    assert_int_equal(wakes_of(&reader), 1);
     assert_status(wk_block_on(readable(self->io), NULL), WK_E_CLOSED);
 }
 

@@ -64,10 +64,10 @@ static void a_waiter_that_leaves_passes_its_turn_on(void **state) {
     begin(&first, wk_core_reserve(NULL));
     begin(&second, wk_core_reserve(NULL));
     let_go(&other);
-    assert_int_equal(first.waker.wakes, 1);
-    assert_int_equal(second.waker.wakes, 0);
+    assert_int_equal(wakes_of(&first.waker), 1);
+    assert_int_equal(wakes_of(&second.waker), 0);
     discard(&first);
-    assert_int_equal(second.waker.wakes, 1);
+    assert_int_equal(wakes_of(&second.waker), 1);
     assert_ok(step(&second));
     assert_true(wk_handle_holds_core(NULL));
     wk_core_unreserve(NULL);

@@ -29,7 +29,7 @@ static void a_guard_returns_its_permits_and_keeps_the_semaphore(void **state) {
     begin(&waiter, wk_semaphore_acquire(semaphore, 3));
     wk_semaphore_release(semaphore);
     wk_value_drop(&guard);
-    assert_int_equal(waiter.waker.wakes, 1);
+    assert_int_equal(wakes_of(&waiter.waker), 1);
     assert_ok(step(&waiter));
     discard(&waiter);
 }
@@ -45,7 +45,7 @@ static void a_large_request_holds_up_later_ones_until_it_is_cancelled(void **sta
     assert_status(wk_semaphore_try_take(semaphore, 1), WK_E_BUSY);
     discard(&large);
     for (int index = 0; index < 2; index++) {
-        assert_int_equal(small[index].waker.wakes, 1);
+        assert_int_equal(wakes_of(&small[index].waker), 1);
         assert_ok(step(&small[index]));
         discard(&small[index]);
     }
@@ -63,7 +63,7 @@ static void closing_fails_the_waiters_and_loses_no_permit(void **state) {
     assert_ok(wk_semaphore_give(semaphore, 1));
     wk_semaphore_close(semaphore);
     assert_true(wk_semaphore_is_closed(semaphore));
-    assert_int_equal(waiting.waker.wakes, 1);
+    assert_int_equal(wakes_of(&waiting.waker), 1);
     assert_status(step(&chosen), WK_E_CLOSED);
     assert_status(step(&waiting), WK_E_CLOSED);
     assert_status(wk_semaphore_try_take(semaphore, 1), WK_E_CLOSED);
@@ -85,7 +85,7 @@ static void a_lock_goes_to_the_oldest_waiter_that_stays(void **state) {
     assert_status(wk_mutex_try_lock(mutex, &guard), WK_E_BUSY);
     assert_status(step(&second), WK_E_AGAIN);
     discard(&first);
-    assert_int_equal(second.waker.wakes, 1);
+    assert_int_equal(wakes_of(&second.waker), 1);
     assert_ok(step(&second));
     assert_true(wk_mutex_is_locked(mutex));
     discard(&second);

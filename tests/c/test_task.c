@@ -185,7 +185,7 @@ static void dropping_a_join_future_detaches_and_dropping_an_owned_one_aborts(voi
     wk_future_drop(&detaching);
     wk_future_drop(&owning);
     run_turns(runtime, 1);
-    assert_int_equal(joiner.clones, 0);
+    assert_int_equal(clones_of(&joiner), 0);
     assert_int_equal(tasks[0].drops, 0);
     assert_int_equal(tasks[1].drops, 1);
     wk_runtime_free(runtime);

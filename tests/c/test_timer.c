@@ -83,11 +83,11 @@ static void a_timer_can_be_reset_either_way_and_after_it_fired(void **state) {
         wk_timer_reset(timer, wk_deadline(handle, DAY));
         assert_ok(wk_clock_advance(handle, WK_SECOND));
         run_turns(runtime, 1);
-        assert_int_equal(counter.wakes, round - 1);
+        assert_int_equal(wakes_of(&counter), round - 1);
 
         wk_timer_reset(timer, wk_now(handle));
         run_turns(runtime, 1);
-        assert_int_equal(counter.wakes, round);
+        assert_int_equal(wakes_of(&counter), round);
         assert_ok(wk_timer_poll(timer, waker));
         wk_timer_reset(timer, wk_deadline(handle, WK_SECOND));
     }
@@ -119,7 +119,7 @@ static void shutdown_wakes_a_timer_that_then_outlives_the_runtime(void **state) 
     run_turns(runtime, 1);
     assert_int_equal(poll_once(sleeps[1], &counter, &out), WK_PENDING);
     wk_runtime_free(runtime);
-    assert_int_equal(counter.wakes, 2);
+    assert_int_equal(wakes_of(&counter), 2);
     assert_status(wk_block_on(sleeps[0], NULL), WK_E_CLOSED);
     assert_status(wk_block_on(sleeps[1], NULL), WK_E_CLOSED);
 }
