@@ -214,6 +214,36 @@ describe("work that was cut short", function()
     end)
   end)
 
+  for name, dismiss in pairs({
+    itself = function(scope)
+      scope:cancel()
+    end,
+    ["its child"] = function(_, child)
+      child:cancel()
+    end,
+  }) do
+    it("keeps the results of a scope that begins cancelled and cancels " .. name, function()
+      run_paused(function()
+        local channel, received = wk.channel(3), {}
+        for message = 1, 3 do
+          channel:send(message)
+        end
+        assert.equal("timeout", kind_of(wk.timeout, 1, function()
+          wk.shield(wk.sleep, 2)
+          for index = 1, 3 do
+            received[index] = wk.timeout(nil, wk.scope, function(scope)
+              local child = scope:spawn(forever)
+              local message = wk.shield(channel.recv, channel)
+              dismiss(scope, child)
+              return message
+            end)
+          end
+        end))
+        assert.same({ { 1 }, 2 }, { received, channel:recv() })
+      end)
+    end)
+  end
+
   it("does not hold up a timeout around the join of a cancelled task", function()
     run_paused(function(elapsed)
       wk.scope(function(scope)

@@ -48,6 +48,10 @@ static int enter_shield(lua_State *L) {
 static int enter_scope(lua_State *L) {
     wkl_check_callable(L, 1);
     wkl_task *task = wkl_waiting_task(L);
+    if (wkl_is_overdue(task->blocks.innermost)) {
+        wkl_count_cancellation(task, L);
+        return wkl_deliver_cancellation(task, L);
+    }
     wkl_scope **object = wkl_new(L, &scope_class);
     wkl_anchors_reserve(&task->state->anchors, L, 1); /* so that nothing raises inside the block */
     wkl_scope *scope = (wkl_scope *)enter(L, task, WKL_BLOCK_SCOPE);
@@ -90,11 +94,15 @@ static int leave(lua_State *L) {
     bool is_timeout = block->kind == WKL_BLOCK_TIMEOUT;
     bool is_dismissed = block->is_dismissed;
     bool has_returned = lua_toboolean(L, 2);
-    bool has_failed = block->kind == WKL_BLOCK_SCOPE && ((wkl_scope *)block)->has_failed;
+    const wkl_scope *scope = block->kind == WKL_BLOCK_SCOPE ? (wkl_scope *)block : NULL;
+    bool has_failed = scope != NULL && scope->has_failed;
     bool was_cut_short = !has_failed && ended_by_cancellation(block, L);
     /* A raise that is only passing through was counted where it began. */
-    bool is_new_raise = has_failed ? ((wkl_scope *)block)->began_cancelled
-                                   : was_cut_short && has_returned && !is_dismissed;
+    bool is_new_raise =
+        has_failed ? scope->began_cancelled : was_cut_short && has_returned && !is_dismissed;
+    if (scope != NULL && scope->began_cancelled && scope->has_dismissed) {
+        wkl_mark_overdue(block->outer);
+    }
     if (block->was_delivered && !is_dismissed) {
         wkl_mark_delivered(block->outer);
     }
@@ -236,7 +244,7 @@ static int scope_spawn(lua_State *L) {
 static int scope_cancel(lua_State *L) {
     wkl_scope **object = wkl_check(L, 1, &scope_class);
     if (*object != NULL) {
-        (*object)->block.is_dismissed |= wkl_may_dismiss((*object)->block.task->state, *object);
+        (*object)->block.is_dismissed |= wkl_dismiss((*object)->block.task->state, *object);
         wkl_cancel(&(*object)->block);
     }
     return 0;

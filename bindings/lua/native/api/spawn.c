@@ -208,11 +208,11 @@ static int cancel(lua_State *L) {
     wkl_task *task = object->task;
     if (task != NULL) {
         task->blocks.root.is_dismissed |=
-            task->blocks.scope != NULL && wkl_may_dismiss(state, task->blocks.scope);
+            task->blocks.scope != NULL && wkl_dismiss(state, task->blocks.scope);
         wkl_cancel(&task->blocks.root);
     } else if (object->status == WKL_CANCELLED && object->cancelled_by != 0) {
         wkl_scope *scope = (wkl_scope *)wkl_find_block(state->running, object->cancelled_by);
-        if (scope != NULL && wkl_may_dismiss(state, scope)) {
+        if (scope != NULL && wkl_dismiss(state, scope)) {
             scope->cancelled_children--;
             object->cancelled_by = 0;
         }

@@ -243,7 +243,7 @@ bool wkl_is_handling_cancellation(const wkl_state *state, const wkl_block *outer
     return block != NULL && block->was_delivered;
 }
 
-bool wkl_may_dismiss(const wkl_state *state, const wkl_scope *scope) {
+static bool may_dismiss(const wkl_state *state, const wkl_scope *scope) {
     if (!scope->block.is_cancelled) {
         return true;
     }
@@ -251,8 +251,26 @@ bool wkl_may_dismiss(const wkl_state *state, const wkl_scope *scope) {
     while (insider != NULL && insider != scope->block.task) {
         insider = insider->blocks.scope != NULL ? insider->blocks.scope->block.task : NULL;
     }
-    return insider != NULL && !scope->began_cancelled &&
-           !wkl_is_handling_cancellation(state, &scope->block);
+    return insider != NULL && !wkl_is_handling_cancellation(state, &scope->block);
+}
+
+bool wkl_dismiss(const wkl_state *state, wkl_scope *scope) {
+    bool is_dismissal = may_dismiss(state, scope);
+    scope->has_dismissed |= is_dismissal;
+    return is_dismissal;
+}
+
+void wkl_mark_overdue(wkl_block *block) {
+    for (; block != NULL && block->is_cancelled; block = block->outer) {
+        block->is_overdue = true;
+    }
+}
+
+bool wkl_is_overdue(const wkl_block *block) {
+    while (block != NULL && block->is_cancelled && !block->is_overdue) {
+        block = block->outer;
+    }
+    return block != NULL && block->is_cancelled;
 }
 
 wkl_block *wkl_find_block(const wkl_task *task, uint64_t id) {

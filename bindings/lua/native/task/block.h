@@ -32,6 +32,7 @@ typedef struct wkl_block {
     bool is_forced : 1;     /* it or an outer block is past its grace, so shields no longer hold */
     bool was_delivered : 1; /* a cancellation was raised in it */
     bool is_dismissed : 1;  /* the script cancelled it as no longer needed, so no work is lost */
+    bool is_overdue : 1;    /* see wkl_mark_overdue */
 } wkl_block;
 
 /* A block of kind WKL_BLOCK_TIMEOUT. */
@@ -50,6 +51,7 @@ typedef struct wkl_scope {
     wkl_anchor failure;        /* the first */
     size_t cancelled_children; /* ended by its cancellation, although still needed */
     bool began_cancelled;
+    bool has_dismissed; /* itself or a child */
     bool is_joining;
     bool has_failed;     /* join_children has returned its failure */
     bool has_lost_child; /* to a lack of memory, which left no failure to raise */
@@ -108,8 +110,14 @@ void wkl_mark_delivered(wkl_block *block);
 bool wkl_is_handling_cancellation(const wkl_state *state, const wkl_block *outermost);
 
 /* A script that cancels a scope or a child has what it wanted from it, and a cancellation from
- * outside must not take that away. That does not hold if it only reacts to such a cancellation. */
-bool wkl_may_dismiss(const wkl_state *state, const wkl_scope *scope);
+ * outside must not take that away. Returns false if it only reacts to such a cancellation. */
+bool wkl_dismiss(const wkl_state *state, wkl_scope *scope);
+
+/* A scope that begins in a cancelled block can dismiss its children and return, with no wait that
+ * raises. It then marks the cancelled blocks around it, in which the next scope raises before it
+ * does anything. So its results are kept, and a loop of such scopes still ends. */
+void wkl_mark_overdue(wkl_block *block);
+bool wkl_is_overdue(const wkl_block *block);
 
 /* Pops the failure of a scope's body or child, and cancels the scope. Returns false, and leaves the
  * failure, if the scope has a different one already. May raise. */
