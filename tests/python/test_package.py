@@ -37,6 +37,34 @@ def test_every_public_name_has_a_docstring():
     assert [name for name in wakeful.__all__ if not getattr(wakeful, name).__doc__] == []
 
 
+def test_parts_that_a_program_does_not_use_are_not_imported():
+    source = """
+import sys, wakeful
+wakeful.run(wakeful.sleep(0))
+assert not {"wakeful._files", "wakeful._pool", "wakeful._runtime"} & set(sys.modules)
+assert {*wakeful.__all__, "open"} <= set(dir(wakeful))
+assert not hasattr(wakeful, "absent")
+from wakeful import *
+assert wakeful.open is sys.modules["wakeful._files"].open is not open
+assert LocalPool is sys.modules["wakeful._pool"].LocalPool
+"""
+    result = python("-c", source)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_dumps_and_metrics_import_nothing_when_they_are_first_used():
+    source = """
+import sys, wakeful
+async def main():
+    before = set(sys.modules)
+    wakeful.dump(), wakeful.dump_tasks(), wakeful.metrics()
+    print(set(sys.modules) - before)
+wakeful.run(main())
+"""
+    result = python("-c", source)
+    assert (result.stdout, result.stderr) == ("set()\n", "")
+
+
 def test_the_version_is_the_projects():
     settings = tomllib.loads((manual.PROJECT / "pyproject.toml").read_text())
     assert wakeful.__version__ == settings["project"]["version"]

@@ -22,6 +22,12 @@ WKPY_PARTS(WKPY_DECLARE_PART)
     Py_STRINGIFY(WK_VERSION_MAJOR) "." Py_STRINGIFY(WK_VERSION_MINOR) "." Py_STRINGIFY(            \
         WK_VERSION_PATCH)
 
+#ifdef Py_GIL_DISABLED
+#define IS_FREE_THREADED Py_True
+#else
+#define IS_FREE_THREADED Py_False
+#endif
+
 static const char module_name[] = "wakeful._native";
 
 static int check_library(void) {
@@ -86,7 +92,8 @@ static int start_state(PyObject *module) {
     wkpy->keywords.context = Py_BuildValue("(N)", PyUnicode_InternFromString("context"));
     wkpy->keywords.message = Py_BuildValue("(N)", PyUnicode_InternFromString("msg"));
     wkpy->keywords.loop = Py_BuildValue("(N)", PyUnicode_InternFromString("loop"));
-    if (PyErr_Occurred() || PyModule_AddStringConstant(module, "VERSION", VERSION_TEXT) < 0) {
+    if (PyErr_Occurred() || PyModule_AddStringConstant(module, "VERSION", VERSION_TEXT) < 0 ||
+        PyModule_AddObjectRef(module, "IS_FREE_THREADED", IS_FREE_THREADED) < 0) {
         return -1;
     }
     return PyModule_AddFunctions(module, functions);

@@ -9,7 +9,9 @@ from pathlib import Path
 from types import ModuleType
 
 from wakeful import _launcher
-from wakeful._cpython import run_module_as_main
+from wakeful._cpython import main_module_runner
+
+run_module_as_main = main_module_runner()
 
 
 def run_path(path: Path, module: ModuleType) -> None:

@@ -6,13 +6,13 @@ subclass. The extension's counterpart is native/cpython.
 
 import _asyncio
 import asyncio
-import runpy
 import sys
-import sysconfig
 import threading
 from asyncio import base_events, constants, format_helpers, streams
 from types import FunctionType
 from typing import Any
+
+from wakeful._native import IS_FREE_THREADED
 
 
 def _private(module: object, name: str) -> Any:
@@ -32,9 +32,6 @@ _format_callback = _private(format_helpers, "_format_callback_source")
 
 # How concurrent.futures ends its idle threads. atexit's handlers run only after those are joined.
 before_threads_are_joined = _private(threading, "_register_atexit")
-
-# What `python -m` calls. The public functions would not run a module in `__main__`.
-run_module_as_main = _private(runpy, "_run_module_as_main")
 
 _private(_asyncio.Task, "_fut_waiter")
 _private(_asyncio.Task, "_callbacks")
@@ -62,7 +59,14 @@ def _stream_methods() -> dict[str, Any]:
 
 # Without a GIL the shortcuts would cost more than they save: to give a reader their class, CPython
 # stops every thread.
-STREAM_METHODS = {} if sysconfig.get_config_var("Py_GIL_DISABLED") else _stream_methods()
+STREAM_METHODS = {} if IS_FREE_THREADED else _stream_methods()
+
+
+def main_module_runner() -> Any:
+    """What `python -m` calls. The public functions would not run a module in `__main__`."""
+    import runpy  # only the launcher needs it
+
+    return _private(runpy, "_run_module_as_main")
 
 
 def describe_callback(handle: Any, debug: bool) -> Any:

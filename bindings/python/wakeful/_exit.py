@@ -6,7 +6,7 @@ import time
 
 from wakeful import _native, _registry
 from wakeful._local_set import this_thread
-from wakeful._pool import open_pools
+from wakeful._registry import open_pools
 
 _POLL_INTERVAL = 0.005
 

@@ -353,6 +353,7 @@ CLOCK_PAUSED: int
 CLOCK_REAL: int
 MAX_WORKERS: int
 VERSION: str
+IS_FREE_THREADED: bool
 _C_API: object
 
 def register(callbacks: dict[str, object], /) -> None: ...

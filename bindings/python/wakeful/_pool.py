@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, Self, TypeVar, overload
 from wakeful._local import Local
 from wakeful._local_set import LocalSet, check_close, check_grace
 from wakeful._native import MAX_WORKERS, Pool, spawn_blocking
+from wakeful._registry import open_pools
 from wakeful._runtime import Runtime
 
 T = TypeVar("T")
@@ -19,9 +20,6 @@ P = ParamSpec("P")
 
 # How long one wait for the workers lasts, in seconds. Ctrl-C is seen between two.
 _JOIN_SLICE = 0.1
-
-# Like a thread, a pool runs on while nobody refers to it.
-open_pools: set["LocalPool"] = set()
 
 
 def _work(

@@ -1,4 +1,4 @@
-"""The loops that Wakeful knows of, and the tools that are told of each new one.
+"""The loops and pools that Wakeful knows of, and the tools that are told of each new loop.
 
 Any thread may use this without a lock. A tool may hear of a loop twice, but never misses one.
 """
@@ -6,9 +6,12 @@ Any thread may use this without a lock. A tool may hear of a loop twice, but nev
 import asyncio
 import threading
 import weakref
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from wakeful._native import ClosedError
+
+if TYPE_CHECKING:
+    from wakeful._pool import LocalPool
 
 
 class Tool(Protocol):
@@ -18,6 +21,9 @@ class Tool(Protocol):
 # By the id of the loop, with the thread that added it last.
 _loops: dict[int, tuple[weakref.ref[asyncio.AbstractEventLoop], int]] = {}
 _tools: list[Tool] = []
+
+# Like a thread, a pool runs on while nobody refers to it.
+open_pools: set["LocalPool"] = set()
 
 
 def add_loop(loop: asyncio.AbstractEventLoop) -> None:

@@ -8,7 +8,6 @@ import asyncio
 import gc
 import os
 import sys
-import sysconfig
 from operator import attrgetter
 from types import (
     AsyncGeneratorType,
@@ -23,7 +22,7 @@ from types import (
 )
 from typing import Any, NamedTuple
 
-from wakeful._native import with_world_stopped
+from wakeful._native import IS_FREE_THREADED, with_world_stopped
 
 _ASYNCIO = os.path.dirname(asyncio.__file__) + os.sep
 _WAKEFUL = os.path.dirname(__file__) + os.sep
@@ -44,8 +43,6 @@ _DUMP_FILES = tuple(_WAKEFUL + name for name in ("_dump.py", "_stacks.py"))
 _BOUND: tuple[type, ...] = (MethodType, BuiltinMethodType)
 _UNBOUND: tuple[type, ...] = (FunctionType, MethodDescriptorType)
 
-_IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
-
 Place = tuple[str, int, str]
 
 
@@ -58,7 +55,7 @@ class Stack(NamedTuple):
 
 
 def _read(owner: object, name: str) -> Any:
-    if _IS_FREE_THREADED and type(owner) in (
+    if IS_FREE_THREADED and type(owner) in (
         FrameType,
         CoroutineType,
         GeneratorType,
