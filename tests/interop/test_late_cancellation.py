@@ -1,6 +1,7 @@
 """A cancellation that comes after the work has taken effect."""
 
 import asyncio
+import contextlib
 import gc
 import threading
 import weakref
@@ -106,6 +107,27 @@ async def test_a_cancellation_outlasts_a_timeout_that_came_with_it(lua):
     task = asyncio.ensure_future(work())
     assert await ends_cancelled(task)
     assert got == ["value"]
+
+
+@pytest.mark.parametrize("timeout", [asyncio.timeout, wakeful.timeout])
+@pytest.mark.parametrize("is_from_timeout", [False, True])
+async def test_a_later_timeout_does_not_swallow_the_cancellation(lua, timeout, is_from_timeout):
+    async def work():
+        async with timeout(None) as outer:
+            await receive(lua, expire(outer) if is_from_timeout else task.cancel)
+            with contextlib.suppress(TimeoutError):
+                async with timeout(None) as inner:
+                    try:
+                        await forever()
+                    finally:
+                        inner.reschedule(0)
+                        await forever()
+        return "swallowed"
+
+    task = asyncio.ensure_future(work())
+    with pytest.raises(TimeoutError if is_from_timeout else asyncio.CancelledError):
+        await task
+    assert task.cancelling() == (0 if is_from_timeout else 1)
 
 
 async def test_a_task_that_passed_its_cancellation_on_gets_it_back(lua):

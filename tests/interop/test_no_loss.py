@@ -179,6 +179,7 @@ class Run:
         self.numbers = itertools.count(1)
         self.moved = []  # what was put into the inbox or taken from the outbox
         self.kept = []
+        self.was_cancelled = False
         self.errors, self.seen = set(), ""
         self.cleanups, self.c_counts = [], []
 
@@ -241,7 +242,7 @@ class Run:
             if not re.search(r"<error \d+>|the time limit passed", self.seen):
                 raise
         else:
-            if asyncio.current_task().cancelling():
+            if self.was_cancelled:
                 await asyncio.sleep(2 * PATIENCE)  # must raise what was postponed
 
     def move_messages(self):
@@ -257,10 +258,9 @@ class Run:
         loop.set_exception_handler(lambda _, report: self.see(report["exception"]))
         task = asyncio.ensure_future(self.main(program))
         deadline = loop.time() + PATIENCE
-        was_cancelled = False
         for now in itertools.count():
             self.move_messages()
-            was_cancelled |= now == turn and task.cancel()
+            self.was_cancelled |= now == turn and task.cancel()
             await asyncio.sleep(0)
             if task.done():
                 break
@@ -272,7 +272,7 @@ class Run:
                 await lua({}, ["collect"])
                 for _ in range(5):  # that call needs no turn of the loop, but the report does
                     await asyncio.sleep(0)
-        return was_cancelled
+        return self.was_cancelled
 
     def check(self):
         while len(self.outbox):

@@ -108,4 +108,9 @@ typedef struct wkpy_state {
  * never freed. */
 extern wkpy_state *wkpy;
 
+/* Whether any task does: see wakeful/_cancellation.py. */
+static inline bool wkpy_may_owe_cancellation(void) {
+    return PyDict_CheckExact(wkpy->package.debts) && PyDict_GET_SIZE(wkpy->package.debts) > 0;
+}
+
 #endif

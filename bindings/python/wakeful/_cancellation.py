@@ -6,6 +6,10 @@ ends first, the debt passes to the tasks that await it and whose own cancellatio
 
 `Task.cancel` alone cannot do this: it would turn the result of a task that returns into a
 cancellation, and before Python 3.13 it would outlast the timeout.
+
+While a task owes a cancellation, its `cancelling` is shadowed by one that leaves the debt out. A
+timeout that begins then would otherwise take the request for one that had been raised already, and
+swallow it if the two met. The count itself has to stay, to show whether the request is withdrawn.
 """
 
 import asyncio
@@ -36,18 +40,23 @@ class _Debt:
         self.task, self.baselines, self.error = task, baselines, error
         self._awaiters = [awaiter for awaiter in awaiters_of(task) if awaiter in baselines]
         debts[id(task)] = weakref.ref(self)
+        task.cancelling = lambda: min(_requests_of(task), baselines[task])  # type: ignore[method-assign]
         task.get_loop().call_soon(self._after_the_step)
 
     def __del__(self) -> None:
         if (entry := debts.get(id(self.task))) is not None and entry() in (None, self):
-            del debts[id(self.task)]
+            self._clear()
+
+    def _clear(self) -> None:
+        del debts[id(self.task)]
+        del self.task.cancelling
 
     def take(self) -> bool:
         """Clears the debt, and returns whether it was still owed."""
         entry = debts.get(id(self.task))
         if entry is None or entry() is not self:
             return False
-        del debts[id(self.task)]
+        self._clear()
         return self.task.cancelling() > self.baselines[self.task]
 
     def _after_the_step(self) -> None:
@@ -85,8 +94,8 @@ def note_request(task: _Task, message: object) -> None:
     baselines = _requests.setdefault(task, _Baselines())
     reached, seen = [task], {task}
     for each in reached:
-        if each.cancelling() > 0:
-            baselines[each] = 0 if is_final else baselines.get(each, each.cancelling() - 1)
+        if (count := _requests_of(each)) > 0:
+            baselines[each] = 0 if is_final else baselines.get(each, count - 1)
             reached += [awaiter for awaiter in awaiters_of(each) if awaiter not in seen]
             seen.update(reached[len(seen) :])
 
@@ -127,6 +136,11 @@ def cancel_after_result(future: asyncio.Future[Any], depth: float = math.inf) ->
         future.get_loop().call_soon(cancel_after_result, future, len(chain))
     else:
         future.cancel()
+
+
+def _requests_of(task: _Task) -> int:
+    """With those that it owes."""
+    return type(task).cancelling(task)
 
 
 def _current_task() -> _Task | None:

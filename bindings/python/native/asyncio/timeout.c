@@ -115,7 +115,7 @@ static int enter(PyObject *object) {
     }
     self->state = ACTIVE;
     self->task = task;
-    self->cancel_requests = Py_IS_TYPE(task, wkpy->types.task)
+    self->cancel_requests = Py_IS_TYPE(task, wkpy->types.task) && !wkpy_may_owe_cancellation()
                                 ? (long)wkpy_task_state(task)->cancel_requests
                                 : call_for_count(task, wkpy->names.cancelling);
     return self->cancel_requests < 0 && PyErr_Occurred() ? -1 : arm(self);

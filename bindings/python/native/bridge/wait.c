@@ -151,10 +151,6 @@ static wk_poll poll_through_relay(wkpy_wait *self, wk_value *value) {
     return poll;
 }
 
-static bool may_owe_cancellation(void) {
-    return PyDict_CheckExact(wkpy->package.debts) && PyDict_GET_SIZE(wkpy->package.debts) > 0;
-}
-
 /* Stops the wait, before it begins, if its task owes a cancellation. */
 static Py_NO_INLINE int collect_cancellation(wkpy_wait *self) {
     PyObject *owed = PyObject_CallNoArgs(wkpy->package.collect);
@@ -214,7 +210,7 @@ static Py_NO_INLINE wk_poll poll_between_steps(wkpy_wait *self, wk_context *cx, 
 
 static PySendResult poll_once(wkpy_wait *self, PyObject **out) {
     bool runs_tasks = self->kind->runs_tasks && !self->has_started;
-    if (!self->has_started && self->thrown == NULL && may_owe_cancellation() &&
+    if (!self->has_started && self->thrown == NULL && wkpy_may_owe_cancellation() &&
         collect_cancellation(self) < 0) {
         return PYGEN_ERROR;
     }
