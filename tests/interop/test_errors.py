@@ -1,6 +1,7 @@
 """Errors, cancellation and timeouts cross each boundary."""
 
 import asyncio
+import time
 import traceback
 
 import pytest
@@ -122,6 +123,35 @@ async def test_a_failure_that_nobody_joins_reaches_the_loops_handler(lua):
     error = (await reported)["exception"]
     assert isinstance(error, LuaError)
     assert "lost?" in str(error)
+
+
+@pytest.mark.parametrize("has_handler", [False, True])
+async def test_an_exception_that_nobody_joins_is_reported_as_itself(has_handler):
+    errors, reported = [Refused(number) for number in range(5)], asyncio.Queue()
+
+    def fail(number):
+        raise errors[number]
+
+    def report(error):
+        """Uses up the time slice, so that the other reports are postponed."""
+        end = time.thread_time() + 0.02
+        while time.thread_time() < end:
+            pass
+        reported.put_nowait(error)
+
+    source = """
+        local wk, fail, report = require "wakeful", ...
+        wk.on_error(report and function(error) report(error.cause) end)
+        local tasks = {}
+        for number = 0, 4 do tasks[number] = wk.spawn(fail, number) end
+        repeat wk.yield() until tasks[4]:done()
+        tasks = nil
+        collectgarbage()
+    """
+    asyncio.get_running_loop().set_exception_handler(lambda _, it: report(it["exception"]))
+    async with State(time_slice=0.001) as lua:
+        await lua.run(source, fail, report if has_handler else None)
+        assert {await reported.get() for _ in errors} == set(errors)
 
 
 class Waiter:

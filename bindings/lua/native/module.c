@@ -52,6 +52,7 @@ static const wkl_upcalls upcalls = {.finalize = finalize,
                                     .on_stall = wkl_note_stall,
                                     .continue_relay = wkl_continue_relay,
                                     .failure_to_value = wkl_failure_to_value,
+                                    .revive_failure = wkl_revive_failure,
                                     .channel_class = &wkl_channel_class,
                                     .open = wk_lua_open};
 

@@ -25,6 +25,9 @@ void wkl_push_taken(wkl_state *state, lua_State *L, wk_value *value);
 /* Pushes what an error value is in Lua. */
 void wkl_push_error(wkl_state *state, lua_State *L, const wk_value *error);
 
+/* Has the error table on top of the stack stand for this error. */
+void wkl_set_origin(const wkl_state *state, lua_State *L, const wk_value *error);
+
 /* Ends a wait with its result as a Lua value, or with what wkl_fail returns. */
 int wkl_finish_value(lua_State *L, wk_status status, wk_value *result);
 
@@ -37,5 +40,9 @@ wk_status wkl_sequence_to_value(wkl_state *state, lua_State *L, int index, size_
 
 /* Makes the error value that wk_lua_call describes. */
 void wkl_failure_to_value(wkl_state *state, lua_State *L, int index, wk_value *out);
+
+/* For a finalizer that keeps the failure at `index`: what its error holds of the host is due to be
+ * finalized next, so the error gets a new hold on it. May raise. */
+void wkl_revive_failure(wkl_state *state, lua_State *L, int index);
 
 #endif

@@ -242,11 +242,7 @@ void wkl_push_taken(wkl_state *state, lua_State *L, wk_value *value) {
     }
 }
 
-void wkl_push_error(wkl_state *state, lua_State *L, const wk_value *error) {
-    if (wkl_push_referent(state, L, wk_error_cause(error))) {
-        return;
-    }
-    wkl_push_error_table(state, L, wk_error_status(error), wk_error_message(error));
+void wkl_set_origin(const wkl_state *state, lua_State *L, const wk_value *error) {
     wk_value *origin = wkl_new_opaque(L);
     lua_setfield(L, -2, "origin");
     const wk_lua_config *config = &state->config;
@@ -257,6 +253,13 @@ void wkl_push_error(wkl_state *state, lua_State *L, const wk_value *error) {
         *origin = wk_error_new(wk_error_status(error), wk_error_message(error), wk_nil());
     } else {
         (void)wk_value_clone(error, origin);
+    }
+}
+
+void wkl_push_error(wkl_state *state, lua_State *L, const wk_value *error) {
+    if (!wkl_push_referent(state, L, wk_error_cause(error))) {
+        wkl_push_error_table(state, L, wk_error_status(error), wk_error_message(error));
+        wkl_set_origin(state, L, error);
     }
 }
 

@@ -575,3 +575,21 @@ void wkl_failure_to_value(wkl_state *state, lua_State *L, int index, wk_value *o
     }
     lua_pop(L, 2);
 }
+
+void wkl_revive_failure(wkl_state *state, lua_State *L, int index) {
+    int top = lua_gettop(L);
+    lua_rawgeti(L, index, WKL_FAILURE_ERROR);
+    wkl_push_origin(state, L, -1);
+    const wk_value *origin = wkl_test_opaque(L, -1);
+    if (origin != NULL && origin->kind == WK_ERROR) {
+        wk_value *whole = wkl_new_opaque(L); /* owns it, in case of a raise */
+        wk_value cause = wk_nil();
+        lua_pushvalue(L, top + 1);
+        if (copy_cause(state, L, origin, &cause) == WK_OK) {
+            *whole = wk_error_new(wk_error_status(origin), wk_error_message(origin), cause);
+            wkl_set_origin(state, L, whole);
+            wk_value_drop(whole);
+        }
+    }
+    lua_settop(L, top);
+}

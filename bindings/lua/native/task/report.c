@@ -94,6 +94,8 @@ static void start_collector(wkl_state *state);
 
 static int postpone(lua_State *L) {
     wkl_state *state = lua_touserdata(L, 2);
+    wkl_get_attached(L, 1);
+    state->upcalls->revive_failure(state, L, lua_gettop(L));
     wkl_push_kept(state, L, WKL_KEPT_POSTPONED);
     lua_pushvalue(L, 1);
     lua_rawseti(L, -2, state->reports.postponed + 1);

@@ -51,6 +51,7 @@ typedef struct wkl_upcalls {
     void (*on_stall)(void *state); /* of the private runtime */
     lua_CFunction continue_relay;  /* see wkl_relay */
     void (*failure_to_value)(wkl_state *state, lua_State *L, int index, wk_value *out);
+    void (*revive_failure)(wkl_state *state, lua_State *L, int index);
     const wkl_class *channel_class;
     wk_status (*open)(lua_State *L, const wk_lua_config *config); /* for a pool's workers */
 } wkl_upcalls;
