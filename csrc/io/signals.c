@@ -77,12 +77,13 @@ static bool tell_watches(int number, bool once) {
     for (wk_signal *watch = wk__load(&watches[number]); watch; watch = wk__load(&watch->next)) {
         if (watch->process == process && watch->once == once &&
             !(once && wk__swap(&watch->has_fired, true))) {
-            /* If the pipe is full, the watch has been told already. */
-            (void)!write(watch->writing_end, "", 1);
             delivery_notice notice = wk__load(&watch->notice);
             if (notice && notice(watch->notice_data)) {
                 wk__store(&watch->has_fired, false);
             }
+            /* Last, as a task on another thread may look at once for what the notice did. If the
+             * pipe is full, the watch has been told already. */
+            (void)!write(watch->writing_end, "", 1);
             seen = true;
         }
     }

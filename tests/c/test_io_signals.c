@@ -130,6 +130,34 @@ static void a_notice_runs_in_the_handler_and_keeps_its_watch_armed(void **state)
     assert_true(signal(SIGUSR1, SIG_DFL) == host_handler);
 }
 
+static bool notice_slowly(void *steps) {
+    ++*(atomic_int *)steps;
+    while (*(atomic_int *)steps < 2) {
+    }
+    return false;
+}
+
+static void *deliver_sigusr1(void *unused) {
+    (void)raise(SIGUSR1);
+    return unused;
+}
+
+static void a_watch_is_told_only_after_its_notice_has_run(void **state) {
+    (void)state;
+    atomic_int steps = 0;
+    wk_signal *watching = watch(SIGUSR1, 0);
+    wk_signal_on_delivery(watching, notice_slowly, (void *)&steps);
+    pthread_t thread = start_thread(deliver_sigusr1, NULL);
+    while (steps == 0) {
+        sched_yield();
+    }
+    assert_sees_nothing(watching);
+    steps++;
+    assert_int_equal(integer_of(wk_signal_next(watching)), SIGUSR1);
+    join_thread(thread);
+    wk_signal_release(watching);
+}
+
 static int raise_sigusr1(void *data) {
     (void)data;
     return raise(SIGUSR1);
@@ -206,6 +234,7 @@ int main(void) {
         IO_TEST(after_a_watch_for_one_delivery_the_next_goes_to_the_host),
         IO_TEST(a_watch_for_one_delivery_gives_way_to_an_ordinary_one),
         IO_TEST(a_notice_runs_in_the_handler_and_keeps_its_watch_armed),
+        IO_TEST(a_watch_is_told_only_after_its_notice_has_run),
         NOT_ON_WINDOWS("fork",
                        IO_TEST(a_forked_childs_signal_takes_its_course_and_misses_the_parent)),
         CHECKED_TEST(a_background_watch_does_not_hide_a_stall),

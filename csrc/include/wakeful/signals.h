@@ -31,9 +31,9 @@ WK_API wk_status wk_signal_watch(wk_handle *handle, int32_t number, uint32_t fla
                                  wk_signal **out);
 
 /* For reaching a thread that is too busy to poll: `notice` runs inside the signal handler, on any
- * thread, for each delivery that the watch sees, so it must be async-signal-safe. A WK_SIGNAL_ONCE
- * watch sees the next delivery too while it returns true. It is not running after the watch's last
- * release. Call this at most once. */
+ * thread, before the watch is told of each delivery, so it must be async-signal-safe. A
+ * WK_SIGNAL_ONCE watch sees the next delivery too while it returns true. It is not running after
+ * the watch's last release. Call this at most once. */
 WK_API void wk_signal_on_delivery(wk_signal *watch, bool (*notice)(void *data), void *data);
 
 /* Returns a number that names the calling thread for as long as that runs. Async-signal-safe. */
