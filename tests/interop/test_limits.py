@@ -346,6 +346,16 @@ async def test_busy_states_and_tasks_share_one_slice_in_each_turn_and_none_starv
         await cancel(*calls)
 
 
+async def test_a_script_that_is_always_ready_runs_once_in_each_turn(lua):
+    call = asyncio.ensure_future(lua.run(WK + "for n = 1, math.huge do turns = n; wk.yield() end"))
+    await turn_until(lambda: lua.globals.get("turns", 0) > 2)
+    before = lua.globals["turns"]
+    for _ in range(20):
+        await asyncio.sleep(0)
+    assert lua.globals["turns"] - before <= 21
+    await cancel(call)
+
+
 @on_wakeful
 async def test_a_stack_of_pcalls_that_is_too_deep_to_unwind_is_abandoned_and_cleanup_runs():
     source = f"""{WK}

@@ -23,6 +23,7 @@ class _Driver:
         self._loop = loop
         self._timer: asyncio.Handle | None = None
         self._due = 0.0
+        self._has_work_left = False
         # In an empty context, so that the first user's variables do not reach the later ones.
         Context().run(self._start)
 
@@ -30,11 +31,13 @@ class _Driver:
         self.guest.close()
 
     def _start(self) -> None:
-        self._loop.add_reader(self.guest.fileno(), self._tick)
+        self._loop.add_reader(self.guest.fileno(), self._on_readable)
         self._tick_after(0)
 
     def _tick(self) -> None:
+        self._has_work_left = False
         timeout = self.guest.tick()
+        self._has_work_left = timeout == 0
         if timeout == 0 or self.guest.is_used():
             if timeout is not None:
                 self._tick_after(timeout and max(timeout, _SHORTEST_DELAY))
@@ -54,6 +57,10 @@ class _Driver:
             self._timer.cancel()
         self._due = due
         self._timer = self._loop.call_at(due, self._on_timer)
+
+    def _on_readable(self) -> None:
+        if not self._has_work_left:  # else the timer is due, and one tick is the turn's share
+            self._tick()
 
     def _on_timer(self) -> None:
         self._timer = None
