@@ -1,8 +1,7 @@
 /* Values. Strings, lists and error details live in counted blocks that never change. */
+#include "future/value.h"
 #include "base/alloc.h"
 #include "sys/atomic.h"
-
-#include <wakeful/value.h>
 
 /* A value's traits: whether it holds an object that is not Send, how deep it nests, and its tag. */
 enum { HOLDS_LOCAL = 1, ONE_LEVEL = 2, ONE_TAG = 1 << 16 };
@@ -215,6 +214,26 @@ void *wk_value_take_host(wk_value *value, const wk_host_type *type) {
     void *object = value->as.host.object;
     *value = nil;
     return object;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): WK_MAX_DEPTH bounds it */
+int32_t wk__value_visit_objects(const wk_value *value,
+                                int32_t (*visit)(void *data, const wk_value *object), void *data) {
+    if (value->kind == WK_HOST) {
+        return visit(data, value);
+    }
+    block *header = value->kind > WK_BYTES ? block_of(value) : NULL;
+    if (!header || wk__load(&header->refs) != 1) {
+        return 0;
+    }
+    if (value->kind == WK_ERROR) {
+        return wk__value_visit_objects(&value->as.error.detail->cause, visit, data);
+    }
+    int32_t result = 0;
+    for (size_t index = 0; index < value->as.list.count && result == 0; index++) {
+        result = wk__value_visit_objects(&value->as.list.items[index], visit, data);
+    }
+    return result;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): WK_MAX_DEPTH bounds it */

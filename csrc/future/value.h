@@ -13,4 +13,9 @@ static inline void wk__value_copy(wk_value *to, const wk_value *from) {
     to->as.string.length = from->as.string.length;
 }
 
+/* Lends `visit` each host object that would be released with `value`, until it returns something
+ * other than 0. It skips the parts that a clone shares. */
+int32_t wk__value_visit_objects(const wk_value *value,
+                                int32_t (*visit)(void *data, const wk_value *object), void *data);
+
 #endif

@@ -24,6 +24,9 @@ enum { SENDER = 1, RECEIVER };
 /* A ring with more slots than this is freed whenever it runs empty. */
 enum { KEPT_SLOTS = 4096 };
 
+/* How many channels, one inside the other, wk_channel_visit_objects enters. */
+enum { DEEPEST_VISIT = 8 };
+
 typedef struct ring {
     wk_value *items;
     size_t slots; /* 0 or a power of two */
@@ -286,6 +289,40 @@ int32_t wk_channel_visit(wk_channel *channel, int32_t (*visit)(void *data, const
     }
     wk__mutex_unlock(&channel->lock);
     return result;
+}
+
+size_t wk_channel_reference_count(const wk_channel *channel) {
+    return channel ? wk__load(&channel->refs) : 0;
+}
+
+typedef struct object_visit {
+    int32_t (*visit)(void *data, const wk_value *object);
+    void *data;
+    int depth; /* of channels in channels */
+} object_visit;
+
+static int32_t visit_objects_of(void *data, const wk_value *value);
+
+/* Nobody else can lock a channel that only this one holds, so the locks may nest. */
+static int32_t visit_object(void *data, const wk_value *object) {
+    object_visit *self = data;
+    wk_channel *inner = wk_channel_from_value(object);
+    if (wk_channel_reference_count(inner) != 1 || self->depth == DEEPEST_VISIT) {
+        return self->visit(self->data, object);
+    }
+    self->depth++;
+    int32_t result = wk_channel_visit(inner, visit_objects_of, self);
+    self->depth--;
+    return result;
+}
+
+static int32_t visit_objects_of(void *data, const wk_value *value) {
+    return wk__value_visit_objects(value, visit_object, data);
+}
+
+int32_t wk_channel_visit_objects(wk_channel *channel,
+                                 int32_t (*visit)(void *data, const wk_value *object), void *data) {
+    return wk_channel_visit(channel, visit_objects_of, &(object_visit){visit, data, 0});
 }
 
 void wk_channel_leave(wk_channel *channel, wk_waiter *waiter) {

@@ -226,6 +226,42 @@ static void a_visit_goes_oldest_first_and_stops_when_told(void **state) {
     wk_channel_release(channel);
 }
 
+static int32_t count_object(void *data, const wk_value *object) {
+    assert_int_equal(object->kind, WK_HOST);
+    ((int *)data)[wk_channel_from_value(object) != NULL]++;
+    return 0;
+}
+
+static void expect_objects(wk_channel *channel, int tokens, int channels) {
+    int counts[2] = {0};
+    assert_int_equal(wk_channel_visit_objects(channel, count_object, counts), 0);
+    assert_int_equal(counts[0], tokens);
+    assert_int_equal(counts[1], channels);
+}
+
+static void a_visit_of_objects_sees_those_that_would_go_with_the_channel(void **state) {
+    (void)state;
+    wk_channel *outer = channel_of(2);
+    wk_channel *inner = channel_of(1);
+    gate releases = 0;
+    wk_value value = send_token(&releases);
+    assert_ok(wk_channel_try_send(inner, &value));
+    wk_value items[] = {wk_integer(1), wk_channel_to_value(inner), send_token(&releases),
+                        wk_error_new(WK_E_FAILED, NULL, send_token(&releases))};
+    wk_value clone;
+    assert_ok(wk_list(items, 4, &value));
+    assert_ok(wk_value_clone(&value, &clone));
+    assert_ok(wk_channel_try_send(outer, &value));
+    expect_objects(outer, 0, 0);
+    wk_value_drop(&clone);
+    expect_objects(outer, 2, 1);
+    assert_int_equal(wk_channel_reference_count(inner), 2);
+    wk_channel_release(inner);
+    expect_objects(outer, 3, 0);
+    wk_channel_release(outer);
+    assert_int_equal(releases, 3);
+}
+
 static void *offer_one(void *channel) {
     return status_result(offer(channel, 1));
 }
@@ -488,6 +524,7 @@ int main(void) {
         CHECKED_TEST(the_last_release_drops_the_values_that_are_left),
         CHECKED_TEST(a_long_chain_of_channels_is_released_without_recursion),
         CHECKED_TEST(a_visit_goes_oldest_first_and_stops_when_told),
+        CHECKED_TEST(a_visit_of_objects_sees_those_that_would_go_with_the_channel),
         CHECKED_TEST(a_local_channel_carries_any_value_but_only_on_its_thread),
         CHECKED_TEST(another_thread_may_close_a_local_channel_that_is_in_use),
         CHECKED_TEST(a_channel_that_is_always_ready_yields_when_the_budget_is_spent),

@@ -70,6 +70,8 @@ static void no_channel_or_lock_is_a_closed_and_empty_one(void **state) {
     assert_false(wk_channel_is_local(NULL));
     assert_int_equal(wk_channel_length(NULL) + wk_channel_capacity(NULL), 0);
     assert_int_equal(wk_channel_visit(NULL, NULL, NULL), 0);
+    assert_int_equal(wk_channel_visit_objects(NULL, NULL, NULL), 0);
+    assert_int_equal(wk_channel_reference_count(NULL), 0);
     wk_value value = wk_channel_to_value(NULL);
     assert_invalid(wk_error_status(&value));
 

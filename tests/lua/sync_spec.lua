@@ -93,6 +93,60 @@ describe("a channel", function()
     collectgarbage()
     assert.is_nil(seen[1])
   end)
+
+  it("is collected although its values lead back to it", function()
+    local seen = setmetatable({}, { __mode = "v" })
+    run(function()
+      local channel = wk.channel(1)
+      local value = { channel }
+      seen[1] = value
+      local sender = wk.spawn(channel.send, channel, value)
+      channel:send {}
+      wk.yield()
+      channel:recv()
+      assert.is_true(sender:join())
+    end)
+    for _ = 1, 3 do
+      collectgarbage()
+    end
+    assert.is_nil(seen[1])
+  end)
+
+  it("keeps no value that was received, refused or cancelled", function()
+    local channel, seen = wk.channel(1), setmetatable({}, { __mode = "k" })
+    local function new()
+      local value = {}
+      seen[value] = true
+      return value
+    end
+    run_paused(function()
+      channel:send(new())
+      assert.is_nil((channel:try_send(new())))
+      assert.equal("timeout", kind_of(wk.timeout, 1, channel.send, channel, new()))
+      local sender = wk.spawn(channel.send, channel, new())
+      wk.yield()
+      channel:close()
+      assert.is_nil((sender:join()))
+      assert.is_true(seen[channel:recv()])
+    end)
+    for _ = 1, 3 do
+      collectgarbage()
+    end
+    assert.is_nil(next(seen))
+    assert.is_true(channel:is_closed())
+  end)
+
+  it("keeps its values apart through bursts", function()
+    local channel = wk.channel(math.huge)
+    for _, count in ipairs { 1000, 1, 300, 2 } do
+      for number = 1, count do
+        channel:try_send { number }
+      end
+      for number = 1, count do
+        assert.equal(number, channel:try_recv()[1])
+      end
+    end
+  end)
 end)
 
 describe("a shared channel", function()

@@ -8,8 +8,8 @@ endif()
 
 wakeful_add_lua_binding(python_lua_binding ${lua})
 wakeful_python_module(lua/_glue allocator.c arguments.c calls.c collector.c cycles.c errors.c
-                      interpreter.c links.c loops.c modules.c objects.c references.c requests.c
-                      tables.c)
+                      graph.c heap.c interpreter.c links.c loops.c modules.c objects.c references.c
+                      requests.c survey.c tables.c)
 target_include_directories(python_glue PRIVATE ../include)
 target_link_libraries(python_glue PRIVATE python_lua_binding ${lua} ${CMAKE_DL_LIBS})
 

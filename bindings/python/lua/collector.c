@@ -34,13 +34,13 @@ static void collect_young(lua_State *L) {
     lua_gc(L, LUA_GCSTEP, lua_gc(L, LUA_GCCOUNT) + 1);
 }
 
-static bool collect_cycles(wkpl_links *links, lua_State *L, size_t effort) {
+static bool collect_cycles(wkpl_links *links, lua_State *L, size_t effort, bool goes_abroad) {
     effort += BASE_EFFORT + EFFORT_PER_LINK * (links->held + links->references);
-    return links->references > 0 && links->held > 0 && wkpl_collect_cycles(L, effort);
+    return links->references > 0 && links->held > 0 && wkpl_collect_cycles(L, effort, goes_abroad);
 }
 
-static void collect_all(wkpl_links *links, lua_State *L) {
-    if (!collect_cycles(links, L, 0)) {
+static void collect_all(wkpl_links *links, lua_State *L, bool goes_abroad) {
+    if (!collect_cycles(links, L, 0, goes_abroad)) {
         lua_gc(L, LUA_GCCOLLECT);
     }
     links->held_then = links->held;
@@ -74,7 +74,7 @@ void wkpl_expect_object(lua_State *L) {
     if (links->held - links->held_then > SPARE_OBJECTS + links->held_then / 8 &&
         now >= links->full_rests_until) {
         PyGILState_STATE gil = PyGILState_Ensure();
-        collect_all(links, L);
+        collect_all(links, L, false);
         PyGILState_Release(gil);
         rest(&links->full_rests_until, now, FULL_REST, FULL_BURST);
     }
@@ -97,9 +97,9 @@ PyObject *wkpl_collect(wkpl_interpreter *self, PyObject *args) {
         self->depth++;
         wkpl_release_orphans(self);
         if (is_for_cycles) {
-            collect_cycles(&self->links, self->L, (size_t)effort);
+            collect_cycles(&self->links, self->L, (size_t)effort, true);
         } else if (strcmp(kind, "all") == 0) {
-            collect_all(&self->links, self->L);
+            collect_all(&self->links, self->L, true);
         } else {
             collect_young(self->L);
         }

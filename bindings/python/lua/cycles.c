@@ -1,220 +1,46 @@
 /* Cycles through both languages, which neither collector can see alone.
  *
- * 1. Python's objects are walked, from those that Lua holds. As in Python's own collector, one with
- *    more references than the walk has met is in use, and so is all that it leads to.
- * 2. The rest is alive only through Lua. Its paths to References are mirrored by Lua tables that
- *    hang on the holders, and those References let go of their values.
- * 3. Lua collects. A holder that only such a Reference led to is finalized, which breaks the cycle.
+ * 1. survey.c finds what is alive only through this state's holders and channels.
+ * 2. Its paths to References are mirrored by Lua tables that hang on those userdata, and the
+ *    References let go of their values.
+ * 3. Lua collects. A userdata that only such a Reference led to is finalized, which breaks the
+ *    cycle, or leaves one that another state can break.
  *
- * The walk may stop anywhere: a reference that it has not met counts as a use. No Python code runs
- * from the start of the walk until Lua has marked. The first finalizer gives every Reference its
- * value back, which is still there, since a holder keeps its user value until it is finalized. */
-#include "interpreter.h"
+ * No Python code runs from the start of the survey until Lua has marked. The first finalizer gives
+ * every Reference its value back, which is still there, since its own object holds the mirrors. */
+#include "graph.h"
 
-/* Nodes and edges are numbered from 1. */
-typedef struct node {
-    PyObject *object;
-    Py_ssize_t met; /* its references that the walk has met */
-    uint32_t first_out, first_in, next_pending;
-    bool is_used, is_mirrored;
-} node;
+enum { MOST_EFFORT = 1 << 28 };
 
-typedef struct edge {
-    uint32_t from, to, next_out, next_in;
-} edge;
+/* The stack of `prepare`. LOOSE has weak keys: holder -> true, channel -> its mirror, and the
+ * mirror of a Reference -> it. */
+enum { SEARCH = 1, LOOSE, HOLDERS, MIRRORS };
 
-typedef struct graph {
-    wkpl_interpreter *interpreter;
-    node *nodes;
-    edge *edges;
-    uint32_t *index; /* a hash table of nodes, with twice their capacity */
-    uint32_t node_count, node_capacity, edge_count, edge_capacity;
-    uint32_t current; /* the node that is being walked */
-    size_t effort;
+typedef struct search {
+    wkpl_survey survey;
+    lua_State *L;
     bool has_mirror;
-} graph;
-
-enum { FIRST_CAPACITY = 256, MOST_EFFORT = 1 << 28 };
-
-/* The stack of `prepare`. LOOSE is weak: holder -> true, and the mirror of a Reference -> it. */
-enum { GRAPH = 1, LOOSE, HOLDERS, MIRRORS };
-
-static uint32_t *place_of(const graph *self, const PyObject *object) {
-    size_t mask = 2 * (size_t)self->node_capacity - 1;
-    size_t place = (size_t)((uintptr_t)object * UINT64_C(0x9E3779B97F4A7C15) >> 32) & mask;
-    while (self->index[place] != 0 && self->nodes[self->index[place]].object != object) {
-        place = (place + 1) & mask;
-    }
-    return &self->index[place];
-}
-
-static bool make_room(graph *self) {
-    if (self->edge_count + 1 >= self->edge_capacity) {
-        uint32_t capacity = self->edge_capacity ? 2 * self->edge_capacity : FIRST_CAPACITY;
-        edge *edges = PyMem_Realloc(self->edges, capacity * sizeof *edges);
-        if (!edges) {
-            return false;
-        }
-        self->edges = edges;
-        self->edge_capacity = capacity;
-    }
-    if (self->node_count + 1 < self->node_capacity) {
-        return true;
-    }
-    uint32_t capacity = self->node_capacity ? 2 * self->node_capacity : FIRST_CAPACITY;
-    node *nodes = PyMem_Realloc(self->nodes, capacity * sizeof *nodes);
-    uint32_t *index = nodes ? PyMem_Calloc(2 * (size_t)capacity, sizeof *index) : NULL;
-    self->nodes = nodes ? nodes : self->nodes;
-    if (!index) {
-        return false;
-    }
-    PyMem_Free(self->index);
-    self->index = index;
-    self->node_capacity = capacity;
-    for (uint32_t number = 1; number <= self->node_count; number++) {
-        *place_of(self, nodes[number].object) = number;
-    }
-    return true;
-}
-
-/* Accounts for one reference to the object, and returns its node. There must be room. */
-static uint32_t meet(graph *self, PyObject *object) {
-    uint32_t *place = place_of(self, object);
-    if (*place == 0) {
-        *place = ++self->node_count;
-        self->nodes[*place] = (node){.object = object};
-    }
-    self->nodes[*place].met++;
-    return *place;
-}
-
-/* The namespace of the imported module that `names` has the name of under `key`; or NULL. */
-static PyObject *imported_namespace(PyObject *names, const char *key) {
-    PyObject *name = names ? PyDict_GetItemString(names, key) : NULL;
-    PyObject *module =
-        name && PyUnicode_CheckExact(name) ? PyDict_GetItem(PyImport_GetModuleDict(), name) : NULL;
-    return module && PyModule_Check(module) ? PyModule_GetDict(module) : NULL;
-}
-
-/* An imported module and its classes are in use, and lead to most of a program. */
-static bool is_imported(PyObject *object) {
-    if (PyType_Check(object)) { /* a heap type, since the collector knows no other */
-        PyObject *home = imported_namespace(((PyTypeObject *)object)->tp_dict, "__module__");
-        PyObject *name = ((PyHeapTypeObject *)object)->ht_name;
-        return home && PyUnicode_CheckExact(name) && PyDict_GetItem(home, name) == object;
-    }
-    PyObject *names = PyModule_Check(object) ? PyModule_GetDict(object) : object;
-    /* Its module and a function both hold a namespace that could be reached. */
-    return names && PyDict_CheckExact(names) && (names != object || Py_REFCNT(names) > 1) &&
-           imported_namespace(names, "__name__") == names;
-}
-
-/* From Python 3.14, a frame also shows references that it has only borrowed from its own locals. */
-static bool may_be_borrowed(const graph *self, PyObject *source, PyObject *object) {
-    if (PY_VERSION_HEX < 0x030E0000 || !(PyGen_Check(source) || PyCoro_CheckExact(source) ||
-                                         PyAsyncGen_CheckExact(source) || PyFrame_Check(source))) {
-        return false;
-    }
-    uint32_t known = *place_of(self, object);
-    uint32_t last = known ? self->nodes[known].first_in : 0;
-    return last != 0 && self->edges[last].from == self->current;
-}
-
-static int follow(PyObject *object, void *data) {
-    graph *self = data;
-    PyObject *source = self->nodes[self->current].object;
-    if (self->effort == 0 || !make_room(self)) {
-        return 1;
-    }
-    self->effort--;
-    if (object && (PyObject_IS_GC(object) || wkpl_is_reference(object)) &&
-        !may_be_borrowed(self, source, object)) {
-        uint32_t from = self->current;
-        uint32_t to = meet(self, object);
-        uint32_t number = ++self->edge_count;
-        self->edges[number] =
-            (edge){from, to, self->nodes[from].first_out, self->nodes[to].first_in};
-        self->nodes[from].first_out = self->nodes[to].first_in = number;
-    }
-    return 0;
-}
-
-static void walk(graph *self) {
-    for (self->current = 1; self->current <= self->node_count; self->current++) {
-        PyObject *object = self->nodes[self->current].object;
-        if (PyObject_IS_GC(object) && !is_imported(object) &&
-            Py_TYPE(object)->tp_traverse(object, follow, self) != 0) {
-            return;
-        }
-    }
-}
-
-/* Sets `flag`, which is the node's, and adds the node to the list that `pending` begins. */
-static void reach(graph *self, uint32_t number, bool *flag, uint32_t *pending) {
-    if (!*flag) {
-        *flag = true;
-        self->nodes[number].next_pending = *pending;
-        *pending = number;
-    }
-}
-
-static void mark_used(graph *self) {
-    node *nodes = self->nodes;
-    uint32_t pending = 0;
-    for (uint32_t number = 1; number <= self->node_count; number++) {
-        if (nodes[number].met != Py_REFCNT(nodes[number].object)) {
-            reach(self, number, &nodes[number].is_used, &pending);
-        }
-    }
-    while (pending != 0) {
-        uint32_t out = nodes[pending].first_out;
-        pending = nodes[pending].next_pending;
-        for (; out != 0; out = self->edges[out].next_out) {
-            uint32_t to = self->edges[out].to;
-            reach(self, to, &nodes[to].is_used, &pending);
-        }
-    }
-}
-
-/* Marks the unused References, and all that leads to them, which cannot be in use either. */
-static void mark_mirrored(graph *self) {
-    node *nodes = self->nodes;
-    uint32_t pending = 0;
-    for (uint32_t number = 1; number <= self->node_count; number++) {
-        if (!nodes[number].is_used &&
-            wkpl_reference_value(self->interpreter, nodes[number].object)) {
-            reach(self, number, &nodes[number].is_mirrored, &pending);
-        }
-    }
-    self->has_mirror = pending != 0;
-    while (pending != 0) {
-        uint32_t in = nodes[pending].first_in;
-        pending = nodes[pending].next_pending;
-        for (; in != 0; in = self->edges[in].next_in) {
-            uint32_t from = self->edges[in].from;
-            reach(self, from, &nodes[from].is_mirrored, &pending);
-        }
-    }
-}
+} search;
 
 /* The mirrored objects are kept until the search ends, since LOOSE points into the References. The
  * others must not be touched after this: another thread may free them. */
 static void analyse(void *data) {
-    graph *self = data;
-    walk(self);
-    mark_used(self);
-    mark_mirrored(self);
-    for (uint32_t number = 1; number <= self->node_count; number++) {
-        if (self->nodes[number].is_mirrored) {
-            Py_INCREF(self->nodes[number].object);
+    search *self = data;
+    const wkpl_graph *graph = &self->survey.graph;
+    wkpl_survey_state(&self->survey, self->L);
+    for (uint32_t number = 1; number <= graph->node_count; number++) {
+        const wkpl_node *node = &graph->nodes[number];
+        if (node->is_mirrored && node->kind == WKPL_PYTHON) {
+            Py_INCREF((PyObject *)node->address);
+            self->has_mirror = true;
         }
     }
 }
 
-/* Lists the holders, less those that wait for their finalizer, and makes nodes of their objects. */
-static void meet_holders(graph *self, lua_State *L) {
+/* Lists the holders, less those that wait for their finalizer, and makes nodes of them. */
+static void meet_holders(search *self, lua_State *L) {
     lua_Integer count = 0;
-    for (wkpl_holder *holder = self->interpreter->links.holders; holder && make_room(self);
+    for (wkpl_holder *holder = self->survey.interpreter->links.holders; holder;
          holder = holder->next) {
         if (wk_lua_recall(L, holder->identity[0], holder->identity[1]) &&
             wkpl_to_holder(L, -1) == holder) {
@@ -222,7 +48,7 @@ static void meet_holders(graph *self, lua_State *L) {
                 lua_getupvalue(L, -1, 1);
             }
             lua_rawseti(L, HOLDERS, ++count);
-            meet(self, wkpl_python->unwrap(&holder->object));
+            wkpl_meet_holder(&self->survey, holder);
         }
         lua_settop(L, MIRRORS);
     }
@@ -237,9 +63,21 @@ static void push_mirror(lua_State *L, uint32_t number) {
     }
 }
 
-static void build_mirror(const graph *self, lua_State *L, uint32_t number) {
-    const node *source = &self->nodes[number];
-    const wk_value *reference = wkpl_reference_value(self->interpreter, source->object);
+static const wk_value *loose_reference(const search *self, uint32_t number) {
+    const wkpl_node *node = &self->survey.graph.nodes[number];
+    return node->is_mirrored ? wkpl_unused_reference(node, self->survey.interpreter) : NULL;
+}
+
+/* A holder that has only one edge can do with the mirror of what it holds. */
+static uint32_t mirror_number(const wkpl_graph *graph, uint32_t number) {
+    const wkpl_node *node = &graph->nodes[number];
+    bool is_link = node->kind == WKPL_HOLDER && graph->edges[node->first_out].next_out == 0;
+    return is_link ? graph->edges[node->first_out].to : number;
+}
+
+static void build_mirror(const search *self, lua_State *L, uint32_t number) {
+    const wkpl_graph *graph = &self->survey.graph;
+    const wk_value *reference = loose_reference(self, number);
     lua_Integer count = 0;
     push_mirror(L, number);
     if (reference) {
@@ -249,39 +87,58 @@ static void build_mirror(const graph *self, lua_State *L, uint32_t number) {
         lua_pushlightuserdata(L, (void *)reference);
         lua_rawset(L, LOOSE);
     }
-    for (uint32_t out = source->first_out; out != 0; out = self->edges[out].next_out) {
-        if (self->nodes[self->edges[out].to].is_mirrored) {
-            push_mirror(L, self->edges[out].to);
+    for (uint32_t out = graph->nodes[number].first_out; out != 0;
+         out = graph->edges[out].next_out) {
+        if (graph->nodes[graph->edges[out].to].is_mirrored) {
+            push_mirror(L, mirror_number(graph, graph->edges[out].to));
             lua_rawseti(L, -2, ++count);
         }
     }
     lua_pop(L, 1);
 }
 
-static void hang_mirrors(const graph *self, lua_State *L) {
+/* Pushes the mirror of the userdata on top of the stack, if it has one. */
+static bool push_mirror_to_hang(const wkpl_graph *graph, lua_State *L) {
+    uint32_t number = wkpl_find_node(graph, lua_touserdata(L, -1));
+    if (number == 0 || !graph->nodes[number].is_mirrored) {
+        return false;
+    }
+    push_mirror(L, mirror_number(graph, number));
+    return true;
+}
+
+/* Its user value is not ours. */
+static void hang_on_channel(void *graph, lua_State *L, wk_channel *Py_UNUSED(channel)) {
+    if (push_mirror_to_hang(graph, L)) {
+        lua_pushvalue(L, -2);
+        lua_insert(L, -2);
+        lua_rawset(L, LOOSE);
+    }
+}
+
+static void hang_mirrors(wkpl_graph *graph, lua_State *L) {
     for (lua_Integer position = 1; lua_rawgeti(L, HOLDERS, position) != LUA_TNIL; position++) {
-        const wkpl_holder *holder = lua_touserdata(L, -1);
-        uint32_t number = *place_of(self, wkpl_python->unwrap(&holder->object));
-        if (self->nodes[number].is_mirrored) {
-            lua_pushvalue(L, -1);
+        if (push_mirror_to_hang(graph, L)) {
+            lua_pushvalue(L, -2);
             lua_pushboolean(L, true);
             lua_rawset(L, LOOSE);
-            push_mirror(L, number);
             lua_setiuservalue(L, -2, 1);
         }
         lua_pop(L, 1);
     }
+    wk_lua_visit_channels(L, hang_on_channel, graph);
 }
 
 /* Undoes all that the table at `loose` lists, and empties it. Allocates nothing. */
 static void restore(lua_State *L, int loose) {
     for (lua_pushnil(L); lua_next(L, loose);) {
         const wk_value *reference = lua_touserdata(L, -1);
+        bool is_holder = lua_isboolean(L, -1);
         lua_pop(L, 1);
         if (reference) {
             lua_rawgeti(L, -1, 1);
             wk_lua_replace_referent(L, reference);
-        } else {
+        } else if (is_holder) {
             lua_pushnil(L);
             lua_setiuservalue(L, -2, 1);
         }
@@ -305,7 +162,8 @@ static void set_metafield(lua_State *L, const char *name) {
 }
 
 static int prepare(lua_State *L) {
-    graph *self = lua_touserdata(L, GRAPH);
+    search *self = lua_touserdata(L, SEARCH);
+    wkpl_graph *graph = &self->survey.graph;
     lua_newtable(L);
     lua_newtable(L);
     meet_holders(self, L);
@@ -313,25 +171,23 @@ static int prepare(lua_State *L) {
     if (!self->has_mirror) {
         return 0;
     }
-    for (uint32_t number = 1; number <= self->node_count; number++) {
-        if (self->nodes[number].is_mirrored) {
+    for (uint32_t number = 1; number <= graph->node_count; number++) {
+        if (graph->nodes[number].is_mirrored && mirror_number(graph, number) == number) {
             build_mirror(self, L, number);
         }
     }
-    hang_mirrors(self, L);
-    /* Lua finalizes the newest object first. */
-    lua_newtable(L);
+    hang_mirrors(graph, L);
+    /* Lua finalizes first the object that was last given a finalizer. */
+    lua_settop(L, MIRRORS);
     lua_pushvalue(L, LOOSE);
     lua_pushcclosure(L, restore_as_finalizer, 1);
     set_metafield(L, "__gc");
     return 0;
 }
 
-static void collect_with_references_loose(graph *self, lua_State *L) {
-    for (uint32_t number = 1; number <= self->node_count; number++) {
-        const node *each = &self->nodes[number];
-        const wk_value *reference =
-            each->is_mirrored ? wkpl_reference_value(self->interpreter, each->object) : NULL;
+static void collect_with_references_loose(const search *self, lua_State *L) {
+    for (uint32_t number = 1; number <= self->survey.graph.node_count; number++) {
+        const wk_value *reference = loose_reference(self, number);
         if (reference) {
             lua_pushboolean(L, false);
             wk_lua_replace_referent(L, reference);
@@ -341,13 +197,13 @@ static void collect_with_references_loose(graph *self, lua_State *L) {
     restore(L, LOOSE);
 }
 
-static int search(lua_State *L) {
-    graph *self = lua_touserdata(L, GRAPH);
+static int run_search(lua_State *L) {
+    search *self = lua_touserdata(L, SEARCH);
     lua_newtable(L);
     lua_pushliteral(L, "k");
     set_metafield(L, "__mode");
     lua_pushcfunction(L, prepare);
-    lua_pushvalue(L, GRAPH);
+    lua_pushvalue(L, SEARCH);
     lua_pushvalue(L, LOOSE);
     lua_gc(L, LUA_GCSTOP);
     bool is_ready = lua_pcall(L, 2, 0, 0) == LUA_OK && self->has_mirror;
@@ -361,21 +217,51 @@ static int search(lua_State *L) {
     return 0;
 }
 
-bool wkpl_collect_cycles(lua_State *L, size_t effort) {
-    graph self = {.interpreter = wkpl_interpreter_of(L),
-                  .effort = effort < MOST_EFFORT ? effort : MOST_EFFORT};
-    lua_pushcfunction(L, search);
+static bool has_released_channel(const wkpl_graph *graph) {
+    for (uint32_t number = 1; number <= graph->node_count; number++) {
+        const wkpl_node *node = &graph->nodes[number];
+        if (node->kind == WKPL_CHANNEL && node->is_mirrored &&
+            wk_channel_reference_count(node->address) <= node->met) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* What is left of a cycle is theirs to collect. Asking only after progress keeps idle states from
+ * asking each other for ever. */
+static void part_from_neighbours(const wkpl_survey *survey, bool has_progressed) {
+    for (size_t index = 0; index < survey->neighbour_count; index++) {
+        PyObject *collector = survey->neighbours[index].collector;
+        if (collector && has_progressed) {
+            wkpl_tell_collector(collector, "hasten");
+        }
+        Py_XDECREF(collector);
+    }
+    PyMem_Free(survey->neighbours);
+}
+
+bool wkpl_collect_cycles(lua_State *L, size_t effort, bool goes_abroad) {
+    wkpl_interpreter *interpreter = wkpl_interpreter_of(L);
+    effort = effort < MOST_EFFORT ? effort : MOST_EFFORT;
+    search self = {.survey = {.interpreter = interpreter,
+                              .effort = effort,
+                              .effort_abroad = goes_abroad ? effort : 0},
+                   .L = L};
+    wkpl_graph *graph = &self.survey.graph;
+    size_t held = interpreter->links.held;
+    lua_pushcfunction(L, run_search);
     lua_pushlightuserdata(L, &self);
     if (lua_pcall(L, 1, 0, 0) != LUA_OK) {
         lua_pop(L, 1);
     }
-    for (uint32_t number = 1; number <= self.node_count; number++) {
-        if (self.nodes[number].is_mirrored) {
-            Py_DECREF(self.nodes[number].object);
+    bool has_progressed = interpreter->links.held < held || has_released_channel(graph);
+    for (uint32_t number = 1; number <= graph->node_count; number++) {
+        if (graph->nodes[number].is_mirrored && graph->nodes[number].kind == WKPL_PYTHON) {
+            Py_DECREF((PyObject *)graph->nodes[number].address);
         }
     }
-    PyMem_Free(self.nodes);
-    PyMem_Free(self.edges);
-    PyMem_Free(self.index);
+    wkpl_free_graph(graph);
+    part_from_neighbours(&self.survey, has_progressed);
     return self.has_mirror;
 }

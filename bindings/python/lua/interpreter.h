@@ -4,7 +4,8 @@
  *   called only where Lua cannot raise, and a Lua error never unwinds through CPython.
  * - Lua may be running without the GIL. What Lua calls takes it with PyGILState_Ensure, and lets it
  *   go before any Lua call that can raise.
- * - Only the home thread touches the lua_State. Python objects that refer to it may be anywhere. */
+ * - Only the home thread touches the lua_State, apart from heap.c. Python objects that refer to it
+ *   may be anywhere. */
 #ifndef WKPL_INTERPRETER_H
 #define WKPL_INTERPRETER_H
 

@@ -65,10 +65,10 @@ PyObject *wkpl_library_table(wkpl_interpreter *self, PyObject *name) {
     return fetch(self, is_globals ? get_globals : get_modules);
 }
 
-static void tell_collector(wkpl_interpreter *self, const char *method) {
-    PyObject *result = PyObject_CallMethod(self->links.collector, method, NULL);
+void wkpl_tell_collector(PyObject *collector, const char *method) {
+    PyObject *result = PyObject_CallMethod(collector, method, NULL);
     if (!result) {
-        PyErr_WriteUnraisable(self->links.collector);
+        PyErr_WriteUnraisable(collector);
     }
     Py_XDECREF(result);
 }
@@ -100,7 +100,7 @@ void wkpl_after_lua(wkpl_interpreter *self) {
     }
     if (needs_collection) {
         links->is_collection_scheduled = true;
-        tell_collector(self, "schedule");
+        wkpl_tell_collector(links->collector, "schedule");
     }
     PyErr_Restore(type, value, traceback);
 }
@@ -108,7 +108,7 @@ void wkpl_after_lua(wkpl_interpreter *self) {
 void wkpl_disconnect(wkpl_interpreter *self) {
     wkpl_links *links = &self->links;
     if (links->collector) {
-        tell_collector(self, "close");
+        wkpl_tell_collector(links->collector, "close");
     }
     Py_CLEAR(links->collector);
     Py_CLEAR(links->table_type);

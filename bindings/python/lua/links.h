@@ -45,6 +45,9 @@ PyObject *wkpl_library_table(wkpl_interpreter *self, PyObject *name);
 /* Comes after each outermost stretch of Lua. Leaves Python's current exception as it is. */
 void wkpl_after_lua(wkpl_interpreter *self);
 
+/* Calls a method of a Collector, and reports what it raises. */
+void wkpl_tell_collector(PyObject *collector, const char *method);
+
 /* Comes after lua_close. */
 void wkpl_disconnect(wkpl_interpreter *self);
 
@@ -71,6 +74,9 @@ PyObject *wkpl_reference_new(lua_State *L, int index);
 
 /* Whether `object` is a Reference of any interpreter. */
 bool wkpl_is_reference(PyObject *object);
+
+/* The interpreter of a Reference, borrowed from it; or NULL for any other object. */
+wkpl_interpreter *wkpl_reference_interpreter(PyObject *object);
 
 /* The Lua reference in `object` if it is one of this interpreter's, borrowed from it; or NULL. */
 const wk_value *wkpl_reference_value(wkpl_interpreter *self, PyObject *object);
@@ -170,8 +176,8 @@ PyObject *wkpl_collect(wkpl_interpreter *self, PyObject *args);
 /* cycles.c */
 
 /* Follows up to `effort` of Python's references, and if they may close a cycle, has Lua collect in
- * full. Returns whether it did. Needs the GIL, a collector that is running, and four stack slots.
- */
-bool wkpl_collect_cycles(lua_State *L, size_t effort);
+ * full. Returns whether it did. If it `goes_abroad`, it follows as many again from other states.
+ * Needs the GIL, a collector that is running, and four stack slots. */
+bool wkpl_collect_cycles(lua_State *L, size_t effort, bool goes_abroad);
 
 #endif

@@ -80,6 +80,10 @@ bool wkpl_is_reference(PyObject *object) {
     return is_reference_type(Py_TYPE(object));
 }
 
+wkpl_interpreter *wkpl_reference_interpreter(PyObject *object) {
+    return wkpl_is_reference(object) ? ((reference *)object)->interpreter : NULL;
+}
+
 const wk_value *wkpl_reference_value(wkpl_interpreter *self, PyObject *object) {
     reference *held = (reference *)object;
     return wkpl_is_reference(object) && held->interpreter == self ? &held->slot->value : NULL;

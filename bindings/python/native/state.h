@@ -95,6 +95,11 @@ typedef struct wkpy_state {
 
     PyObject *converters; /* a host type's address -> its function, as bytes; grows at any time */
 
+    PyObject *channels; /* only for threads/channel.c; changes at any time */
+
+    /* The C channel of a wakeful.Channel, for a caller that retains it at once. May raise. */
+    wk_channel *(*share_channel)(PyObject *object);
+
     /* The table of <wakeful/python.h>. bridge/ calls the entries of threads/ through it. */
     wk_python_api api;
 

@@ -70,6 +70,17 @@ WK_API wk_status wk_channel_share(wk_channel *channel, wk_channel_convert conver
 WK_API int32_t wk_channel_visit(wk_channel *channel,
                                 int32_t (*visit)(void *data, const wk_value *value), void *data);
 
+/* The same, but lends each host object that would be released with the channel: those in lists,
+ * maps and errors too, unless a clone shares them. A channel to which there is no other reference
+ * is visited in the same way, up to 8 deep, and is not lent itself. */
+WK_API int32_t wk_channel_visit_objects(wk_channel *channel,
+                                        int32_t (*visit)(void *data, const wk_value *object),
+                                        void *data);
+
+/* The number of references to the channel, with those of its futures and values. A collector that
+ * can account for all of them knows that nothing else can reach the channel's values. */
+WK_API size_t wk_channel_reference_count(const wk_channel *channel);
+
 /* Takes `value`, and resolves to nil once it is in the channel. A value that is refused or
  * cancelled is dropped: the other forms leave it with you. All fail with WK_E_NOT_SEND for a value
  * that is not Send, unless the channel is local. */

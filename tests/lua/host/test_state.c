@@ -164,6 +164,15 @@ static int attempt(lua_State *L) {
 }
 
 /* A few survivors of a burst leave the binding's table of anchors sparse. */
+/* Returns an object that holds one anchor. */
+static int new_anchor(lua_State *L) {
+    wk_value reference;
+    lua_newtable(L);
+    assert_ok(wk_lua_reference(L, -1, &reference));
+    wk_lua_push_object(L, &reference);
+    return 1;
+}
+
 static void no_task_loses_its_values_when_a_spawn_runs_out_of_memory_after_a_burst(void **unused) {
     (void)unused;
     host self;
@@ -171,6 +180,7 @@ static void no_task_loses_its_values_when_a_spawn_runs_out_of_memory_after_a_bur
     lua_pushlightuserdata(self.L, &self);
     lua_pushcclosure(self.L, attempt, 1);
     lua_setglobal(self.L, "attempt");
+    lua_register(self.L, "new_anchor", new_anchor);
     host_check(&self, "local tasks, is_over, failures = {}, false, 0\n"
                       "local function stay()\n"
                       "  local own = wk.current()\n"
@@ -179,10 +189,10 @@ static void no_task_loses_its_values_when_a_spawn_runs_out_of_memory_after_a_bur
                       "for _ = 1, 6000 do wk.spawn(type, 1) end\n"
                       "for _ = 1, 40 do tasks[#tasks + 1] = wk.spawn(stay) end\n"
                       "wk.yield()\n"
-                      "local held = wk.channel(600)\n"
+                      "local held = {}\n"
                       "for round = 1, 600 do\n"
                       "  -- One more anchor at times, or the table might always grow at a launch.\n"
-                      "  if round % 7 == 0 then held:send({}) end\n"
+                      "  if round % 7 == 0 then held[round] = new_anchor() end\n"
                       "  for spared = 0, math.huge do\n"
                       "    local task = attempt(spared, wk.spawn, stay, 1, 2, 3)\n"
                       "    wk.yield()\n"

@@ -9,6 +9,7 @@
 #ifndef WAKEFUL_LUA_H
 #define WAKEFUL_LUA_H
 
+#include <wakeful/channel.h>
 #include <wakeful/local.h>
 
 WK_BEGIN_DECLS
@@ -188,6 +189,14 @@ WK_API void wk_lua_replace_referent(lua_State *L, const wk_value *reference);
  * raise. */
 WK_API bool wk_lua_recall(lua_State *L, const void *kind, const void *object);
 WK_API void wk_lua_remember(lua_State *L, const void *kind, const void *object);
+
+/* For a host's garbage collector: calls `visit` for each of the state's shared channels,
+ * with its userdata on top of the stack. That has one reference to `channel`.
+ * `visit` leaves the stack as it is, and copies no value. This allocates nothing, and needs four
+ * stack slots. */
+WK_API void wk_lua_visit_channels(lua_State *L,
+                                  void (*visit)(void *data, lua_State *L, wk_channel *channel),
+                                  void *data);
 
 /* Pushes a host object as its opaque value, without asking `push_host`. Takes `*object` and leaves
  * nil there, unless it raises. It is released when Lua collects it, at the latest in lua_close. May

@@ -2,7 +2,7 @@
  * copies, since the receiver may be another language or thread. */
 #include "api/api.h"
 #include "base/arguments.h"
-#include "convert/copy.h"
+#include "convert/locker.h"
 #include "task/task.h"
 
 #include <string.h>
@@ -11,7 +11,7 @@ typedef struct channel_wait {
     wk_waiter waiter;
     wk_channel *channel; /* retained, since lua_close finalizes the object first */
     wk_value value;
-    wkl_backlog *backlog; /* of a send; in the object, which lasts while this is polled */
+    wkl_channel_object *object; /* of a send; it lasts while this is polled */
 } channel_wait;
 
 _Static_assert(sizeof(channel_wait) <= WKL_SCRATCH_SIZE, "a channel wait fits in its task");
@@ -34,6 +34,20 @@ static int copy_message(lua_State *L) {
     return 0;
 }
 
+/* Replaces a key by a reference. */
+static int copy_from_locker(lua_State *L) {
+    channel_wait *wait = lua_touserdata(L, 1);
+    wkl_push_anchored(&state_of(wait)->anchors, L, wait->object->anchor);
+    wkl_locker_push(L, 2, &wait->value);
+    wk_value reference;
+    if (wkl_to_reference(state_of(wait), L, 3, &reference) != WK_OK) {
+        return 0;
+    }
+    wkl_locker_remove(L, 2, &wait->value);
+    wait->value = reference;
+    return 0;
+}
+
 /* A value that was sent counts against the memory limit until it is received. */
 static void settle_charge(wkl_state *state, wkl_backlog *backlog, wk_channel *channel,
                           size_t *charge, wk_status status) {
@@ -53,8 +67,19 @@ static wk_poll poll_send(void *data, wk_context *cx, wk_value *out) {
     }
     wk_status status = wk_channel_poll_send(wait->channel, &wait->waiter, cx, &wait->value);
     wkl_task *task = wkl_task_of_scratch(wait);
-    settle_charge(task->state, wait->backlog, wait->channel, &task->charge, status);
+    settle_charge(task->state, &wait->object->backlog, wait->channel, &task->charge, status);
     return wkl_poll_of(status, out);
+}
+
+static wk_poll poll_keyed_send(void *data, wk_context *cx, wk_value *out) {
+    channel_wait *wait = data;
+    if (wkl_unlikely(wait->object->is_shared) && wkl_is_locker_key(&wait->value)) {
+        wkl_state_call(state_of(wait), copy_from_locker, wait);
+        if (wkl_is_locker_key(&wait->value)) {
+            return wk_poll_fail(out, WK_E_NO_MEMORY);
+        }
+    }
+    return poll_send(data, cx, out);
 }
 
 static wk_poll poll_recv(void *data, wk_context *cx, wk_value *out) {
@@ -71,6 +96,23 @@ static void drop_wait(void *data) {
     }
 }
 
+static void drop_keyed_send(void *data) {
+    channel_wait *wait = data;
+    wkl_channel_object *object = wait->object;
+    wkl_anchors *anchors = &state_of(wait)->anchors;
+    if (anchors->keeper != NULL && object->anchor != 0) { /* else the state is being closed */
+        if (wkl_is_locker_key(&wait->value)) {
+            wkl_push_anchored(anchors, anchors->keeper, object->anchor);
+            wkl_locker_remove(anchors->keeper, 2, &wait->value);
+            lua_pop(anchors->keeper, 1);
+        }
+        if (--object->keyed_senders == 0) {
+            wkl_anchor_free(anchors, &object->anchor);
+        }
+    }
+    drop_wait(data);
+}
+
 static void describe_send(void *data, wk_description *out) {
     wk_describe_channel(out, "send", ((channel_wait *)data)->channel);
 }
@@ -84,6 +126,11 @@ static const wk_future_vtable send_vtable = {.size = sizeof send_vtable,
                                              .poll = poll_send,
                                              .drop = drop_wait,
                                              .describe = describe_send};
+static const wk_future_vtable keyed_send_vtable = {.size = sizeof keyed_send_vtable,
+                                                   .name = "channel:send",
+                                                   .poll = poll_keyed_send,
+                                                   .drop = drop_keyed_send,
+                                                   .describe = describe_send};
 static const wk_future_vtable recv_vtable = {.size = sizeof recv_vtable,
                                              .name = "channel:recv",
                                              .poll = poll_recv,
@@ -101,7 +148,7 @@ static int raise_error(wkl_state *state, lua_State *L, wk_value *error) {
     return wkl_error(L, "%s: %s", wkl_function_name(L), message);
 }
 
-static wk_value to_message(wkl_state *state, lua_State *L, const wkl_channel_object *self) {
+static wk_value to_message(wkl_state *state, lua_State *L, wkl_channel_object *self) {
     int type = lua_type(L, 2);
     int64_t integer = 0;
     if (type == LUA_TNUMBER && wkl_to_integer(L, 2, &integer)) {
@@ -110,20 +157,28 @@ static wk_value to_message(wkl_state *state, lua_State *L, const wkl_channel_obj
     if (type <= LUA_TNIL) {
         wkl_error(L, "cannot send nil, which recv gives for a closed channel");
     }
-    bool is_data = type == LUA_TBOOLEAN || type == LUA_TNUMBER || type == LUA_TSTRING;
+    if (!self->is_shared && type != LUA_TBOOLEAN && type != LUA_TNUMBER && type != LUA_TSTRING) {
+        return wkl_locker_put(L, 1, self, 2);
+    }
     wk_value value = wk_nil();
-    if ((self->is_shared || is_data ? wkl_to_value : wkl_to_reference)(state, L, 2, &value) !=
-        WK_OK) {
+    if (wkl_to_value(state, L, 2, &value) != WK_OK) {
         raise_error(state, L, &value);
     }
     return value;
 }
 
+static void drop_message(lua_State *L, wk_value *value) {
+    if (wkl_is_locker_key(value)) {
+        wkl_locker_remove(L, 1, value);
+    }
+    wk_value_drop(value);
+}
+
 /* Makes argument 2 a value, which the caller must not lose by raising, and charges for it. */
-static wk_value check_message(wkl_state *state, lua_State *L, const wkl_channel_object *self) {
+static wk_value check_message(wkl_state *state, lua_State *L, wkl_channel_object *self) {
     wk_value value = to_message(state, L, self);
     if (wkl_unlikely(state->memory.limit != 0) && !wkl_charge_value(state, L, &value)) {
-        wk_value_drop(&value);
+        drop_message(L, &value);
         wkl_raise_memory_limit(state, L);
     }
     return value;
@@ -153,6 +208,10 @@ static int finish_recv(lua_State *L, wk_status status, wk_value *result) {
     if (status != WK_OK) {
         return status == WK_E_EMPTY ? wkl_fail_status(L, status) : wkl_raise_status(L, status);
     }
+    if (wkl_is_locker_key(result)) {
+        wkl_locker_take(L, 1, wkl_check_live(L, 1, &wkl_channel_class), result);
+        return 1;
+    }
     wkl_push_taken(wkl_state_of(L), L, result);
     if (lua_isnil(L, -1)) {
         return wkl_error(L, "received nil (None), which Lua cannot tell from a closed channel");
@@ -172,7 +231,8 @@ static channel_wait *new_wait(void *scratch, const wkl_channel_object *self) {
 
 bool wkl_waits_on_shared_channel(const wkl_task *task) {
     const wk_future *future = &task->wait.future;
-    return (future->vtable == &send_vtable || future->vtable == &recv_vtable) &&
+    return (future->vtable == &send_vtable || future->vtable == &keyed_send_vtable ||
+            future->vtable == &recv_vtable) &&
            !wk_channel_is_local(((const channel_wait *)future->state)->channel);
 }
 
@@ -180,16 +240,26 @@ static int send_value(lua_State *L) {
     wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
     wkl_task *task = wkl_waiting_task(L);
     void *scratch = wkl_scratch_of(L, task);
+    wkl_anchors_reserve(&task->state->anchors, L, 1);
     wk_value value = check_message(task->state, L, self);
     if (wkl_may_skip_wait(task) && wk_channel_try_send(self->channel, &value) == WK_OK) {
         settle_charge(task->state, &self->backlog, self->channel, &task->charge, WK_OK);
         wkl_skip_wait(task);
         return finish_send(L, WK_OK, NULL);
     }
+    const wk_future_vtable *vtable = &send_vtable;
+    if (wkl_is_locker_key(&value)) {
+        if (self->keyed_senders == 0) {
+            lua_pushvalue(L, 1);
+            self->anchor = wkl_anchor_new(&task->state->anchors, L);
+        }
+        self->keyed_senders++;
+        vtable = &keyed_send_vtable;
+    }
     channel_wait *wait = new_wait(scratch, self);
     wait->value = value;
-    wait->backlog = &self->backlog;
-    return wkl_wait_for(L, task, (wk_future){wait, &send_vtable}, finish_send, 0);
+    wait->object = self;
+    return wkl_wait_for(L, task, (wk_future){wait, vtable}, finish_send, 0);
 }
 
 static int recv_value(lua_State *L) {
@@ -205,7 +275,7 @@ static int try_send(lua_State *L) {
     wk_value value = check_message(state, L, self);
     wk_status status = wk_channel_try_send(self->channel, &value);
     settle_charge(state, &self->backlog, self->channel, wkl_running_charge(state), status);
-    wk_value_drop(&value);
+    drop_message(L, &value);
     return finish_send(L, status, NULL);
 }
 
@@ -258,6 +328,23 @@ const wkl_class wkl_channel_class = {.name = "wakeful.channel",
                                      .release = release,
                                      .metamethods = metamethods};
 
+void wk_lua_visit_channels(lua_State *L,
+                           void (*visit)(void *data, lua_State *L, wk_channel *channel),
+                           void *data) {
+    const wkl_state *state = wkl_state_find(L);
+    if (state == NULL) {
+        return;
+    }
+    wkl_push_kept(state, L, WKL_KEPT_IDENTITIES);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        const wkl_channel_object *object = wkl_test(L, -1, &wkl_channel_class);
+        if (object != NULL && object->channel != NULL) {
+            visit(data, L, object->channel);
+        }
+    }
+    lua_pop(L, 1);
+}
+
 static size_t check_capacity(lua_State *L) {
     if (lua_isnoneornil(L, 1)) {
         return 1;
@@ -275,7 +362,13 @@ static int new_channel(lua_State *L) {
     wkl_channel_object *self = wkl_new(L, &wkl_channel_class);
     self->is_shared = is_shared;
     wk_status status = wk_channel_new(capacity, is_shared ? 0 : WK_CHANNEL_LOCAL, &self->channel);
-    return status == WK_OK ? 1 : wkl_raise_status(L, status);
+    if (status != WK_OK) {
+        return wkl_raise_status(L, status);
+    }
+    if (is_shared) {
+        wk_lua_remember(L, &wkl_channel_class, self->channel);
+    }
+    return 1;
 }
 
 const wkl_function wkl_channel_functions[] = {{"channel", new_channel, false}, {0}};

@@ -13,11 +13,6 @@ void wkl_get_attached(lua_State *L, int index) {
 #else
 
 /* Before 5.3 a userdata can hold only a table. */
-#if LUA_VERSION_NUM == 501
-#define lua_setuservalue lua_setfenv
-#define lua_getuservalue lua_getfenv
-#endif
-
 void wkl_set_attached(lua_State *L, int index) {
     index = lua_absindex(L, index);
     lua_createtable(L, 1, 0);

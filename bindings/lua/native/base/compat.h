@@ -151,6 +151,12 @@ void wkl_set_attached(lua_State *L, int index);
 /* Pushes what wkl_set_attached stored, which it must have. */
 void wkl_get_attached(lua_State *L, int index);
 
+/* For a table, these do the same in every Lua, and allocate nothing. */
+#if LUA_VERSION_NUM == 501
+#define lua_setuservalue lua_setfenv
+#define lua_getuservalue lua_getfenv
+#endif
+
 /* Calls `function` in protected mode with the top `arguments` values and then `data`, as a light
  * userdata. Raises nothing and allocates nothing outside the call. Needs two free stack slots. */
 int wkl_protected(lua_State *L, lua_CFunction function, void *data, int arguments, int results);

@@ -15,6 +15,9 @@ typedef struct wkl_channel_object {
     bool is_shared;
     bool is_being_shared;
     wkl_backlog backlog;
+    uintptr_t last_key;   /* of its locker; 0 while it has none */
+    size_t keyed_senders; /* that wait with a key of it */
+    wkl_anchor anchor;    /* of the userdata, while there are any */
 } wkl_channel_object;
 
 void wkl_push_value(wkl_state *state, lua_State *L, const wk_value *value);

@@ -1,5 +1,6 @@
 /* Copying values out of Lua. */
 #include "convert/copy.h"
+#include "convert/locker.h"
 #include "convert/shape.h"
 #include "task/failure.h"
 
@@ -421,7 +422,8 @@ static int remember_channel(lua_State *L) {
 static wk_status share_channel(copier *self, int index, wkl_channel_object *object, wk_value *out) {
     lua_pushvalue(self->L, index);
     if (wkl_protected(self->L, remember_channel, (void *)self->state->upcalls->channel_class, 1,
-                      0) != LUA_OK) {
+                      0) != LUA_OK ||
+        (!object->is_shared && !wkl_locker_empty(self->state, self->L, index, object))) {
         return WK_E_NO_MEMORY;
     }
     object->is_shared = true;

@@ -96,16 +96,22 @@ typedef struct wk_python_api {
 
     /* The C channel of a wakeful.Channel, borrowed from it; or NULL, with no exception, for any
      * other object. What Python sends on it is wrapped; what it receives goes through
-     * from_value. */
+     * from_value. Nothing says when a borrower is done, so Python's collector never again looks
+     * into that channel: prefer to_value, which gives a reference that you release. */
     wk_channel *(*channel)(PyObject *object);
 
-    /* A wakeful.Channel with a new reference to `channel`. */
+    /* The one wakeful.Channel of `channel`, which has a reference of its own to that. */
     PyObject *(*from_channel)(wk_channel *channel);
 
     /* As `awaitable_with` with a `finish`, for a future whose first poll may use wk_task_run_now.
      * asyncio has no current task meanwhile. If the awaiting task is cancelled there and the future
      * ends at once, the cancellation is raised at the next wait. */
     PyObject *(*awaitable_in_place)(wk_future future, wk_python_finish finish, PyObject *owner);
+
+    /* For a collector of your own, while no other thread runs Python: the C channel of a
+     * wakeful.Channel that has been through to_value or from_value, but never `channel`; else NULL.
+     * The object holds one reference to it. Use this in place of the object's tp_traverse. */
+    wk_channel *(*shared_channel)(PyObject *object);
 } wk_python_api;
 
 /* Imports wakeful and returns its table, which lasts as long as the process. */

@@ -179,7 +179,6 @@ static int copy_shared(PyObject *object, int depth, PyObject **memo, wk_value *o
 
 static int copy_object(PyObject *object, bool is_shared, int depth, PyObject **memo,
                        wk_value *out) {
-    wk_channel *channel;
     *out = wk_nil();
     if (object == Py_None) {
         return 0;
@@ -219,7 +218,11 @@ static int copy_object(PyObject *object, bool is_shared, int depth, PyObject **m
     } else if (Py_IS_TYPE(object, wkpy->types.opaque)) {
         WKPY_LOCK(object);
         return clone_host(&((opaque *)object)->value, out);
-    } else if ((channel = wkpy->api.channel(object)) != NULL) {
+    } else if (Py_IS_TYPE(object, wkpy->types.channel)) {
+        wk_channel *channel = wkpy->share_channel(object);
+        if (channel == NULL) {
+            return -1;
+        }
         *out = wk_channel_to_value(channel);
     } else {
         *out = wkpy_wrap(object);

@@ -41,6 +41,12 @@ static inline void PyErr_SetRaisedException(PyObject *exception) {
 #if !WKPY_SINCE(13)
 #define Py_IsFinalizing _Py_IsFinalizing
 #define PyObject_GetOptionalAttr _PyObject_LookupAttr
+
+static inline int PyWeakref_GetRef(PyObject *reference, PyObject **out) {
+    PyObject *object = PyWeakref_GET_OBJECT(reference);
+    *out = object == Py_None ? NULL : Py_NewRef(object);
+    return *out != NULL;
+}
 #endif
 
 #endif

@@ -1,14 +1,18 @@
 /* wakeful.Channel. Objects cross it as themselves, wrapped in values.
  *
- * Until it is handed to another language, this object is the C channel's only user, and values come
- * and go only under the GIL. Only then can the collector be shown what it holds. */
+ * The collector may be shown what it holds only while this object is the C channel's only user, so
+ * that values come and go only under the GIL. That is so until it is handed to another language,
+ * and again once it has the only reference. To let that happen, a C channel has only one such
+ * object. */
 #include "block.h"
 #include "bridge/value.h"
 
 typedef struct channel {
     PyObject_HEAD
     wk_channel *inner;
-    WKPY_ATOMIC bool is_shared;
+    PyObject *key;              /* in `wkpy->channels`, once it is shared */
+    WKPY_ATOMIC bool is_shared; /* others may have references */
+    WKPY_ATOMIC bool is_lent;   /* C may use it with none */
     PyObject *weak_references;
 } channel;
 
@@ -17,15 +21,60 @@ static wk_channel *inner(PyObject *self) {
 }
 
 /* Takes a reference to `taken`. */
-static PyObject *channel_adopt(PyTypeObject *type, wk_channel *taken, bool is_shared) {
+static PyObject *channel_adopt(PyTypeObject *type, wk_channel *taken) {
     channel *self = (channel *)type->tp_alloc(type, 0);
     if (self == NULL) {
         wk_channel_release(taken);
         return NULL;
     }
     self->inner = taken;
-    self->is_shared = is_shared;
     return (PyObject *)self;
+}
+
+/* `wkpy->channels` maps the address of each shared channel to a weak reference to its object. These
+ * need its lock. The first returns a new reference, or NULL. */
+static PyObject *find_shared(PyObject *key) {
+    PyObject *reference = PyDict_GetItem(wkpy->channels, key);
+    PyObject *found = NULL;
+    if (reference != NULL) {
+        (void)PyWeakref_GetRef(reference, &found);
+    }
+    return found;
+}
+
+static bool is_listed_as_dead(PyObject *key) {
+    PyObject *found = find_shared(key);
+    Py_XDECREF(found);
+    return found == NULL && PyDict_GetItem(wkpy->channels, key) != NULL;
+}
+
+/* Marks the channel as shared, and returns the object that stands for it from now on. */
+static PyObject *list_as_shared(channel *self) {
+    PyObject *key = PyLong_FromVoidPtr(self->inner);
+    PyObject *reference = key ? PyWeakref_NewRef((PyObject *)self, NULL) : NULL;
+    PyObject *listed = NULL;
+    if (reference != NULL) {
+        WKPY_LOCK(wkpy->module);
+        listed = find_shared(key);
+        if (listed == NULL && PyDict_SetItem(wkpy->channels, key, reference) == 0) {
+            listed = Py_NewRef(self);
+            Py_XSETREF(self->key, Py_NewRef(key));
+        }
+        self->is_shared |= listed != NULL;
+    }
+    Py_XDECREF(reference);
+    Py_XDECREF(key);
+    return listed;
+}
+
+static void unlist(channel *self) {
+    if (self->key != NULL) {
+        WKPY_LOCK(wkpy->module);
+        if (is_listed_as_dead(self->key)) {
+            (void)PyDict_DelItem(wkpy->channels, self->key);
+        }
+        Py_CLEAR(self->key);
+    }
 }
 
 static PyObject *channel_wrap(wk_channel *shared) {
@@ -33,15 +82,34 @@ static PyObject *channel_wrap(wk_channel *shared) {
         return PyErr_Format(PyExc_TypeError, "a channel that is bound to its thread cannot be used "
                                              "from Python; make it with wakeful.Channel");
     }
-    return channel_adopt(wkpy->types.channel, wk_channel_retain(shared), true);
+    channel *made = (channel *)channel_adopt(wkpy->types.channel, wk_channel_retain(shared));
+    if (made == NULL) {
+        return NULL;
+    }
+    made->is_shared = true;
+    PyObject *listed = list_as_shared(made);
+    Py_DECREF(made);
+    return listed;
 }
 
 static wk_channel *channel_share(PyObject *object) {
+    channel *self = (channel *)object;
+    return self->is_shared || wkpy_discard(list_as_shared(self)) == 0 ? self->inner : NULL;
+}
+
+static wk_channel *channel_lend(PyObject *object) {
     if (!Py_IS_TYPE(object, wkpy->types.channel)) {
         return NULL;
     }
-    ((channel *)object)->is_shared = true;
+    ((channel *)object)->is_lent = true;
     return inner(object);
+}
+
+static wk_channel *channel_if_shared(PyObject *object) {
+    const channel *self = (channel *)object;
+    return Py_IS_TYPE(object, wkpy->types.channel) && self->is_shared && !self->is_lent
+               ? self->inner
+               : NULL;
 }
 
 static PyObject *channel_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
@@ -63,7 +131,7 @@ static PyObject *channel_new(PyTypeObject *type, PyObject *args, PyObject *keywo
     }
     wk_channel *made;
     wk_status status = wk_channel_new(capacity, 0, &made);
-    return status == WK_OK ? channel_adopt(type, made, false) : wkpy_raise_status(status);
+    return status == WK_OK ? channel_adopt(type, made) : wkpy_raise_status(status);
 }
 
 typedef struct traversal {
@@ -73,17 +141,22 @@ typedef struct traversal {
 
 static int32_t visit_value(void *data, const wk_value *value) {
     const traversal *walk = data;
-    return walk->visit(value->as.host.object, walk->arg);
+    return value->as.host.type == &wkpy_object_type ? walk->visit(value->as.host.object, walk->arg)
+                                                    : 0;
 }
 
-static bool is_sole_user(PyObject *self) {
-    return inner(self) != NULL && !((channel *)self)->is_shared;
+/* Another thread can make this true in the middle of a collection, which is harmless: the items
+ * were then counted as in use. Only a holder of the GIL can make it false. */
+static bool is_sole_user(PyObject *object) {
+    const channel *self = (channel *)object;
+    return self->inner != NULL && !self->is_lent &&
+           (!self->is_shared || wk_channel_reference_count(self->inner) == 1);
 }
 
 static int channel_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(self));
     traversal walk = {visit, arg};
-    return is_sole_user(self) ? wk_channel_visit(inner(self), visit_value, &walk) : 0;
+    return is_sole_user(self) ? wk_channel_visit_objects(inner(self), visit_value, &walk) : 0;
 }
 
 static int channel_clear(PyObject *self) {
@@ -98,6 +171,7 @@ static void channel_dealloc(PyObject *self) {
     PyObject_GC_UnTrack(self);
     Py_TRASHCAN_BEGIN(self, channel_dealloc);
     PyObject_ClearWeakRefs(self);
+    unlist((channel *)self);
     wk_channel_release(inner(self));
     wkpy_free(self);
     Py_TRASHCAN_END;
@@ -275,7 +349,12 @@ static PyType_Slot channel_slots[] = {
 };
 
 int wkpy_init_channel(void) {
-    wkpy->api.channel = channel_share;
+    if ((wkpy->channels = PyDict_New()) == NULL) {
+        return -1;
+    }
+    wkpy->share_channel = channel_share;
+    wkpy->api.channel = channel_lend;
+    wkpy->api.shared_channel = channel_if_shared;
     wkpy->api.from_channel = channel_wrap;
     wkpy->errors.channel_closed = PyErr_NewExceptionWithDoc(
         "wakeful.ChannelClosed", "A send on a closed channel, or a receive once it is also empty.",

@@ -5,6 +5,7 @@ idle. A full collection of Python's also searches the thread's states for cycles
 """
 
 import asyncio
+import contextlib
 import gc
 import threading
 import time
@@ -44,12 +45,21 @@ class Collector:
         if not self._loop.is_closed():
             self._soon = self._loop.call_later(_DELAY, self._collect, context=Context())
 
+    def hasten(self) -> None:
+        """From any thread: another state has freed its part of a cycle through this one."""
+        with contextlib.suppress(RuntimeError):  # the loop is closed
+            self._loop.call_soon_threadsafe(self._collect_if_open, context=Context())
+
     def close(self) -> None:
         self._group.collectors.discard(self)
         self._group.cost -= self._cost
         for timer in (self._soon, self._later):
             if timer is not None:
                 timer.cancel()
+
+    def _collect_if_open(self) -> None:
+        if self in self._group.collectors:
+            self._collect()
 
     def _collect(self) -> None:
         rest = self._rests_until - time.monotonic()

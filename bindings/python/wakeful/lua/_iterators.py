@@ -5,6 +5,7 @@ Lua owns an iterator that it has begun: that is closed at its end, or else when 
 
 import asyncio
 import contextlib
+import weakref
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Iterable, Iterator
 from contextvars import copy_context
@@ -78,16 +79,26 @@ class _Steps:
 
 
 class _Pump:
-    """The one task in which an async iterator runs. It takes a step only when an item is wanted."""
+    """The one task in which an async iterator runs. It takes a step only when an item is wanted.
 
-    def __init__(self, iterator: AsyncIterator[object]) -> None:
-        self.iterator = iterator
+    The loop keeps a task alive. So that a cycle through the iterator can end, the task holds that
+    only during a step, and once it is to close it.
+    """
+
+    def __init__(self, owner: "_AsyncSteps") -> None:
+        self._owner = weakref.ref(owner)
+        self.inherited: AsyncIterator[object] | None = None
         self.task: asyncio.Task[None] | None = None
         self.items: deque[object] = deque()
         self.errors: list[BaseException] = []
         self.wanted = 0
         self.is_stepping = self.is_stopping = self.has_ended = False
         self._waiters: list[asyncio.Future[None]] = []
+
+    @property
+    def iterator(self) -> AsyncIterator[object] | None:
+        owner = self._owner()
+        return self.inherited if owner is None else owner.iterator
 
     def start(self) -> asyncio.Task[None]:
         if self.task is None:
@@ -126,6 +137,7 @@ class _Pump:
                 self.is_stepping = True
                 self.items.append(await step)
                 self.is_stepping = False
+                del step
                 self.notify()
         except StopAsyncIteration:
             pass
@@ -148,14 +160,16 @@ class _Pump:
                 step: Awaitable[object] = athrow(error)
                 return step
             raise
-        return None if self.is_stopping else anext(self.iterator)
+        iterator = None if self.is_stopping else self.iterator
+        return None if iterator is None else anext(iterator)
 
 
 class _AsyncSteps:
     """What Lua holds of a pump. The pump's task does not refer to it, so Lua can drop it."""
 
     def __init__(self, iterator: AsyncIterator[object]) -> None:
-        self._pump = _Pump(iterator)
+        self.iterator = iterator
+        self._pump = _Pump(self)
 
     def __del__(self) -> None:
         task = self._pump.task
@@ -188,6 +202,7 @@ class _AsyncSteps:
         return None
 
     def stop(self) -> None:
+        self._pump.inherited = self.iterator
         self._pump.is_stopping = True
         self._pump.items.clear()
         self._pump.notify()
