@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(wakeful VERSION 1.0.0 DESCRIPTION "A single-threaded async runtime" LANGUAGES C)
+project(wakeful VERSION 1.1.0 DESCRIPTION "A single-threaded async runtime" LANGUAGES C)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(WAKEFUL_TLS "Support TLS, if OpenSSL is found" ON)

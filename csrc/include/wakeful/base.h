@@ -50,7 +50,7 @@ WK_BEGIN_DECLS
 
 /* The version of these headers. WK_VERSION is all three parts in one number, as wk_version is. */
 #define WK_VERSION_MAJOR 1
-#define WK_VERSION_MINOR 0
+#define WK_VERSION_MINOR 1
 #define WK_VERSION_PATCH 0
 #define WK_VERSION (WK_VERSION_MAJOR << 16 | WK_VERSION_MINOR << 8 | WK_VERSION_PATCH)
 

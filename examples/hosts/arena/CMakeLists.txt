@@ -5,7 +5,7 @@ project(arena LANGUAGES C CXX)
 if(WAKEFUL_SOURCE)
   add_subdirectory(${WAKEFUL_SOURCE} wakeful)
 else()
-  find_package(wakeful 1.0 REQUIRED COMPONENTS lua)
+  find_package(wakeful 1.1 REQUIRED COMPONENTS lua)
 endif()
 
 add_executable(arena main.cpp scripts.cpp unit.cpp)
