@@ -9,7 +9,8 @@ own_python := python-$(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get
 
 .PHONY: wasm musl aarch64
 .PHONY: matrix asan tsan luas portable python-asan python-tsan cpython-tests $(pythons)
-matrix: python-asan test-dist abi asan $(filter-out $(own_python) $(unavailable),$(pythons)) python-tsan tsan luas portable docs wasm
+matrix: python-asan test-dist abi asan $(filter-out $(own_python) $(unavailable),$(pythons)) python-tsan tsan luas portable docs
+matrix: aarch64 musl wasm
 
 ctest := ctest --parallel 2 --output-on-failure --no-tests=error --test-dir
 debug := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1

@@ -132,6 +132,9 @@ for_ci() {
     for_abi
     for_dist
     for_hosts
+    for_windows
+    for_musl
+    for_aarch64
     need nodejs program node
     for version in 5.1 5.2 5.3; do
         need "lua$version" program "lua$version"
