@@ -174,13 +174,13 @@ static void each_allocation_may_fail(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IO_TEST(closing_a_stream_ends_its_waiters_and_reaches_the_peer),
-        NOT_ON_WINDOWS("the runtime's fd",
+        NOT_ON_WINDOWS("an fd that changes at once",
                        IO_TEST(closing_a_stream_between_ticks_asks_the_host_for_a_tick)),
         IO_TEST(a_close_behind_the_runtimes_back_ends_the_wait_and_reaches_the_peer),
         NOT_ON_WINDOWS("dup2", IO_TEST(another_file_with_the_same_number_is_not_taken_for_it)),
         IO_TEST(waiters_and_a_stream_share_an_fd_whichever_comes_first),
         IO_TEST(a_wait_does_not_move_a_jumping_clock),
-        NOT_ON_WINDOWS("the runtime's fd",
+        NOT_ON_WINDOWS("an fd that changes at once",
                        IO_TEST(a_closed_fd_with_a_duplicate_does_not_keep_a_host_awake)),
         CHECKED_TEST(each_allocation_may_fail),
     };

@@ -495,7 +495,7 @@ int main(void) {
         NOT_ON_WINDOWS("fork", CHECKED_TEST(no_standard_fds_or_no_room_for_more_is_no_abort)),
         CHECKED_TEST(every_one_of_a_crowd_is_heard),
         CHECKED_TEST(a_closed_fd_that_lives_on_in_a_duplicate_causes_no_spin),
-        NOT_ON_WINDOWS("the runtime's fd",
+        NOT_ON_WINDOWS("an fd that changes at once",
                        CHECKED_TEST(wakes_timers_and_a_late_host_work_beside_a_crowd)),
         CHECKED_TEST(the_first_and_the_last_of_a_busy_crowd_are_heard_as_often),
         NOT_ON_WINDOWS("limits on resources",

@@ -10,13 +10,10 @@ static wk_tick_report tick(wk_runtime *runtime, uint64_t budget) {
     return report;
 }
 
-/* On Windows a runtime has no fd, and only the wake callback is left to check. */
 static void assert_readable(int fd, bool expected) {
-    if (ON_WINDOWS) {
-        assert_int_equal(fd, -1);
-    } else {
-        assert_int_equal(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0), expected);
-    }
+    /* On Windows a thread passes the news on, which takes a moment. */
+    int patience = ON_WINDOWS && expected ? -1 : 0;
+    assert_int_equal(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, patience), expected);
 }
 
 static void take_100_microseconds(probe *self, wk_context *cx) {
@@ -285,21 +282,14 @@ int main(void) {
         CHECKED_TEST(a_tick_stops_within_one_job_of_its_budget_and_names_that_job),
         CHECKED_TEST(a_tick_without_a_budget_runs_one_pass),
         CHECKED_TEST(an_idle_host_is_woken_by_a_spawn_a_wake_a_timer_change_or_another_block_on),
-        NOT_ON_WINDOWS("the runtime's fd",
-                       CHECKED_TEST(a_watcher_begun_in_the_last_task_of_a_tick_signals_the_fd)),
+        CHECKED_TEST(a_watcher_begun_in_the_last_task_of_a_tick_signals_the_fd),
         CHECKED_TEST(ticks_move_a_jumping_clock),
         CHECKED_TEST(a_task_cannot_tick_its_own_runtime_but_can_tick_another),
         CHECKED_TEST(
             a_tick_says_when_the_core_is_held_elsewhere_and_the_host_is_woken_once_it_is_free),
-        NOT_ON_WINDOWS(
-            "the runtime's fd",
-            CHECKED_TEST(closing_a_source_between_ticks_does_not_hide_a_new_timer_from_the_host)),
-        NOT_ON_WINDOWS(
-            "the runtime's fd",
-            CHECKED_TEST(closing_a_source_elsewhere_does_not_hide_a_local_task_from_the_host)),
-        NOT_ON_WINDOWS(
-            "the runtime's fd",
-            CHECKED_TEST(a_failure_that_shuts_the_runtime_down_asks_for_the_tick_that_says_so)),
+        CHECKED_TEST(closing_a_source_between_ticks_does_not_hide_a_new_timer_from_the_host),
+        CHECKED_TEST(closing_a_source_elsewhere_does_not_hide_a_local_task_from_the_host),
+        CHECKED_TEST(a_failure_that_shuts_the_runtime_down_asks_for_the_tick_that_says_so),
         CHECKED_TEST(a_destructor_that_ticks_polls_no_task_of_the_set_that_is_closing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -367,7 +367,6 @@ static void what_windows_lacks_is_unsupported(void **state) {
     assert_status(wk_tcp_listen(NULL, "127.0.0.1", 0, &shared_port, &listener), WK_E_UNSUPPORTED);
     assert_status(wk_signal_watch(NULL, SIGTERM, 0, &watch), WK_E_UNSUPPORTED);
     assert_status(run(wk_fs_watch(NULL, ".", 0)), WK_E_UNSUPPORTED);
-    assert_int_equal(wk_runtime_fd(runtime), -1);
 }
 
 typedef struct spinner {

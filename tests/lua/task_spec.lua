@@ -373,7 +373,7 @@ describe("wk.tick", function()
     until not wk.tick(0.01)
     assert.is_true(task:done())
     assert.is_nil(wk.next_timeout())
-    assert.equal(not support.is_windows, wk.fileno() >= 0)
+    assert.is_true(wk.fileno() >= 0)
   end)
 
   it("stops when the budget is spent, and names the task that overran", function()

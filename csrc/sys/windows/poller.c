@@ -6,6 +6,7 @@
 #include "sys/poller.h"
 
 #include "sys/status.h"
+#include "sys/windows/host_fd.h"
 #include "sys/windows/waitable.h"
 
 #include <uv.h>
@@ -34,6 +35,7 @@ typedef struct wk__poller_loop {
     uv_loop_t loop;
     uv_async_t async;
     uv_timer_t alarm;
+    wk__host_fd host;
     watch *resting;
     watch *waitables;
     watch *sockets[BUCKETS];
@@ -58,6 +60,13 @@ wk_status wk__poller_open(wk__poller *poller, const wk__poller_hooks *hooks) {
         hooks->release(self, sizeof *self);
         return status_of(result);
     }
+    /* libuv's port lets one thread run at a time, so a busy host would hold up the one of its fd.
+     */
+    HANDLE port = CreateIoCompletionPort(INVALID_HANDLE_VALUE, NULL, 0, MAXLONG);
+    if (port) {
+        CloseHandle(self->loop.iocp);
+        self->loop.iocp = port;
+    }
     uv_async_init(&self->loop, &self->async, NULL); /* on Windows these two cannot fail */
     uv_timer_init(&self->loop, &self->alarm);
     *poller = (wk__poller){.hooks = hooks, .loop = self};
@@ -69,13 +78,12 @@ static void wake(void *loop) {
 }
 
 void wk__poller_signal(wk__poller *poller) {
+    wk__host_fd_raise(&poller->loop->host);
     wake(poller->loop);
 }
 
-/* Nothing can wait on a completion port without taking its events. */
 int wk__poller_host_fd(wk__poller *poller) {
-    (void)poller;
-    return -1;
+    return wk__host_fd_get(&poller->loop->host, poller->loop->loop.iocp);
 }
 
 static bool is_file(int fd) {
@@ -296,6 +304,7 @@ static void on_alarm(uv_timer_t *alarm) {
 void wk__poller_wait(wk__poller *poller, int milliseconds) {
     poller_loop *self = poller->loop;
     poller->has_changes = false;
+    wk__host_fd_pause(&self->host);
     restart_sockets(self);
     bool may_sleep = !check_waitables(self) && milliseconds != 0;
     if (may_sleep && milliseconds > 0) {
@@ -309,11 +318,13 @@ void wk__poller_wait(wk__poller *poller, int milliseconds) {
         latest = self->resting;
         uv_run(&self->loop, UV_RUN_NOWAIT);
     }
-    check_waitables(self);
+    /* What has just been reported is not watched again until the next wait. */
+    wk__host_fd_resume(&self->host, check_waitables(self) || self->resting);
 }
 
 void wk__poller_close(wk__poller *poller) {
     poller_loop *self = poller->loop;
+    wk__host_fd_close(&self->host);
     uv_close((uv_handle_t *)&self->async, NULL);
     uv_close((uv_handle_t *)&self->alarm, NULL);
     uv_run(&self->loop, UV_RUN_DEFAULT);

@@ -279,7 +279,9 @@ static int check_output(wk__waitable *self) {
     if (self->output.thread) {
         return wk__win_refuse(EAGAIN);
     }
-    return self->output.error ? report(&self->output) : 0;
+    /* A flush in the background may be the first to hear, so a pipe's failure is kept. */
+    job kept = self->output;
+    return kept.error ? report(self->kind == WK__WIN_PIPE ? &kept : &self->output) : 0;
 }
 
 /* Returns 0 if the pipe has no room. */
@@ -347,6 +349,9 @@ short wk__waitable_poll(wk__waitable *self, short events, bool is_asked) {
     const job *input = &self->input;
     events &= self->directions; /* the wrong end of a pipe is never ready */
     lock(self);
+    if (events & POLLIN && self->kind == WK__WIN_PIPE && is_asked) {
+        stop_input(self); /* the job may not have heard yet of what is there */
+    }
     bool is_readable = false;
     if (events & POLLIN && self->kind == WK__WIN_CONSOLE && !is_asked) {
         is_readable = !input->thread;
