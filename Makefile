@@ -3,24 +3,27 @@
 #   make demo     a Python service with Lua handlers, under 200 clients
 #   make test     the C, Lua, Python and host suites; or test-native, test-python, test-hosts
 #   make test-windows   the C and Lua suites, built with MinGW-w64 and run under Wine
+#   make test-windows-python   the Python and interop suites there, on a wheel for Windows
 #   make abi      the ABI gate; abi-baseline records the ABI anew
 #   make lint     formatters, linters and type checks
 #   make docs     the manual as a site with search, in build/site; fails on a broken link
 #   make stress   the C stress test
 #   make soak     long property tests, and ten minutes of the demo service under unruly clients
 #   make dist     the sdist, the wheel and the source rock, in dist/; test-dist tries each
+#   make dist-windows   a wheel for Windows, in dist/
 #   make bench    the benchmarks, beside their peers
 #
-# ARGS goes to demo, stress, soak or bench, and CMAKE_ARGS to every CMake build.
+# ARGS goes to demo, stress, soak, bench or test-windows-python, and CMAKE_ARGS to every CMake build.
 
 PYTHON ?= python3
+WINDOWS_PYTHON ?= 3.13
 export CMAKE_ARGS
 
 sources := CMakeLists.txt setup.py pyproject.toml \
     $(shell find cmake csrc bindings -type f ! -name '*.pyc' ! -path '*.egg-info/*')
 
 .PHONY: demo native test test-native test-python test-hosts abi abi-baseline lint stress bench clean
-.PHONY: test-windows soak dist test-dist docs
+.PHONY: test-windows test-windows-python dist-windows soak dist test-dist docs
 .DELETE_ON_ERROR:
 
 demo: .venv/demo.stamp
@@ -53,6 +56,12 @@ test-windows: | packages-windows
 	    --no-tests=error --label-regex '^(c|lua)$$'
 	tools/wine.sh build/windows tests/package/windows.sh build/windows
 
+test-windows-python: build/venv-dist/stamp | packages-windows
+	CMAKE_ARGS="-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 $$CMAKE_ARGS" \
+	    tools/windows-wheel.sh build/venv-dist $(WINDOWS_PYTHON) build/windows-python
+	tools/wine.sh build/windows-python tests/package/windows-python.sh build/venv-dist \
+	    $(WINDOWS_PYTHON) build/windows-python $(ARGS)
+
 abi: native | packages-abi
 	$(PYTHON) tools/abi.py check build/test
 
@@ -82,6 +91,11 @@ soak: native .venv/test.stamp
 dist: build/venv-dist/stamp
 	tools/dist.sh build/venv-dist dist \
 	    $(foreach version,$(WHEELS),"$$(tools/conda.sh python $(version))/bin/python")
+
+dist-windows: build/venv-dist/stamp | packages-windows
+	tools/windows-wheel.sh build/venv-dist $(WINDOWS_PYTHON) build/windows-wheel-$(WINDOWS_PYTHON)
+	mkdir -p dist
+	cp build/windows-wheel-$(WINDOWS_PYTHON)/*.whl dist
 
 test-dist: build/venv-dist/stamp
 	tests/dist/run.sh build/venv-dist

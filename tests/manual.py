@@ -51,7 +51,9 @@ RUN_BY = {
 
 def pages():
     patterns = ("*.md", "docs/**/*.md", "examples/**/*.md")
-    return [str(path.relative_to(PROJECT)) for glob in patterns for path in PROJECT.glob(glob)]
+    return [
+        path.relative_to(PROJECT).as_posix() for glob in patterns for path in PROJECT.glob(glob)
+    ]
 
 
 def fences(page):

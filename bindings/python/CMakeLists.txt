@@ -1,9 +1,19 @@
 # Builds the package in <build>/python, with links to its Python sources: put that on PYTHONPATH.
 # setup.py installs the component "python" into a wheel. -DPython_EXECUTABLE chooses the Python.
-find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+# In a cross build for Windows that one only generates code, and -DPython_INCLUDE_DIR and
+# -DPython_LIBRARY name the target's.
+if(WIN32 AND CMAKE_CROSSCOMPILING)
+  find_package(Python 3.11 COMPONENTS Development.Module)
+else()
+  find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+endif()
 if(NOT Python_FOUND)
   message(STATUS "No headers of Python 3.11 or newer: leaving out the Python binding")
   return()
+endif()
+
+if(WIN32)
+  include(windows/windows.cmake)
 endif()
 
 add_custom_target(python_package)
@@ -23,7 +33,7 @@ function(wakeful_python_module path)
   get_filename_component(folder ${path} DIRECTORY)
   file(RELATIVE_PATH to_top ${package_build}/${folder} ${package_build})
   Python_add_library(python${name} MODULE WITH_SOABI ${ARGN})
-  target_link_libraries(python${name} PRIVATE wakeful::wakeful)
+  target_link_libraries(python${name} PRIVATE wakeful::wakeful $<TARGET_NAME_IF_EXISTS:python_posix>)
   add_dependencies(python_package python${name})
   set_target_properties(python${name} PROPERTIES OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY ${package_build}/${folder} INSTALL_RPATH ${WAKEFUL_ORIGIN}/${to_top})
@@ -49,6 +59,8 @@ endforeach()
 set(library libwakeful.so.1)
 if(APPLE)
   set(library libwakeful.1.dylib)
+elseif(WIN32)
+  set(library libwakeful.dll)
 endif()
 wakeful_python_link(${PROJECT_BINARY_DIR}/csrc/${library} ${library})
 
@@ -65,7 +77,7 @@ if(WAKEFUL_TESTS)
 endif()
 
 install(PROGRAMS $<TARGET_FILE:wakeful> DESTINATION wakeful
-  RENAME $<TARGET_SONAME_FILE_NAME:wakeful> COMPONENT python EXCLUDE_FROM_ALL)
+  RENAME ${library} COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${headers} DESTINATION wakeful/include/wakeful COMPONENT python EXCLUDE_FROM_ALL)
 
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)

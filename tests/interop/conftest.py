@@ -7,21 +7,17 @@ import asyncio
 import contextlib
 import ctypes
 import inspect
-import subprocess
 from pathlib import Path
 
 import pytest
-import uvloop
+from platforms import LOOP_MODULES, shared_library
 
 import wakeful
 import wakeful.lua
 from wakeful import abi
 
-LOOPS = {
-    "wakeful": wakeful.new_event_loop,
-    "asyncio": asyncio.SelectorEventLoop,
-    "uvloop": uvloop.new_event_loop,
-}
+LOOPS = {name: module.new_event_loop for name, module in LOOP_MODULES.items()}
+LOOPS["asyncio"] = asyncio.SelectorEventLoop
 PATIENT = {"busy_limit": 60, "grace": 60}  # so that a slow machine cuts nothing short
 
 
@@ -37,10 +33,7 @@ def full_lua():
 
 @pytest.fixture(scope="session")
 def c_link(tmp_path_factory):
-    shared = tmp_path_factory.mktemp("link") / "link.so"
-    source = Path(__file__).with_name("link.c")
-    include, library = f"-I{wakeful.get_include()}", wakeful.get_library()
-    subprocess.run(["cc", "-shared", "-fPIC", include, source, library, "-o", shared], check=True)
+    shared = shared_library(Path(__file__).with_name("link.c"), tmp_path_factory.mktemp("link"))
     address = ctypes.cast(ctypes.CDLL(shared).link_new, ctypes.c_void_p).value
     return abi.ffi.cast("wk_future (*)(wk_future, int32_t *)", address)
 

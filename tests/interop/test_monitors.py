@@ -52,7 +52,7 @@ async def test_the_watchdog_names_a_python_line_while_it_holds_the_loop(hold_unt
     with wakeful.watchdog(PATIENCE):
         message, line = await asyncio.create_task(hog(), name="hog")
     assert f"{__file__}:{line} in " in message
-    assert [each.name for each in threading.enumerate() if "watchdog" in each.name] == []
+    assert [each.name for each in threading.enumerate() if ".watchdog" in each.name] == []
 
 
 async def test_the_watchdog_names_a_callback_but_not_its_arguments(hold_until):

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import os
 import socket
 import ssl
 import subprocess
@@ -11,6 +10,7 @@ import sys
 import textwrap
 
 import trustme
+from platforms import open_fds as open_fds
 
 HOST = "127.0.0.1"
 
@@ -78,8 +78,10 @@ class BufferedRecorder(Recorder, asyncio.BufferedProtocol):
 
 def socket_pair():
     ours, theirs = socket.socketpair()
-    ours.setblocking(False)
-    theirs.setblocking(False)
+    for end in ours, theirs:
+        end.setblocking(False)
+        if end.family == socket.AF_INET:  # on Windows
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return ours, theirs
 
 
@@ -180,7 +182,3 @@ new_event_loop = {package}.new_event_loop
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
-
-
-def open_fds():
-    return len(os.listdir("/dev/fd"))

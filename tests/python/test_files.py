@@ -4,7 +4,6 @@ import asyncio
 import gc
 import os
 import re
-import resource
 import subprocess
 import sys
 import threading
@@ -12,6 +11,7 @@ import threading
 import aiofiles
 import manual
 import pytest
+from platforms import open_fds
 
 import wakeful
 
@@ -32,10 +32,6 @@ def path(tmp_path):
 def fifo(tmp_path):
     os.mkfifo(tmp_path / "fifo")
     return tmp_path / "fifo"
-
-
-def descriptors():
-    return len(os.listdir("/dev/fd"))
 
 
 async def turns(count):
@@ -112,13 +108,13 @@ def test_opening_fails_as_the_built_in_does(path, monkeypatch, name, arguments):
 
     async def main():
         await (await wakeful.open(path)).close()
-        before = descriptors()
+        before = open_fds()
         with pytest.raises(Exception) as expected:
             open(name, **arguments).close()
         with pytest.raises(Exception) as found:
             await wakeful.open(name, **arguments)
         assert (found.type, str(found.value)) == (expected.type, str(expected.value))
-        assert descriptors() == before
+        assert open_fds() == before
 
     wakeful.run(main())
     assert path.read_text() == "kept"
@@ -179,6 +175,8 @@ def test_a_full_disk_is_raised_by_close_at_the_latest(run):
 
 
 def test_a_failed_flush_keeps_the_rest_for_the_next(run, path):
+    import resource
+
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     async def main():
@@ -396,12 +394,12 @@ def test_a_forgotten_file_is_flushed_and_closed_with_a_warning(run, path):
     async def main():
         await (await wakeful.open(path, "w")).write("kept")
 
-    before = descriptors()
+    before = open_fds()
     with pytest.warns(ResourceWarning, match="unclosed file"):
         run(main())
         gc.collect()
     assert path.read_text() == "kept"
-    assert descriptors() <= before
+    assert open_fds() <= before
 
 
 def test_reading_what_was_fetched_lets_other_tasks_run(path):

@@ -62,5 +62,5 @@ def test_sock_accept_raises_the_listeners_own_errors(loop):
         finish(loop, loop.sock_accept(listener))
     with socket.socket(type=socket.SOCK_DGRAM) as datagrams:
         datagrams.setblocking(False)
-        with pytest.raises(OSError, match="not supported"):
+        with pytest.raises(OSError, match=f"not supported|WinError {errno.EOPNOTSUPP}"):
             finish(loop, loop.sock_accept(datagrams))

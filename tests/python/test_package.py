@@ -14,11 +14,12 @@ PAGE = "docs/python.md"
 EXAMPLES = list(zip(manual.blocks(PAGE, "python"), manual.blocks(PAGE, "text"), strict=True))
 
 # What mypy makes up while it narrows a type, and the type variables and cached private functions
-# that stubtest does not know.
+# that stubtest does not know. And the modules that only Windows can import.
 NOT_PART_OF_THE_INTERFACE = r"""
 .*<callable subtype of .*
 .*\._Ts
 .*\._values\._shared
+wakeful\._system\.windows.*
 """
 
 

@@ -6,9 +6,17 @@ if(NOT lua)
   return()
 endif()
 
+set(modules modules.c)
+if(WIN32)
+  set(modules ../windows/modules.c)
+  get_target_property(prefix ${lua} WAKEFUL_PREFIX)
+  file(GLOB dll ${prefix}/bin/lua54.dll)
+  wakeful_python_bundle(lua ${dll})
+endif()
+
 wakeful_add_lua_binding(python_lua_binding ${lua})
 wakeful_python_module(lua/_glue allocator.c arguments.c calls.c collector.c cycles.c errors.c
-                      graph.c heap.c interpreter.c links.c loops.c modules.c objects.c references.c
+                      graph.c heap.c interpreter.c links.c loops.c ${modules} objects.c references.c
                       requests.c survey.c tables.c)
 target_include_directories(python_glue PRIVATE ../include)
 target_link_libraries(python_glue PRIVATE python_lua_binding ${lua} ${CMAKE_DL_LIBS})

@@ -83,7 +83,7 @@ async def sock_connect(loop: Any, sock: socket.socket, address: Any) -> None:
         except (BlockingIOError, InterruptedError) as error:
             if error.errno != errno.EAGAIN:
                 break
-            if sock.family != socket.AF_UNIX:
+            if sock.family != getattr(socket, "AF_UNIX", None):
                 raise
         # The listener's queue is full. Nothing is under way, and no event says when there is room.
         await asyncio.sleep(delay)

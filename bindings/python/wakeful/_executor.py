@@ -16,6 +16,7 @@ from types import FunctionType
 from typing import Any, ClassVar
 
 from wakeful._cpython import before_threads_are_joined
+from wakeful._system import system
 
 _Call = tuple[asyncio.Future[Any], Callable[..., Any], tuple[Any, ...]]
 
@@ -132,8 +133,8 @@ try:
 except RuntimeError:  # that has begun
     Workers._is_exiting = True
 # The threads are the parent's, and one of them may have held a lock.
-os.register_at_fork(after_in_child=Workers._all.clear)
-os.register_at_fork(after_in_child=Workers._living.clear)
+system.after_fork(Workers._all.clear)
+system.after_fork(Workers._living.clear)
 
 
 def new_default() -> Any:

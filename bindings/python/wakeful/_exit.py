@@ -1,12 +1,12 @@
 """Closes what a program leaves open, while the interpreter still works."""
 
 import atexit
-import os
 import time
 
 from wakeful import _native, _registry
 from wakeful._local_set import this_thread
 from wakeful._registry import open_pools
+from wakeful._system import system
 
 _POLL_INTERVAL = 0.005
 
@@ -35,4 +35,4 @@ def _after_fork() -> None:
 
 def install() -> None:
     atexit.register(_before_exit)
-    os.register_at_fork(after_in_child=_after_fork)
+    system.after_fork(_after_fork)

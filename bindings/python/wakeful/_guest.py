@@ -9,6 +9,7 @@ from contextvars import Context
 
 from wakeful import _registry
 from wakeful._native import Guest, LoopBase
+from wakeful._system import system
 
 # uvloop rounds a delay to milliseconds, and would spin on a shorter one.
 _SHORTEST_DELAY = 0.001
@@ -31,7 +32,7 @@ class _Driver:
         self.guest.close()
 
     def _start(self) -> None:
-        self._loop.add_reader(self.guest.fileno(), self._on_readable)
+        self._stop_watching = system.watch(self._loop, self.guest.fileno(), self._on_readable)
         self._tick_after(0)
 
     def _tick(self) -> None:
@@ -45,7 +46,7 @@ class _Driver:
         del _drivers[id(self._loop)]
         if self._timer is not None:
             self._timer.cancel()
-        self._loop.remove_reader(self.guest.fileno())
+        self._stop_watching()
         self.guest.close()
 
     def _tick_after(self, delay: float) -> None:

@@ -1,13 +1,12 @@
 """The loop's sockets, pipes, subprocesses, executor and signals.
 
-asyncio's Unix loop checks arguments, resolves names and binds sockets. This class keeps that code,
-and puts the runtime's readiness and our own transports under it.
+asyncio's selector loop checks arguments, resolves names and binds sockets. This class keeps that
+code, and puts the runtime's readiness and our own transports under it.
 """
 
 import asyncio
 import concurrent.futures
 import contextlib
-import os
 import signal
 import socket
 import sys
@@ -22,6 +21,7 @@ from wakeful._datagram import DatagramTransport
 from wakeful._pipes import ReadPipeTransport, WritePipeTransport
 from wakeful._sendfile import copy_file, move_to, send_file
 from wakeful._subprocess import SubprocessTransport
+from wakeful._system import system
 from wakeful._transport import SocketTransport, succeed
 
 _T = TypeVar("_T")
@@ -29,12 +29,11 @@ _Ts = TypeVarTuple("_Ts")
 
 if TYPE_CHECKING:
 
-    class _UnixLoop(asyncio.SelectorEventLoop):
+    class _SelectorLoop(asyncio.SelectorEventLoop):
         """With the private parts that are used here."""
 
         _default_executor: Any
         _internal_fds: int
-        _signal_handlers: dict[int, asyncio.Handle]
 
         def _check_callback(self, callback: object, method: str) -> None: ...
         def _check_closed(self) -> None: ...
@@ -51,19 +50,20 @@ if TYPE_CHECKING:
         ) -> int: ...
 
 else:
-    _UnixLoop = asyncio.SelectorEventLoop
+    _SelectorLoop = asyncio.SelectorEventLoop
 
 if sys.version_info < (3, 12):  # asyncio does this itself from 3.12
     # Otherwise a child's signals would arrive in the loop of its parent.
-    os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
+    system.after_fork(lambda: signal.set_wakeup_fd(-1))
 
 
-class IOLoop(_UnixLoop):
+class IOLoop(_SelectorLoop):
     # While this loop runs on the main thread, the wakeup fd that it has displaced, or -1.
     _displaced_wakeup_fd: int | None = None
 
     def __init__(self) -> None:
         self._fd_table = _native.FdTable(self)
+        self._signal_handlers: dict[int, asyncio.Handle] = {}  # Windows' loop has none
         # The socket transport that last had each fd. An entry stays until the number is reused.
         self._fd_users: dict[int, weakref.ref[asyncio.BaseTransport]] = {}
         super().__init__(self._fd_table)  # type: ignore[arg-type]
@@ -340,7 +340,7 @@ class IOLoop(_UnixLoop):
         displaced = self._displaced_wakeup_fd
         if displaced is not None and displaced != -1 and (signals := data.replace(b"\0", b"")):
             with contextlib.suppress(OSError):  # as in Python's own handler, if it is full
-                os.write(displaced, signals)
+                system.write_wakeup_fd(displaced, signals)
         super()._process_self_data(data)
 
     def add_signal_handler(self, sig: int, callback: Callable[[*_Ts], object], *args: *_Ts) -> None:

@@ -5,7 +5,6 @@ import contextlib
 import logging
 import operator
 import os
-import signal
 import sys
 import threading
 import time
@@ -15,6 +14,7 @@ from typing import TextIO
 from wakeful import _native, _registry
 from wakeful._dump import add_running, dump
 from wakeful._guest import runtime_of
+from wakeful._system import system
 
 logger = logging.getLogger("wakeful")
 
@@ -203,9 +203,10 @@ _dumpers: dict[int, SignalDumper] = {}
 def dump_on_signal(number: int | None = None, *, file: TextIO | None = None) -> SignalDumper:
     """Writes `dump()` to `file` or standard error whenever the signal comes: by default SIGUSR1.
 
-    That works while a loop is blocked too. A second call for one signal replaces the first.
+    That works while a loop is blocked too. A second call for one signal replaces the first. On
+    Windows the default is SIGBREAK, which Ctrl-Break sends.
     """
-    number = signal.SIGUSR1 if number is None else operator.index(number)
+    number = system.DUMP_SIGNAL if number is None else operator.index(number)
     dumper = SignalDumper(number, file)
     if (replaced := _dumpers.get(number)) is not None:
         replaced.close()

@@ -1,7 +1,8 @@
 """Where an extension module finds what it builds against."""
 
-import sys
 from pathlib import Path
+
+from wakeful._system import system
 
 _PACKAGE = Path(__file__).parent
 
@@ -13,5 +14,4 @@ def get_include() -> str:
 
 def get_library() -> str:
     """The libwakeful that this package uses, for an extension module to link."""
-    name = "libwakeful.1.dylib" if sys.platform == "darwin" else "libwakeful.so.1"
-    return str(_PACKAGE / name)
+    return str(_PACKAGE / system.LIBRARY)

@@ -5,39 +5,17 @@ The file is asked for its fd before each system call, since its user may have cl
 
 import asyncio
 import errno
-import fcntl
 import os
-import select
 import stat
-import termios
 from itertools import islice
 from operator import methodcaller
 from typing import Any
 
 from wakeful._fd_transport import Receiving, Sending, check_data
+from wakeful._system import system
 
 _READ_SIZE = 64 * 1024  # what a pipe holds by default
 _LARGEST_PIPE = 1024 * 1024  # to which Linux lets a program enlarge one
-_MOST_CHUNKS = os.sysconf("SC_IOV_MAX")
-
-
-def _prepare(pipe: Any) -> int:
-    """Returns the type of the file."""
-    kind = stat.S_IFMT(os.fstat(pipe.fileno()).st_mode)
-    if kind not in (stat.S_IFIFO, stat.S_IFSOCK, stat.S_IFCHR):
-        raise ValueError("Pipe transport is only for pipes, sockets and character devices")
-    os.set_blocking(pipe.fileno(), False)
-    return kind
-
-
-def _has_peer_left(fd: int) -> bool:
-    """A writer's fd is readable then, but also if it is open both ways and data has come."""
-    poller = select.poll()
-    poller.register(fd, select.POLLIN)
-    events = dict(poller.poll(0)).get(fd, 0)
-    if events == select.POLLIN:
-        return not any(fcntl.ioctl(fd, termios.FIONREAD, bytes(4)))
-    return events != 0
 
 
 class ReadPipeTransport(Receiving, asyncio.ReadTransport):
@@ -46,8 +24,8 @@ class ReadPipeTransport(Receiving, asyncio.ReadTransport):
     def __init__(
         self, loop: Any, pipe: Any, protocol: Any, waiter: Any = None, extra: Any = None
     ) -> None:
-        _prepare(pipe)
-        super().__init__(loop, pipe, protocol, waiter, dict(extra or (), pipe=pipe))
+        file, _ = system.open_pipe(pipe)
+        super().__init__(loop, file, protocol, waiter, dict(extra or (), pipe=pipe))
 
     def _add_reader(self) -> None:
         try:
@@ -68,9 +46,9 @@ class ReadPipeTransport(Receiving, asyncio.ReadTransport):
                 buffer = protocol.get_buffer(-1)
                 if not len(buffer):
                     raise RuntimeError("get_buffer() returned an empty buffer")
-                received: Any = os.readv(self._file.fileno(), [buffer])
+                received: Any = system.readv(self._file.fileno(), [buffer])
             else:
-                received = os.read(self._file.fileno(), _READ_SIZE)
+                received = system.read(self._file.fileno(), _READ_SIZE)
         except BlockingIOError:
             return False
         except Exception as error:
@@ -98,15 +76,19 @@ class WritePipeTransport(Sending, asyncio.Transport):
     def __init__(
         self, loop: Any, pipe: Any, protocol: Any, waiter: Any = None, extra: Any = None
     ) -> None:
-        self._hears_of_close = _prepare(pipe) != stat.S_IFCHR
-        super().__init__(loop, pipe, protocol, waiter, dict(extra or (), pipe=pipe))
+        file, kind = system.open_pipe(pipe)
+        self._hears_of_close = kind != stat.S_IFCHR
+        super().__init__(loop, file, protocol, waiter, dict(extra or (), pipe=pipe))
 
     def _add_reader(self) -> None:
         if self._hears_of_close:
             self._reader = self._loop._add_reader(self._fd, self._readable, context=self._context)
 
     def _readable(self) -> None:
-        if not _has_peer_left(self._fd):
+        has_left = system.has_peer_left(self._fd)
+        if has_left is None:
+            return
+        if not has_left:
             self._hears_of_close = False  # the data is another's to read, so a write must find out
             self._remove_reader()
         elif self._queue:
@@ -132,7 +114,7 @@ class WritePipeTransport(Sending, asyncio.Transport):
 
     def _write_now(self, chunks: list[Any]) -> int:
         try:
-            return os.writev(self._file.fileno(), chunks)
+            return system.writev(self._file.fileno(), chunks)
         except BlockingIOError:
             return 0
         except (OSError, ValueError) as error:
@@ -141,7 +123,7 @@ class WritePipeTransport(Sending, asyncio.Transport):
 
     def _send_queued(self) -> None:
         queue = self._queue
-        sent = self._write_now(list(islice(queue, _MOST_CHUNKS)))
+        sent = self._write_now(list(islice(queue, system.MOST_CHUNKS)))
         self._queued_size -= sent
         while queue and sent >= len(queue[0]):
             sent -= len(queue.popleft())

@@ -18,21 +18,14 @@ from asyncio.log import logger
 from collections.abc import Callable
 from typing import Any
 
-from wakeful import _native
 from wakeful._pipes import ReadPipeTransport
+from wakeful._system import system
 from wakeful._transport import succeed
 
 _STDIN = 0
 
 
-def _may_be_reaped_at_once(loop: Any) -> bool:
-    """Whether the kernel or a signal handler may reap a child before Popen has returned."""
-    handler = signal.getsignal(signal.SIGCHLD)
-    is_loops_own = callable(handler) and signal.SIGCHLD in loop._signal_handlers
-    return handler is not signal.SIG_DFL and not is_loops_own
-
-
-def _before_exec(child: _native.Child, users_own: Callable[[], object] | None) -> None:
+def _before_exec(child: system.Child, users_own: Callable[[], object] | None) -> None:
     child.introduce()
     if users_own is not None:
         users_own()
@@ -84,8 +77,8 @@ class SubprocessTransport(asyncio.SubprocessTransport):
         # What the protocol is to hear after connection_made, or None once that is queued.
         self._held: list[tuple[Any, ...]] | None = []
 
-        self._may_lose_code = _may_be_reaped_at_once(loop)
-        self._child = _native.Child(self._may_lose_code)
+        self._may_lose_code = system.may_be_reaped_at_once(loop)
+        self._child = system.Child(self._may_lose_code)
         self._popen = self._launch(args, options)
         super().__init__(dict(extra or {}, subprocess=self._popen))
         files = self._popen.stdin, self._popen.stdout, self._popen.stderr
@@ -99,8 +92,8 @@ class SubprocessTransport(asyncio.SubprocessTransport):
                 _before_exec, child, options.get("preexec_fn")
             )
         try:
-            popen = subprocess.Popen(args, **options)
-            child.adopt(popen.pid)
+            popen = system.start_process(args, options)
+            system.adopt(child, popen)
             # As work, so that a paused clock does not jump while the child runs.
             table = self._loop._fd_table
             table.add(child.fileno(), False, self._child_ended, (), self._context, False, True)
@@ -189,7 +182,7 @@ class SubprocessTransport(asyncio.SubprocessTransport):
         self.send_signal(signal.SIGTERM)
 
     def kill(self) -> None:
-        self.send_signal(signal.SIGKILL)
+        self.send_signal(system.KILL)
 
     def is_closing(self) -> bool:
         return self._is_closing

@@ -4,17 +4,14 @@ A thread does the polling. The C runtime's own callback would run Python inside 
 see neither sockets nor timers. The thread and the host take turns, so ticks never nest or pile up.
 """
 
-import math
-import os
 import queue
-import select
+import socket
 import threading
 from collections.abc import Callable
 from typing import Self
 
 from wakeful._runtime import Runtime
-
-_LONGEST_POLL_MS = 2**31 - 1
+from wakeful._system import system
 
 
 class Ticker:
@@ -39,8 +36,8 @@ class Ticker:
         self._timeouts: queue.SimpleQueue[float | None] = queue.SimpleQueue()
         self._timeouts.put(runtime.next_timeout())
         # A duplicate, so that closing the runtime first cannot leave us polling another's number.
-        self._watched = os.dup(runtime.fileno())
-        self._closing, self._closer = os.pipe()
+        self._watched = system.duplicate_wakeup_fd(runtime.fileno())
+        self._closing, self._closer = socket.socketpair()
         self._thread = threading.Thread(target=self._watch, name="wakeful-ticker", daemon=True)
         self._thread.start()
 
@@ -50,12 +47,13 @@ class Ticker:
             return
         self._is_closed = True
         self._timeouts.put(0)
-        # In a forked child the thread is gone, and the pipe would wake the parent's.
+        # In a forked child the thread is gone, and the socket would wake the parent's.
         if self._thread.is_alive() and self._thread is not threading.current_thread():
-            os.write(self._closer, b"x")
+            self._closer.send(b"x")
             self._thread.join()
-        for descriptor in (self._watched, self._closing, self._closer):
-            os.close(descriptor)
+        system.close_wakeup_fd(self._watched)
+        self._closing.close()
+        self._closer.close()
 
     def __enter__(self) -> Self:
         return self
@@ -64,12 +62,9 @@ class Ticker:
         self.close()
 
     def _watch(self) -> None:
-        poller = select.poll()
-        for descriptor in (self._watched, self._closing):
-            poller.register(descriptor, select.POLLIN)
+        fds = [self._watched, self._closing.fileno()]
         while not self._is_closed:
-            timeout = self._timeouts.get()
-            poller.poll(math.ceil(min(timeout * 1000, _LONGEST_POLL_MS)) if timeout else timeout)
+            system.wait_readable(fds, self._timeouts.get())
             if not self._is_closed:
                 self._wake(self._tick)
 

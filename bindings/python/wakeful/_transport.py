@@ -11,6 +11,7 @@ import _socket
 import asyncio
 import contextlib
 import errno
+import os
 import socket
 import sys
 import warnings
@@ -72,7 +73,9 @@ class SocketTransport(_native.Stream):
 
     # asyncio's start_tls and sendfile read these two.
     _start_tls_compatible = True
-    _sendfile_compatible = _cpython.TRY_NATIVE_SENDFILE
+    _sendfile_compatible = (
+        _cpython.TRY_NATIVE_SENDFILE if hasattr(os, "sendfile") else _cpython.FALLBACK_SENDFILE
+    )
 
     # Until something fills the __dict__, the interpreter finds `write` without a look at it.
     __slots__ = ("__dict__", "__weakref__")

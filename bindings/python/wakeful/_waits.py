@@ -25,6 +25,7 @@ from typing import Any
 from wakeful._cpython import ANY_TASK, callbacks_of, waiter_of
 from wakeful._native import Dump, Timeout
 from wakeful._stacks import Stack, code_of, globals_of, is_library_file, open_contexts, variables_of
+from wakeful._system import system
 
 _Task = asyncio.Task[Any]
 
@@ -236,7 +237,7 @@ def _describe_connection(stack: Stack, dump: Dump) -> bool:
             pipe = transport.get_extra_info("pipe")
             file = pipe or transport.get_extra_info("socket")
             if file is not None and not transport.is_closing():
-                dump.fd(_name_io(stack.frames[-1]), file.fileno())
+                dump.fd(_name_io(stack.frames[-1]), system.fd_of(file))
                 if pipe is not None:
                     _describe_child(_fields(transport.get_protocol()), dump)
                 return True

@@ -1,23 +1,18 @@
 import asyncio
 import concurrent.futures
-import os
 import subprocess
 import sys
 import textwrap
 import threading
 
+import platforms
 import pytest
-import uvloop
-
-import wakeful
-
-LOOPS = {"wakeful": wakeful, "asyncio": asyncio, "uvloop": uvloop}
 
 
-@pytest.fixture(params=LOOPS)
+@pytest.fixture(params=platforms.LOOP_MODULES)
 def loop_factory(request):
-    """Runs a test on our loop, and with the runtime as a guest of the two others."""
-    return LOOPS[request.param].new_event_loop
+    """Runs a test on our loop, and with the runtime as a guest of the others."""
+    return platforms.LOOP_MODULES[request.param].new_event_loop
 
 
 @pytest.fixture
@@ -97,4 +92,4 @@ def run_pytest(tmp_path, monkeypatch):
 
 @pytest.fixture
 def open_fds():
-    return lambda: len(os.listdir("/dev/fd"))
+    return platforms.open_fds

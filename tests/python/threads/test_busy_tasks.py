@@ -4,13 +4,11 @@ Only another thread or a signal ends these tasks. A test that keeps the GIL cann
 so each has a process of its own.
 """
 
-import subprocess
 import textwrap
 from pathlib import Path
 
 import pytest
-
-import wakeful
+from platforms import shared_library
 
 PRELUDE = """
 import asyncio, ctypes, faulthandler, signal, sys, threading, time
@@ -44,12 +42,7 @@ def end_tasks():
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    source, built = Path(__file__).with_name("busy.c"), tmp_path_factory.mktemp("c") / "busy.so"
-    options = ["-shared", "-fPIC", "-I", wakeful.get_include()]
-    subprocess.run(
-        ["cc", *options, source, wakeful.get_library(), "-o", built], check=True, timeout=100
-    )
-    return built
+    return shared_library(Path(__file__).with_name("busy.c"), tmp_path_factory.mktemp("c"))
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 """What a program leaves open when it exits or forks."""
 
 import pytest
+from platforms import LOOP_MODULES
 
 START = """
-        import asyncio, os, sqlite3, sys, threading, time, tkinter, uvloop, wakeful
-        new_loop = sys.modules[sys.argv[1]].new_event_loop
+        import asyncio, os, sqlite3, sys, threading, time, tkinter, wakeful
+        new_loop = __import__(sys.argv[1]).new_event_loop
 
         def closer(name):
             home = threading.get_ident()
@@ -12,7 +13,7 @@ START = """
 """
 
 
-@pytest.fixture(params=["wakeful", "asyncio", "uvloop"])
+@pytest.fixture(params=LOOP_MODULES)
 def run_program(request, run_script):
     return lambda source: run_script(START + source, request.param)
 

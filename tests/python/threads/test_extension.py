@@ -6,14 +6,13 @@ import errno
 import gc
 import importlib.util
 import random
-import subprocess
 import sys
-import sysconfig
 import threading
 import time
 from pathlib import Path
 
 import pytest
+from platforms import shared_library
 
 import wakeful
 
@@ -22,13 +21,7 @@ MAX_DEPTH = 200
 
 @pytest.fixture(scope="module")
 def probe(tmp_path_factory):
-    source, built = Path(__file__).with_name("probe.c"), tmp_path_factory.mktemp("c") / "probe.so"
-    includes = ["-I", wakeful.get_include(), "-I", sysconfig.get_path("include")]
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", *includes, source, wakeful.get_library(), "-o", built],
-        check=True,
-        timeout=100,
-    )
+    built = shared_library(Path(__file__).with_name("probe.c"), tmp_path_factory.mktemp("c"))
     return importlib.util.module_from_spec(importlib.util.spec_from_file_location("probe", built))
 
 

@@ -2,14 +2,14 @@ import asyncio
 import gc
 
 import pytest
-import uvloop
+from platforms import LOOP_MODULES
 
 import wakeful
 
 
-@pytest.fixture(params=[asyncio, uvloop], ids=["asyncio", "uvloop"])
+@pytest.fixture(params=[name for name in LOOP_MODULES if name != "wakeful"])
 def loop_factory(request):
-    return request.param.new_event_loop
+    return LOOP_MODULES[request.param].new_event_loop
 
 
 async def until(condition):

@@ -8,10 +8,12 @@ import tkinter
 import traceback
 
 import pytest
-import uvloop
+from platforms import LOOP_MODULES
 
 import wakeful
 from wakeful import ClosedError, LocalSet, WrongThreadError
+
+CALLERS = len(LOOP_MODULES) + 2  # in `from_everywhere`
 
 
 class Database(sqlite3.Connection):
@@ -58,7 +60,7 @@ def from_everywhere(elsewhere):
         async def call_it():
             return await local.call(*call)
 
-        others = [elsewhere(module.run, call_it()) for module in (wakeful, asyncio, uvloop)]
+        others = [elsewhere(module.run, call_it()) for module in LOOP_MODULES.values()]
         return asyncio.gather(call_it(), *others, elsewhere(local.call_blocking, *call))
 
     return from_everywhere
@@ -70,7 +72,9 @@ def test_a_connection_is_made_used_and_destroyed_on_one_thread(run, bound, from_
     async def main():
         async with bound(lambda: Database(log), Database.close) as database:
             await from_everywhere(database, Database.query, "insert into entries values (?)", 2)
-            assert await database.call(Database.query, "select sum(value) from entries") == [(10,)]
+            assert await database.call(Database.query, "select sum(value) from entries") == [
+                (2 * CALLERS,)
+            ]
 
     run(main())
     assert [event for event, _ in log] == ["made", "closed", "destroyed"]
@@ -91,7 +95,7 @@ def test_a_tcl_interpreter_is_made_used_and_destroyed_on_one_thread(run, bound, 
     async def main():
         async with bound(Interpreter) as tcl:
             counts = await from_everywhere(tcl, lambda tcl: tcl.eval("incr count"))
-            assert sorted(counts) == ["1", "2", "3", "4", "5"]
+            assert sorted(counts) == [str(count + 1) for count in range(CALLERS)]
             # An exception that outlives the set must not take the interpreter with it.
             with pytest.raises(tkinter.TclError, match="invalid command") as kept:
                 await tcl.call(lambda tcl: tcl.eval("nonsense"))

@@ -193,6 +193,50 @@ static PyObject *stream_write_at(file_stream *self, PyObject *args) {
     return wkpy_wait_new(&kind, unstoppable(writing), (PyObject *)self, NULL);
 }
 
+/* Takes `future`. Returns its count, None if it would have had to wait, or NULL. */
+static PyObject *count_now(wk_future future) {
+    wk_value result;
+    wk_status status = wk_without_waiting(future, &result);
+    int64_t count = result.kind == WK_INTEGER ? result.as.integer : 0;
+    wk_value_drop(&result);
+    return status == WK_OK          ? PyLong_FromLongLong(count)
+           : status == WK_E_TIMEOUT ? Py_NewRef(Py_None)
+                                    : raise_as_file(status);
+}
+
+static PyObject *stream_read_now(file_stream *self, PyObject *most) {
+    Py_ssize_t capacity = PyLong_AsSsize_t(most);
+    PyObject *room = PyErr_Occurred() ? NULL : PyBytes_FromStringAndSize(NULL, capacity);
+    if (room == NULL) {
+        return NULL;
+    }
+    PyObject *result =
+        count_now(wk_stream_read(self->stream, PyBytes_AS_STRING(room), (size_t)capacity));
+    if (result != NULL && result != Py_None) {
+        Py_SETREF(result, PySequence_GetSlice(room, 0, PyLong_AsSsize_t(result)));
+    }
+    Py_DECREF(room);
+    return result;
+}
+
+static PyObject *stream_write_now(file_stream *self, PyObject *data) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(data, &view, PyBUF_SIMPLE) < 0) {
+        return NULL;
+    }
+    PyObject *count = count_now(wk_stream_write_some(self->stream, view.buf, (size_t)view.len));
+    PyBuffer_Release(&view);
+    return count;
+}
+
+static PyObject *stream_is_flushed(file_stream *self, PyObject *Py_UNUSED(ignored)) {
+    PyObject *result = count_now(wk_stream_write(self->stream, "", 0));
+    if (result != NULL) {
+        Py_SETREF(result, PyBool_FromLong(result != Py_None));
+    }
+    return result;
+}
+
 static PyObject *stream_aclose(file_stream *self, PyObject *Py_UNUSED(ignored)) {
     static const wkpy_wait_kind kind = {.name = "close", .failed = fail_as_file};
     return wkpy_wait_new(&kind, wk_stream_close_file(self->stream, true), (PyObject *)self, NULL);
@@ -239,6 +283,9 @@ int wkpy_init_file(void) {
         {"read_some", WKPY_METHOD(stream_read_some), METH_O, NULL},
         {"write", WKPY_METHOD(stream_write), METH_O, "A cancellation stops it only on a pipe."},
         {"write_at", WKPY_METHOD(stream_write_at), METH_VARARGS, NULL},
+        {"read_now", WKPY_METHOD(stream_read_now), METH_O, "None if it would have to wait."},
+        {"write_now", WKPY_METHOD(stream_write_now), METH_O, "None if it would have to wait."},
+        {"is_flushed", WKPY_METHOD(stream_is_flushed), METH_NOARGS, NULL},
         {"aclose", WKPY_METHOD(stream_aclose), METH_NOARGS, NULL},
         {"close", WKPY_METHOD(stream_close), METH_NOARGS, NULL},
         {"fileno", WKPY_METHOD(stream_fileno), METH_NOARGS, NULL},

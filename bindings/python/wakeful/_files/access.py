@@ -16,6 +16,7 @@ from typing import Any
 from wakeful._files.lookahead import Lookahead
 from wakeful._files.raw import RawFile
 from wakeful._native import FileStream, finish_on_pool, share_fd
+from wakeful._system import system
 
 # Calls that may run in a row without letting other tasks, or a cancellation, in.
 _CREDIT = 128
@@ -113,7 +114,7 @@ class Access:
 
     def _pipe(self) -> FileStream:
         if self._stream is None or self._is_on_another_loop():
-            self._stream = share_fd(self.raw.fileno())
+            self._stream = share_fd(system.fd_of(self.raw))
             self._loop = asyncio.get_running_loop()
         return self._stream
 

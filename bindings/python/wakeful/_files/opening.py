@@ -13,6 +13,7 @@ from wakeful._files.access import Access, Kind
 from wakeful._files.file import BinaryFile, TextFile
 from wakeful._files.raw import RawFile
 from wakeful._native import FileStream, finish_on_pool, open_file
+from wakeful._system import system
 
 if TYPE_CHECKING:
     from _typeshed import FileDescriptorOrPath, OpenBinaryMode, OpenTextMode
@@ -158,7 +159,7 @@ async def _open(
     is_ours = isinstance(file, (str, bytes)) and closefd and opener is None
     settings = _settings_for(file if is_ours else "", arguments)
     mode = settings.raw_mode
-    if is_ours:
+    if is_ours and system.SHARES_FILES:
         try:
             stream = await open_file(file, settings.how)
             if stream.is_local():

@@ -40,8 +40,9 @@ if is_safe then
 end
 
 -- A pool's workers cannot ask Python for a module, and look only where these two say.
+local suffix = package.config:sub(1, 1) == "/" and ".so" or ".dll"
 for index = #folders, 1, -1 do
   local folder = folders[index]
   package.path = folder .. "/?.lua;" .. folder .. "/?/init.lua;" .. package.path
-  package.cpath = folder .. "/?.so;" .. package.cpath
+  package.cpath = folder .. "/?" .. suffix .. ";" .. package.cpath
 end
