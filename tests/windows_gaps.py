@@ -28,6 +28,7 @@ GAPS = {
         io_unix a_hosts_wakeup_fd
         io_unix a_sigchld_handler
         io_unix ctrl_c
+        libraries uvicorn
         process ctrl_c
         runtime ctrl_c
         service
@@ -57,6 +58,7 @@ GAPS = {
         files long_records_that_are_appended
         files the_manuals_program
         files a_full_disk
+        files_property a_pipe_that_gives_short_reads
     """,
     "limits on resources": """
         files a_failed_flush
@@ -96,7 +98,7 @@ GAPS = {
         running stats_follow
     """,
     "the back ends of files": """
-        files *io_uring]
+        files* *io_uring]
         files the_metrics_name_the_back_end
     """,
     "uvloop": """
@@ -117,6 +119,21 @@ GAPS = {
         plugin
         running a_full_state_loads_c_modules
     """,
+    # Left out for time. Under Wine a process takes a second to start.
+    "time, and shows only that the test itself is right": """
+        executor *[*asyncio*]
+        handles *[*asyncio*]
+        io_* *[*asyncio*]
+        loop *[*asyncio*]
+        tasks *[*asyncio*]
+    """,
+    "time": """
+        docs each_program_prints
+        package the_manuals_examples
+        pytest_plugin the_mark_wins
+        stress
+        threads_manual
+    """,
 }
 
 _ENTRIES = [
@@ -133,6 +150,6 @@ def need_of(file_name, test_name):
     """What keeps the test from running, or None."""
     for file, start, need in _ENTRIES:
         pattern = f"test_{start}*".replace("[", "[[]")
-        if file_name == f"test_{file}.py" and fnmatchcase(test_name, pattern):
+        if fnmatchcase(file_name, f"test_{file}.py") and fnmatchcase(test_name, pattern):
             return need
     return None

@@ -80,8 +80,10 @@ def socket_pair():
     ours, theirs = socket.socketpair()
     for end in ours, theirs:
         end.setblocking(False)
-        if end.family == socket.AF_INET:  # on Windows
+        if end.family == socket.AF_INET:  # on Windows: as prompt and small as a Unix socket
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65536)
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
     return ours, theirs
 
 

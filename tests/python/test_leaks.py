@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import ctypes
 import gc
-import os
 import sys
 import weakref
 
 import pytest
+from platforms import open_fds
 
 import wakeful
 
@@ -34,7 +34,7 @@ def usage():
     gc.collect()
     classes = (wakeful.Task, wakeful.Future, wakeful.Loop, wakeful._native.Handle)
     return {
-        "fds": len(os.listdir("/dev/fd")),
+        "fds": open_fds(),
         "references": sum(map(sys.getrefcount, classes)),
         "blocks": sys.getallocatedblocks(),
         "bytes": bytes_from_malloc(),
@@ -112,7 +112,7 @@ def test_an_abandoned_loop_is_collected_and_closed_with_all_that_it_holds():
             await wakeful.sleep(1000)
 
     gc.collect()
-    fds = os.listdir("/dev/fd")
+    fds = open_fds()
     loop = wakeful.new_event_loop()
     loop.set_exception_handler(lambda *_: None)
     task = loop.create_task(wait())
@@ -122,7 +122,7 @@ def test_an_abandoned_loop_is_collected_and_closed_with_all_that_it_holds():
     with pytest.warns(ResourceWarning, match="unclosed event loop"):
         gc.collect()
     assert [reference() for reference in references] == [None] * 3
-    assert os.listdir("/dev/fd") == fds
+    assert open_fds() == fds
 
 
 @pytest.mark.parametrize("keeps_handles", [False, True])
