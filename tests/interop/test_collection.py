@@ -118,7 +118,11 @@ async def test_a_cycle_may_pass_through_a_class_a_module_or_a_caught_exception(l
 async def test_a_cycle_ends_without_pythons_collector(lua):
     gc.disable()
     try:
-        await released(await new_session(lua))
+        session = await new_session(lua)
+        session.part = Thing()
+        release = released(session.part)
+        del session
+        await release
     finally:
         gc.enable()
 

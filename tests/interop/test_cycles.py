@@ -17,7 +17,14 @@ WK = 'local wk = require "wakeful"\n'
 HOLD = "local held = ...; return function() return held end"
 
 
+class Part:
+    pass
+
+
 class Thing:
+    def __init__(self):
+        self.witness = Part()
+
     async def stream(self):
         while True:
             yield self
@@ -39,9 +46,14 @@ async def collect_until_freed(references):
         gc.collect()
 
 
+def watch(thing):
+    """Dies when `thing` is freed. A weak reference to that itself ends once it is known garbage."""
+    return weakref.ref(thing.witness)
+
+
 def released(thing):
     event, loop = asyncio.Event(), asyncio.get_running_loop()
-    weakref.finalize(thing, loop.call_soon_threadsafe, event.set)
+    weakref.finalize(thing.witness, loop.call_soon_threadsafe, event.set)
     return event.wait()
 
 
@@ -185,7 +197,7 @@ async def test_a_cycle_ends_by_any_route_and_one_in_use_does_not(lua, route):
     for thing in things:
         thing.get = await tie(lua, route, thing)
     lua.globals["get"] = in_lua.get
-    in_lua, dropped = weakref.ref(in_lua), weakref.ref(dropped)
+    in_lua, dropped = weakref.ref(in_lua), watch(dropped)
     del thing, things
     await collect_until_freed([dropped])
     assert await in_python.get() is in_python
@@ -203,7 +215,7 @@ async def test_a_cycle_ends_by_any_route_in_a_second_state(lua, full_lua, route)
     in_python = (await ring())[0]
     lua.globals["get"] = (await ring())[1].get
     full_lua.globals["get"] = (await ring())[0].get
-    await collect_until_freed([weakref.ref(thing) for thing in await ring()])
+    await collect_until_freed([watch(thing) for thing in await ring()])
     assert await (await in_python.get()).get() is in_python
     for state in (lua, full_lua):
         assert isinstance(await (await state.run("return get()")).get(), Thing)
@@ -215,9 +227,32 @@ async def test_a_cycle_through_a_lua_error_ends(lua):
         await lua.run("error(setmetatable({...}, {}))", thing)
     except LuaError as error:
         thing.error = error
-    thing = weakref.ref(thing)
+    thing = watch(thing)
     await collect()
     assert thing() is None
+
+
+async def test_no_weak_reference_leads_to_what_is_left_of_a_cycle(lua):
+    sessions, proxies = weakref.WeakValueDictionary(), {}
+    gc.disable()
+    try:
+        for name in ("kept", "dropped"):
+            sessions[name] = thing = Thing()
+            proxies[name] = weakref.proxy(thing)
+            thing.itself, thing.get = thing, await lua.run(HOLD, thing)
+            if name == "kept":
+                lua.globals["kept"] = thing
+        ended, witness = asyncio.Event(), watch(thing)
+        weakref.finalize(thing, ended.set)
+        del thing
+        await ended.wait()
+        assert witness() is not None  # that takes Python's collector
+    finally:
+        gc.enable()
+    assert (list(sessions), len(sessions)) == (["kept"], 1)
+    assert await proxies["kept"].get() is sessions["kept"]
+    with pytest.raises(ReferenceError):
+        await proxies["dropped"].get()
 
 
 # Each keeps `held` in the second state in a way that only a walk of its whole heap can see.
@@ -259,7 +294,7 @@ async def test_a_weak_table_of_a_second_state_keeps_no_cycle(lua, full_lua):
     """
     thing = Thing()
     thing.first, thing.second = await lua.run(source, thing), await full_lua.run(source, thing)
-    thing = weakref.ref(thing)
+    thing = watch(thing)
     await collect()
     assert thing() is None
 
@@ -272,6 +307,7 @@ async def test_a_cycle_through_a_channel_of_two_states_ends(lua, full_lua):
     await collect()
     assert await channel.try_recv()() == (channel, thing())
     await lua.run("local c = ...; c:send(function() return c end)", channel)
+    thing = watch(thing())
     del channel
     await collect_until_freed([thing])
 
@@ -376,13 +412,12 @@ async def test_of_a_random_web_just_what_is_reachable_stays(seed):
         for number, state in enumerate(states):
             state.globals["root"] = await web.link(web.things[number])
         things = [weakref.ref(thing) for thing in web.things]
+        witnesses = [watch(thing) for thing in web.things]
         web.things.clear()
-        for _ in range(8):  # a link of garbage may outlast the collection of the one before it
-            for state in states:
-                await state.run("collectgarbage()")
-            await collect()
-        alive = {number for number, thing in enumerate(things) if thing() is not None}
-        assert alive == web.reached_from(range(len(states)))
+        alive = web.reached_from(range(len(states)))
+        garbage = [witness for number, witness in enumerate(witnesses) if number not in alive]
+        assert garbage
+        await collect_until_freed(garbage)
         for number in alive:
             found = [(await follow(link)).number for link in things[number]().links]
             assert found == web.targets[number]

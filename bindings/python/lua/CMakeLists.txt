@@ -17,7 +17,7 @@ endif()
 wakeful_add_lua_binding(python_lua_binding ${lua})
 wakeful_python_module(lua/_glue allocator.c arguments.c calls.c collector.c cycles.c errors.c
                       graph.c heap.c interpreter.c links.c loops.c ${modules} objects.c references.c
-                      requests.c survey.c tables.c)
+                      requests.c survey.c tables.c weak.c)
 target_include_directories(python_glue PRIVATE ../include)
 target_link_libraries(python_glue PRIVATE python_lua_binding ${lua} ${CMAKE_DL_LIBS})
 

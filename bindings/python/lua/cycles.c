@@ -13,8 +13,8 @@
 enum { MOST_EFFORT = 1 << 28 };
 
 /* The stack of `prepare`. LOOSE has weak keys: holder -> true, channel -> its mirror, and the
- * mirror of a Reference -> it. */
-enum { SEARCH = 1, LOOSE, HOLDERS, MIRRORS };
+ * mirror of a Reference -> it. WATCHED has weak values: node -> its mirror. */
+enum { SEARCH = 1, LOOSE, WATCHED, HOLDERS, MIRRORS };
 
 typedef struct search {
     wkpl_survey survey;
@@ -75,11 +75,22 @@ static uint32_t mirror_number(const wkpl_graph *graph, uint32_t number) {
     return is_link ? graph->edges[node->first_out].to : number;
 }
 
+/* Python itself needs the weak references to a class for as long as that exists. */
+static bool is_watched(const wkpl_node *node) {
+    PyObject *object = node->address;
+    return node->is_mirrored && node->kind == WKPL_PYTHON && !PyType_Check(object) &&
+           Py_TYPE(object)->tp_weaklistoffset != 0;
+}
+
 static void build_mirror(const search *self, lua_State *L, uint32_t number) {
     const wkpl_graph *graph = &self->survey.graph;
     const wk_value *reference = loose_reference(self, number);
     lua_Integer count = 0;
     push_mirror(L, number);
+    if (is_watched(&graph->nodes[number])) {
+        lua_pushvalue(L, -1);
+        lua_rawseti(L, WATCHED, number);
+    }
     if (reference) {
         wk_lua_push(L, reference);
         lua_rawseti(L, -2, ++count);
@@ -195,6 +206,13 @@ static void collect_with_references_loose(const search *self, lua_State *L) {
     }
     lua_gc(L, LUA_GCCOLLECT);
     restore(L, LOOSE);
+    for (uint32_t number = 1; number <= self->survey.graph.node_count; number++) {
+        wkpl_node *node = &self->survey.graph.nodes[number];
+        if (is_watched(node)) {
+            node->is_garbage = lua_rawgeti(L, WATCHED, number) == LUA_TNIL;
+            lua_pop(L, 1);
+        }
+    }
 }
 
 static int run_search(lua_State *L) {
@@ -202,11 +220,15 @@ static int run_search(lua_State *L) {
     lua_newtable(L);
     lua_pushliteral(L, "k");
     set_metafield(L, "__mode");
+    lua_newtable(L);
+    lua_pushliteral(L, "v");
+    set_metafield(L, "__mode");
     lua_pushcfunction(L, prepare);
     lua_pushvalue(L, SEARCH);
     lua_pushvalue(L, LOOSE);
+    lua_pushvalue(L, WATCHED);
     lua_gc(L, LUA_GCSTOP);
-    bool is_ready = lua_pcall(L, 2, 0, 0) == LUA_OK && self->has_mirror;
+    bool is_ready = lua_pcall(L, 3, 0, 0) == LUA_OK && self->has_mirror;
     lua_gc(L, LUA_GCRESTART);
     self->has_mirror = is_ready;
     if (is_ready) {
@@ -226,6 +248,21 @@ static bool has_released_channel(const wkpl_graph *graph) {
         }
     }
     return false;
+}
+
+static void release_graph(wkpl_graph *graph) {
+    PyObject *weak_references = NULL;
+    for (uint32_t number = 1; number <= graph->node_count; number++) {
+        const wkpl_node *node = &graph->nodes[number];
+        if (node->is_garbage) {
+            wkpl_list_weak_references(node->address, &weak_references);
+        }
+        if (node->is_mirrored && node->kind == WKPL_PYTHON) {
+            Py_DECREF((PyObject *)node->address);
+        }
+    }
+    wkpl_free_graph(graph);
+    wkpl_end_weak_references(weak_references);
 }
 
 /* What is left of a cycle is theirs to collect. Asking only after progress keeps idle states from
@@ -256,12 +293,7 @@ bool wkpl_collect_cycles(lua_State *L, size_t effort, bool goes_abroad) {
         lua_pop(L, 1);
     }
     bool has_progressed = interpreter->links.held < held || has_released_channel(graph);
-    for (uint32_t number = 1; number <= graph->node_count; number++) {
-        if (graph->nodes[number].is_mirrored && graph->nodes[number].kind == WKPL_PYTHON) {
-            Py_DECREF((PyObject *)graph->nodes[number].address);
-        }
-    }
-    wkpl_free_graph(graph);
+    release_graph(graph);
     part_from_neighbours(&self.survey, has_progressed);
     return self.has_mirror;
 }

@@ -173,6 +173,14 @@ void wkpl_expect_object(lua_State *L);
 /* A method of Interpreter. */
 PyObject *wkpl_collect(wkpl_interpreter *self, PyObject *args);
 
+/* weak.c: these need the GIL, and report their own failures. */
+
+/* Adds the weak references to `object` to `*list`, which is NULL at first. */
+void wkpl_list_weak_references(PyObject *object, PyObject **list);
+
+/* Takes that list, clears them and calls their callbacks. */
+void wkpl_end_weak_references(PyObject *list);
+
 /* cycles.c */
 
 /* Follows up to `effort` of Python's references, and if they may close a cycle, has Lua collect in
