@@ -49,6 +49,7 @@ GAPS = {
         io_datagrams queued_datagrams_leave
         io_programs
         io_streams any_mix_of_reads
+        io_transports writing_to_a_closed_peer
         io_unix a_unix_server
     """,
     "FIFOs, devices, permissions or Linux's text files": """
@@ -107,6 +108,9 @@ GAPS = {
     # What Wine 8 lacks, or is not installed in it.
     "a C runtime that reads on after a file's end": """
         files lines_are_iterated_and_a_growing_file
+    """,
+    "a close that resets its connection": """
+        io_transports write_eof_after_a_reset
     """,
     "news of a refused datagram": """
         io_datagrams bad_arguments_raise

@@ -53,6 +53,7 @@ def test_a_child_is_fed_and_read_at_once_and_leaves_nothing_open(loop):
         assert child.returncode == 0
         await turns()
 
+    loop.run_until_complete(turns())  # the first run opens some
     before = open_fds()
     loop.run_until_complete(main())
     while open_fds() > before:  # a pipe's thread closes its handle as it ends
@@ -95,6 +96,7 @@ def test_a_shell_command_goes_to_cmd(loop):
 
 
 def test_a_program_that_is_missing_leaves_nothing_open(loop):
+    loop.run_until_complete(turns())  # the first run opens some
     before = open_fds()
     with pytest.raises(FileNotFoundError):
         loop.run_until_complete(loop.subprocess_exec(Events, "no-such-program"))

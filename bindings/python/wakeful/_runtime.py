@@ -78,7 +78,8 @@ class Runtime:
             outcome.cancel()
             raise
         if outcome.cancelled() or not outcome.done():
-            self._check_open()
+            with self._closing_lock:  # the wind-down may run before `close` has said so
+                self._check_open()
             raise asyncio.CancelledError
         return outcome.result()
 

@@ -116,6 +116,7 @@ def test_closing_leaves_nothing_behind_and_a_late_tick_does_nothing(
 ):
     posted, ran = queue.SimpleQueue(), []
     runtime.fileno()
+    runtime.tick()  # on Windows the first one opens some
     threads, descriptors = threading.active_count(), open_fds()
     with wakeful.Ticker(runtime, posted.put) as ticker:
         runtime.loop.call_soon(ran.append, True)
