@@ -91,9 +91,13 @@ GAPS = {
         io_connect a_socket_class_that_was_replaced
         io_connect an_audit_hook_can_refuse
     """,
-    "readiness of any fd": """
+    "the kernel's sendfile": """
+        io_transports a_sendfile_fails
+    """,
+    "sockets and files that share their numbers": """
         io_readers a_reused_fd
         io_readers what_cannot_be_watched
+        io_transports a_socket_closed_by_its_user
     """,
     "a fine clock of CPU time": """
         running stats_follow

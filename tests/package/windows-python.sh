@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tools/wine.sh DIRECTORY windows-python.sh VIRTUAL_ENVIRONMENT VERSION DIRECTORY [ARGUMENT]...
 # Installs DIRECTORY's wheel for Windows, and runs pytest on it with conda-forge's Python VERSION.
-# Without ARGUMENTs that runs the Python and interop suites, in two halves at once.
+# Without ARGUMENTs that runs the Python and interop suites, in four parts at once.
 set -euo pipefail
 
 pip=("$(realpath "$1")/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile
@@ -44,9 +44,23 @@ if (($# > 3)); then
     pytest chosen "${@:4}"
     exit
 fi
-pytest threads tests/python/threads tests/interop >"$build/threads.log" &
+
+# Each spends most of its time waiting for Wine's server.
+declare -A parts=(
+    [io]="tests/python -o python_files=test_io_*.py"
+    [loop]="tests/python --ignore=tests/python/threads --ignore-glob=*/test_io_*"
+    [threads]=tests/python/threads
+    [interop]=tests/interop
+)
+declare -A processes
+for part in "${!parts[@]}"; do
+    read -ra arguments <<<"${parts[$part]}"
+    pytest "$part" "${arguments[@]}" >"$build/$part.log" &
+    processes[$part]=$!
+done
 status=0
-pytest loop tests/python --ignore tests/python/threads || status=$?
-wait $! || status=$?
-cat "$build/threads.log"
+for part in "${!parts[@]}"; do
+    wait "${processes[$part]}" || status=$?
+    cat "$build/$part.log"
+done
 exit "$status"
