@@ -22,10 +22,13 @@ struct wk_timer {
     wk__wheel_entry entry;
     WK__ATOMIC(uint64_t) deadline;
     WK__ATOMIC(uint32_t) state;
-    bool is_armed;        /* the user's: the holder may know of this timer */
-    uint64_t gives_up_at; /* the user's: in real time, if it is due and not driven; or 0 */
+    bool is_armed; /* the user's: the holder may know of this timer */
+    bool has_job;
+    union {
+        wk_job *job;
+        uint64_t gives_up_at; /* the user's: in real time, if it is due and not driven; or 0 */
+    };
     wk__driver *driver;
-    wk_job *job;
     wk_atomic_waker waker;
     wk_job change;
 };
@@ -46,7 +49,7 @@ static bool take_job(wk_timer *timer) {
 }
 
 static void fire(wk_timer *timer) {
-    wk_job *job = timer->job;
+    wk_job *job = timer->has_job ? timer->job : NULL;
     if (!job) {
         wk_atomic_waker_wake(&timer->waker);
     } else if (take_job(timer) && !wk__scheduler_push(timer->driver->scheduler, job)) {
@@ -106,9 +109,13 @@ wk_status wk__timer_new(wk__driver *driver, uint64_t deadline, wk_job *job, wk_t
     timer->deadline = deadline;
     timer->state = 0;
     timer->is_armed = false;
-    timer->gives_up_at = 0;
+    timer->has_job = job != NULL;
+    if (job) {
+        timer->job = job;
+    } else {
+        timer->gives_up_at = 0;
+    }
     timer->driver = driver;
-    timer->job = job;
     timer->waker = (wk_atomic_waker){0};
     timer->change.run = apply_change;
     wk__scheduler_retain(driver->scheduler);
@@ -151,7 +158,9 @@ void wk_timer_reset(wk_timer *timer, uint64_t deadline) {
         return;
     }
     wk__store(&timer->deadline, deadline);
-    timer->gives_up_at = 0;
+    if (!timer->has_job) {
+        timer->gives_up_at = 0;
+    }
     if (timer->is_armed) {
         arm(timer);
     }
@@ -177,7 +186,7 @@ static wk_status check(const wk_timer *timer) {
  * ticks, for any length of time. */
 static WK__COLD wk_status check_driven(wk_timer *timer, wk__root *root, wk_waker waker) {
     wk__driver *driver = timer->driver;
-    if (wk__stat_get(&driver->last_thread) != wk__this_thread.id) {
+    if (timer->has_job || wk__stat_get(&driver->last_thread) != wk__this_thread.id) {
         return WK_E_AGAIN;
     }
     uint64_t deadline = wk__load(&timer->deadline);

@@ -1,5 +1,6 @@
 /* Values. Strings, lists and error details live in counted blocks that never change. */
 #include "future/value.h"
+
 #include "base/alloc.h"
 #include "sys/atomic.h"
 
@@ -98,6 +99,17 @@ wk_status wk_text(const char *data, size_t length, wk_value *out) {
 
 wk_status wk_bytes(const void *data, size_t length, wk_value *out) {
     return make_string(WK_BYTES, data, length, out);
+}
+
+void wk__string_retain(const char *data) {
+    wk__refs_retain(&((block *)data - 1)->refs);
+}
+
+void wk__string_release(const char *data) {
+    block *header = (block *)data - 1;
+    if (wk__refs_release(&header->refs)) {
+        wk_free(header, header->bytes);
+    }
 }
 
 /* Leaves nil in `items`. `out` may be one of them. */

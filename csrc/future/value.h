@@ -18,4 +18,8 @@ static inline void wk__value_copy(wk_value *to, const wk_value *from) {
 int32_t wk__value_visit_objects(const wk_value *value,
                                 int32_t (*visit)(void *data, const wk_value *object), void *data);
 
+/* Clone and drop a string of which only the `data` is kept. */
+void wk__string_retain(const char *data);
+void wk__string_release(const char *data);
+
 #endif

@@ -45,9 +45,8 @@ uint64_t wk__glimpse_running(wk_handle *handle, wk_description *out) {
     if (task.future.vtable && GLIMPSE(kind, task.future.vtable->name)) {
         kind = glimpse_text(texts[0], kind);
     }
-    const char *name =
-        glimpse_text(texts[1], task.name_offset ? (const char *)address + task.name_offset : NULL);
-    const char *site = glimpse_text(texts[2], task.site);
+    const char *name = glimpse_text(texts[1], wk__task_name_at(&task, address));
+    const char *site = glimpse_text(texts[2], wk_task_site(&task));
     if (glimpse_current(handle) != address || wk__stat_get(&handle->scheduler.polls) != polls) {
         return 0;
     }

@@ -17,14 +17,14 @@ void wk__task_describe(wk_task *task, bool is_running, wk_description *out) {
     wk__record_add(out, WK__RECORD_BEGIN, task->id, future_name(task), NULL);
     wk__record_add(out, WK__RECORD_STATE, is_running ? WK_TASK_RUNNING : state, NULL, NULL);
     wk_describe_label(out, WK_LABEL_NAME, wk_task_name(task));
-    wk_describe_label(out, WK_LABEL_SITE, task->site);
+    wk_describe_label(out, WK_LABEL_SITE, wk_task_site(task));
     if (is_waiting && since != 0) {
         wk_describe_waited(out, wk__monotonic() - since);
     }
     if (is_running && out->flush) {
         out->flush(out); /* its name is safe then, whatever its frames hold */
     }
-    out->may_be_proxy = !is_running && !wk_task_name(task) && !task->site;
+    out->may_be_proxy = !is_running && !wk_task_name(task) && !wk_task_site(task);
     if (!wk__describe_in_place(out, task->future)) {
         wk_describe_wait(out, task->waiting_on ? task->waiting_on : "its waker", NULL);
     }
@@ -43,7 +43,7 @@ void wk__task_title(wk_task *task, char title[WK__TITLE_SIZE]) {
     wk__labels labels = {.name = "task"};
     wk_description out = {.brief = &labels};
     wk_describe_label(&out, WK_LABEL_NAME, future_name(task));
-    wk_describe_label(&out, WK_LABEL_NAME, task->site);
+    wk_describe_label(&out, WK_LABEL_NAME, wk_task_site(task));
     wk_describe_label(&out, WK_LABEL_NAME, wk_task_name(task));
     wk__describe_in_place(&out, task->future);
     (void)snprintf(title, WK__TITLE_SIZE, *labels.owner ? "%s [%s]" : "%s%s", labels.name,

@@ -17,7 +17,7 @@ static WK__COLD void report(wk__scheduler *scheduler, wk_task *task, const wk_va
     if (hooks->on_failure) {
         hooks->on_failure(hooks->data, task, error);
     } else {
-        print_failure(task->id, wk_task_name(task), task->site, error);
+        print_failure(task->id, wk_task_name(task), wk_task_site(task), error);
     }
     if (scheduler->unjoined == WK_UNJOINED_SHUTDOWN) {
         wk__store(&scheduler->wants_close, true);

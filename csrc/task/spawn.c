@@ -1,11 +1,14 @@
 /* Making a task and handing it to its scheduler. */
 #include "base/alloc.h"
 #include "base/sized.h"
+#include "future/value.h"
 #include "task/monitor.h"
 #include "task/task.h"
 
 /* Of a task's inline state, and of its name. */
 enum { MOST_BYTES = 1 << 24 };
+
+enum { ALL_FLAGS = WK_SPAWN_IDLE | WK_SPAWN_DAEMON | WK_SPAWN_SHARED_NAME };
 
 enum { INLINE_OFFSET = (sizeof(wk_task) + 15) / 16 * 16 };
 
@@ -27,10 +30,12 @@ static uint64_t next_id(void) {
 static wk_status make_task(wk_future future, const wk_spawn_options *options, wk_task **out) {
     bool is_whole = future.vtable && future.vtable->size >= FIRST_VTABLE_SIZE &&
                     future.vtable->poll && (future.state || !options->inline_size);
-    if (!is_whole || (options->flags & ~(uint32_t)(WK_SPAWN_IDLE | WK_SPAWN_DAEMON))) {
+    bool shares_name = (options->flags & WK_SPAWN_SHARED_NAME) != 0;
+    if (!is_whole || (options->flags & ~(uint32_t)ALL_FLAGS) ||
+        (shares_name && (!options->name || options->site))) {
         return WK_E_INVALID;
     }
-    size_t name_bytes = options->name ? strlen(options->name) + 1 : 0;
+    size_t name_bytes = options->name && !shares_name ? strlen(options->name) + 1 : 0;
     if (options->inline_size > MOST_BYTES || name_bytes > MOST_BYTES) {
         return WK_E_LIMIT;
     }
@@ -60,7 +65,11 @@ static wk_status make_task(wk_future future, const wk_spawn_options *options, wk
         task->future.state =
             memcpy((char *)task + INLINE_OFFSET, future.state, options->inline_size);
     }
-    if (options->name) {
+    if (shares_name) {
+        wk__string_retain(options->name);
+        task->shared_name = options->name;
+        task->name_offset = WK__NAME_IS_SHARED;
+    } else if (options->name) {
         memcpy((char *)task + name_offset, options->name, name_bytes);
         task->name_offset = (uint32_t)name_offset;
     }

@@ -1,6 +1,7 @@
 /* References to a task, and what any thread may do through one. */
 #include "task/task.h"
 
+#include "future/value.h"
 #include "task/monitor.h"
 
 WK__NOINLINE void wk__task_free(wk_task *task) {
@@ -8,6 +9,9 @@ WK__NOINLINE void wk__task_free(wk_task *task) {
     wk_waker_drop(task->joiner.waker);
     if (task->retains_scheduler) {
         wk__scheduler_release(task->scheduler);
+    }
+    if (task->name_offset == WK__NAME_IS_SHARED) {
+        wk__string_release(task->shared_name);
     }
     wk_free(task, task->bytes);
 }
@@ -133,9 +137,9 @@ uint64_t wk_task_id(const wk_task *task) {
 }
 
 const char *wk_task_name(const wk_task *task) {
-    return task && task->name_offset ? (const char *)task + task->name_offset : NULL;
+    return task ? wk__task_name_at(task, task) : NULL;
 }
 
 const char *wk_task_site(const wk_task *task) {
-    return task ? task->site : NULL;
+    return task && task->name_offset != WK__NAME_IS_SHARED ? task->site : NULL;
 }

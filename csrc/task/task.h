@@ -98,12 +98,17 @@ struct wk_task {
     int32_t holder_refs;
     wk__link link;
     wk_atomic_waker joiner;
-    const char *site;
+    union {
+        const char *site;
+        const char *shared_name; /* if `name_offset` is WK__NAME_IS_SHARED */
+    };
     WK__ATOMIC(uint64_t) since; /* when its wait began, or a wake: see monitor.h; 0 if unknown */
     uint32_t bytes;
     uint32_t name_offset;     /* 0 if it has no name */
     unsigned char trailing[]; /* the future's state if it is inline, aligned; then the name */
 };
+
+enum { WK__NAME_IS_SHARED = 1 };
 
 _Static_assert(offsetof(wk_task, id) == WK__TASK_ID_OFFSET, "base/thread.h reads the id");
 
@@ -113,6 +118,14 @@ static inline wk_task *wk__task_of(wk__link *link) {
 
 static inline wk_task *wk__task_of_job(wk_job *job) {
     return wk__container_of(job, wk_task, job);
+}
+
+/* The name of the task at `address`, of which `task` may be a copy. */
+static inline const char *wk__task_name_at(const wk_task *task, const wk_task *address) {
+    if (task->name_offset == WK__NAME_IS_SHARED) {
+        return task->shared_name;
+    }
+    return task->name_offset ? (const char *)address + task->name_offset : NULL;
 }
 
 /* wk__cas, wk__fetch_or and wk__fetch_and on the state word, as one of the transitions. */

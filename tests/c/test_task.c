@@ -124,6 +124,32 @@ static void a_named_task_with_inline_state_is_one_allocation(void **state) {
     wk_runtime_free(runtime);
 }
 
+static void tasks_keep_a_shared_name_after_its_value_is_dropped(void **state) {
+    (void)state;
+    wk_runtime *runtime = NEW_RUNTIME();
+    wk_handle *handle = wk_runtime_handle(runtime);
+    wk_value name;
+    assert_ok(wk_text("worker", strlen("worker"), &name));
+    wk_spawn_options options = {sizeof options, WK_SPAWN_SHARED_NAME, NULL, NULL, 0};
+    assert_status(wk_spawn_with(handle, wk_ready(wk_nil()), &options, NULL), WK_E_INVALID);
+    options.name = name.as.string.data;
+    options.site = WK_HERE;
+    assert_status(wk_spawn_with(handle, wk_ready(wk_nil()), &options, NULL), WK_E_INVALID);
+    options.site = NULL;
+    wk_join *joins[2];
+    assert_ok(wk_spawn_with(handle, wk_ready(wk_nil()), &options, &joins[0]));
+    assert_ok(wk_spawn_with(handle, wk_ready(wk_nil()), &options, &joins[1]));
+    wk_task *task = wk_task_retain(wk_join_task(joins[1]));
+    assert_ptr_equal(wk_task_name(wk_join_task(joins[0])), wk_task_name(task));
+    wk_value_drop(&name);
+    wk_join_detach(joins[0]);
+    wk_join_detach(joins[1]);
+    wk_runtime_free(runtime);
+    assert_string_equal(wk_task_name(task), "worker");
+    assert_null(wk_task_site(task));
+    wk_task_release(task);
+}
+
 enum { IDS = 2100 };
 
 typedef struct id_source {
@@ -335,6 +361,7 @@ int main(void) {
         CHECKED_TEST(a_config_may_be_shorter_than_ours_or_longer_with_nothing_set),
         CHECKED_TEST(a_runtime_task_cannot_give_a_result_that_is_not_send),
         CHECKED_TEST(a_named_task_with_inline_state_is_one_allocation),
+        CHECKED_TEST(tasks_keep_a_shared_name_after_its_value_is_dropped),
         CHECKED_TEST(ids_are_not_shared_between_threads),
         CHECKED_TEST(a_cancelled_task_may_wait_in_its_cleanup),
         CHECKED_TEST(dropping_a_join_future_detaches_and_dropping_an_owned_one_aborts),

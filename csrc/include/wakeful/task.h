@@ -22,7 +22,10 @@ enum {
     WK_SPAWN_IDLE = 1,
     /* Plumbing, not the user's work. No hook, metric or dump sees it. A graceful close neither
      * cancels it nor waits for it, and drops it after all other tasks, newest first. */
-    WK_SPAWN_DAEMON = 2
+    WK_SPAWN_DAEMON = 2,
+    /* `name` is the `data` of a value from wk_text or wk_bytes. The task shares it as a clone
+     * would, where many tasks would each have a copy. It then has no `site`, which must be NULL. */
+    WK_SPAWN_SHARED_NAME = 4
 };
 
 /* WK_HERE is the file and the line as a string literal, for a task's `site`. */

@@ -5,55 +5,11 @@
 #include "task/failure.h"
 #include "task/task.h"
 
-#include <string.h>
-
-enum { LABEL_SIZE = 2 * LUA_IDSIZE + 16 };
-
 static const wkl_class task_class;
-
-static char *append(char *end, const char *text) {
-    size_t length = strnlen(text, LUA_IDSIZE);
-    return (char *)memcpy(end, text, length) + length;
-}
-
-/* Writes "file:line" or "name (file:line)". snprintf would cost as much as the rest of a spawn. */
-static const char *write_label(lua_State *L, int level, const char *name, char label[LABEL_SIZE],
-                               uint8_t *site_offset) {
-    lua_Debug frame;
-    if (!wkl_find_script(L, level, &frame)) {
-        return name;
-    }
-    char digits[12] = {0};
-    char *first = &digits[sizeof digits - 1];
-    for (int line = frame.currentline; line > 0; line /= 10) {
-        *--first = (char)('0' + line % 10);
-    }
-    *--first = ':';
-    char *end = name != NULL ? append(append(label, name), " (") : label;
-    *site_offset = (uint8_t)(end - label + 1);
-    /* Lua shows a chunk that has no name by the start of its text, which may hold a secret. */
-    bool has_name = frame.source[0] == '@' || frame.source[0] == '=';
-    end = append(append(end, has_name ? frame.short_src : "(a string)"), first);
-    if (name != NULL) {
-        *end++ = ')';
-    }
-    *end = '\0';
-    return label;
-}
 
 wk_status wkl_try_spawn(wkl_state *state, lua_State *L, int index, const char *name, uint32_t flags,
                         wkl_task **out) {
-    char buffer[LABEL_SIZE];
-    uint8_t site_offset = 0;
-    int level = flags & WK_SPAWN_IDLE ? 0 : 1; /* a host may call from a hook, which has no frame */
-    wk_spawn_options options = {.size = sizeof options,
-                                .flags = flags,
-                                .name = write_label(L, level, name, buffer, &site_offset)};
-    wk_status status = wkl_task_new(state, L, index, &task_class, &options, out);
-    if (status == WK_OK) {
-        (*out)->life.site_offset = site_offset;
-    }
-    return status;
+    return wkl_task_new(state, L, index, &task_class, name, flags, out);
 }
 
 wkl_task *wkl_spawn(lua_State *L, int index, const char *name) {

@@ -359,11 +359,15 @@ static const wk_future_vtable task_vtable = {.size = sizeof task_vtable,
                                              .cancel = cancel_task,
                                              .describe = wkl_describe_task};
 
-static wk_status start(wkl_task *task, const wk_spawn_options *options) {
+static wk_status start(wkl_task *task, lua_State *L, const char *name, uint32_t flags) {
+    char label[WKL_LABEL_SIZE];
+    int level = flags & WK_SPAWN_IDLE ? 0 : 1; /* a host may call from a hook, which has no frame */
+    wk_spawn_options options = {.size = sizeof options, .flags = flags};
+    task->life.site_offset = wkl_label(&task->state->sites, L, level, name, label, &options);
     wk_join *join = NULL;
     wkl_task_object *object = task->outcome.object;
     wk_status status =
-        wk_local_set_spawn(task->state->set, (wk_future){task, &task_vtable}, options, &join);
+        wk_local_set_spawn(task->state->set, (wk_future){task, &task_vtable}, &options, &join);
     if (object->task != NULL) {
         /* The runtime keeps its task alive for as long as it keeps ours. */
         task->runtime_task = wk_join_task(join);
@@ -393,7 +397,7 @@ bool wkl_is_ready_for_call(const wkl_state *state, int count) {
 }
 
 wk_status wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_class *type,
-                       const wk_spawn_options *options, wkl_task **out) {
+                       const char *name, uint32_t flags, wkl_task **out) {
     if (!wkl_has_room_for_task(state)) {
         wkl_check_room_for_task(state, L);
     }
@@ -412,7 +416,7 @@ wk_status wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
     if (wkl_unlikely(inherits)) {
         push_copy_of_locals(L, state->running);
     }
-    bool is_call = options->flags & WK_SPAWN_IDLE;
+    bool is_call = flags & WK_SPAWN_IDLE;
     if (!is_call && count <= WKL_START_SLOTS) {
         wkl_make_spare_coroutine(state);
     }
@@ -456,5 +460,5 @@ wk_status wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
     if (state->running != NULL && state->running->context.kind != WK_NIL) {
         (void)wk_value_clone(&state->running->context, &task->context);
     }
-    return start(task, options);
+    return start(task, L, name, flags);
 }

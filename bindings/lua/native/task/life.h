@@ -28,7 +28,7 @@ typedef struct wkl_life {
  * leaves nothing. The state must have been started. May raise, and returns the runtime's refusal,
  * after which the stack from `index` on is in disorder. */
 wk_status wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_class *type,
-                       const wk_spawn_options *options, wkl_task **out);
+                       const char *name, uint32_t flags, wkl_task **out);
 
 /* True if that cannot raise for a call of `count` values, since all that it needs is at hand. */
 bool wkl_is_ready_for_call(const wkl_state *state, int count);

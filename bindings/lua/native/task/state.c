@@ -14,6 +14,7 @@ wkl_state *wkl_state_retain(wkl_state *state) {
 
 void wkl_state_release(wkl_state *state) {
     if (--state->references == 0) {
+        wkl_drop_sites(&state->sites);
         wk_value_drop(&state->name);
         wk_free(state, sizeof *state);
     }

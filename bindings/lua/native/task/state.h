@@ -12,6 +12,7 @@
 #include "task/meter.h"
 #include "task/observer.h"
 #include "task/report.h"
+#include "task/site.h"
 #include "task/slice.h"
 #include "task/spare.h"
 #include "task/unwind.h"
@@ -94,6 +95,7 @@ struct wkl_state {
     wkl_observer observer;
     wkl_reports reports;
     wkl_spares spares;
+    wkl_sites sites;
 
     wk_value name; /* what `config.name` points into */
 };
