@@ -137,7 +137,7 @@ static wk_poll poll_children(void *data, wk_context *cx, wk_value *out) {
 static void describe_children(void *data, wk_description *out) {
     wkl_link *children = &((wkl_scope *)data)->children;
     for (wkl_link *link = children->after; link != children; link = link->after) {
-        wkl_describe_awaited(out, WKL_ITEM(link, wkl_task, blocks.in_scope));
+        wkl_describe_awaited(out, wkl_child_of(link));
     }
 }
 
@@ -233,9 +233,14 @@ static int scope_spawn(lua_State *L) {
         return wkl_error(L, "the scope has ended; spawn from inside wakeful.scope");
     }
     wkl_task *child = wkl_spawn(L, 2, NULL);
-    child->blocks.scope = *object;
-    wkl_list_append(&child->blocks.scope->children, &child->blocks.in_scope);
-    if (child->blocks.scope->block.is_cancelled) {
+    wkl_annex *annex = wkl_try_annex(child);
+    if (annex == NULL) {
+        wkl_cancel(&child->blocks.root); /* so it never runs */
+        return wkl_raise_status(L, WK_E_NO_MEMORY);
+    }
+    annex->scope = *object;
+    wkl_list_append(&annex->scope->children, &annex->in_scope);
+    if (annex->scope->block.is_cancelled) {
         wkl_cancel(&child->blocks.root);
     }
     return 1;

@@ -68,7 +68,7 @@ static int leave_error_unclaimed(lua_State *L) {
 static void drop_call(void *data) {
     wkl_call *call = data;
     if (call->task != NULL) {
-        call->task->outcome.call = NULL;
+        wkl_own_annex(call->task)->call = NULL;
         wkl_cancel(&call->task->blocks.root);
     }
     bool has_untaken_error = call->outcome == WK_FAILED && call->result.kind == WK_ERROR &&
@@ -160,10 +160,9 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
         return status == WK_E_LIMIT ? fail_at_task_limit(request.state) : wk_fail(status);
     }
     wkl_task *task = request.task;
-    task->preemption.origin = (uint32_t)task->blocks.root.id;
     if (known.context != NULL) {
-        wkl_drop_value(&task->context);
-        status = wk_value_clone(known.context, &task->context);
+        wkl_drop_value(&wkl_own_annex(task)->context);
+        status = wk_value_clone(known.context, &wkl_own_annex(task)->context);
     }
     wkl_call *call = status == WK_OK ? wk_alloc(sizeof *call) : NULL;
     if (call == NULL) {
@@ -178,7 +177,7 @@ wk_future wk_lua_call(lua_State *L, int arguments, const wk_lua_call_options *op
                        .collect = known.collect != NULL ? known.collect : collect_list,
                        .export_failure = wkl_failure_to_value,
                        .data = known.collect != NULL ? known.data : request.state};
-    task->outcome.call = call;
+    wkl_own_annex(task)->call = call;
     request.state->calls++;
     return (wk_future){call, &call_vtable};
 }

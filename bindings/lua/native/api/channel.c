@@ -67,7 +67,10 @@ static wk_poll poll_send(void *data, wk_context *cx, wk_value *out) {
     }
     wk_status status = wk_channel_poll_send(wait->channel, &wait->waiter, cx, &wait->value);
     wkl_task *task = wkl_task_of_scratch(wait);
-    settle_charge(task->state, &wait->object->backlog, wait->channel, &task->charge, status);
+    if (wkl_unlikely(task->life.is_metered)) {
+        settle_charge(task->state, &wait->object->backlog, wait->channel, &task->metered->charge,
+                      status);
+    }
     return wkl_poll_of(status, out);
 }
 
@@ -230,10 +233,10 @@ static channel_wait *new_wait(void *scratch, const wkl_channel_object *self) {
 }
 
 bool wkl_waits_on_shared_channel(const wkl_task *task) {
-    const wk_future *future = &task->wait.future;
-    return (future->vtable == &send_vtable || future->vtable == &keyed_send_vtable ||
-            future->vtable == &recv_vtable) &&
-           !wk_channel_is_local(((const channel_wait *)future->state)->channel);
+    wk_future future = wkl_awaited(task);
+    return (future.vtable == &send_vtable || future.vtable == &keyed_send_vtable ||
+            future.vtable == &recv_vtable) &&
+           !wk_channel_is_local(((const channel_wait *)future.state)->channel);
 }
 
 static int send_value(lua_State *L) {
@@ -243,7 +246,10 @@ static int send_value(lua_State *L) {
     wkl_anchors_reserve(&task->state->anchors, L, 1);
     wk_value value = check_message(task->state, L, self);
     if (wkl_may_skip_wait(task) && wk_channel_try_send(self->channel, &value) == WK_OK) {
-        settle_charge(task->state, &self->backlog, self->channel, &task->charge, WK_OK);
+        if (wkl_unlikely(task->life.is_metered)) {
+            settle_charge(task->state, &self->backlog, self->channel, &task->metered->charge,
+                          WK_OK);
+        }
         wkl_skip_wait(task);
         return finish_send(L, WK_OK, NULL);
     }

@@ -42,7 +42,7 @@ static int run(wkl_state *state, lua_State *L, int arguments) {
     if (state->observer.is_interrupted) {
         wkl_stop_coroutine(L);
     }
-    if (status != LUA_YIELD && task != NULL && wkl_unlikely(task->unwinding != NULL)) {
+    if (status != LUA_YIELD && task != NULL && wkl_unlikely(task->annex->unwinding != NULL)) {
         wkl_keep_unwinding(task, L, coroutine);
     }
     if (status != LUA_OK && status != LUA_YIELD) {

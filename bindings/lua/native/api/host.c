@@ -25,7 +25,7 @@ static const wkl_task *running_task(lua_State *L) {
 
 const wk_value *wk_lua_context(lua_State *L) {
     const wkl_task *task = running_task(L);
-    return task != NULL && task->context.kind != WK_NIL ? &task->context : NULL;
+    return task != NULL && task->annex->context.kind != WK_NIL ? &task->annex->context : NULL;
 }
 
 void wk_lua_push(lua_State *L, const wk_value *value) {

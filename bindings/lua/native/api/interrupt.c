@@ -4,8 +4,8 @@
 /* With the tasks whose scopes it is in, or those would end as if it had finished. */
 static void force_with_ancestors(wkl_task *task) {
     wkl_force(&task->blocks.root);
-    while (task->blocks.scope != NULL) {
-        task = task->blocks.scope->block.task;
+    while (task->annex->scope != NULL) {
+        task = task->annex->scope->block.task;
         wkl_force(&task->blocks.root);
     }
 }

@@ -13,8 +13,8 @@
 /* The outermost task whose cancellation reaches `task` through scopes, which may be that task
  * itself. NULL if a shield is around one of the scopes. */
 static wkl_task *leader_of(wkl_task *task) {
-    while (task->blocks.scope != NULL) {
-        const wkl_block *scope = &task->blocks.scope->block;
+    while (task->annex->scope != NULL) {
+        const wkl_block *scope = &task->annex->scope->block;
         for (const wkl_block *block = scope; block != NULL; block = block->outer) {
             if (block->kind == WKL_BLOCK_SHIELD) {
                 return NULL;
@@ -33,7 +33,7 @@ static bool is_due(const wkl_worker *worker, wkl_task *task) {
         return false;
     }
     /* A task that a job has spawned outside any scope is not cancelled with it. */
-    const wkl_job *job = leader->outcome.call != NULL ? wkl_job_of(leader) : NULL;
+    const wkl_job *job = leader->annex->call != NULL ? wkl_job_of(leader) : NULL;
     return atomic_load(&worker->pool->phase) >= WKL_POOL_PAST_GRACE ||
            (job != NULL && atomic_load(&job->is_past_grace));
 }
@@ -42,8 +42,8 @@ static bool is_due(const wkl_worker *worker, wkl_task *task) {
  * of it first, or it would end as if all had gone well. */
 static void cancel_with_ancestors(wkl_task *task) {
     wkl_cancel(&task->blocks.root);
-    while (task->blocks.scope != NULL) {
-        task = task->blocks.scope->block.task;
+    while (task->annex->scope != NULL) {
+        task = task->annex->scope->block.task;
         wkl_cancel(&task->blocks.root);
     }
 }

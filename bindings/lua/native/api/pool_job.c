@@ -167,9 +167,9 @@ static const wk_host_type job_type = {.size = sizeof job_type,
                                       .retain = retain_job};
 
 wkl_job *wkl_job_of(const wkl_task *task) {
-    bool has_job =
-        task != NULL && task->context.kind == WK_HOST && task->context.as.host.type == &job_type;
-    return has_job ? task->context.as.host.object : NULL;
+    bool has_job = task != NULL && task->annex->context.kind == WK_HOST &&
+                   task->annex->context.as.host.type == &job_type;
+    return has_job ? task->annex->context.as.host.object : NULL;
 }
 
 int wkl_unpack_call(lua_State *L) {
@@ -436,7 +436,7 @@ int wkl_await_job(lua_State *L, wkl_pool *pool, uint32_t worker, const wk_value 
 void wkl_wake_job_waits(wkl_state *state) {
     for (wkl_link *link = state->tasks.after; link != &state->tasks; link = link->after) {
         wkl_task *task = WKL_ITEM(link, wkl_task, in_state);
-        if (task->wait.future.vtable == &job_vtable) {
+        if (wkl_awaited(task).vtable == &job_vtable) {
             wkl_wake(task);
         }
     }

@@ -76,15 +76,15 @@ static bool is_worth_finishing(const joiner *self) {
     if (target == NULL) {
         return self->target->status != WKL_CANCELLED;
     }
-    if (target->blocks.scope == NULL || !target->blocks.scope->block.is_cancelled ||
+    if (target->annex->scope == NULL || !target->annex->scope->block.is_cancelled ||
         target->blocks.root.was_delivered) {
         return false;
     }
     const wkl_block *block = self->entry.task->blocks.innermost;
-    while (block != NULL && block != &target->blocks.scope->block && !block->was_requested) {
+    while (block != NULL && block != &target->annex->scope->block && !block->was_requested) {
         block = block->outer;
     }
-    return block == &target->blocks.scope->block;
+    return block == &target->annex->scope->block;
 }
 
 static wk_poll poll_join(void *data, wk_context *cx, wk_value *out) {
@@ -97,7 +97,7 @@ static wk_poll poll_join(void *data, wk_context *cx, wk_value *out) {
         return WK_READY;
     }
     if (self->entry.link.after == NULL) {
-        wkl_list_append(&self->target->task->outcome.joiners, &self->entry.link);
+        wkl_list_append(&wkl_own_annex(self->target->task)->joiners, &self->entry.link);
     }
     return WK_PENDING;
 }
@@ -145,6 +145,9 @@ static int join(lua_State *L) {
         wkl_skip_wait(task);
         return wkl_push_outcome(state, L, 1);
     }
+    if (target->task != NULL) {
+        wkl_need_annex(L, target->task);
+    }
     joiner *self = wkl_scratch_of(L, task);
     *self = (joiner){.entry.task = task, .target = target};
     /* Joining one task after another is one wait, until a cancellation has been raised. */
@@ -164,7 +167,7 @@ static int cancel(lua_State *L) {
     wkl_task *task = object->task;
     if (task != NULL) {
         task->blocks.root.is_dismissed |=
-            task->blocks.scope != NULL && wkl_dismiss(state, task->blocks.scope);
+            task->annex->scope != NULL && wkl_dismiss(state, task->annex->scope);
         wkl_cancel(&task->blocks.root);
     } else if (object->status == WKL_CANCELLED && object->cancelled_by != 0) {
         wkl_scope *scope = (wkl_scope *)wkl_find_block(state->running, object->cancelled_by);
@@ -218,15 +221,16 @@ static int current(lua_State *L) {
 static int context(lua_State *L) {
     wkl_state *state = wkl_state_of(L);
     wkl_task *task = state->running != NULL ? state->running : wkl_waiting_task(L);
-    if (task->life.locals == 0) {
+    if (task->annex->locals == 0) {
         lua_newtable(L);
         wkl_anchors_reserve(&state->anchors, L, 1);
     }
     /* Those allocations may have run a finalizer that called this too. */
-    if (task->life.locals == 0) {
-        task->life.locals = wkl_anchor_new(&state->anchors, L);
+    if (task->annex->locals == 0) {
+        wkl_annex *annex = wkl_need_annex(L, task);
+        annex->locals = wkl_anchor_new(&state->anchors, L);
     }
-    wkl_push_anchored(&state->anchors, L, task->life.locals);
+    wkl_push_anchored(&state->anchors, L, task->annex->locals);
     return 1;
 }
 

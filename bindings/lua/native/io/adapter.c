@@ -152,15 +152,15 @@ static int count_cancellations(lua_State *L) {
     const wkl_state *state = wkl_state_of(L);
     const wkl_task *task = state->running;
     wkl_push_integer(L, (int64_t)state->cancellations);
-    wkl_push_integer(L, task != NULL ? (int64_t)task->blocks.last_cancellation : 0);
+    wkl_push_integer(L, task != NULL ? (int64_t)task->annex->last_cancellation : 0);
     return 2;
 }
 
 /* Sets the second of those results back to what it was before an adapter's own timeout. */
 static int forget_cancellation(lua_State *L) {
     wkl_task *task = wkl_state_of(L)->running;
-    if (task != NULL) {
-        task->blocks.last_cancellation = (uint64_t)wkl_check_integer(L, 1, 0, INT64_MAX);
+    if (task != NULL && wkl_has_annex(task)) {
+        wkl_own_annex(task)->last_cancellation = (uint64_t)wkl_check_integer(L, 1, 0, INT64_MAX);
     }
     return 0;
 }

@@ -71,14 +71,14 @@ static const wk_future_vtable after_yield_vtable = {.size = sizeof after_yield_v
 static int end_at_once(lua_State *L, const wkl_io_call *call, wk_future future, wkl_finish finish) {
     /* A loop that polls must not starve the other tasks, or the bytes that it waits for. */
     wkl_task *task = call->never_yields ? NULL : wkl_task_that_can_wait(L);
-    if (task != NULL && task->cx->budget == 0) {
+    if (task != NULL && task->poll->cx->budget == 0) {
         wk_future *stored = wkl_scratch_for(L, task, future);
         *stored = future;
         return wkl_wait_for(L, task, (wk_future){stored, &after_yield_vtable}, finish,
                             call->wait_flags);
     }
     if (task != NULL) {
-        wk_coop_spend(task->cx);
+        wk_coop_spend(task->poll->cx);
     }
     wk_status status = wk_without_waiting(future, call->result);
     wkl_task *running = wkl_state_of(L)->running;

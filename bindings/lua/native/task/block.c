@@ -28,7 +28,7 @@ static void stop_timer(wkl_block *block) {
     if (block->timer != NULL) {
         wk_timer_free(block->timer);
         block->timer = NULL;
-        block->task->blocks.timers--;
+        block->task->block_timers--;
     }
 }
 
@@ -36,14 +36,14 @@ wk_status wkl_block_start_timer(wkl_block *block, uint64_t delay) {
     wk_handle *handle = block->task->state->handle;
     wk_status status = wk_timer_new(handle, wk_deadline(handle, delay), &block->timer);
     block->is_timer_armed = false;
-    block->task->blocks.timers += status == WK_OK;
+    block->task->block_timers += status == WK_OK;
     return status;
 }
 
 /* The request is queued, so that deeply nested scopes need no recursion. */
 static void cancel_children(wkl_scope *scope) {
     for (wkl_link *link = scope->children.after; link != &scope->children; link = link->after) {
-        wk_task_cancel(WKL_ITEM(link, wkl_task, blocks.in_scope)->runtime_task);
+        wk_task_cancel(wkl_child_of(link)->runtime_task);
     }
 }
 
@@ -58,9 +58,9 @@ static int leave_failure_unclaimed(lua_State *L) {
 static void clear_scope(wkl_state *state, wkl_scope *scope) {
     cancel_children(scope);
     while (!wkl_list_is_empty(&scope->children)) {
-        wkl_task *child = WKL_ITEM(scope->children.after, wkl_task, blocks.in_scope);
-        child->blocks.scope = NULL;
-        wkl_unlink(&child->blocks.in_scope);
+        wkl_task *child = wkl_child_of(scope->children.after);
+        wkl_own_annex(child)->scope = NULL;
+        wkl_unlink(&wkl_own_annex(child)->in_scope);
     }
     *scope->object = NULL;
     if (scope->failure != 0 && state->helper != NULL) {
@@ -113,9 +113,12 @@ void wkl_pop_blocks_inside(wkl_block *block) {
 void wkl_retire_blocks(wkl_task *task) {
     wkl_pop_blocks_inside(&task->blocks.root);
     clear_block(&task->blocks.root);
-    wkl_scope *scope = task->blocks.scope;
-    wkl_unlink(&task->blocks.in_scope);
-    if (scope != NULL && scope->is_joining && wkl_list_is_empty(&scope->children)) {
+    wkl_scope *scope = task->annex->scope;
+    if (scope == NULL) {
+        return;
+    }
+    wkl_unlink(&wkl_own_annex(task)->in_scope);
+    if (scope->is_joining && wkl_list_is_empty(&scope->children)) {
         wkl_wake(scope->block.task);
     }
 }
@@ -169,7 +172,7 @@ void wkl_poll_timers(wkl_task *task, bool only_new) {
             continue;
         }
         block->is_timer_armed = true;
-        if (wk_timer_poll(block->timer, task->cx->waker) == WK_E_AGAIN) {
+        if (wk_timer_poll(block->timer, task->poll->cx->waker) == WK_E_AGAIN) {
             continue;
         }
         if (block->was_requested) {
@@ -228,8 +231,8 @@ static void note_wait(wkl_task *task, lua_State *L) {
 }
 
 int wkl_deliver_cancellation(wkl_task *task, lua_State *L) {
-    task->blocks.last_cancellation = ++task->state->cancellations;
     wkl_mark_delivered(task->blocks.innermost);
+    wkl_need_annex(L, task)->last_cancellation = ++task->state->cancellations;
     note_wait(task, L);
     wkl_push_error_table(task->state, L, WK_E_CANCELLED, "cancelled");
     return lua_error(L);
@@ -249,7 +252,7 @@ static bool may_dismiss(const wkl_state *state, const wkl_scope *scope) {
     }
     const wkl_task *insider = state->running;
     while (insider != NULL && insider != scope->block.task) {
-        insider = insider->blocks.scope != NULL ? insider->blocks.scope->block.task : NULL;
+        insider = insider->annex->scope != NULL ? insider->annex->scope->block.task : NULL;
     }
     return insider != NULL && !wkl_is_handling_cancellation(state, &scope->block);
 }

@@ -59,11 +59,7 @@ typedef struct wkl_scope {
 
 typedef struct wkl_blocks {
     wkl_block *innermost;
-    uint32_t timers; /* how many of the blocks have one */
     wkl_block root;
-    wkl_scope *scope; /* the one that the task is a child of, or NULL */
-    wkl_link in_scope;
-    uint64_t last_cancellation; /* the state's count of them, after the task's latest */
 } wkl_blocks;
 
 static inline size_t wkl_block_size(wkl_block_kind kind) {

@@ -64,7 +64,7 @@ static lua_State *resumed_by(lua_State *coroutine) {
 
 static chain find_chain(const wkl_task *task) {
     bool is_running = task == task->state->running;
-    lua_State *innermost = is_running ? task->state->coroutines.current : task->wait.coroutine;
+    lua_State *innermost = is_running ? task->state->coroutines.current : wkl_waiter(task);
     chain found = {.length = 0};
     lua_State *each = task->coroutine;
     innermost = innermost != NULL ? innermost : each;
@@ -117,7 +117,7 @@ static bool find_entry(const wkl_task *task, const chain *stacks, lua_Debug *fra
         lua_pushvalue(task->coroutine, WKL_FUNCTION_INDEX);
         lua_xmove(task->coroutine, helper, 1);
     } else {
-        wkl_push_anchored(&task->state->anchors, helper, task->life.start_values[0]);
+        wkl_push_anchored(&task->state->anchors, helper, task->wait.start_values[0]);
     }
     if (task->life.arguments - 1 > WKL_START_SLOTS) {
         lua_rawgeti(helper, -1, 1);
@@ -151,11 +151,11 @@ static void describe_labels(wk_description *out, const wkl_task *task, const cha
 }
 
 static void describe_waits(wk_description *out, const wkl_task *task) {
-    if (task->preemption.in_held.after != NULL) {
+    if (task->life.is_metered && task->metered->preemption.in_held.after != NULL) {
         wk_describe_wait(out, "its turn in a busy Lua state", NULL);
         wkl_describe_awaited(out, task->state->slice.preempted);
     } else {
-        wk_describe_future(out, task->wait.future);
+        wk_describe_future(out, wkl_awaited(task));
     }
     if (task->blocks.innermost->is_cancelled) {
         wk_describe_wait(out, "its cancellation", NULL);

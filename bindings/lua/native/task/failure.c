@@ -121,10 +121,11 @@ int wkl_rethrow(wkl_state *state, lua_State *L) {
     if (has_type(state, L, -1, WKL_KEPT_FAILURE_TYPE)) {
         luaL_checkstack(L, 4, NULL);
         wkl_remember_origin(state, L);
-        if (state->running != NULL) {
-            wkl_anchor_free(&state->anchors, &state->running->rethrown);
+        wkl_annex *annex = state->running != NULL ? wkl_try_annex(state->running) : NULL;
+        if (annex != NULL) {
+            wkl_anchor_free(&state->anchors, &annex->rethrown);
             lua_pushvalue(L, -1);
-            state->running->rethrown = wkl_anchor_new(&state->anchors, L);
+            annex->rethrown = wkl_anchor_new(&state->anchors, L);
         }
         lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
     }
@@ -134,11 +135,11 @@ int wkl_rethrow(wkl_state *state, lua_State *L) {
 /* Pushes the failure that the error at index 1 was raised again from, if there is one. */
 static bool push_rethrown(wkl_state *state, lua_State *L) {
     wkl_task *task = state->running;
-    if (task == NULL || task->rethrown == 0) {
+    if (task == NULL || task->annex->rethrown == 0) {
         return false;
     }
-    wkl_push_anchored(&state->anchors, L, task->rethrown);
-    wkl_anchor_free(&state->anchors, &task->rethrown);
+    wkl_push_anchored(&state->anchors, L, task->annex->rethrown);
+    wkl_anchor_free(&state->anchors, &wkl_own_annex(task)->rethrown);
     lua_rawgeti(L, -1, WKL_FAILURE_ERROR);
     bool is_same = lua_rawequal(L, 1, -1);
     lua_pop(L, is_same ? 1 : 2);

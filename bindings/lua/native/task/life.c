@@ -36,11 +36,11 @@ static void push_start_values(wkl_task *task) {
     int count = task->life.arguments - 1;
     if (count <= WKL_START_SLOTS) {
         for (int slot = 0; slot < count; slot++) {
-            wkl_push_anchored(&task->state->anchors, L, task->life.start_values[slot]);
+            wkl_push_anchored(&task->state->anchors, L, task->wait.start_values[slot]);
         }
         return;
     }
-    wkl_push_anchored(&task->state->anchors, L, task->life.start_values[0]);
+    wkl_push_anchored(&task->state->anchors, L, task->wait.start_values[0]);
     int table = lua_gettop(L);
     for (int position = 1; position <= count; position++) {
         lua_rawgeti(L, table, position);
@@ -50,7 +50,7 @@ static void push_start_values(wkl_task *task) {
 
 static void forget_start_values(wkl_task *task) {
     for (int slot = 0; slot < WKL_START_SLOTS; slot++) {
-        wkl_anchor_free(&task->state->anchors, &task->life.start_values[slot]);
+        wkl_anchor_free(&task->state->anchors, &task->wait.start_values[slot]);
     }
 }
 
@@ -108,18 +108,22 @@ static void take_start_values(wkl_task *task, lua_State *L, int slots) {
         if (lua_isnil(L, -1)) {
             lua_pop(L, 1);
         } else {
-            task->life.start_values[slot] = wkl_anchor_new(&task->state->anchors, L);
+            task->wait.start_values[slot] = wkl_anchor_new(&task->state->anchors, L);
         }
     }
 }
 
 /* Lets go of the state. Afterwards the task is an empty shell until the runtime frees it. */
 static void retire(wkl_state *state, wkl_task *task) {
+    if (task->coroutine == NULL) {
+        forget_start_values(task);
+    }
     wkl_wait_clear(task);
-    wkl_drop_value(&task->wait.result);
-    wkl_drop_value(&task->context);
-    if (wkl_unlikely(task->unwinding != NULL)) {
-        wkl_end_unwinding(task);
+    if (task->life.is_metered) {
+        wkl_drop_value(&task->metered->poll.result);
+    }
+    if (wkl_has_annex(task)) {
+        wkl_retire_annex(task);
     }
     wkl_retire_blocks(task);
     state->task_count--;
@@ -128,13 +132,12 @@ static void retire(wkl_state *state, wkl_task *task) {
     }
     wkl_retire_outcome(task);
     wkl_keep_spares(task); /* no sooner, since a value's release may make a call that takes them */
-    forget_start_values(task);
     wkl_anchor_free(&state->anchors, &task->outcome.object_anchor);
     wkl_anchor_free(&state->anchors, &task->life.coroutine_anchor);
-    wkl_anchor_free(&state->anchors, &task->life.locals);
-    wkl_anchor_free(&state->anchors, &task->rethrown);
     wkl_unlink(&task->in_state);
-    wkl_retire_preemption(task);
+    if (task->life.is_metered) {
+        wkl_retire_preemption(task);
+    }
     if (task->outcome.is_awaited && --state->observer.awaited == 0) {
         wk_waker_wake(state->observer.waker);
     }
@@ -272,8 +275,8 @@ static bool was_closed(wkl_task *task) {
     if (lua_status(task->coroutine) != LUA_YIELD) {
         return true;
     }
-    if (wkl_unlikely(task->wait.coroutine_anchor != 0) &&
-        lua_status(task->wait.coroutine) != LUA_YIELD) {
+    if (wkl_unlikely(task->wait.waiter == WKL_WAITER_INNER) &&
+        lua_status(task->annex->waiter) != LUA_YIELD) {
         wkl_wait_clear(task);
     }
     return false;
@@ -303,9 +306,12 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     if (wkl_unlikely(task->state == NULL)) {
         return WK_READY;
     }
-    task->cx = cx;
+    bool is_metered = task->life.is_metered;
+    wkl_poll on_stack;
+    on_stack.result.kind = WK_NIL;
+    task->poll = wkl_unlikely(is_metered) ? &task->metered->poll : &on_stack;
+    task->poll->cx = cx;
     step next = STEP_AGAIN;
-    bool is_metered = task->state->meter.is_on;
     if (wkl_unlikely(task->blocks.root.is_cancelled) && !task->life.has_begun) {
         /* It has never run, so it has nothing to clean up. */
         wkl_store_cancellation(task);
@@ -320,6 +326,7 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
     if (wkl_unlikely(is_metered)) {
         wkl_slice_leave(task);
     }
+    wkl_drop_value(&on_stack.result);
     if (next == STEP_ENDED) {
         wkl_state *state = task->state;
         retire(state, task);
@@ -328,7 +335,7 @@ static wk_poll poll_task(void *data, wk_context *cx, wk_value *out) {
         }
         return WK_READY;
     }
-    if (wkl_unlikely(task->blocks.timers != 0)) {
+    if (wkl_unlikely(task->block_timers != 0)) {
         wkl_poll_timers(task, true);
     }
     return WK_PENDING;
@@ -341,6 +348,10 @@ static void cancel_task(void *data) {
     }
 }
 
+static size_t task_size(bool is_metered) {
+    return sizeof(wkl_task) + (is_metered ? sizeof(wkl_metered) : 0);
+}
+
 static void drop_task(void *data) {
     wkl_task *task = data;
     if (task->state != NULL) {
@@ -349,7 +360,10 @@ static void drop_task(void *data) {
     if (task->scratch != NULL) {
         wk_free(task->scratch, sizeof *task->scratch);
     }
-    wk_free(task, sizeof *task);
+    if (wkl_has_annex(task)) {
+        wkl_free_annex(task);
+    }
+    wk_free(task, task_size(task->life.is_metered));
 }
 
 static const wk_future_vtable task_vtable = {.size = sizeof task_vtable,
@@ -381,7 +395,7 @@ static wk_status start(wkl_task *task, lua_State *L, const char *name, uint32_t 
 /* Pushes a shallow copy of the task's wk.context. */
 static WKL_COLD void push_copy_of_locals(lua_State *L, const wkl_task *task) {
     luaL_checkstack(L, LUA_MINSTACK / 2, NULL);
-    wkl_push_anchored(&task->state->anchors, L, task->life.locals);
+    wkl_push_anchored(&task->state->anchors, L, task->annex->locals);
     lua_newtable(L);
     for (lua_pushnil(L); lua_next(L, -3);) {
         lua_pushvalue(L, -2);
@@ -389,6 +403,24 @@ static WKL_COLD void push_copy_of_locals(lua_State *L, const wkl_task *task) {
         lua_rawset(L, -4);
     }
     lua_remove(L, -2);
+}
+
+/* NULL if memory is short. */
+static wkl_task *allocate_task(wkl_state *state, bool needs_annex) {
+    size_t size = task_size(state->meter.is_on);
+    wkl_task *task = wk_alloc(size);
+    if (task == NULL) {
+        return NULL;
+    }
+    memset(task, 0, size);
+    task->state = state;
+    task->annex = &wkl_blank_annex;
+    task->life.is_metered = state->meter.is_on;
+    if (needs_annex && wkl_try_annex(task) == NULL) {
+        wk_free(task, size);
+        return NULL;
+    }
+    return task;
 }
 
 bool wkl_is_ready_for_call(const wkl_state *state, int count) {
@@ -412,7 +444,7 @@ wk_status wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
     if (count > WKL_START_SLOTS) {
         wkl_pack(L, count);
     }
-    bool inherits = state->running != NULL && state->running->life.locals != 0;
+    bool inherits = state->running != NULL && state->running->annex->locals != 0;
     if (wkl_unlikely(inherits)) {
         push_copy_of_locals(L, state->running);
     }
@@ -423,14 +455,13 @@ wk_status wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
     /* From here on no finalizer runs, which could take the spare, unless a handle is made. */
     wkl_task_object *object = is_call && state->spares.object != NULL ? NULL : wkl_new(L, type);
     wkl_anchors_reserve(&state->anchors, L, slots + 1 + inherits);
-    wkl_task *task = *out = wk_alloc(sizeof *task);
+    bool has_context = state->running != NULL && state->running->annex->context.kind != WK_NIL;
+    wkl_task *task = *out = allocate_task(state, is_call || inherits || has_context);
     if (task == NULL) {
         return WK_E_NO_MEMORY;
     }
 
     /* Nothing raises from here on. */
-    memset(task, 0, sizeof *task);
-    task->state = state;
     if (object == NULL) {
         wkl_take_spare_handle(task);
     } else {
@@ -442,12 +473,11 @@ wk_status wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
         task->outcome.object_anchor = wkl_anchor_new(&state->anchors, L);
     }
     if (wkl_unlikely(inherits)) {
-        task->life.locals = wkl_anchor_new(&state->anchors, L);
+        wkl_own_annex(task)->locals = wkl_anchor_new(&state->anchors, L);
     }
     task->life.arguments = count + 1;
     task->outcome.object->task = task;
     task->outcome.is_unseen = is_call;
-    wkl_list_init(&task->outcome.joiners);
     wkl_list_append(&state->tasks, &task->in_state);
     state->task_count++;
     if (state->memory.limit != 0) {
@@ -455,10 +485,13 @@ wk_status wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
     }
     take_start_values(task, L, slots);
     wkl_block_push(task, &task->blocks.root, WKL_BLOCK_TASK);
-    task->preemption.origin =
-        state->running != NULL ? state->running->preemption.origin : (uint32_t)task->blocks.root.id;
-    if (state->running != NULL && state->running->context.kind != WK_NIL) {
-        (void)wk_value_clone(&state->running->context, &task->context);
+    if (task->life.is_metered) {
+        task->metered->preemption.origin = state->running != NULL && !is_call
+                                               ? state->running->metered->preemption.origin
+                                               : (uint32_t)task->blocks.root.id;
+    }
+    if (has_context) {
+        (void)wk_value_clone(&state->running->annex->context, &wkl_own_annex(task)->context);
     }
     return start(task, L, name, flags);
 }

@@ -17,8 +17,8 @@ enum {
     LEAST_OVERDRAFT = 64 << 10,
 
     /* Estimates, in bytes. */
-    TASK_COST =
-        sizeof(wkl_task) + sizeof(wkl_scratch) + 256 + 384, /* the runtime's task, a failure */
+    TASK_COST = sizeof(wkl_task) + sizeof(wkl_metered) + sizeof(wkl_annex) + sizeof(wkl_scratch) +
+                256 + 384, /* the runtime's task, a failure */
     COROUTINE_COST = 1280,
     BLOCK_COST = 48 /* of a value's string, list or host object, short of its contents */
 };
@@ -137,7 +137,7 @@ static bool sheds(const wkl_state *state) {
     const wkl_memory *memory = &state->memory;
     const wkl_task *task = state->running;
     return memory->exhaustions >= EXHAUSTIONS_BEFORE_SHEDDING && state->config.time_slice != 0 &&
-           task != NULL && task->outcome.call == NULL && state->slice.guards == 0 &&
+           task != NULL && task->annex->call == NULL && state->slice.guards == 0 &&
            task->blocks.root.id <= memory->last_to_shed && wkl_real_now() < memory->shed_until;
 }
 
@@ -333,7 +333,8 @@ void wkl_end_charge(wkl_state *state, size_t *charge) {
 }
 
 size_t *wkl_running_charge(wkl_state *state) {
-    return state->running != NULL ? &state->running->charge : &state->memory.charge;
+    return state->running != NULL && state->meter.is_on ? &state->running->metered->charge
+                                                        : &state->memory.charge;
 }
 
 bool wkl_charge_value(wkl_state *state, lua_State *L, const wk_value *value) {

@@ -16,7 +16,7 @@ void wkl_await_task(wkl_task *task) {
 void wkl_cancel_tasks(wkl_state *state) {
     for (wkl_link *link = state->tasks.after; link != &state->tasks; link = link->after) {
         wkl_task *task = WKL_ITEM(link, wkl_task, in_state);
-        if (task->blocks.scope == NULL) {
+        if (task->annex->scope == NULL) {
             wkl_await_task(task);
             wkl_cancel(&task->blocks.root);
         }

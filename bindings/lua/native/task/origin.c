@@ -66,7 +66,8 @@ static bool keep_if_about(lua_State *L, int index) {
 void wkl_recall_origin(const wkl_state *state, lua_State *L, int index) {
     index = lua_absindex(L, index);
     /* Tasks may fail with equal messages, so the running one's own comes first. */
-    wkl_push_anchored(&state->anchors, L, state->running != NULL ? state->running->rethrown : 0);
+    wkl_push_anchored(&state->anchors, L,
+                      state->running != NULL ? state->running->annex->rethrown : 0);
     if (keep_if_about(L, index)) {
         return;
     }

@@ -12,9 +12,9 @@ static wkl_task *own_task(lua_State *L) {
 
 /* Takes `result`. The call may be gone: a finalizer can drop its future at any allocation. */
 static void complete_call(const wkl_task *task, wk_poll outcome, wk_value result) {
-    if (task->outcome.call != NULL) {
-        task->outcome.call->outcome = outcome;
-        task->outcome.call->result = result;
+    if (task->annex->call != NULL) {
+        task->annex->call->outcome = outcome;
+        task->annex->call->result = result;
     } else {
         wk_value_drop(&result);
     }
@@ -22,7 +22,7 @@ static void complete_call(const wkl_task *task, wk_poll outcome, wk_value result
 
 /* The results are the whole stack. */
 static void collect_results(const wkl_task *task, lua_State *L) {
-    wkl_call *call = task->outcome.call;
+    wkl_call *call = task->annex->call;
     wk_value result = wk_nil();
     wk_poll outcome = call->collect(call->data, L, &result);
     complete_call(task, outcome, result);
@@ -38,7 +38,7 @@ static int collect_protected(lua_State *L) {
 /* Pops the results above index 1 into the task's call. If that fails, pushes the error. */
 static bool pass_results(wkl_task *task, lua_State *L) {
     int count = lua_gettop(L) - 1;
-    if (task->outcome.call->is_simple && count == 1 && lua_type(L, 2) <= LUA_TSTRING) {
+    if (task->annex->call->is_simple && count == 1 && lua_type(L, 2) <= LUA_TSTRING) {
         lua_replace(L, 1);
         collect_results(task, L);
         return true;
@@ -75,11 +75,11 @@ static void store_failure(wkl_task *task, lua_State *L) {
     task->outcome.object->result_count = 1;
     lua_pop(L, 1);
 
-    if (task->outcome.call != NULL) {
+    if (task->annex->call != NULL) {
         wk_value error = wk_nil();
-        task->outcome.call->export_failure(state, L, -1, &error);
+        task->annex->call->export_failure(state, L, -1, &error);
         complete_call(task, WK_FAILED, error);
-    } else if (task->blocks.scope != NULL ? !wkl_fail_scope(task->blocks.scope, L)
+    } else if (task->annex->scope != NULL ? !wkl_fail_scope(task->annex->scope, L)
                                           : !task->outcome.is_main) {
         task->outcome.object->is_unclaimed = wkl_leave_unclaimed(state, L);
     }
@@ -92,7 +92,7 @@ bool wkl_store_plain_outcome(wkl_task *task) {
     int count = lua_gettop(L) - 1;
     int type = lua_type(L, 2);
     bool is_plain = count == 0 || (count == 1 && (type == LUA_TNUMBER || type == LUA_TBOOLEAN));
-    if (!is_plain || !lua_toboolean(L, 1) || task->outcome.call != NULL ||
+    if (!is_plain || !lua_toboolean(L, 1) || task->annex->call != NULL ||
         task->blocks.root.has_deferred || task->blocks.root.was_delivered) {
         return false;
     }
@@ -109,42 +109,42 @@ bool wkl_store_plain_outcome(wkl_task *task) {
 void wkl_store_cancellation(wkl_task *task) {
     complete_call(task, WK_FAILED, wk_error(WK_E_CANCELLED));
     /* A scope that has cut a child short must not end as if all had gone well. */
-    if (task->blocks.scope != NULL && task->blocks.scope->block.is_cancelled &&
+    if (task->annex->scope != NULL && task->annex->scope->block.is_cancelled &&
         !task->blocks.root.is_dismissed) {
-        task->blocks.scope->cancelled_children++;
-        task->outcome.object->cancelled_by = task->blocks.scope->block.id;
+        task->annex->scope->cancelled_children++;
+        task->outcome.object->cancelled_by = task->annex->scope->block.id;
     }
     task->outcome.object->status = WKL_CANCELLED;
 }
 
 void wkl_store_memory_error(wkl_task *task) {
-    if (task->blocks.scope != NULL) {
-        task->blocks.scope->has_lost_child = true;
-        wkl_cancel(&task->blocks.scope->block);
-    } else if (task->outcome.call == NULL && !task->outcome.is_main &&
-               wkl_list_is_empty(&task->outcome.joiners)) {
+    if (task->annex->scope != NULL) {
+        task->annex->scope->has_lost_child = true;
+        wkl_cancel(&task->annex->scope->block);
+    } else if (task->annex->call == NULL && !task->outcome.is_main &&
+               wkl_list_is_empty(&task->annex->joiners)) {
         wkl_report_lost_task(task->state);
     }
     if (task->outcome.object->status == WKL_RUNNING) {
         task->outcome.object->status = WKL_FAILED;
     }
-    if (task->outcome.call != NULL && task->outcome.call->outcome == WK_PENDING) {
+    if (task->annex->call != NULL && task->annex->call->outcome == WK_PENDING) {
         complete_call(task, WK_FAILED, wk_error(WK_E_NO_MEMORY));
     }
 }
 
 void wkl_cancel_call_early(wkl_task *task) {
-    wkl_call *call = task->outcome.call;
+    wkl_call *call = task->annex->call;
     complete_call(task, WK_FAILED, wk_error(WK_E_CANCELLED));
-    task->outcome.call = NULL;
+    wkl_own_annex(task)->call = NULL;
     call->task = NULL;
     wk_waker_wake(call->waker);
 }
 
 void wkl_retire_outcome(wkl_task *task) {
-    if (task->outcome.call != NULL) {
-        task->outcome.call->task = NULL;
-        wk_waker_wake(task->outcome.call->waker);
+    if (task->annex->call != NULL) {
+        task->annex->call->task = NULL;
+        wk_waker_wake(task->annex->call->waker);
     }
     wkl_wake_joiners(task);
     if (task->outcome.object->status == WKL_RUNNING) {
@@ -161,7 +161,7 @@ static int conclude_with(wkl_task *task, lua_State *L, bool has_returned) {
         wkl_store_cancellation(task);
         return 0;
     }
-    if (has_returned && task->outcome.call != NULL) {
+    if (has_returned && task->annex->call != NULL) {
         has_returned = pass_results(task, L);
     }
     if (has_returned) {

@@ -46,8 +46,6 @@ typedef struct wkl_joiner {
 
 typedef struct wkl_outcome {
     wkl_task_object *object;
-    wkl_call *call; /* or NULL */
-    wkl_link joiners;
     wkl_anchor object_anchor;
     bool is_unseen;  /* no script has had its handle */
     bool is_main;    /* wk.run takes it */

@@ -50,14 +50,15 @@ bool wkl_slice_enter(wkl_task *task) {
 static void move_paused_clock(wkl_task *task, uint64_t cpu_time) {
     const uint64_t microsecond = WK_MILLISECOND / 1000;
     wk_handle *handle = task->state->handle;
-    uint64_t busy = task->preemption.busy_microseconds * microsecond + cpu_time;
+    uint64_t busy = task->metered->preemption.busy_microseconds * microsecond + cpu_time;
     if (busy >= LONG_STREAK) {
         busy = LONG_STREAK;
         if (wk_clock_mode(handle) == WK_CLOCK_JUMPING) {
             (void)wk_clock_advance(handle, cpu_time);
         }
     }
-    task->preemption.busy_microseconds = (uint32_t)((busy + microsecond - 1) / microsecond);
+    task->metered->preemption.busy_microseconds =
+        (uint32_t)((busy + microsecond - 1) / microsecond);
 }
 
 static void extend_streak(wkl_state *state, uint64_t time) {
@@ -83,7 +84,7 @@ void wkl_slice_leave(wkl_task *task) {
     if (is_preempted || task->wait.phase == WKL_PHASE_YIELDING) {
         move_paused_clock(task, stretch.cpu_time);
     } else {
-        task->preemption.busy_microseconds = 0;
+        task->metered->preemption.busy_microseconds = 0;
     }
     if (is_preempted) {
         extend_streak(state, stretch.real_time);
@@ -217,7 +218,7 @@ bool wk_lua_is_stopping(lua_State *L) {
 
 static void preempt(wkl_state *state) {
     state->slice.preempted = state->running;
-    wk_yield(state->running->cx);
+    wk_yield(state->running->poll->cx);
 }
 
 static bool is_too_deep_to_unwind(const wkl_state *state, lua_State *L) {

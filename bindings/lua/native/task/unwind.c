@@ -21,7 +21,7 @@ static void begin_round(wkl_unwinding *self) {
 }
 
 static bool is_unwinding(const wkl_task *task) {
-    const wkl_unwinding *self = task->unwinding;
+    const wkl_unwinding *self = task->annex->unwinding;
     if (self == NULL) {
         return false;
     }
@@ -94,7 +94,7 @@ void wkl_unwind_hook(lua_State *L, lua_Debug *event) {
         wkl_set_hook(L, state->saved_hook);
         return;
     }
-    wkl_unwinding *self = task->unwinding;
+    wkl_unwinding *self = task->annex->unwinding;
     if (!must_raise(self, L, event) || !lua_getinfo(L, "Sl", event) || wkl_is_own_frame(event)) {
         return;
     }
@@ -110,8 +110,8 @@ void wkl_unwind_hook(lua_State *L, lua_Debug *event) {
 
 void wkl_keep_unwinding(wkl_task *task, lua_State *L, const lua_State *ended) {
     wkl_state *state = task->state;
-    if (task->unwinding != NULL && task->unwinding->handler_coroutine == ended) {
-        task->unwinding->handler_coroutine = NULL;
+    if (task->annex->unwinding != NULL && task->annex->unwinding->handler_coroutine == ended) {
+        task->annex->unwinding->handler_coroutine = NULL;
     }
     if (is_unwinding(task) && lua_gethook(L) != wkl_unwind_hook) {
         state->saved_hook = wkl_get_hook(L);
@@ -121,9 +121,11 @@ void wkl_keep_unwinding(wkl_task *task, lua_State *L, const lua_State *ended) {
 
 /* Short of memory, it is left to the next round. */
 static void unwind_block(wkl_task *task, const wkl_block *block) {
-    wkl_unwinding *self = task->unwinding;
+    wkl_unwinding *self = task->annex->unwinding;
     if (self == NULL || self->block != block->id) {
-        self = task->unwinding = self != NULL ? self : wk_alloc(sizeof *self);
+        if (self == NULL && wkl_try_annex(task) != NULL) {
+            self = wkl_own_annex(task)->unwinding = wk_alloc(sizeof *self);
+        }
         if (self == NULL) {
             return;
         }
@@ -145,5 +147,5 @@ void wkl_count_cancellation(wkl_task *task, lua_State *L) {
 }
 
 void wkl_end_unwinding(wkl_task *task) {
-    wk_free(task->unwinding, sizeof *task->unwinding);
+    wk_free(task->annex->unwinding, sizeof *task->annex->unwinding);
 }

@@ -107,8 +107,8 @@ static void drop_future(wkl_wait *wait) {
 
 /* The copies that were made for a wait last only as long as it does. */
 static void end_charge(wkl_task *task) {
-    if (wkl_unlikely(task->charge != 0)) {
-        wkl_end_charge(task->state, &task->charge);
+    if (wkl_unlikely(task->life.is_metered)) {
+        wkl_end_charge(task->state, &task->metered->charge);
     }
 }
 
@@ -116,10 +116,10 @@ void wkl_wait_clear(wkl_task *task) {
     wkl_wait *wait = &task->wait;
     drop_future(wait);
     end_charge(task);
-    if (wkl_unlikely(wait->coroutine_anchor != 0)) {
-        wkl_anchor_free(&task->state->anchors, &wait->coroutine_anchor);
+    if (wkl_unlikely(task->annex->waiter_anchor != 0)) {
+        wkl_anchor_free(&task->state->anchors, &wkl_own_annex(task)->waiter_anchor);
     }
-    wait->coroutine = NULL;
+    wait->waiter = WKL_WAITER_NONE;
     wait->phase = WKL_PHASE_NONE;
     wait->flags = 0;
 }
@@ -127,21 +127,22 @@ void wkl_wait_clear(wkl_task *task) {
 /* True if the future has ended. */
 static bool poll_future(wkl_task *task) {
     wkl_wait *wait = &task->wait;
+    wkl_poll *poll = task->poll;
     bool is_metered = wait->flags & WKL_WAIT_METERED;
-    if (is_metered && !wk_coop_proceed(task->cx)) {
+    if (is_metered && !wk_coop_proceed(poll->cx)) {
         return false;
     }
-    wkl_drop_value(&wait->result);
-    wait->result = (wk_value){0};
-    wk_poll outcome = wk_future_poll(wait->future, task->cx, &wait->result);
+    wkl_drop_value(&poll->result);
+    poll->result = (wk_value){0};
+    wk_poll outcome = wk_future_poll(wait->future, poll->cx, &poll->result);
     if (outcome == WK_PENDING) {
         return false;
     }
     if (is_metered) {
-        wk_coop_spend(task->cx);
+        wk_coop_spend(poll->cx);
     }
     task->wait.has_acted |= !(wait->flags & WKL_WAIT_PASSIVE);
-    wait->status = outcome == WK_READY ? WK_OK : wk_error_status(&wait->result);
+    poll->status = outcome == WK_READY ? WK_OK : wk_error_status(&poll->result);
     drop_future(wait);
     return true;
 }
@@ -155,7 +156,7 @@ static bool drain(wkl_task *task) {
     wkl_wait *wait = &task->wait;
     if (poll_future(task)) {
         /* If it finished its work all the same, the result must not be lost. */
-        wait->phase = wait->status == WK_E_CANCELLED ? WKL_PHASE_CANCELLED : WKL_PHASE_DONE;
+        wait->phase = task->poll->status == WK_E_CANCELLED ? WKL_PHASE_CANCELLED : WKL_PHASE_DONE;
     } else if (task->blocks.innermost->is_forced) {
         drop_future(wait);
         wait->phase = WKL_PHASE_CANCELLED;
@@ -183,7 +184,7 @@ bool wkl_wait_is_over(wkl_task *task) {
     if (wait->phase == WKL_PHASE_PENDING && !must_cancel(task) && poll_future(task)) {
         wait->phase = WKL_PHASE_DONE;
     }
-    if (wkl_unlikely(task->blocks.timers != 0)) {
+    if (wkl_unlikely(task->block_timers != 0)) {
         wkl_poll_timers(task, false);
     }
     switch (wait->phase) {
@@ -211,7 +212,7 @@ static bool is_bare(const wkl_wait *wait) {
 
 static int begin(lua_State *L, wkl_task *task, wkl_wait_phase phase) {
     task->wait.phase = phase;
-    task->wait.coroutine = L;
+    task->wait.waiter = L == task->coroutine ? WKL_WAITER_OWN : WKL_WAITER_INNER;
     if (!is_bare(&task->wait)) {
         return suspend(L, OWN_WAIT, NEEDS_MARKER);
     }
@@ -227,8 +228,10 @@ static int begin(lua_State *L, wkl_task *task, wkl_wait_phase phase) {
 /* A script could close a coroutine in between, and so free what the future borrows. */
 static int anchor_waiter(lua_State *L) {
     wkl_task *task = lua_touserdata(L, 1);
+    wkl_annex *annex = wkl_need_annex(L, task);
     lua_pushthread(L);
-    task->wait.coroutine_anchor = wkl_anchor_new(&task->state->anchors, L);
+    annex->waiter_anchor = wkl_anchor_new(&task->state->anchors, L);
+    annex->waiter = L;
     return 0;
 }
 
@@ -252,7 +255,7 @@ int wkl_yield(lua_State *L, wkl_task *task) {
         prepare(L, task);
     }
     task->wait.finish = NULL;
-    wk_yield(task->cx);
+    wk_yield(task->poll->cx);
     return begin(L, task, WKL_PHASE_YIELDING);
 }
 
@@ -266,7 +269,7 @@ static WKL_COLD int wait_cancelled(lua_State *L, wkl_task *task, wkl_finish fini
     }
     prepare(L, task);
     wait->finish = finish;
-    wk_yield(task->cx);
+    wk_yield(task->poll->cx);
     return begin(L, task, WKL_PHASE_DRAINING);
 }
 
@@ -282,7 +285,7 @@ int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish fini
         bool needs_pass = is_bare(wait);
         wait->flags = 0;
         end_charge(task);
-        int count = finish(L, wait->status, &wait->result);
+        int count = finish(L, task->poll->status, &task->poll->result);
         return needs_pass ? add_pass(L, count) : count;
     }
     prepare(L, task);
@@ -294,17 +297,17 @@ int wkl_await(lua_State *L, wk_future future, wkl_finish finish) {
     return wkl_wait_for(L, wkl_task_to_await(L, future, NULL), future, finish, 0);
 }
 
-static bool has_plain_result(const wkl_wait *wait) {
-    return wait->status == WK_OK && wait->result.kind != WK_NIL && wait->result.kind <= WK_FLOAT;
+static bool has_plain_result(const wkl_poll *poll) {
+    return poll->status == WK_OK && poll->result.kind != WK_NIL && poll->result.kind <= WK_FLOAT;
 }
 
 int wkl_ready_resume(wkl_task *task) {
     wkl_wait *wait = &task->wait;
     bool has_result = wait->finish != NULL;
     if (wkl_likely(is_bare(wait) && wait->phase == WKL_PHASE_DONE &&
-                   (!has_result || has_plain_result(wait)))) {
+                   (!has_result || has_plain_result(task->poll)))) {
         wkl_wait_clear(task);
-        const wk_value *result = &wait->result;
+        const wk_value *result = &task->poll->result;
         if (has_result && result->kind == WK_BOOL) {
             lua_pushboolean(task->coroutine, result->as.boolean);
         } else if (has_result) {
@@ -327,7 +330,7 @@ static int end_wait(lua_State *L, wkl_task *task) {
         if (wkl_unlikely(began_cancelled)) {
             wkl_count_cancellation(task, L); /* or a loop of such waits would never end */
         }
-        return wait->finish != NULL ? wait->finish(L, wait->status, &wait->result) : 0;
+        return wait->finish != NULL ? wait->finish(L, task->poll->status, &task->poll->result) : 0;
     }
     if (phase == WKL_PHASE_CANCELLED) {
         wkl_count_cancellation(task, L);
@@ -341,7 +344,7 @@ static int end_wait(lua_State *L, wkl_task *task) {
 static WKL_COLD int refuse_resume(wkl_state *state, lua_State *L, int kind) {
     for (wkl_link *link = state->tasks.after; link != &state->tasks; link = link->after) {
         wkl_task *task = WKL_ITEM(link, wkl_task, in_state);
-        if (task != state->running && (task->coroutine == L || task->wait.coroutine == L)) {
+        if (task != state->running && (task->coroutine == L || wkl_waiter(task) == L)) {
             drop_future(&task->wait);
             task->wait.phase = WKL_PHASE_DISTURBED;
             wkl_wake(task);
@@ -360,7 +363,7 @@ static int go_on(lua_State *L, int kind) {
     if (wkl_unlikely(kind == RELAYED_WAIT)) {
         return state->upcalls->continue_relay(L);
     }
-    if (wkl_unlikely(state->running->wait.coroutine != L)) {
+    if (wkl_unlikely(wkl_waiter(state->running) != L)) {
         return wkl_error(L, "%s", resumed_by_hand);
     }
     return end_wait(L, state->running);

@@ -9,7 +9,7 @@
 
 #include "task/types.h"
 
-enum { WKL_SCRATCH_SIZE = 96 };
+enum { WKL_SCRATCH_SIZE = 96, WKL_START_SLOTS = 4 };
 
 /* Of coroutines. LuaJIT has no such limit of its own, and would run off the C stack. */
 enum { WKL_MOST_NESTING = 200 };
@@ -39,16 +39,19 @@ typedef enum wkl_wait_phase {
     WKL_PHASE_DISTURBED /* a script resumed the coroutine by hand */
 } wkl_wait_phase;
 
+enum { WKL_WAITER_NONE, WKL_WAITER_OWN, WKL_WAITER_INNER };
+
 typedef struct wkl_wait {
     uint8_t phase;
     uint8_t flags;
     bool has_acted; /* some wait of the task has completed, and may have had an effect */
-    wk_status status;
-    wk_future future;
+    uint8_t waiter; /* see wkl_waiter */
+    union {
+        wk_future future; /* see wkl_awaited */
+        /* Until the task has a coroutine: its function and the arguments, or their table. */
+        wkl_anchor start_values[WKL_START_SLOTS];
+    };
     wkl_finish finish;
-    wk_value result;
-    lua_State *coroutine;
-    wkl_anchor coroutine_anchor; /* if that is not the task's own */
 } wkl_wait;
 
 /* Which of a state's coroutines are being run. */
