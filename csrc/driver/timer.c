@@ -212,6 +212,11 @@ wk_status wk_timer_poll(wk_timer *timer, wk_waker waker) {
         return status;
     }
     if (timer->is_armed) {
+        /* Only the holder and the user touch the slot, so whoever is both may just look. */
+        if (wk__scheduler_is_here(timer->driver->scheduler) &&
+            wk_waker_equal(timer->waker.waker, waker)) {
+            return WK_E_AGAIN;
+        }
         wk_atomic_waker_register(&timer->waker, waker);
         return check(timer);
     }

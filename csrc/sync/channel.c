@@ -6,9 +6,10 @@
  * mean nothing: whoever asks gets what is left, so no value stays behind for a receiver that was
  * chosen and never comes.
  *
- * The owner of a local channel sends and receives with no lock while the channel has no waiters.
- * Another thread may close it, read its length or have a waiter leave, and with no waiters none of
- * those writes anything but `is_closed`. Waiters need the lock, since such a close wakes them. */
+ * The owner of a local channel sends and receives with no lock while the channel has no waiters, or
+ * only the caller's own, which has been chosen. Another thread may close it, read its length or
+ * have a waiter leave, and then none of those writes anything but `is_closed`. Waiters in a queue
+ * need the lock, since such a close wakes them. */
 #include "base/alloc.h"
 #include "base/thread.h"
 #include "future/parker.h"
@@ -20,6 +21,9 @@
 #include <wakeful/describe.h>
 
 enum { SENDER = 1, RECEIVER };
+
+/* The most that a channel may have: others may have left since its owner last looked. */
+enum { NO_WAITERS, ONE_CHOSEN_WAITER, ANY_WAITERS };
 
 /* A ring with more slots than this is freed whenever it runs empty. */
 enum { KEPT_SLOTS = 4096 };
@@ -43,7 +47,7 @@ struct wk_channel {
 
     wk__mutex lock;
     WK__ATOMIC(bool) is_closed; /* written under the lock */
-    bool may_have_waiters;      /* of a local channel; its owner alone writes it */
+    uint8_t waiters;            /* of a local channel; its owner alone writes it */
     wk__permits space;
     wk__permits values;
     ring ring;
@@ -375,9 +379,16 @@ static WK__INLINE wk_status attempt_closed(wk__section *section, wk_channel *cha
 
 /* Under the lock of an open channel. A waiter that was chosen is in no queue, but holds a permit.
  */
-static bool has_waiters(const wk_channel *channel) {
-    return channel->space.waiters || channel->values.waiters ||
-           channel->space.available + channel->values.available != channel->capacity;
+static uint8_t count_waiters(const wk_channel *channel) {
+    uint64_t chosen = channel->capacity - channel->space.available - channel->values.available;
+    if (channel->space.waiters || channel->values.waiters || chosen > 1) {
+        return ANY_WAITERS;
+    }
+    return chosen == 1 ? ONE_CHOSEN_WAITER : NO_WAITERS;
+}
+
+static bool has_no_waiter_but(const wk_channel *channel, const wk_waiter *waiter) {
+    return channel->waiters == (wk__waiter_is_idle(waiter) ? NO_WAITERS : ONE_CHOSEN_WAITER);
 }
 
 /* Has the waiter wait for a permit. False if there is no need any more. */
@@ -387,7 +398,7 @@ static WK__INLINE bool park(wk_channel *channel, wk__permits *permits, wk_waiter
     wk__mutex_lock(&channel->lock);
     bool waits = !channel->is_closed && !wk__permits_are_there(permits, waiter, 1);
     if (wk__likely(waits)) {
-        channel->may_have_waiters = true;
+        channel->waiters = ANY_WAITERS;
         waiter->amount = 1;
         spare = wk__waiter_enlist(&permits->waiters, waiter, spare, role);
     }
@@ -410,8 +421,9 @@ static WK__INLINE wk_status transfer(wk_channel *channel, uint32_t role, wk_wait
         return is_local ? WK_E_WRONG_THREAD : WK_E_NOT_SEND;
     }
     wk_status status;
-    if (is_local && !channel->may_have_waiters && !wk__load(&channel->is_closed)) {
-        status = attempt(&(wk__section){0}, channel, role, NULL, value);
+    if (is_local && has_no_waiter_but(channel, waiter) && !wk__load(&channel->is_closed)) {
+        status = attempt(&(wk__section){0}, channel, role, waiter, value);
+        channel->waiters = NO_WAITERS;
         if (status != WK_E_AGAIN || !waiter) {
             return status;
         }
@@ -427,7 +439,7 @@ static WK__INLINE wk_status transfer(wk_channel *channel, uint32_t role, wk_wait
             status = attempt_closed(&section, channel, role, waiter, value);
         } else {
             status = attempt(&section, channel, role, waiter, value);
-            channel->may_have_waiters = is_local && has_waiters(channel);
+            channel->waiters = is_local ? count_waiters(channel) : ANY_WAITERS;
         }
         wk__section_end_brief(&section);
     } while (wk__unlikely(status == WK_E_AGAIN) && waiter &&
