@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { MISSES_BEFORE_RUNS = 1024, RUN_BYTES = 64 * 1024 };
+
 wk_allocator wk__host_allocator;
 
 /* A memory checker has to see each block come and go, at its true size, as a host's allocator does.
@@ -29,11 +31,31 @@ wk_status wk_set_allocator(const wk_allocator *allocator) {
     return WK_OK;
 }
 
+/* Fills an empty list. Blocks that are allocated in a row lie together, and not one by one among
+ * the host's objects, where they would keep malloc from joining those again once they are freed. */
+static void allocate_run(wk__block **list, size_t bytes) {
+    for (size_t left = RUN_BYTES; left >= bytes && (*list = malloc(bytes)); left -= bytes) {
+        **list = (wk__block){NULL, left};
+        list = &(*list)->next;
+    }
+}
+
 WK__NOINLINE void *wk__alloc_uncached(size_t bytes) {
     if (wk__host_allocator.allocate) {
         return wk__host_allocator.allocate(bytes ? bytes : 1);
     }
-    return malloc(bytes > WK__LARGEST_CACHED ? bytes : wk__class_bytes(wk__class_of(bytes)));
+    if (bytes > WK__LARGEST_CACHED) {
+        return malloc(bytes);
+    }
+    wk__thread *thread = &wk__this_thread;
+    size_t size_class = wk__class_of(bytes);
+    void *memory = malloc(wk__class_bytes(size_class));
+    if (thread->block_misses < MISSES_BEFORE_RUNS) {
+        thread->block_misses++; /* a thread that does little keeps little */
+    } else if (thread->can_cache) {
+        allocate_run(&thread->blocks[size_class], wk__class_bytes(size_class));
+    }
+    return memory;
 }
 
 WK__NOINLINE void wk__free_uncached(void *memory) {

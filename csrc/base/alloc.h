@@ -35,6 +35,7 @@ static WK__INLINE wk__block **wk__list_for(size_t bytes) {
     return is_cached ? &wk__this_thread.blocks[wk__class_of(bytes)] : NULL;
 }
 
+/* The first is for a block that has no list, or an empty one. */
 void *wk__alloc_uncached(size_t bytes);
 void wk__free_uncached(void *memory);
 

@@ -33,8 +33,9 @@ typedef struct wk__thread {
     uint64_t round_began; /* coarse real time; a task that waits now counts its wait from there */
     wk__link sets;        /* the open LocalSets that it owns; valid once it has an id */
     void (*on_exit)(struct wk__thread *thread);
-    bool can_cache;   /* its exit hook is set, and has not run */
-    bool is_in_slice; /* of a trace */
+    bool can_cache;        /* its exit hook is set, and has not run */
+    bool is_in_slice;      /* of a trace */
+    uint16_t block_misses; /* see alloc.c */
     struct wk__block *blocks[WK__BLOCK_CLASSES];
 } wk__thread;
 
