@@ -63,10 +63,11 @@ static void add_functions(lua_State *L, const wkl_function *const *parts) {
 }
 
 static void push_native_module(lua_State *L) {
-    static const wkl_function *const parts[] = {
-        wkl_run_functions,     wkl_task_functions, wkl_time_functions,
-        wkl_channel_functions, wkl_sync_functions, wkl_error_functions,
-        wkl_inspect_functions, wkl_pool_functions, NULL};
+    static const wkl_function *const parts[] = {wkl_run_functions,     wkl_task_functions,
+                                                wkl_time_functions,    wkl_channel_functions,
+                                                wkl_sync_functions,    wkl_error_functions,
+                                                wkl_inspect_functions, wkl_pool_functions,
+                                                wkl_block_functions,   NULL};
     lua_newtable(L);
     add_functions(L, parts);
     wkl_add_module(L, "clock", "wakeful.clock.", wkl_clock_functions);

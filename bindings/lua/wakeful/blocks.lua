@@ -63,7 +63,8 @@ local function end_scope(id, ...)
   return end_block(id, ...)
 end
 
-function wk.timeout(seconds, fn, ...)
+-- Where C can wait across a protected call, native/api/blocks.c has this.
+wk.timeout = wk.timeout or function(seconds, fn, ...)
   local id = enter_timeout(seconds, fn)
   return end_block(id, protect(fn, note_error, ...))
 end

@@ -10,6 +10,7 @@
 
 extern const wkl_function wkl_block_primitives[];
 extern const wkl_function wkl_channel_primitives[];
+extern const wkl_function wkl_block_functions[];
 extern const wkl_function wkl_channel_functions[];
 extern const wkl_function wkl_clock_functions[];
 extern const wkl_function wkl_coroutine_primitives[];

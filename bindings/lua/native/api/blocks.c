@@ -1,5 +1,5 @@
 /* The primitives under wk.timeout, wk.scope, wk.shield and wk.defer. wakeful/blocks.lua makes the
- * protected call in each. */
+ * protected call in each, except for a timeout where C functions have continuations. */
 #include "api/api.h"
 #include "base/arguments.h"
 #include "task/describe.h"
@@ -87,9 +87,7 @@ static bool ended_by_cancellation(const wkl_block *block, lua_State *L) {
            wkl_is_cancellation(block->task->state, L, 3);
 }
 
-/* leave(id, true, results...) or leave(id, false, failure): returns the results, or raises. */
-static int leave(lua_State *L) {
-    wkl_block *block = check_block(L);
+static int leave_block(lua_State *L, wkl_block *block) {
     wkl_task *task = block->task;
     bool is_timeout = block->kind == WKL_BLOCK_TIMEOUT;
     bool is_dismissed = block->is_dismissed;
@@ -125,6 +123,54 @@ static int leave(lua_State *L) {
     }
     return is_timeout ? wkl_rethrow(task->state, L) : 0;
 }
+
+/* leave(id, true, results...) or leave(id, false, failure): returns the results, or raises. */
+static int leave(lua_State *L) {
+    return leave_block(L, check_block(L));
+}
+
+#if WKL_HAS_CONTINUATIONS
+
+/* The protected call and `end_block` of wakeful/blocks.lua in C, which saves a third of a timeout.
+ * The stack is the block's id, then the message handler or the outcome. */
+
+static int after_cleanup(lua_State *L, int status, int context) {
+    (void)status;
+    (void)context;
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    return leave(L);
+}
+
+WKL_CONTINUATION(continue_after_cleanup, after_cleanup)
+
+static int after_body(lua_State *L, int status, int context) {
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    lua_pushboolean(L, status == LUA_OK || status == LUA_YIELD);
+    lua_replace(L, 2);
+    wkl_block *block = check_block(L);
+    if (!block->has_deferred) {
+        return leave_block(L, block);
+    }
+    wkl_push_kept(block->task->state, L, WKL_KEPT_RUN_DEFERRED);
+    lua_insert(L, 1);
+    lua_pushvalue(L, 2);
+    lua_insert(L, 1);
+    lua_callk(L, lua_gettop(L) - 2, LUA_MULTRET, context, continue_after_cleanup);
+    return after_cleanup(L, LUA_OK, context);
+}
+
+WKL_CONTINUATION(continue_after_body, after_body)
+
+static int run_timeout(lua_State *L) {
+    enter_timeout(L);
+    lua_replace(L, 1);
+    wkl_push_kept(wkl_state_of(L), L, WKL_KEPT_NOTE_ERROR);
+    lua_insert(L, 2);
+    int status = lua_pcallk(L, lua_gettop(L) - 3, LUA_MULTRET, 2, 0, continue_after_body);
+    return after_body(L, status, 0);
+}
+
+#endif
 
 static wk_poll poll_children(void *data, wk_context *cx, wk_value *out) {
     (void)cx;
@@ -215,6 +261,12 @@ static int progress(lua_State *L) {
     lua_pushboolean(L, state->running != NULL && state->running->wait.has_acted);
     return 2;
 }
+
+const wkl_function wkl_block_functions[] = {
+#if WKL_HAS_CONTINUATIONS
+    {"timeout", run_timeout, true},
+#endif
+    {0}};
 
 const wkl_function wkl_block_primitives[] = {{"timeout", enter_timeout, false},
                                              {"shield", enter_shield, false},
