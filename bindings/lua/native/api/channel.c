@@ -71,6 +71,9 @@ static wk_poll poll_send(void *data, wk_context *cx, wk_value *out) {
         settle_charge(task->state, &wait->object->backlog, wait->channel, &task->metered->charge,
                       status);
     }
+    if (status == WK_OK) {
+        *out = wk_bool(true);
+    }
     return wkl_poll_of(status, out);
 }
 
@@ -151,25 +154,6 @@ static int raise_error(wkl_state *state, lua_State *L, wk_value *error) {
     return wkl_error(L, "%s: %s", wkl_function_name(L), message);
 }
 
-static wk_value to_message(wkl_state *state, lua_State *L, wkl_channel_object *self) {
-    int type = lua_type(L, 2);
-    int64_t integer = 0;
-    if (type == LUA_TNUMBER && wkl_to_integer(L, 2, &integer)) {
-        return wk_integer(integer);
-    }
-    if (type <= LUA_TNIL) {
-        wkl_error(L, "cannot send nil, which recv gives for a closed channel");
-    }
-    if (!self->is_shared && type != LUA_TBOOLEAN && type != LUA_TNUMBER && type != LUA_TSTRING) {
-        return wkl_locker_put(L, 1, self, 2);
-    }
-    wk_value value = wk_nil();
-    if (wkl_to_value(state, L, 2, &value) != WK_OK) {
-        raise_error(state, L, &value);
-    }
-    return value;
-}
-
 static void drop_message(lua_State *L, wk_value *value) {
     if (wkl_is_locker_key(value)) {
         wkl_locker_remove(L, 1, value);
@@ -178,13 +162,26 @@ static void drop_message(lua_State *L, wk_value *value) {
 }
 
 /* Makes argument 2 a value, which the caller must not lose by raising, and charges for it. */
-static wk_value check_message(wkl_state *state, lua_State *L, wkl_channel_object *self) {
-    wk_value value = to_message(state, L, self);
-    if (wkl_unlikely(state->memory.limit != 0) && !wkl_charge_value(state, L, &value)) {
-        drop_message(L, &value);
+static void check_message(wkl_state *state, lua_State *L, wkl_channel_object *self, wk_value *out) {
+    int type = lua_type(L, 2);
+    int64_t integer = 0;
+    if (type <= LUA_TNIL) {
+        wkl_error(L, "cannot send nil, which recv gives for a closed channel");
+    }
+    bool is_data = type == LUA_TBOOLEAN || type == LUA_TNUMBER || type == LUA_TSTRING;
+    *out = wk_nil();
+    if (type == LUA_TNUMBER && wkl_to_integer(L, 2, &integer)) {
+        out->kind = WK_INTEGER;
+        out->as.integer = integer;
+    } else if (!self->is_shared && !is_data) {
+        *out = wkl_locker_put(L, 1, self, 2);
+    } else if (wkl_to_value(state, L, 2, out) != WK_OK) {
+        raise_error(state, L, out);
+    }
+    if (wkl_unlikely(state->memory.limit != 0) && !wkl_charge_value(state, L, out)) {
+        drop_message(L, out);
         wkl_raise_memory_limit(state, L);
     }
-    return value;
 }
 
 static int finish_send(lua_State *L, wk_status status, wk_value *result) {
@@ -244,14 +241,16 @@ static int send_value(lua_State *L) {
     wkl_task *task = wkl_waiting_task(L);
     void *scratch = wkl_scratch_of(L, task);
     wkl_anchors_reserve(&task->state->anchors, L, 1);
-    wk_value value = check_message(task->state, L, self);
+    wk_value value;
+    check_message(task->state, L, self, &value);
     if (wkl_may_skip_wait(task) && wk_channel_try_send(self->channel, &value) == WK_OK) {
         if (wkl_unlikely(task->life.is_metered)) {
             settle_charge(task->state, &self->backlog, self->channel, &task->metered->charge,
                           WK_OK);
         }
         wkl_skip_wait(task);
-        return finish_send(L, WK_OK, NULL);
+        lua_pushboolean(L, true);
+        return wkl_skip_bare_wait(L, 1);
     }
     const wk_future_vtable *vtable = &send_vtable;
     if (wkl_is_locker_key(&value)) {
@@ -265,7 +264,7 @@ static int send_value(lua_State *L) {
     channel_wait *wait = new_wait(scratch, self);
     wait->value = value;
     wait->object = self;
-    return wkl_wait_for(L, task, (wk_future){wait, vtable}, finish_send, 0);
+    return wkl_wait_for(L, task, (wk_future){wait, vtable}, finish_send, WKL_WAIT_BARE);
 }
 
 static int recv_value(lua_State *L) {
@@ -278,7 +277,8 @@ static int recv_value(lua_State *L) {
 static int try_send(lua_State *L) {
     wkl_channel_object *self = wkl_check_live(L, 1, &wkl_channel_class);
     wkl_state *state = wkl_state_of(L);
-    wk_value value = check_message(state, L, self);
+    wk_value value;
+    check_message(state, L, self, &value);
     wk_status status = wk_channel_try_send(self->channel, &value);
     settle_charge(state, &self->backlog, self->channel, wkl_running_charge(state), status);
     drop_message(L, &value);
@@ -380,4 +380,5 @@ static int new_channel(lua_State *L) {
 const wkl_function wkl_channel_functions[] = {{"channel", new_channel, false}, {0}};
 
 /* Without the wrapper that lets a C function wait: see wakeful/bare.lua. */
-const wkl_function wkl_channel_primitives[] = {{"recv", recv_value, false}, {0}};
+const wkl_function wkl_channel_primitives[] = {
+    {"send", send_value, false}, {"recv", recv_value, false}, {0}};

@@ -41,6 +41,7 @@ WKL_WEAK void lua_setlevel(lua_State *from, lua_State *to);
 /* A switch between tasks is little but tests, so it pays to have its usual way run straight. */
 #define wkl_likely(condition) __builtin_expect(!!(condition), 1)
 #define wkl_unlikely(condition) __builtin_expect(!!(condition), 0)
+#define WKL_NOINLINE __attribute__((noinline))
 #define WKL_COLD __attribute__((noinline, cold))
 
 #ifndef LUA_OK
@@ -103,10 +104,11 @@ static inline bool wkl_may_yield(lua_State *L) {
 #endif
 }
 
-/* Stores in `count` how many values were yielded or returned. */
+/* Unless `count` is NULL, stores there how many values were yielded or returned. */
 static inline int wkl_resume(lua_State *coroutine, lua_State *from, int arguments, int *count) {
 #if LUA_VERSION_NUM >= 504
-    return lua_resume(coroutine, from, arguments, count);
+    int unwanted = 0;
+    return lua_resume(coroutine, from, arguments, count != NULL ? count : &unwanted);
 #else
 #if LUA_VERSION_NUM >= 502
     int status = lua_resume(coroutine, from, arguments);
@@ -116,7 +118,9 @@ static inline int wkl_resume(lua_State *coroutine, lua_State *from, int argument
     }
     int status = lua_resume(coroutine, arguments);
 #endif
-    *count = lua_gettop(coroutine);
+    if (count != NULL) {
+        *count = lua_gettop(coroutine);
+    }
     return status;
 #endif
 }

@@ -66,7 +66,17 @@ static void push_body(wkl_task *task) {
         wkl_count_launch(task);
     }
     wkl_push_kept(state, task->coroutine, WKL_KEPT_TASK_BODY);
-    wkl_push_kept(state, task->coroutine, WKL_KEPT_NOTE_ERROR);
+    if (WKL_HAS_CONTINUATIONS) {
+        wkl_push_kept(state, task->coroutine, WKL_KEPT_NOTE_ERROR);
+    }
+}
+
+/* Without continuations the body is xpcall or its like, whose handler comes after the function. */
+static void insert_handler(wkl_task *task) {
+    if (!WKL_HAS_CONTINUATIONS) {
+        wkl_push_kept(task->state, task->coroutine, WKL_KEPT_NOTE_ERROR);
+        lua_insert(task->coroutine, WKL_FUNCTION_INDEX + 1);
+    }
 }
 
 /* Readies a coroutine for the first resume. False if memory is short. */
@@ -85,12 +95,7 @@ static bool launch(wkl_task *task) {
     }
     push_body(task);
     push_start_values(task);
-    if (!WKL_HAS_CONTINUATIONS) { /* that body takes the function first, as xpcall does */
-        lua_pushvalue(task->coroutine, 2);
-        lua_pushvalue(task->coroutine, 3);
-        lua_replace(task->coroutine, 2);
-        lua_replace(task->coroutine, 3);
-    }
+    insert_handler(task);
     forget_start_values(task);
     return true;
 }
@@ -102,6 +107,7 @@ static void take_start_values(wkl_task *task, lua_State *L, int slots) {
         wkl_take_spare_coroutine(task);
         push_body(task);
         lua_xmove(L, task->coroutine, slots);
+        insert_handler(task);
         return;
     }
     for (int slot = slots - 1; slot >= 0; slot--) {
@@ -221,8 +227,7 @@ static int resume_coroutine(wkl_task *task) {
     if (wkl_unlikely(state->config.on_enter != NULL)) {
         state->config.on_enter(state->config.data);
     }
-    int count = 0;
-    int status = wkl_resume(task->coroutine, NULL, arguments, &count);
+    int status = wkl_resume(task->coroutine, NULL, arguments, NULL);
     if (wkl_unlikely(state->config.on_leave != NULL)) {
         state->config.on_leave(state->config.data);
     }
@@ -450,7 +455,7 @@ wk_status wkl_task_new(wkl_state *state, lua_State *L, int index, const wkl_clas
     }
     bool is_call = flags & WK_SPAWN_IDLE;
     if (!is_call && count <= WKL_START_SLOTS) {
-        wkl_make_spare_coroutine(state);
+        wkl_make_spare_coroutine(state, L);
     }
     /* From here on no finalizer runs, which could take the spare, unless a handle is made. */
     wkl_task_object *object = is_call && state->spares.object != NULL ? NULL : wkl_new(L, type);

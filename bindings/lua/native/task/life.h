@@ -5,7 +5,7 @@
 #include "task/state.h"
 
 /* Where a task's function lies on its coroutine's stack, if it has one but has not begun. */
-enum { WKL_FUNCTION_INDEX = 3 };
+enum { WKL_FUNCTION_INDEX = WKL_HAS_CONTINUATIONS ? 3 : 2 };
 
 /* Unless there is a spare, a task gets its coroutine when it first runs. */
 typedef struct wkl_life {

@@ -39,24 +39,24 @@ void wkl_keep_spares(wkl_task *task) {
     }
 }
 
-static int make_coroutine(lua_State *L) {
-    wkl_state *state = lua_touserdata(L, 1);
+void wkl_make_spare_coroutine(wkl_state *state, lua_State *L) {
+    if (state->spares.coroutine != NULL || state->memory.limit != 0 || state->hooks.was_used ||
+        state->task_count >= MOST_TASKS_FOR_EARLY_COROUTINES) {
+        return;
+    }
     lua_State *coroutine = lua_newthread(L);
-    if (state->spares.coroutine == NULL) { /* unless a finalizer has spawned too */
-        state->spares.coroutine_anchor = wkl_anchor_new(&state->anchors, L);
-        state->spares.coroutine = coroutine;
+#if LUA_VERSION_NUM == 501
+    /* It has the globals of its maker, which setfenv may have changed. */
+    lua_pushvalue(state->helper, LUA_GLOBALSINDEX);
+    lua_xmove(state->helper, coroutine, 1);
+    lua_replace(coroutine, LUA_GLOBALSINDEX);
+#endif
+    if (state->spares.coroutine != NULL) { /* a finalizer has spawned too */
+        lua_pop(L, 1);
+        return;
     }
-    return 0;
-}
-
-void wkl_make_spare_coroutine(wkl_state *state) {
-    bool is_wanted = WKL_HAS_CONTINUATIONS && state->spares.coroutine == NULL &&
-                     state->memory.limit == 0 && !state->hooks.was_used &&
-                     state->task_count < MOST_TASKS_FOR_EARLY_COROUTINES;
-    if (is_wanted && lua_checkstack(state->helper, 2) &&
-        wkl_protected(state->helper, make_coroutine, state, 0, 0) != LUA_OK) {
-        lua_pop(state->helper, 1); /* the task tries again when it first runs */
-    }
+    state->spares.coroutine_anchor = wkl_anchor_new(&state->anchors, L);
+    state->spares.coroutine = coroutine;
 }
 
 void wkl_take_spare_coroutine(wkl_task *task) {
@@ -64,7 +64,9 @@ void wkl_take_spare_coroutine(wkl_task *task) {
     task->coroutine = spares->coroutine;
     task->life.coroutine_anchor = move_anchor(&spares->coroutine_anchor);
     spares->coroutine = NULL;
-    wkl_restart_hook(task->state, task->coroutine);
+    if (!WKL_LUAJIT) { /* whose one hook is for all coroutines */
+        wkl_restart_hook(task->state, task->coroutine);
+    }
 }
 
 void wkl_take_spare_handle(wkl_task *task) {

@@ -25,8 +25,8 @@ void wkl_keep_spares(wkl_task *task);
 /* Makes a spare for a task that is about to be spawned, where that pays. Coroutines that are made
  * in a row lie together, so malloc joins them again once they are collected. Made at their first
  * resume, they are kept apart by the small blocks of their frames, and a task costs half as much
- * again. Raises nothing, but may run finalizers. */
-void wkl_make_spare_coroutine(wkl_state *state);
+ * again. The task's values then need no anchors either. May raise. */
+void wkl_make_spare_coroutine(wkl_state *state, lua_State *L);
 
 /* Give a task the spare, which must exist. */
 void wkl_take_spare_coroutine(wkl_task *task);

@@ -2,7 +2,7 @@
  * functions have no continuations, the function instead returns the marker and its whole stack to a
  * Lua wrapper (see wakeful/settle.lua), which yields and then hands that stack to `proceed`.
  *
- * On LuaJIT that detour would cost more than all the rest of wk.yield or channel:recv, and its
+ * On LuaJIT that detour would cost more than all the rest of wk.yield or a channel wait, and its
  * frames double the stack of a task in wk.sleep. So those are bare waits (see wakeful/bare.lua):
  * the C function itself yields, and keeps no stack. If the wait ends with a result that can be
  * pushed without raising, the task resumes it with that and a pass, which no script can forge.
@@ -26,10 +26,7 @@ static const char resumed_by_hand[] =
 static int suspend(lua_State *L, int kind, bool is_marked);
 
 /* Lua 5.1 cannot say whether a yield will work, but any C function on the stack prevents it. */
-static bool is_under_c_call(lua_State *L) {
-    if (WKL_HAS_CONTINUATIONS || WKL_KNOWS_YIELDABLE) {
-        return !wkl_may_yield(L);
-    }
+static WKL_NOINLINE bool has_c_frame(lua_State *L) {
     const int levels_worth_a_look = 12;
     lua_Debug frame;
     for (int level = 1; level < levels_worth_a_look && lua_getstack(L, level, &frame); level++) {
@@ -41,7 +38,11 @@ static bool is_under_c_call(lua_State *L) {
     return false;
 }
 
-wkl_task *wkl_task_that_can_wait(lua_State *L) {
+static bool is_under_c_call(lua_State *L) {
+    return WKL_HAS_CONTINUATIONS || WKL_KNOWS_YIELDABLE ? !wkl_may_yield(L) : has_c_frame(L);
+}
+
+inline wkl_task *wkl_task_that_can_wait(lua_State *L) {
     const wkl_state *state = wkl_state_find(L);
     wkl_task *task = state != NULL ? state->running : NULL;
     if (wkl_unlikely(task == NULL || state->coroutines.current != L || is_under_c_call(L))) {
@@ -112,7 +113,7 @@ static void end_charge(wkl_task *task) {
     }
 }
 
-void wkl_wait_clear(wkl_task *task) {
+inline void wkl_wait_clear(wkl_task *task) {
     wkl_wait *wait = &task->wait;
     drop_future(wait);
     end_charge(task);
@@ -175,7 +176,7 @@ static WKL_COLD bool cancel_wait(wkl_task *task) {
     return true;
 }
 
-bool wkl_wait_is_over(wkl_task *task) {
+static WKL_NOINLINE bool poll_wait(wkl_task *task) {
     wkl_wait *wait = &task->wait;
     if (!WKL_KNOWS_YIELDABLE && wait->phase == WKL_PHASE_UNPOLLED) {
         wait->phase = WKL_PHASE_PENDING;
@@ -200,10 +201,22 @@ bool wkl_wait_is_over(wkl_task *task) {
     }
 }
 
+inline bool wkl_wait_is_over(wkl_task *task) {
+    if (task->wait.phase == WKL_PHASE_YIELDING && task->block_timers == 0 && !must_cancel(task)) {
+        task->wait.phase = WKL_PHASE_DONE;
+        return true;
+    }
+    return poll_wait(task);
+}
+
 /* Pushes the pass of a bare wait, which comes after the results. */
 static int add_pass(lua_State *L, int count) {
     lua_pushlightuserdata(L, (void *)&pass);
     return count + 1;
+}
+
+int wkl_skip_bare_wait(lua_State *L, int count) {
+    return WKL_LUAJIT ? add_pass(L, count) : count;
 }
 
 static bool is_bare(const wkl_wait *wait) {
@@ -410,7 +423,7 @@ static int go_on_bare(lua_State *L) {
 }
 
 static int get_pass(lua_State *L) {
-    return WKL_LUAJIT ? add_pass(L, 0) : 0;
+    return wkl_skip_bare_wait(L, 0);
 }
 
 const wkl_function wkl_wait_primitives[] = {

@@ -99,6 +99,9 @@ void wkl_make_scratch(lua_State *L, wkl_task *task, wk_future future);
 /* wkl_await with WKL_WAIT_ flags, for a task from wkl_waiting_task. */
 int wkl_wait_for(lua_State *L, wkl_task *task, wk_future future, wkl_finish finish, uint8_t flags);
 
+/* Returns the top `count` values from a function whose wait would have been bare. */
+int wkl_skip_bare_wait(lua_State *L, int count);
+
 /* Lets other work run, then returns no results, or raises if the task is cancelled. */
 int wkl_yield(lua_State *L, wkl_task *task);
 
