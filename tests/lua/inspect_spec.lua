@@ -49,6 +49,35 @@ describe("wk.dump", function()
     end)
   end)
 
+  it("tells apart the sites of scripts that spawn from the same line", function()
+    run(function()
+      local tasks, expected = {}, {}
+      for _, script in ipairs { "ab", "cd", "a", "ab" } do
+        for line = 1, 40 do
+          local source = ("\n"):rep(line - 1) .. "local wk = ... return (wk.spawn(wk.sleep, 1000))"
+          local spawn = (rawget(_G, "loadstring") or load)(source, "=" .. script)
+          for _ = 1, 2 do
+            tasks[#tasks + 1] = spawn(wk)
+            expected[#expected + 1] = script .. ":" .. line
+          end
+        end
+      end
+      collectgarbage()
+      local sites = {}
+      for _, task in ipairs(wk.dump_tasks()) do
+        if task.name ~= "main" then
+          sites[#sites + 1] = task.site
+        end
+      end
+      for _, task in ipairs(tasks) do
+        task:cancel()
+      end
+      table.sort(sites)
+      table.sort(expected)
+      assert.same(expected, sites)
+    end)
+  end)
+
   it("is a tree with each task's name, site, frames and wait", function()
     run(function()
       local function nap()
