@@ -1,7 +1,7 @@
 """Usage: notices.py UNPACKED_WHEEL
 
-Adds the licence of each library that auditwheel has bundled to the wheel's files and metadata. The
-notices are those of the Debian packages that the libraries came from.
+Adds the licence of each library that the wheel bundles to its files and metadata. The notices are
+those of the Debian packages that the libraries, or their sources, came from.
 """
 
 import re
@@ -17,7 +17,22 @@ LICENCES = {
     "libssl": ["Apache-2.0"],
     "liburing": ["MIT"],
     "libuv": ["MIT", "BSD-2-Clause", "ISC"],
+    "libwinpthread": ["MIT", "BSD-3-Clause", "ZPL-2.1"],  # with the rest of MinGW's runtime
 }
+
+# What each DLL of a wheel for Windows contains, by the names that those libraries have on Debian.
+IN_DLLS = {
+    "libwakeful.dll": ["libuv.so.1", "libwinpthread.a"],
+    "lua54.dll": ["liblua5.4.so.0"],
+}
+
+
+def bundled_in(wheel: Path) -> list[str]:
+    """The file name of each library, as it was before auditwheel or the linker took it in."""
+    names = [re.sub(r"-[0-9a-f]{8}(?=\.)", "", path.name) for path in wheel.glob("*.libs/*")]
+    for dll in wheel.rglob("*.dll"):
+        names += IN_DLLS.get(dll.name, [dll.name])
+    return sorted(names)
 
 
 def notice_of(file_name: str) -> Path | None:
@@ -34,8 +49,7 @@ def main(wheel: Path) -> None:
     (info,) = wheel.glob("*.dist-info")
     names: list[str] = []
     files: dict[str, Path] = {}
-    for bundled in sorted(wheel.glob("*.libs/*")):
-        original = re.sub(r"-[0-9a-f]{8}(?=\.)", "", bundled.name)
+    for original in bundled_in(wheel):
         library = re.split(r"[^a-z]", original)[0]
         if library not in LICENCES:
             sys.exit(f"The wheel bundles {original}. Add its licence to tools/notices.py.")

@@ -11,7 +11,7 @@ toolchain=$("$tools/cross.sh" windows)/toolchain.cmake
 tag=${2/./}
 mkdir -p "$3"
 cd "$3"
-rm -rf ./*.whl setuptools
+rm -rf ./*.whl setuptools unpacked
 
 # Apart from setuptools' usual folders, or each system's wheel would get the other's modules.
 mkdir setuptools
@@ -23,3 +23,6 @@ export CMAKE_ARGS="-DCMAKE_TOOLCHAIN_FILE='$toolchain' -DCMAKE_FIND_ROOT_PATH='$
 "$python" -m pip wheel --quiet --disable-pip-version-check --no-build-isolation --no-deps "$tools/.."
 "$python" -m wheel tags --remove --python-tag "cp$tag" --abi-tag "cp$tag" --platform-tag win_amd64 \
     ./*.whl
+"$python" -m wheel unpack --dest unpacked ./*.whl
+"$python" "$tools/notices.py" unpacked/*
+"$python" -m wheel pack unpacked/*

@@ -5,6 +5,7 @@ There is no POSIX shell there, so each child is Python.
 
 import asyncio
 import errno
+import importlib.metadata
 import os
 import signal
 import socket
@@ -267,3 +268,12 @@ def test_a_sockets_errors_have_the_classes_and_numbers_of_pythons_own(loop):
             assert error.errno in (errno.ECONNRESET, errno.ECONNABORTED)
 
     loop.run_until_complete(main())
+
+
+def test_the_wheel_has_the_notices_of_what_is_in_its_dlls():
+    wheel = importlib.metadata.distribution("wakeful")
+    expression = "MIT AND BSD-2-Clause AND ISC AND BSD-3-Clause AND ZPL-2.1"
+    assert wheel.metadata["License-Expression"] == expression
+    for library in ("liblua", "libuv", "libwinpthread"):
+        assert f"LICENSE.{library}" in wheel.metadata.get_all("License-File")
+        assert "Copyright" in wheel.read_text(f"licenses/LICENSE.{library}")
