@@ -145,10 +145,12 @@ WKL_CONTINUATION(continue_after_cleanup, after_cleanup)
 
 static int after_body(lua_State *L, int status, int context) {
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    lua_pushboolean(L, status == LUA_OK || status == LUA_YIELD);
+    bool has_returned = status == LUA_OK || status == LUA_YIELD;
+    lua_pushboolean(L, has_returned);
     lua_replace(L, 2);
     wkl_block *block = check_block(L);
-    if (!block->has_deferred) {
+    /* A failure goes by way of Lua code, where a time slice can end while it leaves many blocks. */
+    if (has_returned && !block->has_deferred) {
         return leave_block(L, block);
     }
     wkl_push_kept(block->task->state, L, WKL_KEPT_RUN_DEFERRED);
