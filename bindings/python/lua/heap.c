@@ -24,11 +24,12 @@ typedef struct walker {
     bool is_complete;
 } walker;
 
-/* A debugger's hook would run code as the walk calls its own functions. */
+/* A thread that has released the GIL changes `depth` without it, and only taking it back makes its
+ * work visible here. A debugger's hook would run code as the walk calls its own functions. */
 bool wkpl_is_idle(const wkpl_interpreter *interpreter) {
     lua_State *L = interpreter->L;
     lua_Debug frame;
-    return L && interpreter->depth == 0 && interpreter->links.collector &&
+    return L && !interpreter->released && interpreter->depth == 0 && interpreter->links.collector &&
            lua_gc(L, LUA_GCISRUNNING) == 1 && lua_gettop(L) == 0 && !lua_getstack(L, 0, &frame) &&
            !(lua_gethookmask(L) & (LUA_MASKCALL | LUA_MASKRET));
 }

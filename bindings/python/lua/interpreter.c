@@ -35,7 +35,8 @@ static void enter_lua(void *data) {
     wkpl_interpreter *self = data;
     self->eager_calls = 0;
     if (self->depth++ == 0 && !is_only_thread()) {
-        self->released = PyEval_SaveThread();
+        self->released = PyThreadState_Get(); /* first, since other threads read it */
+        (void)PyEval_SaveThread();
     }
 }
 

@@ -34,7 +34,7 @@ struct wkpl_interpreter {
     uint32_t depth;          /* nested entries into Lua, during which it cannot be freed */
     uint32_t eager_calls;    /* Python tasks started in place since Lua was last resumed */
     long clock_tick;         /* the coarse time at the end of the last call to Python */
-    PyThreadState *released; /* while Lua runs without the GIL */
+    PyThreadState *released; /* while Lua runs without the GIL; changes only with it */
 
     /* Other threads use these and `owner`, under the interpreter's lock. */
     wkpl_slot *WKPY_ATOMIC orphans; /* of references that died there */
