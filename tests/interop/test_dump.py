@@ -1,6 +1,7 @@
 """wakeful.dump: one tree through Python, Lua and C, on any loop and from any thread."""
 
 import asyncio
+import contextvars
 import io
 import json
 import os
@@ -373,3 +374,28 @@ def test_a_read_of_a_childs_output_shows_its_pid(run):
         assert re.search(rf"reader: waiting on read \(fd \d+\), process \(pid {child.pid}\)", text)
 
     run(main())
+
+
+async def test_a_finalizer_can_dump_as_a_task_that_never_ran_ends(lua):
+    variable, dumps = contextvars.ContextVar("request"), asyncio.Queue()
+
+    class Request:
+        def __del__(self):
+            dumps.put_nowait(wakeful.dump())
+
+    spawn = await lua.run("""
+        local wk = require "wakeful"
+        return function()
+          local task = wk.spawn(function() end, 1, 2, 3, 4, 5)
+          task:cancel()
+          return task
+        end
+    """)
+
+    async def handle():
+        variable.set(Request())
+        await spawn()
+        variable.set(None)
+
+    await asyncio.create_task(handle())
+    assert await dumps.get()

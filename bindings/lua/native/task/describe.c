@@ -116,8 +116,10 @@ static bool find_entry(const wkl_task *task, const chain *stacks, lua_Debug *fra
     if (task->coroutine != NULL) {
         lua_pushvalue(task->coroutine, WKL_FUNCTION_INDEX);
         lua_xmove(task->coroutine, helper, 1);
-    } else {
+    } else if (task->wait.start_values[0] != 0) {
         wkl_push_anchored(&task->state->anchors, helper, task->wait.start_values[0]);
+    } else {
+        return false; /* it is being retired */
     }
     if (task->life.arguments - 1 > WKL_START_SLOTS) {
         lua_rawgeti(helper, -1, 1);
