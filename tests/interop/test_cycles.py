@@ -255,6 +255,28 @@ async def test_no_weak_reference_leads_to_what_is_left_of_a_cycle(lua):
         await proxies["dropped"].get()
 
 
+@pytest.mark.parametrize("finalized", ["session", "part"])
+async def test_no_weak_reference_leads_a_finalizer_into_its_cycle(lua, finalized):
+    sessions, seen = weakref.WeakSet(), []
+
+    class Finalized:
+        def __del__(self):
+            seen.append(len(list(sessions)))
+
+    gc.disable()
+    try:
+        source = "local session, part = ...; return function() return session, part end"
+        made = [Finalized() if finalized == "session" else Thing() for _ in range(3)]
+        for session in made:
+            sessions.add(session)
+            session.get = await lua.run(source, session, finalized == "part" and Finalized())
+        del session, made
+        await collect()
+    finally:
+        gc.enable()
+    assert seen == [0, 0, 0]
+
+
 # Each keeps `held` in the second state in a way that only a walk of its whole heap can see.
 KEEPERS = {
     "upvalue": "function kept() return held end",

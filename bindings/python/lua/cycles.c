@@ -7,19 +7,23 @@
  *    cycle, or leaves one that another state can break.
  *
  * No Python code runs from the start of the survey until Lua has marked. The first finalizer gives
- * every Reference its value back, which is still there, since its own object holds the mirrors. */
+ * every Reference its value back, which is still there, since its own object holds the mirrors. It
+ * also clears the weak references to the garbage, since the later ones may run Python code. */
 #include "graph.h"
 
 enum { MOST_EFFORT = 1 << 28 };
 
 /* The stack of `prepare`. LOOSE has weak keys: holder -> true, channel -> its mirror, and the
- * mirror of a Reference -> it. WATCHED has weak values: node -> its mirror. */
+ * mirror of a Reference -> it. WATCHED has weak values: node -> its mirror, and
+ * PENDING_SEARCH -> the search, until its weak references are cleared. */
 enum { SEARCH = 1, LOOSE, WATCHED, HOLDERS, MIRRORS };
+enum { PENDING_SEARCH = 0 };
 
 typedef struct search {
     wkpl_survey survey;
     lua_State *L;
     bool has_mirror;
+    wkpl_weak_references weak_references;
 } search;
 
 /* The mirrored objects are kept until the search ends, since LOOSE points into the References. The
@@ -159,8 +163,31 @@ static void restore(lua_State *L, int loose) {
     }
 }
 
-static int restore_as_finalizer(lua_State *L) {
+/* For the objects whose mirrors Lua has collected. Only the first call does anything. */
+static void clear_weak_references(lua_State *L, int watched) {
+    lua_rawgeti(L, watched, PENDING_SEARCH);
+    search *self = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    if (!self) {
+        return;
+    }
+    lua_pushnil(L);
+    lua_rawseti(L, watched, PENDING_SEARCH);
+    for (uint32_t number = 1; number <= self->survey.graph.node_count; number++) {
+        const wkpl_node *node = &self->survey.graph.nodes[number];
+        if (is_watched(node)) {
+            if (lua_rawgeti(L, watched, number) == LUA_TNIL) {
+                wkpl_list_weak_references(&self->weak_references, node->address);
+            }
+            lua_pop(L, 1);
+        }
+    }
+    wkpl_clear_weak_references(&self->weak_references);
+}
+
+static int finalize_first(lua_State *L) {
     restore(L, lua_upvalueindex(1));
+    clear_weak_references(L, lua_upvalueindex(2));
     return 0;
 }
 
@@ -190,8 +217,11 @@ static int prepare(lua_State *L) {
     hang_mirrors(graph, L);
     /* Lua finalizes first the object that was last given a finalizer. */
     lua_settop(L, MIRRORS);
+    lua_pushvalue(L, SEARCH);
+    lua_rawseti(L, WATCHED, PENDING_SEARCH);
     lua_pushvalue(L, LOOSE);
-    lua_pushcclosure(L, restore_as_finalizer, 1);
+    lua_pushvalue(L, WATCHED);
+    lua_pushcclosure(L, finalize_first, 2);
     set_metafield(L, "__gc");
     return 0;
 }
@@ -206,13 +236,7 @@ static void collect_with_references_loose(const search *self, lua_State *L) {
     }
     lua_gc(L, LUA_GCCOLLECT);
     restore(L, LOOSE);
-    for (uint32_t number = 1; number <= self->survey.graph.node_count; number++) {
-        wkpl_node *node = &self->survey.graph.nodes[number];
-        if (is_watched(node)) {
-            node->is_garbage = lua_rawgeti(L, WATCHED, number) == LUA_TNIL;
-            lua_pop(L, 1);
-        }
-    }
+    clear_weak_references(L, WATCHED);
 }
 
 static int run_search(lua_State *L) {
@@ -251,18 +275,13 @@ static bool has_released_channel(const wkpl_graph *graph) {
 }
 
 static void release_graph(wkpl_graph *graph) {
-    PyObject *weak_references = NULL;
     for (uint32_t number = 1; number <= graph->node_count; number++) {
         const wkpl_node *node = &graph->nodes[number];
-        if (node->is_garbage) {
-            wkpl_list_weak_references(node->address, &weak_references);
-        }
         if (node->is_mirrored && node->kind == WKPL_PYTHON) {
             Py_DECREF((PyObject *)node->address);
         }
     }
     wkpl_free_graph(graph);
-    wkpl_end_weak_references(weak_references);
 }
 
 /* What is left of a cycle is theirs to collect. Asking only after progress keeps idle states from
@@ -294,6 +313,7 @@ bool wkpl_collect_cycles(lua_State *L, size_t effort, bool goes_abroad) {
     }
     bool has_progressed = interpreter->links.held < held || has_released_channel(graph);
     release_graph(graph);
+    wkpl_end_weak_references(&self.weak_references);
     part_from_neighbours(&self.survey, has_progressed);
     return self.has_mirror;
 }

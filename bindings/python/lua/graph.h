@@ -22,7 +22,6 @@ typedef struct wkpl_node {
     uint8_t kind;
     bool is_entered; /* of a channel or Lua's object: what it holds has edges, or is about to */
     bool is_used;
-    bool is_garbage;  /* mirrored, and Lua has collected the mirror */
     bool is_mirrored; /* unused, and leads to a Reference of the searching state */
 } wkpl_node;
 

@@ -175,11 +175,20 @@ PyObject *wkpl_collect(wkpl_interpreter *self, PyObject *args);
 
 /* weak.c: these need the GIL, and report their own failures. */
 
-/* Adds the weak references to `object` to `*list`, which is NULL at first. */
-void wkpl_list_weak_references(PyObject *object, PyObject **list);
+/* Zero at first. */
+typedef struct wkpl_weak_references {
+    PyObject *list;
+    PyObject **callbacks; /* once they are cleared */
+} wkpl_weak_references;
 
-/* Takes that list, clears them and calls their callbacks. */
-void wkpl_end_weak_references(PyObject *list);
+/* Adds the weak references to `object`. */
+void wkpl_list_weak_references(wkpl_weak_references *self, PyObject *object);
+
+/* Clears them. Call it at most once. */
+void wkpl_clear_weak_references(wkpl_weak_references *self);
+
+/* Calls the callbacks of those that were cleared, and releases all. */
+void wkpl_end_weak_references(wkpl_weak_references *self);
 
 /* cycles.c */
 

@@ -4,7 +4,8 @@
  * works. So its weak references end now, as they would if Python's collector had found it. */
 #include "interpreter.h"
 
-void wkpl_list_weak_references(PyObject *object, PyObject **list) {
+void wkpl_list_weak_references(wkpl_weak_references *self, PyObject *object) {
+    PyObject **list = &self->list;
     PyObject *module = PyImport_ImportModule("weakref");
     PyObject *found = module ? PyObject_CallMethod(module, "getweakrefs", "(O)", object) : NULL;
     if (found && !*list) {
@@ -16,16 +17,11 @@ void wkpl_list_weak_references(PyObject *object, PyObject **list) {
     Py_XDECREF(module);
 }
 
-typedef struct ending {
-    PyObject *references;
-    PyObject **callbacks;
-} ending;
-
 /* A subclass's own tp_clear would also clear its attributes, which its callback needs. */
 static void clear_all(void *data) {
-    const ending *self = data;
-    for (Py_ssize_t index = 0; index < PyList_GET_SIZE(self->references); index++) {
-        PyObject *reference = PyList_GET_ITEM(self->references, index);
+    const wkpl_weak_references *self = data;
+    for (Py_ssize_t index = 0; index < PyList_GET_SIZE(self->list); index++) {
+        PyObject *reference = PyList_GET_ITEM(self->list, index);
         const PyWeakReference *fields = (PyWeakReference *)reference;
         if (fields->wr_object != Py_None) { /* else its object has gone meanwhile */
             self->callbacks[index] = Py_XNewRef(fields->wr_callback);
@@ -34,15 +30,18 @@ static void clear_all(void *data) {
     }
 }
 
-void wkpl_end_weak_references(PyObject *list) {
-    Py_ssize_t count = list ? PyList_GET_SIZE(list) : 0;
-    ending job = {list,
-                  count > 0 ? (PyObject **)PyMem_Calloc((size_t)count, sizeof(void *)) : NULL};
-    if (job.callbacks) {
-        wkpy_with_world_stopped(clear_all, &job);
+void wkpl_clear_weak_references(wkpl_weak_references *self) {
+    Py_ssize_t count = self->list ? PyList_GET_SIZE(self->list) : 0;
+    self->callbacks = count > 0 ? (PyObject **)PyMem_Calloc((size_t)count, sizeof(void *)) : NULL;
+    if (self->callbacks) {
+        wkpy_with_world_stopped(clear_all, self);
     }
-    for (Py_ssize_t index = 0; job.callbacks && index < count; index++) {
-        PyObject *callback = job.callbacks[index];
+}
+
+void wkpl_end_weak_references(wkpl_weak_references *self) {
+    PyObject *list = self->list;
+    for (Py_ssize_t index = 0; self->callbacks && index < PyList_GET_SIZE(list); index++) {
+        PyObject *callback = self->callbacks[index];
         if (callback) {
             PyObject *result = PyObject_CallOneArg(callback, PyList_GET_ITEM(list, index));
             if (!result) {
@@ -52,6 +51,6 @@ void wkpl_end_weak_references(PyObject *list) {
             Py_DECREF(callback);
         }
     }
-    PyMem_Free((void *)job.callbacks);
+    PyMem_Free((void *)self->callbacks);
     Py_XDECREF(list);
 }
