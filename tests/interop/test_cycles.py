@@ -277,6 +277,35 @@ async def test_no_weak_reference_leads_a_finalizer_into_its_cycle(lua, finalized
     assert seen == [0, 0, 0]
 
 
+async def test_an_iterator_closes_in_its_own_task_while_its_error_is_in_a_cycle(lua):
+    tasks, closed = [], asyncio.Event()
+
+    async def stream():
+        tasks.append(asyncio.current_task().get_name())
+        try:
+            yield None
+        finally:
+            await asyncio.sleep(0)
+            tasks.append(asyncio.current_task().get_name())
+            closed.set()
+
+    async def fail():
+        with pytest.raises(ValueError, match="gave None") as caught:
+            await lua.run("local stream = (...)(); stream()", stream)
+        caught.value.itself = caught.value
+
+    gc.disable()
+    try:
+        await fail()
+        await lua.run("collectgarbage(); collectgarbage()")
+        while not closed.is_set():
+            await collect()
+    finally:
+        gc.enable()
+    await collect()
+    assert tasks == [tasks[0]] * 2
+
+
 # Each keeps `held` in the second state in a way that only a walk of its whole heap can see.
 KEEPERS = {
     "upvalue": "function kept() return held end",

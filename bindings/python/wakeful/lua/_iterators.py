@@ -122,6 +122,13 @@ class _Pump:
             if not isinstance(error := self.errors.pop(0), asyncio.CancelledError):
                 report_failure(error)
 
+    def raise_first_error(self) -> None:
+        if self.errors:
+            try:
+                raise self.errors.pop(0)
+            finally:
+                self.report()
+
     def _name(self) -> str:
         return getattr(self.iterator, "__qualname__", type(self.iterator).__qualname__)
 
@@ -181,6 +188,9 @@ class _AsyncSteps:
 
     async def advance(self) -> object:
         pump = self._pump
+        # A traceback must not keep this object. Python's collector would then find it together
+        # with its iterator, and have that closed in a task other than the pump's.
+        del self
         pump.wanted += 1
         try:
             task = pump.start()
@@ -198,7 +208,7 @@ class _AsyncSteps:
             pump.wanted -= 1
         if pump.items:
             return _checked(pump.items.popleft())
-        self._raise_first_error()
+        pump.raise_first_error()
         return None
 
     def stop(self) -> None:
@@ -217,11 +227,4 @@ class _AsyncSteps:
                 task.cancel()
                 raise
         with contextlib.suppress(asyncio.CancelledError):
-            self._raise_first_error()
-
-    def _raise_first_error(self) -> None:
-        if self._pump.errors:
-            try:
-                raise self._pump.errors.pop(0)
-            finally:
-                self._pump.report()
+            self._pump.raise_first_error()
