@@ -379,6 +379,27 @@ async def test_a_cycle_through_states_on_two_threads_ends_without_pythons_collec
         assert await kept().here() is kept()
 
 
+async def test_a_search_from_another_thread_leaves_a_channels_values_counted(lua):
+    fill = """
+        channel = wk.channel(math.huge)
+        for _ = 1, 100 do channel:send(("x"):rep(10000)) end
+        big = {}
+        for index = 1, 11000 do big[index] = {} end
+        big[#big][1] = ...
+    """
+    with wakeful.LocalPool(1) as pool:
+        other = await pool.bind(lambda: State(memory_limit=2 << 20, busy_limit=60).open())
+        thing = Thing()
+        thing.there = await other.call(State.run, HOLD, thing)
+        thing.here = await lua.run(HOLD, thing)
+        await other.call(State.run, WK + fill, thing)
+        del thing
+        for _ in range(3):
+            await collect()  # the walk of that heap runs into its limit
+        with pytest.raises(MemoryError):
+            await other.call(State.run, "for _ = 1, 100 do channel:send(('x'):rep(10000)) end")
+
+
 async def test_items_stay_whole_while_another_thread_moves_them_between_channels(lua):
     channels = [wakeful.Channel(None), wakeful.Channel(None)]
     await lua.run("channels = ...", channels)

@@ -69,6 +69,10 @@ static void recount_backlogs(wkl_memory *memory) {
         wkl_backlog *backlog = WKL_ITEM(link, wkl_backlog, link);
         tally count = {.most = backlog->bytes};
         (void)wk_channel_visit(backlog->channel, add_to_tally, &count);
+        /* A host's collector may allocate from another thread, which cannot see a local channel. */
+        if (count.bytes == 0 && wk_channel_length(backlog->channel) > 0) {
+            continue;
+        }
         memory->used -= backlog->bytes - least(count.bytes, backlog->bytes);
         backlog->bytes = least(count.bytes, backlog->bytes);
     }
