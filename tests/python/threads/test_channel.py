@@ -205,10 +205,10 @@ def test_a_blocking_wait_on_a_loops_thread_is_an_error(run):
 
 
 def test_a_signal_ends_a_blocking_wait(in_thread):
-    ended = threading.Event()
+    ended, channel, may_raise = threading.Event(), Channel(1), False
 
     def handler(*_):
-        if not ended.is_set():
+        if may_raise and not ended.is_set():
             ended.set()
             raise InterruptedError
 
@@ -218,9 +218,10 @@ def test_a_signal_ends_a_blocking_wait(in_thread):
 
     previous = signal.signal(signal.SIGUSR1, handler)
     try:
+        sender = in_thread(keep_signalling)
         with pytest.raises(InterruptedError):
-            sender = in_thread(keep_signalling)
-            Channel(1).recv_blocking()
+            may_raise = True
+            channel.recv_blocking()
         sender.result()
     finally:
         signal.signal(signal.SIGUSR1, previous)
