@@ -4,6 +4,7 @@ The loop's reader and timer are all that keep a driver alive. So closing the loo
 """
 
 import asyncio
+import math
 import weakref
 from contextvars import Context
 
@@ -60,7 +61,11 @@ class _Driver:
         self._timer = self._loop.call_at(due, self._on_timer)
 
     def _on_readable(self) -> None:
-        if not self._has_work_left:  # else the timer is due, and one tick is the turn's share
+        if self._has_work_left:
+            # The timer is due, and one tick is the turn's share. But Ctrl-C may have lost it,
+            # so the next call ticks, and sets a new one.
+            self._has_work_left, self._due = False, math.inf
+        else:
             self._tick()
 
     def _on_timer(self) -> None:

@@ -93,3 +93,35 @@ def test_a_waiting_task_is_kept_alive_though_nothing_refers_to_it(run):
         return await replies.recv()
 
     assert run(main()) == "item"
+
+
+def test_a_busy_guest_goes_on_after_ctrl_c_has_cost_it_its_timer(loop_factory, monkeypatch):
+    from wakeful._guest import _Driver
+
+    State = pytest.importorskip("wakeful.lua").State
+    source = """
+        local wk = require "wakeful"
+        repeat is_busy = true; wk.yield() until is_over
+        wk.sleep(0.001)
+    """
+
+    def interrupt(_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    async def main():
+        async with State() as lua:
+            call = asyncio.ensure_future(lua.run(source))
+            await until(lambda: lua.globals.get("is_busy"))
+            monkeypatch.setattr(_Driver, "_on_timer", interrupt)
+            await was_interrupted.wait()
+            lua.globals["is_over"] = True
+            await call
+
+    loop, was_interrupted = loop_factory(), asyncio.Event()
+    task = loop.create_task(main())
+    with pytest.raises(KeyboardInterrupt):
+        loop.run_until_complete(task)
+    was_interrupted.set()
+    loop.run_until_complete(task)
+    loop.close()
