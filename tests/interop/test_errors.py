@@ -125,8 +125,9 @@ async def test_a_failure_that_nobody_joins_reaches_the_loops_handler(lua):
     assert "lost?" in str(error)
 
 
+@pytest.mark.parametrize("is_bare", [False, True])
 @pytest.mark.parametrize("has_handler", [False, True])
-async def test_an_exception_that_nobody_joins_is_reported_as_itself(has_handler):
+async def test_an_exception_that_nobody_joins_is_reported_as_itself(has_handler, is_bare):
     errors, reported = [Refused(number) for number in range(5)], asyncio.Queue()
 
     def fail(number):
@@ -140,17 +141,18 @@ async def test_an_exception_that_nobody_joins_is_reported_as_itself(has_handler)
         reported.put_nowait(error)
 
     source = """
-        local wk, fail, report = require "wakeful", ...
-        wk.on_error(report and function(error) report(error.cause) end)
+        local wk, fail, report, is_bare = require "wakeful", ...
+        local function raise_cause(number) error(select(2, pcall(fail, number)).cause) end
+        wk.on_error(report and function(error) report(is_bare and error or error.cause) end)
         local tasks = {}
-        for number = 0, 4 do tasks[number] = wk.spawn(fail, number) end
+        for number = 0, 4 do tasks[number] = wk.spawn(is_bare and raise_cause or fail, number) end
         repeat wk.yield() until tasks[4]:done()
         tasks = nil
         collectgarbage()
     """
     asyncio.get_running_loop().set_exception_handler(lambda _, it: report(it["exception"]))
     async with State(time_slice=0.001) as lua:
-        await lua.run(source, fail, report if has_handler else None)
+        await lua.run(source, fail, report if has_handler else None, is_bare)
         assert {await reported.get() for _ in errors} == set(errors)
 
 

@@ -44,8 +44,8 @@ wk_status wkl_sequence_to_value(wkl_state *state, lua_State *L, int index, size_
 /* Makes the error value that wk_lua_call describes. */
 void wkl_failure_to_value(wkl_state *state, lua_State *L, int index, wk_value *out);
 
-/* For a finalizer that keeps the failure at `index`: what its error holds of the host is due to be
- * finalized next, so the error gets a new hold on it. May raise. */
+/* For a finalizer that keeps the failure at `index`: the host's object that is its error, or the
+ * cause of that, is due to be finalized next, so it gets a new hold on it. May raise. */
 void wkl_revive_failure(wkl_state *state, lua_State *L, int index);
 
 #endif

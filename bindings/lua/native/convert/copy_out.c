@@ -592,6 +592,13 @@ void wkl_revive_failure(wkl_state *state, lua_State *L, int index) {
             wkl_set_origin(state, L, whole);
             wk_value_drop(whole);
         }
+    } else if (lua_type(L, top + 1) == LUA_TUSERDATA) {
+        wk_value *object = wkl_new_opaque(L); /* likewise */
+        if (wkl_to_value(state, L, top + 1, object) == WK_OK) {
+            wkl_push_value(state, L, object);
+            lua_rawseti(L, index, WKL_FAILURE_ERROR);
+        }
+        wk_value_drop(object);
     }
     lua_settop(L, top);
 }
