@@ -1,9 +1,10 @@
 """An asyncio event loop on a single-threaded runtime that C and Lua tasks share."""
 
 import importlib as _importlib
+import threading as _threading
 from typing import TYPE_CHECKING
 
-from wakeful import _callbacks, _exit, _native
+from wakeful import _callbacks, _exit, _native, _system
 from wakeful._dump import dump, dump_tasks
 from wakeful._local import Local
 from wakeful._local_set import LocalSet, spawn_local
@@ -37,6 +38,10 @@ _ON_DEMAND = {
     "Ticker": "_ticker",
 }
 
+# A child that was forked during another thread's import would wait for that import for ever.
+_importing = _threading.RLock()
+_system.system.hold_during_fork(_importing)
+
 if TYPE_CHECKING:
     from wakeful._files import BinaryFile, TextFile
     from wakeful._files import open as open  # not in __all__, where it would hide the built-in
@@ -50,7 +55,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _ON_DEMAND:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = _importlib.import_module(f"{__name__}.{_ON_DEMAND[name]}")
+        with _importing:
+            module = _importlib.import_module(f"{__name__}.{_ON_DEMAND[name]}")
         return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:

@@ -115,3 +115,28 @@ def test_a_forked_child_closes_its_own_sets_at_exit(run_program):
         else:
             os.wait()
     """) == ["child's set at home: True"]
+
+
+def test_a_forked_child_can_use_a_part_that_another_thread_was_importing(run_script):
+    source = """
+        import os, signal, sys, threading, warnings
+        import wakeful
+
+        warnings.simplefilter("ignore", DeprecationWarning)  # of a fork with threads
+        is_importing, is_forking = threading.Event(), threading.Event()
+
+        def hold_up(event, arguments):
+            if event == "exec" and arguments[0].co_filename.endswith("_pool.py"):
+                is_importing.set()
+                is_forking.wait()
+
+        sys.addaudithook(hold_up)
+        os.register_at_fork(before=is_forking.set)
+        threading.Thread(target=lambda: wakeful.LocalPool).start()
+        is_importing.wait()
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            os._exit(0 if wakeful.LocalPool and wakeful.Ticker else 1)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_script(source) == ["0"]

@@ -7,6 +7,7 @@ import signal
 import stat
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +28,12 @@ SHARES_FILES = True
 
 def after_fork(function: Callable[[], object]) -> None:
     os.register_at_fork(after_in_child=function)
+
+
+def hold_during_fork(lock: "threading.RLock") -> None:
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
 
 
 def fd_of(file: Any) -> int:

@@ -48,6 +48,10 @@ def after_fork(function: Callable[[], object]) -> None:
     pass
 
 
+def hold_during_fork(lock: object) -> None:
+    pass
+
+
 def may_be_reaped_at_once(loop: Any) -> bool:
     return False
 
