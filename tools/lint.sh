@@ -20,6 +20,11 @@ format_c() {
     files '*.[ch]' '*.[ch]pp' | xargs -0 clang-format --dry-run --Werror
 }
 
+# Given a folder, luacheck would walk the build trees, and follow Wine's link to the root.
+check_lua() {
+    files '*.lua' | xargs -0 luacheck --quiet --no-color
+}
+
 tidy_c() {
     cmake -S . -B build/lint -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
         -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Debug -DWAKEFUL_BENCH=ON \
@@ -33,7 +38,7 @@ check "ruff check" "$bin/ruff" check --quiet
 check mypy "$bin/mypy"
 check references "$bin/python" tools/reference.py check
 check includes "$bin/python" tools/includes.py
-check luacheck luacheck --quiet --no-color .
+check luacheck check_lua
 check clang-tidy tidy_c
 
 if ((${#failed[@]})); then
