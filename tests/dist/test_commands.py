@@ -67,8 +67,8 @@ def test_the_readmes_first_command_runs_the_demo(demo):
 
 def test_the_readmes_other_commands_are_jobs_of_ci():
     (block,) = manual.blocks("README.md", "sh")
-    (jobs,) = re.findall(r"\|\| set -- (.*)", (manual.PROJECT / ".ci/run").read_text())
-    assert set(block.splitlines()[1:]) <= {f"make {job}" for job in jobs.split()}
+    runs = re.findall(r"^ *run (.*) \|\|", (manual.PROJECT / ".ci/run").read_text(), re.MULTILINE)
+    assert set(block.splitlines()[1:]) <= {f"make {job}" for job in " ".join(runs).split()}
 
 
 def test_c_and_lua_find_a_cmake_install_in_the_home_folder(installed):
