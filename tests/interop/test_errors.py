@@ -3,6 +3,7 @@
 import asyncio
 import time
 import traceback
+import weakref
 
 import pytest
 
@@ -154,6 +155,34 @@ async def test_an_exception_that_nobody_joins_is_reported_as_itself(has_handler,
     async with State(time_slice=0.001) as lua:
         await lua.run(source, fail, report if has_handler else None, is_bare)
         assert {await reported.get() for _ in errors} == set(errors)
+
+
+async def test_objects_in_an_error_last_until_its_report_and_no_longer():
+    class Order:
+        def __init__(self, number):
+            self.number = number
+            weakref.finalize(self, released.put_nowait, number)
+
+    def report(order):
+        end = time.thread_time() + 0.02  # a tick of the coarse clock, so that the next must wait
+        while time.thread_time() < end:
+            pass
+        reported.put_nowait(getattr(order, "number", order))
+
+    source = """
+        local wk, Order, report = require "wakeful", ...
+        wk.on_error(function(error) report(error.orders[1]) end)
+        local tasks = {}
+        for number = 0, 4 do tasks[number] = wk.spawn(error, {orders = {Order(number)}}) end
+        repeat wk.yield() until tasks[4]:done()
+        tasks = nil
+        collectgarbage()
+    """
+    reported, released = asyncio.Queue(), asyncio.Queue()
+    async with State(time_slice=0.001) as lua:
+        await lua.run(source, Order, report)
+        assert {await reported.get() for _ in range(5)} == set(range(5))
+        assert {await released.get() for _ in range(5)} == set(range(5))
 
 
 class Waiter:

@@ -30,7 +30,11 @@ wkpl_holder *wkpl_to_holder(lua_State *L, int index) {
 
 static int release_holder(lua_State *L) {
     wkpl_holder *holder = test_holder(L, 1);
-    if (holder) {
+    bool is_closing = wkpl_interpreter_of(L)->L == NULL;
+    if (holder && !is_closing && wk_lua_has_postponed_reports(L)) {
+        lua_getmetatable(L, 1);
+        lua_setmetatable(L, 1); /* a later collection finalizes it again */
+    } else if (holder) {
         *holder->link = holder->next;
         if (holder->next) {
             holder->next->link = holder->link;

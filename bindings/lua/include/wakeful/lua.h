@@ -149,6 +149,11 @@ WK_API wk_local_set *wk_lua_local_set(lua_State *L);
  * script's message handler then, since no hook can interrupt one. */
 WK_API bool wk_lua_is_stopping(lua_State *L);
 
+/* True while failures that nobody joined have been collected, and wait for a time slice in which to
+ * be reported. A host's __gc may then be called for an object that such an error holds. To keep the
+ * object until a later collection, it sets the metatable again, unless lua_close is running. */
+WK_API bool wk_lua_has_postponed_reports(lua_State *L);
+
 /* Has the time slice checked as soon as the running C function returns. Otherwise that is done once
  * in a thousand instructions, which is too seldom for a script that loops over a slow call. */
 WK_API void wk_lua_check_slice(lua_State *L);

@@ -592,7 +592,7 @@ void wkl_revive_failure(wkl_state *state, lua_State *L, int index) {
             wkl_set_origin(state, L, whole);
             wk_value_drop(whole);
         }
-    } else if (lua_type(L, top + 1) == LUA_TUSERDATA) {
+    } else if (wkl_test_opaque(L, top + 1) != NULL) {
         wk_value *object = wkl_new_opaque(L); /* likewise */
         if (wkl_to_value(state, L, top + 1, object) == WK_OK) {
             wkl_push_value(state, L, object);

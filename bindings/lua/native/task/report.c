@@ -106,6 +106,11 @@ static int postpone(lua_State *L) {
     return 0;
 }
 
+bool wk_lua_has_postponed_reports(lua_State *L) {
+    const wkl_state *state = wkl_state_find(L);
+    return state != NULL && state->reports.postponed > 0;
+}
+
 static int finalize_ticket(lua_State *L) {
     wkl_state *state = wkl_state_find(L);
     if (state == NULL || !*(bool *)wkl_test(L, 1, &ticket_class)) {
