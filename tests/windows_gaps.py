@@ -37,6 +37,7 @@ GAPS = {
     "a POSIX shell and its programs": """
         docs the_benchmark_commands
         dump a_read_of_a_childs_output
+        dump each_wait_of_asyncio
         files a_child_that_shares
         io_subprocess
         io_unix a_subprocess_reads
@@ -100,6 +101,7 @@ GAPS = {
         io_transports a_socket_closed_by_its_user
     """,
     "a fine clock of CPU time": """
+        collection objects_do_not_pile_up
         running stats_follow
     """,
     "the back ends of files": """

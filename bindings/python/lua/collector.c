@@ -18,9 +18,13 @@ enum { BASE_EFFORT = 2000, EFFORT_PER_LINK = 100 };
 
 enum { WORKING_SLOTS = 4 };
 
+#ifndef WKPL_COLLECTOR_CLOCK
+#define WKPL_COLLECTOR_CLOCK CLOCK_THREAD_CPUTIME_ID
+#endif
+
 static uint64_t cpu_time(void) {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(WKPL_COLLECTOR_CLOCK, &now);
     return (uint64_t)now.tv_sec * WK_SECOND + (uint64_t)now.tv_nsec;
 }
 

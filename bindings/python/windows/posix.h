@@ -60,4 +60,7 @@ int wkpy_clock_gettime(clockid_t clock, struct timespec *now);
 #define CLOCK_MONOTONIC_COARSE (-1)
 #define clock_gettime wkpy_clock_gettime
 
+/* A thread's CPU time moves in steps of 15.6 ms, and most of Lua's collections take far less. */
+#define WKPL_COLLECTOR_CLOCK CLOCK_MONOTONIC
+
 #endif
