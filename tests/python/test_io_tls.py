@@ -458,7 +458,10 @@ def test_a_shutdown_times_out_only_when_the_peer_has_stopped_reading(jumping_loo
         served.transport.close()
         for _ in range(5):
             await asyncio.sleep(7)
+            unsent = served.transport.get_write_buffer_size()
             assert client.sock.recv(1 << 20)
+            while served.transport.get_write_buffer_size() == unsent:
+                await turns()  # the clock would jump before Wine tells of the room
         assert not served.lost.done()
         assert isinstance(await served.lost, TimeoutError)
 
@@ -642,6 +645,8 @@ def test_a_failed_start_tls_raises_and_tells_the_protocol_once(jumping_loop, fat
                 "abort": protocol.transport.abort,
                 "cancel": starting.cancel,
             }[fate]()
+            while fate != "silence" and not starting.done():
+                await turns()  # the clock would jump before Wine tells of the peer's move
             with pytest.raises(expected):
                 await starting
             await turns()
