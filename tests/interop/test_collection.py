@@ -45,6 +45,24 @@ async def test_an_idle_state_releases_even_an_object_that_it_had_kept_long(lua):
     await release
 
 
+@pytest.mark.parametrize("holders", [1, 3])
+async def test_an_idle_state_releases_what_a_dropped_function_held(lua, holders):
+    held = Thing()
+    release = released(held)
+    for _ in range(holders):  # each goes only in the collection that frees the one before
+        holder = Thing()
+        holder.function = await lua.run("local held = ...; return function() return held end", held)
+        held = holder
+    garbage = Thing()
+    has_collected = released(garbage)
+    lua.globals["garbage"] = garbage
+    del garbage
+    await lua.run("collectgarbage(); collectgarbage(); garbage = nil")
+    await has_collected
+    del held, holder
+    await release
+
+
 async def new_session(lua, name="nobody"):
     session = Thing()
     session.callbacks = [

@@ -87,10 +87,13 @@ static void stop_finished_loops(wkpl_interpreter *self) {
     }
 }
 
+static bool needs_collection(const wkpl_links *links) {
+    return !links->is_collection_scheduled && links->held > 0;
+}
+
 void wkpl_after_lua(wkpl_interpreter *self) {
     wkpl_links *links = &self->links;
-    bool needs_collection = !links->is_collection_scheduled && links->held > 0;
-    if ((!needs_collection && links->open_loops == 0) || !self->L || !links->collector) {
+    if ((!needs_collection(links) && links->open_loops == 0) || !self->L || !links->collector) {
         return;
     }
     PyObject *type, *value, *traceback;
@@ -98,10 +101,23 @@ void wkpl_after_lua(wkpl_interpreter *self) {
     if (links->open_loops > 0) {
         stop_finished_loops(self);
     }
-    if (needs_collection) {
+    if (needs_collection(links) && links->collector) {
         links->is_collection_scheduled = true;
         wkpl_tell_collector(links->collector, "schedule");
     }
+    PyErr_Restore(type, value, traceback);
+}
+
+void wkpl_after_release(wkpl_interpreter *self) {
+    wkpl_links *links = &self->links;
+    if (self->home != PyThread_get_thread_ident() || !needs_collection(links) || !self->L ||
+        !links->collector) {
+        return;
+    }
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    links->is_collection_scheduled = true;
+    wkpl_tell_collector(links->collector, "schedule_from_finalizer");
     PyErr_Restore(type, value, traceback);
 }
 

@@ -45,6 +45,10 @@ PyObject *wkpl_library_table(wkpl_interpreter *self, PyObject *name);
 /* Comes after each outermost stretch of Lua. Leaves Python's current exception as it is. */
 void wkpl_after_lua(wkpl_interpreter *self);
 
+/* Python has dropped a Lua value. Schedules the collection that releases the objects which that
+ * held, since the state may not run again. */
+void wkpl_after_release(wkpl_interpreter *self);
+
 /* Calls a method of a Collector, and reports what it raises. */
 void wkpl_tell_collector(PyObject *collector, const char *method);
 

@@ -93,6 +93,7 @@ static void reference_dealloc(reference *self) {
     wkpl_interpreter *interpreter = self->interpreter;
     wkpl_release_at_home(self->slot);
     interpreter->links.references--;
+    wkpl_after_release(interpreter);
     Py_DECREF(interpreter);
     PyTypeObject *type = Py_TYPE(self);
     type->tp_free(self);

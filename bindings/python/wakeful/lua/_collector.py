@@ -1,7 +1,8 @@
 """When Lua collects for Python's sake, apart from the times that collector.c chooses.
 
-A state collects shortly after it has run, so that nothing which it has dropped stays while it is
-idle. A full collection of Python's also searches the thread's states for cycles.
+A state collects shortly after it has run, or Python has dropped one of its values, so that no
+garbage stays while it is idle. A full collection of Python's also searches the thread's states for
+cycles.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import contextlib
 import gc
 import threading
 import time
+from collections.abc import Callable
 from contextvars import Context
 
 from wakeful.lua._glue import Interpreter
@@ -42,13 +44,16 @@ class Collector:
             gc.callbacks.append(_collect_cycles)
 
     def schedule(self) -> None:
-        if not self._loop.is_closed():
+        if not self._loop.is_closed() and self in self._group.collectors:
             self._soon = self._loop.call_later(_DELAY, self._collect, context=Context())
+
+    def schedule_from_finalizer(self) -> None:
+        """One may run in the middle of the loop's work on its timers."""
+        self._call_soon(self.schedule)
 
     def hasten(self) -> None:
         """From any thread: another state has freed its part of a cycle through this one."""
-        with contextlib.suppress(RuntimeError):  # the loop is closed
-            self._loop.call_soon_threadsafe(self._collect_if_open, context=Context())
+        self._call_soon(self._collect_if_open)
 
     def close(self) -> None:
         self._group.collectors.discard(self)
@@ -56,6 +61,10 @@ class Collector:
         for timer in (self._soon, self._later):
             if timer is not None:
                 timer.cancel()
+
+    def _call_soon(self, callback: Callable[[], None]) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop is closed
+            self._loop.call_soon_threadsafe(callback, context=Context())
 
     def _collect_if_open(self) -> None:
         if self in self._group.collectors:
