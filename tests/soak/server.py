@@ -25,6 +25,8 @@ import service
 from catalog import open_catalog
 from tenant import Limits, LoadError, Tenant
 
+from wakeful.abi import ffi, lib
+
 FD_LIMIT = 64
 CANCELLED_SHARE = 0.15
 
@@ -39,8 +41,18 @@ class MallocInfo(ctypes.Structure):
     )
 
 
-mallinfo = ctypes.CDLL(None).mallinfo2
+libc = ctypes.CDLL(None)
+mallinfo = libc.mallinfo2
 mallinfo.restype = MallocInfo
+
+
+def bypass_block_cache():
+    """Its free blocks would count as heap in use."""
+    allocator = ffi.new("wk_allocator *", {"size": ffi.sizeof("wk_allocator")})
+    for field, function in (("allocate", libc.malloc), ("release", libc.free)):
+        address = ctypes.cast(function, ctypes.c_void_p).value
+        setattr(allocator, field, ffi.cast(ffi.typeof(getattr(allocator, field)), address))
+    assert lib.wk_set_allocator(allocator) == lib.WK_OK
 
 
 def tell(event, value):
@@ -120,5 +132,6 @@ class Saboteur:
 
 
 if __name__ == "__main__":
+    bypass_block_cache()
     resource.setrlimit(resource.RLIMIT_NOFILE, (FD_LIMIT, FD_LIMIT))
     service.run(Saboteur(int(sys.argv[1])).serve())
