@@ -14,10 +14,16 @@ WINEPATH="$build/csrc;$build/tests/lua;$("$tools/cross.sh" windows)/bin;$openssl
 export WINEPATH OPENSSL_CONF=/etc/ssl/openssl.cnf # the package has none
 unset DISPLAY WAYLAND_DISPLAY
 
+# Debian's Wine has no preloader to keep its fixed pages at 0x7ffe0000 free. A heap that is placed
+# at random lands there in one process of 8,000, which then fails. Some containers refuse setarch.
+fixed_addresses=(setarch --addr-no-randomize)
+"${fixed_addresses[@]}" true || fixed_addresses=()
+
 # Wine's services start with its first program. They would hold a test's output open, and start
 # anew for each test.
 mkdir -p "$WINEPREFIX"
 trap 'wineserver --kill || true' EXIT
 wineserver --persistent >/dev/null 2>&1 || true # it may be running already
-wine cmd /c exit >"$build/wine.log" 2>&1 </dev/null || { cat "$build/wine.log" >&2; exit 1; }
-"${@:2}"
+"${fixed_addresses[@]}" wine cmd /c exit >"$build/wine.log" 2>&1 </dev/null ||
+    { cat "$build/wine.log" >&2; exit 1; }
+"${fixed_addresses[@]}" "${@:2}"
