@@ -234,6 +234,23 @@ def test_ctrl_c_interrupts_a_wait(wait):
     assert run_in_own_console(source) == "interrupted"
 
 
+def test_the_thread_of_a_ctrl_c_can_still_send_when_the_loop_has_closed():
+    async def wakeup_fd():
+        fd = signal.set_wakeup_fd(-1)
+        signal.set_wakeup_fd(fd)
+        return fd
+
+    late = socket.socket(fileno=wakeful.run(wakeup_fd()))
+    try:
+        assert late.send(b"\x02") == 1
+    finally:
+        late.detach()
+    before = open_fds()
+    for _ in range(5):
+        wakeful.run(wakeup_fd())
+    assert open_fds() == before
+
+
 def test_what_windows_lacks_is_not_implemented(run):
     async def main():
         loop = asyncio.get_running_loop()

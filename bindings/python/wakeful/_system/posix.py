@@ -4,6 +4,7 @@ import asyncio
 import os
 import select
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -45,6 +46,10 @@ def fd_of(file: Any) -> int:
 # Waking another loop
 
 duplicate_wakeup_fd, write_wakeup_fd, close_wakeup_fd = os.dup, os.write, os.close
+
+
+def keep_for_late_signal(reader: socket.socket, writer: socket.socket) -> None:
+    """A loop is about to close its self-pipe, which may have been the wakeup fd."""
 
 
 def wait_readable(fds: list[int], timeout: float | None) -> None:

@@ -9,6 +9,7 @@ import select
 import signal
 import socket
 import sys
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -72,6 +73,18 @@ def write_wakeup_fd(fd: int, data: bytes) -> None:
         sock.send(data)
     finally:
         sock.detach()
+
+
+_kept_self_pipe: list[int] = []
+
+
+def keep_for_late_signal(reader: socket.socket, writer: socket.socket) -> None:
+    """Ctrl-C comes on a thread of its own, which first flags the signal and then sends to the
+    wakeup fd. A busy loop can end in between, so the main thread's last pair stays open."""
+    if threading.current_thread() is threading.main_thread():
+        while _kept_self_pipe:
+            socket.close(_kept_self_pipe.pop())
+        _kept_self_pipe.extend((socket.dup(reader.fileno()), writer.detach()))
 
 
 def wait_readable(fds: list[int], timeout: float | None) -> None:
