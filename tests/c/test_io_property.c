@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <wakeful/socket.h>
 
 enum { LONGEST_STREAM = 1 << 20, MOST_WRITES = 5, DEFAULT_ROUNDS = 40 };
 
@@ -130,8 +131,9 @@ static void play(uint64_t seed) {
     pair ends = connect_ends(self.runtime, kind, buffer);
     self.stream = ends.near;
     if (kind & UNIX && buffer) {
-        (void)setsockopt(wk_stream_fd(ends.near), SOL_SOCKET, SO_SNDBUF, &buffer, sizeof buffer);
+        assert_ok(wk_stream_set_option(ends.near, WK_OPTION_SEND_BUFFER, (int32_t)buffer));
     }
+    bool is_lent = seed % 4 == 1 && wk_stream_fd(ends.near) >= 0;
     if (talks) {
         say(ends.far, "request");
     }
@@ -148,14 +150,16 @@ static void play(uint64_t seed) {
 
     bool is_graceful = self.ending != FREE;
     bool refuses_input = !(kind & TLS) && talks && !self.reads && !self.shuts_down;
+    /* Its duplicates must live on, so it gets a plain close, and input may come just before. */
+    bool close_met_input = is_lent && !(kind & TLS) && talks && end == WK_E_CONNRESET;
     check(end != WK_E_FAILED, seed, "the bytes are those that were written");
     check(self.failure == WK_OK, seed, wk_status_message(self.failure));
     check(again == end, seed, "a later read ends the same way");
     check(total >= self.written || !is_graceful, seed, "every write that succeeded arrives");
     check(end != WK_OK || total == self.written || (kind == UNIX && self.has_timed_out), seed,
           "a clean end follows only whole writes, and all of them");
-    check(end == WK_OK || self.has_timed_out || !is_graceful || refuses_input, seed,
-          "a whole stream ends cleanly");
+    check(end == WK_OK || self.has_timed_out || !is_graceful || refuses_input || close_met_input,
+          seed, "a whole stream ends cleanly");
 }
 
 static char hang_report[64];
