@@ -217,6 +217,17 @@ static void a_shutdown_makes_that_end_a_clean_one(void **state) {
     }
 }
 
+static void a_clean_end_stays_one_if_the_peer_then_leaves_input_unread(void **state) {
+    (void)state;
+    pair ends = connect_ends(runtime, UNIX, 0);
+    say(ends.far, "never read");
+    assert_int_equal(shutdown(wk_stream_fd(ends.near), SHUT_WR), 0);
+    assert_whole(runtime, ends.far, 0);
+    wk_stream_close(ends.near);
+    assert_whole(runtime, ends.far, 0);
+    release_pair(ends);
+}
+
 static void a_duplicate_of_an_idle_connection_outlives_its_close(void **state) {
     (void)state;
     pair ends = connect_ends(runtime, UNIX, 0);
@@ -470,6 +481,8 @@ int main(void) {
         NOT_ON_WINDOWS("a close that resets",
                        IO_TEST(a_peer_of_whom_nothing_was_read_gets_its_bytes_and_a_reset)),
         IO_TEST(a_shutdown_makes_that_end_a_clean_one),
+        NOT_ON_WINDOWS("Unix sockets",
+                       IO_TEST(a_clean_end_stays_one_if_the_peer_then_leaves_input_unread)),
         NOT_ON_WINDOWS("a close that spares duplicates",
                        IO_TEST(a_duplicate_of_an_idle_connection_outlives_its_close)),
         IO_TEST(read_until_fails_at_the_end_and_leaves_the_bytes),

@@ -232,13 +232,20 @@ static ssize_t receive(int fd, void *bytes, size_t length) {
     return recv(fd, bytes, length, MSG_DONTWAIT);
 }
 
+/* A Unix peer that ends its half, and later closes with input unread, has still sent it whole. */
+static ssize_t receive_after_end(int fd, void *bytes, size_t length) {
+    ssize_t count = receive(fd, bytes, length);
+    return count < 0 && errno == ECONNRESET ? 0 : count;
+}
+
 ssize_t wk__send_quietly(int fd, const void *bytes, size_t length) {
     return send(fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static wk_status read_socket(wk_stream *stream, wk_context *cx, void *buffer, size_t capacity,
                              size_t *count) {
-    return wk__transport_read(stream, cx, receive, buffer, capacity, count);
+    wk__read_call call = stream->has_read_end ? receive_after_end : receive;
+    return wk__transport_read(stream, cx, call, buffer, capacity, count);
 }
 
 static wk_status write_socket(wk_stream *stream, wk_context *cx, const void *data, size_t length,
